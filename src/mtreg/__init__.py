@@ -1,0 +1,65 @@
+"""Multi-target regression: predict several numbers at once from one table."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from mtreg import metrics as metrics
+    from mtreg import models as models
+    from mtreg.catalog import make_model as make_model
+    from mtreg.catalog import model_names as model_names
+    from mtreg.core.folds import MulanKFold as MulanKFold
+    from mtreg.errors import DataWarning as DataWarning
+    from mtreg.errors import InputError as InputError
+    from mtreg.evaluation.benchmarking import benchmark as benchmark
+    from mtreg.evaluation.comparison import compare as compare
+    from mtreg.evaluation.held_out import evaluate as evaluate
+    from mtreg.evaluation.permutation import importance as importance
+    from mtreg.evaluation.ranking import rank as rank
+    from mtreg.intervals import JointIntervals as JointIntervals
+    from mtreg.known_targets import KnownTargets as KnownTargets
+    from mtreg.persistence.model_file import load as load
+    from mtreg.persistence.model_file import save as save
+    from mtreg.report.page import write_report as write_report
+    from mtreg.table_model import TableRegressor as TableRegressor
+    from mtreg.tables.reading import read_table as read_table
+    from mtreg.tables.reading import read_xy as read_xy
+
+# Names load on first use, so that `mtreg --help` does not wait for scikit-learn.
+_HOMES = {
+    "DataWarning": "errors",
+    "InputError": "errors",
+    "JointIntervals": "intervals",
+    "KnownTargets": "known_targets",
+    "MulanKFold": "core.folds",
+    "TableRegressor": "table_model",
+    "benchmark": "evaluation.benchmarking",
+    "compare": "evaluation.comparison",
+    "evaluate": "evaluation.held_out",
+    "importance": "evaluation.permutation",
+    "load": "persistence.model_file",
+    "make_model": "catalog",
+    "model_names": "catalog",
+    "rank": "evaluation.ranking",
+    "read_table": "tables.reading",
+    "read_xy": "tables.reading",
+    "save": "persistence.model_file",
+    "write_report": "report.page",
+}
+_SUBMODULES = ("metrics", "models")
+
+__all__ = [*_HOMES, *_SUBMODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"mtreg.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"mtreg.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'mtreg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""What every method shares: the estimator contract, folds, tuning and fitted shapes."""

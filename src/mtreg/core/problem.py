@@ -1,0 +1,138 @@
+"""The training data as a method sees it: clean, standardised, and with its hold-outs settled."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from mtreg.core.folds import Fold, shuffled_folds
+from mtreg.core.predictors import Predictor
+from mtreg.core.threads import parallel_map
+from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, row_labels
+
+
+@dataclass(frozen=True)
+class Problem:
+    X: Floats  # (rows, inputs), finite
+    Y: Floats  # (rows, targets), standardised, NaN in the gaps
+    weights: Floats  # positive, with mean about 1
+    # The hold-outs that `cv=` or `groups` prescribe. Under time order, some rows are in no test
+    # part. Empty means that any will do, such as leave-one-out or out-of-bag, if twins stay whole.
+    folds: Sequence[Fold]
+    seed: int
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.X)
+
+    @property
+    def n_inputs(self) -> int:
+        return self.X.shape[1]
+
+    @property
+    def n_targets(self) -> int:
+        return self.Y.shape[1]
+
+    @cached_property
+    def measured(self) -> Bools:
+        return ~np.isnan(self.Y)
+
+    @cached_property
+    def twins(self) -> Ints:
+        """A label per row, shared by rows with equal inputs. They are held out together."""
+        return row_labels(self.X)
+
+    def rng(self) -> np.random.Generator:
+        """A fresh generator: the same numbers at every call."""
+        return np.random.default_rng(self.seed)
+
+    def branch(self, number: int) -> Self:
+        """The same problem with an independent seed, for one of several random parts."""
+        seed = np.random.default_rng([self.seed, number + 1]).integers(2**31 - 1)
+        return replace(self, seed=int(seed))
+
+    def rows(self, index: Ints) -> Self:
+        """The problem on some distinct rows. A target may be left with no measured cell."""
+        position = np.full(self.n_rows, -1)
+        position[index] = np.arange(len(index))
+        folds = []
+        for fold in self.folds:
+            train, test = position[fold.train], position[fold.test]
+            if (train >= 0).any() and (test >= 0).any():
+                folds.append(Fold(train[train >= 0], test[test >= 0]))
+        return replace(
+            self, X=self.X[index], Y=self.Y[index], weights=self.weights[index], folds=folds
+        )
+
+    def sample_index(self, size: int) -> Ints:
+        """At most `size` random rows, in order. A rarely measured target gets its share."""
+        if self.n_rows <= size:
+            return np.arange(self.n_rows)
+        counts = np.maximum(self.measured.sum(axis=0), 1)
+        rarity = np.maximum((self.measured / counts).max(axis=1), 1 / self.n_rows)
+        keys = self.rng().random(self.n_rows) / rarity
+        return np.sort(np.argpartition(keys, size)[:size])
+
+    def sample(self, size: int) -> Self:
+        return self if self.n_rows <= size else self.rows(self.sample_index(size))
+
+    def targets(self, columns: Sequence[int] | Ints) -> Self:
+        """The problem on some targets, with all its rows."""
+        return replace(self, Y=self.Y[:, columns])
+
+    def with_inputs(self, X: Floats) -> Self:
+        return replace(self, X=X)
+
+    def with_targets(self, Y: Floats) -> Self:
+        return replace(self, Y=Y)
+
+    def gapless_parts(self) -> Iterator[tuple[Ints, Ints]]:
+        """Rows and columns of each set of targets that were measured on the same rows."""
+        columns_by_pattern: dict[bytes, list[int]] = {}
+        for column, pattern in enumerate(self.measured.T):
+            if pattern.any():
+                columns_by_pattern.setdefault(pattern.tobytes(), []).append(column)
+        for columns in columns_by_pattern.values():
+            yield np.flatnonzero(self.measured[:, columns[0]]), np.array(columns)
+
+    def splits(self, n_folds: int) -> Sequence[Fold]:
+        """The prescribed folds, or else `n_folds` shuffled ones. None if all rows are twins."""
+        return self.folds or shuffled_folds(self.twins, n_folds, self.rng())
+
+    def cross_predict(self, fit: Callable[["Problem"], Predictor], n_folds: int) -> Floats:
+        """Held-out predictions by refitting: NaN for a row that no fold tests."""
+
+        def predict_fold(fold: Fold) -> Floats:
+            return fit(self.rows(fold.train)).predict(self.X[fold.test])
+
+        folds = self.splits(n_folds)
+        held_out = np.full(self.Y.shape, np.nan)
+        for fold, predictions in zip(folds, parallel_map(predict_fold, folds), strict=True):
+            held_out[fold.test] = predictions
+        return held_out
+
+    def errors(self, predictions: Floats) -> Floats:
+        """Weighted mean squared error per target, where both sides have a value; else 1."""
+        return np.nan_to_num(measured_mean((self.Y - predictions) ** 2, self.weights), nan=1.0)
+
+
+class Fit(NamedTuple):
+    """A predictor, and what it would say of each training row had it not seen that row."""
+
+    predictor: Predictor
+    held_out: Floats  # (rows, targets), gaps included; NaN for a row that was never held out
+
+    def held_out_or_fitted(self, X: Floats) -> Floats:
+        """The held-out predictions, completed by in-sample ones where there are none."""
+        untested = np.isnan(self.held_out).any(axis=1)
+        if not untested.any():
+            return self.held_out
+        complete = self.held_out.copy()
+        known = self.held_out[untested]
+        complete[untested] = np.where(np.isnan(known), self.predictor.predict(X[untested]), known)
+        return complete
+
+
+Learner = Callable[[Problem], Fit]

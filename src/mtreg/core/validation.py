@@ -1,0 +1,55 @@
+"""Checks of what users hand to `fit`, beside the inputs."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from mtreg.errors import InputError, quoted
+from mtreg.numerics.arrays import Floats, Ints
+
+
+def as_targets(y: Any, n_rows: int) -> Floats:
+    """Targets as float64 in the shape given, (rows,) or (rows, targets), with NaN in the gaps."""
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    Y = check_array(
+        y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y"
+    )
+    if len(Y) != n_rows:
+        raise InputError(f"X has {n_rows:,} rows but y has {len(Y):,}. Rows pair by position.")
+    return Y
+
+
+def check_measured(Y: Floats, weights: Floats, names: Any = None) -> None:
+    """Refuse a target that has no value in any row that counts."""
+    empty = np.flatnonzero(weights @ ~np.isnan(Y) == 0)
+    if len(empty):
+        labels = empty if names is None else [list(names)[column] for column in empty]
+        raise InputError(f"Target {quoted(labels)} has no measured value. Leave it out.")
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """One weight per row: finite, not negative, and not all zero."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}. Give {n_rows:,} weights.")
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise InputError("A weight is empty, infinite or negative. Use 0 to leave a row out.")
+    if not weights.any():
+        raise InputError("Every sample weight is zero. At least one must be positive.")
+    return weights
+
+
+def as_group_labels(groups: Any, n_rows: int) -> Ints:
+    """Groups of any type as numbers from 0. Rows with an empty group form one group."""
+    values = np.asarray(groups)
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise InputError(f"groups has shape {values.shape}. Give one group for each of the rows.")
+    if values.dtype == object:
+        values = values.astype(str)
+    return np.unique(values.ravel(), return_inverse=True)[1]

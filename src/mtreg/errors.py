@@ -1,0 +1,30 @@
+"""The one error and the one warning that mtreg addresses to its users."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A fault in the user's data, files or settings. The message names cause and remedy."""
+
+
+class DataWarning(UserWarning):
+    """Something in the data that may make a result misleading."""
+
+
+def quoted(names: Iterable[object], *, most: int = 8) -> str:
+    """List names for a message. `repr` keeps control characters out of the terminal."""
+    shown = [repr(str(name)) for name in names]
+    if len(shown) <= most:
+        return ", ".join(shown)
+    return f"{', '.join(shown[:most])} and {len(shown) - most:,} more"
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice closest to a mistyped name, or else lists the choices."""
+    choices = list(choices)
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    if close:
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return f"Choose from {quoted(choices, most=20)}."

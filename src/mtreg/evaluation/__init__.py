@@ -1,0 +1,1 @@
+"""Held-out errors, comparisons, benchmarks and rank statistics."""

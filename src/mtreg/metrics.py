@@ -1,0 +1,201 @@
+"""Errors and scores for several targets. A NaN in the truth is a gap, and does not count.
+
+`multioutput` is "uniform_average", "raw_values" (one figure per target), one weight per target,
+or for `r2` and `evs` "variance_weighted". A target whose figure is undefined is NaN among the
+raw values and is left out of every average. Two frames are matched by column name.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mtreg.errors import InputError, quoted
+from mtreg.numerics.arrays import Floats, measured_mean
+
+__all__ = ["evs", "mae", "mse", "r2", "rmse", "rrmse"]
+
+_Multioutput = str | ArrayLike
+
+
+def mae(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: _Multioutput = "uniform_average",
+) -> Any:
+    """Mean absolute error."""
+    cells = _pair(y_true, y_pred, sample_weight)
+    return _average(cells.mean(np.abs(cells.errors)), multioutput)
+
+
+def mse(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: _Multioutput = "uniform_average",
+) -> Any:
+    """Mean squared error."""
+    cells = _pair(y_true, y_pred, sample_weight)
+    return _average(cells.mean(cells.errors**2), multioutput)
+
+
+def rmse(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: _Multioutput = "uniform_average",
+) -> Any:
+    """Root mean squared error: the mean of the roots, or with "root_of_mean" the reverse."""
+    squares = mse(y_true, y_pred, sample_weight=sample_weight, multioutput="raw_values")
+    if isinstance(multioutput, str) and multioutput == "root_of_mean":
+        return float(np.sqrt(_average(squares, "uniform_average")))
+    return _average(np.sqrt(squares), multioutput)
+
+
+def r2(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: _Multioutput = "uniform_average",
+) -> Any:
+    """R². As in scikit-learn, a constant truth scores 1 if predicted exactly and otherwise 0."""
+    cells = _pair(y_true, y_pred, sample_weight)
+    return _explained(cells.mean(cells.errors**2), cells.variance(cells.truth), multioutput)
+
+
+def evs(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: _Multioutput = "uniform_average",
+) -> Any:
+    """Explained variance score: R² that forgives a constant offset."""
+    cells = _pair(y_true, y_pred, sample_weight)
+    return _explained(cells.variance(cells.errors), cells.variance(cells.truth), multioutput)
+
+
+def rrmse(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    train_mean: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    multioutput: _Multioutput = "uniform_average",
+) -> Any:
+    """RMSE over that of always guessing the mean; averaged over targets, the aRRMSE.
+
+    `train_mean` is that guess: one number per target, or one row per row of the truth to pool
+    several folds. None takes the mean of `y_true`. Undefined where the guess is never wrong.
+    """
+    cells = _pair(y_true, y_pred, sample_weight)
+    if train_mean is None:
+        baseline = cells.variance(cells.truth)
+    else:
+        baseline = cells.spread_around(cells.truth, _as_guess(train_mean, cells.truth.shape))
+    ratios = cells.mean(cells.errors**2) / np.where(baseline > 0, baseline, np.nan)
+    return _average(np.sqrt(ratios), multioutput)
+
+
+class _Cells(NamedTuple):
+    truth: Floats
+    errors: Floats
+    weights: Floats
+
+    def mean(self, values: Floats) -> Floats:
+        return measured_mean(values, self.weights)
+
+    def variance(self, values: Floats) -> Floats:
+        rough_mean = self.mean(values)
+        return self.spread_around(values, rough_mean + self.mean(values - rough_mean))
+
+    def spread_around(self, values: Floats, center: Floats) -> Floats:
+        """Mean squared distance from `center`; exactly 0 where it is only rounding error."""
+        spread = self.mean((values - center) ** 2)
+        rounding = (32 * np.finfo(float).eps * self.mean(np.abs(values))) ** 2
+        return np.where(spread <= rounding, 0.0, spread)
+
+
+def _pair(y_true: Any, y_pred: Any, sample_weight: ArrayLike | None) -> _Cells:
+    truth = _as_columns(y_true, "y_true")
+    predicted = _as_columns(_in_order_of(y_true, y_pred), "y_pred")
+    if truth.shape != predicted.shape:
+        raise InputError(
+            f"y_true has shape {truth.shape} but y_pred has {predicted.shape}. "
+            "Give one prediction for each row and target."
+        )
+    if np.isinf(truth).any():
+        raise InputError("y_true holds an infinite value. Mark a gap with NaN instead.")
+    if not np.isfinite(predicted[~np.isnan(truth)]).all():
+        raise InputError(
+            "y_pred is empty or infinite where the truth is known. Predict every measured cell."
+        )
+    return _Cells(truth, truth - predicted, _as_weights(sample_weight, len(truth), "sample_weight"))
+
+
+def _in_order_of(y_true: Any, y_pred: Any) -> Any:
+    if not (hasattr(y_true, "columns") and hasattr(y_pred, "columns")):
+        return y_pred
+    names = list(y_true.columns)
+    if missing := [name for name in names if name not in y_pred.columns]:
+        raise InputError(
+            f"y_pred has no column {quoted(missing)}. Rename its columns, "
+            "or pass arrays to match them by position."
+        )
+    return y_pred[names]
+
+
+def _as_columns(values: Any, name: str) -> Floats:
+    if hasattr(values, "iloc"):  # pandas' nullable columns hold NA, which is not a float
+        values = values.astype("float64")
+    array = np.asarray(values, dtype=np.float64)
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise InputError(f"{name} has shape {array.shape}. Give (rows,) or (rows, targets).")
+    return array.reshape(len(array), -1)
+
+
+def _as_guess(train_mean: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    guess = np.asarray(train_mean, dtype=np.float64)
+    if guess.shape not in ((), shape[1:], (1, *shape[1:]), shape):
+        raise InputError(f"train_mean has shape {guess.shape}. Give one mean per target.")
+    return guess
+
+
+def _as_weights(weights: ArrayLike | None, count: int, name: str) -> Floats:
+    if weights is None:
+        return np.ones(count)
+    array = np.asarray(weights, dtype=np.float64)
+    if array.shape != (count,):
+        raise InputError(f"{name} has shape {array.shape}. Give {count} weights.")
+    if not np.isfinite(array).all() or (array < 0).any() or not array.any():
+        raise InputError(f"The weights in {name} must be finite, not negative, and not all zero.")
+    return array
+
+
+def _explained(unexplained: Floats, variance: Floats, multioutput: _Multioutput) -> Any:
+    constant = variance == 0
+    scores = np.where(constant, unexplained == 0, 1 - unexplained / np.where(constant, 1, variance))
+    if isinstance(multioutput, str) and multioutput == "variance_weighted":
+        weights = np.nan_to_num(variance)
+        multioutput = weights if weights.any() else "uniform_average"
+    return _average(scores, multioutput)
+
+
+def _average(per_target: Floats, multioutput: _Multioutput) -> Any:
+    if not isinstance(multioutput, str):
+        weights = _as_weights(multioutput, len(per_target), "multioutput")
+    elif multioutput == "uniform_average":
+        weights = np.ones(len(per_target))
+    elif multioutput == "raw_values":
+        return per_target
+    else:
+        raise InputError(
+            f"This metric has no multioutput={multioutput!r}. "
+            "Use 'uniform_average', 'raw_values' or one weight per target."
+        )
+    return float(measured_mean(per_target[:, None], weights)[0])

@@ -1,0 +1,52 @@
+"""The two models that every other must beat."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from mtreg.core.estimator import MultiTargetRegressor
+from mtreg.core.predictors import Linear, Predictor
+from mtreg.core.problem import Problem
+from mtreg.core.state import storable
+from mtreg.models.learners.linear import linear
+
+
+@storable("mean")
+class MeanRegressor(MultiTargetRegressor):
+    """The training mean of each target, whatever the inputs."""
+
+    _standardises_inputs = False
+
+    def __init__(self, *, random_state: Any = None, n_jobs: int | None = None) -> None:
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, problem: Problem) -> Predictor:
+        return Linear(np.zeros((problem.n_inputs, problem.n_targets)), np.zeros(problem.n_targets))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
+
+
+@storable("br")
+class LinearRegressor(MultiTargetRegressor):
+    """MTR-BR: one ridge model per target on the standardised inputs.
+
+    Parameters
+    ----------
+    cv : None, int or splitter
+        The hold-outs that choose each target's penalty. None is exact leave-one-out.
+    """
+
+    def __init__(
+        self, *, cv: Any = None, random_state: Any = None, n_jobs: int | None = None
+    ) -> None:
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, problem: Problem) -> Predictor:
+        return linear(problem).predictor

@@ -1,0 +1,36 @@
+"""Array types, and the small array habits that the whole package shares."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+
+def row_blocks(n_rows: int, size: int) -> Iterator[slice]:
+    """Consecutive slices of at most `size` rows."""
+    for start in range(0, n_rows, size):
+        yield slice(start, min(start + size, n_rows))
+
+
+def measured_mean(values: Floats, weights: Floats) -> Floats:
+    """Weighted mean of each column over its cells that are not NaN; NaN if there are none."""
+    measured = ~np.isnan(values)
+    totals = weights @ measured
+    sums = weights @ np.where(measured, values, 0.0)
+    return np.divide(sums, totals, out=np.full(len(sums), np.nan), where=totals > 0)
+
+
+def row_labels(table: Floats) -> Ints:
+    """Number the distinct rows in sorted order. Equal rows, NaN for NaN, share a label."""
+    order = np.lexsort(table.T[::-1])
+    ordered = table[order]
+    before, after = ordered[:-1], ordered[1:]
+    differs = (before != after) & ~(np.isnan(before) & np.isnan(after))
+    labels = np.zeros(len(table), dtype=np.intp)
+    labels[order[1:]] = np.cumsum(differs.any(axis=1))
+    return labels

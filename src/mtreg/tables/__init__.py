@@ -1,0 +1,1 @@
+"""Files and frames: reading, typing, encoding and writing."""
