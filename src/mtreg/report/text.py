@@ -1,0 +1,36 @@
+"""Names and numbers as people read them, on a page, in a figure or in a terminal."""
+
+import math
+import re
+
+# Controls, the marks that reverse the direction of writing, and halves of undecodable characters.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: object) -> str:
+    """One line of text in which each control character is spelled out, as in `\\x1b`."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """A figure to `digits` significant digits, with an exponent only if it is extreme."""
+    if value is None or math.isnan(value):
+        return "n/a"
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.{digits - 1}e}"
+    decimals = digits - 1 - math.floor(math.log10(abs(value)))
+    return f"{value:,.{max(decimals, 0)}f}"
+
+
+def ratio(value: float | None) -> str:
+    """A figure without a unit, such as R², to three decimals."""
+    if value is None or not abs(value) < 1000:
+        return number(value, 3)
+    return f"{value:z.3f}"
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 row" and "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
