@@ -54,7 +54,8 @@ def check_figure_path(path: str | os.PathLike[str]) -> None:
 def drawing(path: str | os.PathLike[str], *, size: tuple[float, float]) -> Iterator[Figure]:
     """Yield a figure of `size` inches, and save it to `path` if the block succeeds.
 
-    The saved picture grows to hold text that reaches beyond the figure.
+    The saved picture grows to hold text that reaches beyond the figure. Control characters are
+    spelled out, except in tick labels, which matplotlib sets as it draws: use `printable` there.
     """
     check_figure_path(path)
     suffix = Path(path).suffix.lower()
