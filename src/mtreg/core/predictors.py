@@ -74,3 +74,21 @@ class SideBySide:
         for part, columns in zip(self.parts, self.columns, strict=True):
             predictions[:, columns] = part.predict(X)
         return predictions
+
+
+@storable("blend")
+@dataclass(frozen=True)
+class Blend:
+    """A weighted sum of predictors, with one weight for each of them and each output."""
+
+    parts: list[Predictor]
+    weights: Floats  # (parts, outputs)
+
+    def __post_init__(self) -> None:
+        require(self.weights.ndim == 2 and len(self.weights) == len(self.parts), "blend weights")
+
+    def predict(self, X: Floats) -> Floats:
+        predictions = np.zeros((len(X), self.weights.shape[1]))
+        for part, weights in zip(self.parts, self.weights, strict=True):
+            predictions += weights * part.predict(X)
+        return predictions

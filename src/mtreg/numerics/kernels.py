@@ -61,3 +61,11 @@ def whitener(kernel_of_centers: Floats) -> Floats:
     values, vectors = np.linalg.eigh(kernel_of_centers)
     kept = values > 1e-11 * values[-1]
     return vectors[:, kept] / np.sqrt(values[kept])
+
+
+def mean_distance(points: Floats) -> float:
+    """The mean distance between two of the first thousand points; 1 if they all coincide."""
+    points = points[:1000]
+    total = np.sqrt(squared_distances(points, points)).sum()
+    mean = float(total) / max(len(points) * (len(points) - 1), 1)
+    return mean if mean > 1e-6 else 1.0

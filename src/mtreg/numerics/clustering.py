@@ -1,0 +1,56 @@
+"""A few rounds of k-means, for placing many centres quickly."""
+
+import numpy as np
+from scipy import sparse
+
+from mtreg.numerics.arrays import Floats, Ints, row_blocks
+
+_ROUNDS = 3
+
+
+def kmeans_labels(
+    points: Floats, weights: Floats, n_clusters: int, rng: np.random.Generator
+) -> Ints:
+    """Lloyd's algorithm from a farthest-point start, which leaves no region without a centre."""
+    # On a grid of values many distances tie. The jitter settles them, not the rounding error.
+    points = points + 1e-3 * rng.standard_normal(points.shape)
+    centers = points[farthest_points(points, n_clusters, rng)]
+    labels = _nearest(points, centers)
+    for _ in range(_ROUNDS):
+        previous, labels = labels, _nearest(points, cluster_means(points, weights, labels))
+        if np.array_equal(previous, labels):
+            break
+    return labels
+
+
+def farthest_points(points: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Rows chosen one by one, each the farthest from all that were chosen before."""
+    half_norms = np.einsum("ij,ij->i", points, points) / 2
+    # Where there are few points, one product for all pairs beats one per step.
+    products = points @ points.T if len(points) <= 4 * count else None
+    gaps = np.full(len(points), np.inf)
+    chosen = np.empty(count, dtype=np.intp)
+    newest = rng.integers(len(points))
+    for step in range(count):
+        chosen[step] = newest
+        product = points @ points[newest] if products is None else products[newest]
+        np.minimum(gaps, half_norms - product + half_norms[newest], out=gaps)
+        newest = gaps.argmax()
+    return chosen
+
+
+def cluster_means(points: Floats, weights: Floats, labels: Ints) -> Floats:
+    """The weighted mean of each cluster that has a row."""
+    _, labels = np.unique(labels, return_inverse=True)
+    shares = weights / np.bincount(labels, weights)[labels]
+    return sparse.csr_array((shares, (labels, np.arange(len(labels))))) @ points
+
+
+def _nearest(points: Floats, centers: Floats) -> Ints:
+    half_norms = np.einsum("ij,ij->i", centers, centers) / 2
+    labels = np.empty(len(points), dtype=np.intp)
+    for block in row_blocks(len(points), 256):
+        closeness = points[block] @ centers.T
+        closeness -= half_norms
+        labels[block] = closeness.argmax(axis=1)
+    return labels
