@@ -1,0 +1,138 @@
+"""Writing a table as CSV, xlsx or Parquet: whole or not at all, and with text kept as text."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from mtreg.core.atomic import check_writable, replacing
+from mtreg.errors import InputError
+
+_Path = str | os.PathLike[str]
+
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+_NOT_WRITTEN = {".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json", ".gz", ".bz2", ".xz", ".zip"}
+_FORMULA = r"^\s*[=+\-@]"
+_HARMLESS = r"^\s*[+\-][\d.,\s]*([eE][+\-]?\d+)?%?$"  # a signed number, or a lone dash
+_CONTROL_CHARACTERS = {
+    chr(code): f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code not in (9, 10)
+}
+
+
+def write_table(
+    table: pl.DataFrame | Iterable[pl.DataFrame],
+    path: _Path | None,
+    *,
+    inputs: Iterable[_Path] = (),
+) -> None:
+    """Write a frame, or its pieces one by one, in the format that the extension names.
+
+    None writes CSV to standard output. `inputs` are files that must not be overwritten.
+    """
+    frames = iter([table] if isinstance(table, pl.DataFrame) else table)
+    if path is None:
+        for text in _as_csv(frames, ","):
+            sys.stdout.write(text)
+        sys.stdout.flush()
+        return
+    check_table_output(path, inputs=inputs)
+    write = _WRITERS.get(Path(path).suffix.lower(), _write_csv)
+    with replacing(path) as scratch:
+        write(frames, scratch)
+
+
+def check_output(path: _Path, *, inputs: Iterable[_Path] = ()) -> None:
+    """Refuse an output of any kind that cannot be written, or that is one of the inputs."""
+    check_writable(path)
+    if Path(path).is_file() and any(Path(i).exists() and Path(i).samefile(path) for i in inputs):
+        raise InputError(f"{str(path)!r} is an input, and would be lost. Choose another name.")
+
+
+def check_table_output(path: _Path, *, inputs: Iterable[_Path] = ()) -> None:
+    """Refuse what `write_table` would refuse, before work is spent on the table."""
+    check_output(path, inputs=inputs)
+    if Path(path).suffix.lower() in _NOT_WRITTEN:
+        raise InputError(
+            f"mtreg does not write {Path(path).suffix} files. Use .csv, .tsv, .xlsx or .parquet."
+        )
+
+
+def _write_csv(frames: Iterator[pl.DataFrame], path: Path, separator: str = ",") -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(_as_csv(frames, separator))
+
+
+def _as_csv(frames: Iterator[pl.DataFrame], separator: str) -> Iterator[str]:
+    for number, frame in enumerate(frames):
+        if number == 0:
+            names = _inert(pl.Series(frame.columns, dtype=pl.String))
+            header = pl.DataFrame([names.to_list()], orient="row")
+            yield header.write_csv(include_header=False, separator=separator)
+        columns = [
+            _inert(column.cast(pl.String))
+            if column.dtype in (pl.String, pl.Categorical, pl.Enum)
+            else column
+            for column in frame
+        ]
+        yield pl.DataFrame(columns).write_csv(include_header=False, separator=separator)
+
+
+def _inert(text: pl.Series) -> pl.Series:
+    """Text that neither a terminal nor a spreadsheet will act on."""
+    text = text.str.replace_many(_CONTROL_CHARACTERS)
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+    return ("'" + text).zip_with(is_formula, text).alias(text.name)
+
+
+def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    # Polars appends to no file, but it does join files in bounded memory. The pieces lie
+    # beside the output because the system's temporary folder may itself be memory.
+    with TemporaryDirectory(prefix=".mtreg-", dir=path.parent) as folder:
+        pieces = []
+        for number, frame in enumerate(frames):
+            pieces.append(Path(folder, f"{number}.parquet"))
+            with pieces[-1].open("wb") as file:
+                frame.write_parquet(file, compression="lz4")
+        with path.open("wb") as file:
+            pl.scan_parquet(pieces, glob=False).sink_parquet(file)
+
+
+def _write_xlsx(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    import xlsxwriter
+
+    first = next(frames)
+    rows = (row for frame in chain([first], frames) for row in frame.fill_nan(None).iter_rows())
+    with TemporaryDirectory() as folder:
+        options = {"constant_memory": True, "tmpdir": folder, "remove_timezone": True}
+        options |= {"default_date_format": "yyyy-mm-dd hh:mm:ss", "nan_inf_to_errors": True}
+        try:
+            with xlsxwriter.Workbook(path, options) as workbook:
+                sheet = workbook.add_worksheet()
+                sheet.add_write_handler(str, _write_string)
+                for number, row in enumerate(chain([first.columns], rows)):
+                    if sheet.write_row(number, 0, row):
+                        raise InputError(
+                            f"Row {number + 1:,} does not fit a sheet, which holds "
+                            f"{_SHEET_ROWS:,} rows, {_SHEET_COLUMNS:,} columns and "
+                            f"{_SHEET_CELL_CHARACTERS:,} characters a cell. Write .csv or .parquet."
+                        )
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None  # the OSError that it wraps
+
+
+def _write_string(sheet: Any, row: int, column: int, text: str, *style: Any) -> int:
+    """Without this, xlsxwriter makes formulas and links of text that looks like them."""
+    return sheet.write_string(row, column, text, *style)
+
+
+_WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], Path], None]] = {
+    ".parquet": _write_parquet,
+    ".pq": _write_parquet,
+    ".tsv": lambda frames, path: _write_csv(frames, path, "\t"),
+    ".xlsx": _write_xlsx,
+}
