@@ -10,7 +10,7 @@ import numpy as np
 from mtreg.core.folds import Fold, shuffled_folds
 from mtreg.core.predictors import Predictor
 from mtreg.core.threads import parallel_map
-from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, row_labels
+from mtreg.numerics.arrays import Bools, Floats, Ints, fingerprints, measured_mean, row_labels
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,23 @@ class Problem:
     def errors(self, predictions: Floats) -> Floats:
         """Weighted mean squared error per target, where both sides have a value; else 1."""
         return np.nan_to_num(measured_mean((self.Y - predictions) ** 2, self.weights), nan=1.0)
+
+    def loss(self, predictions: Floats) -> float:
+        """The mean over targets of the root of `errors`: aRRMSE, as targets are standardised."""
+        return float(np.sqrt(self.errors(predictions)).mean())
+
+    def last_fold(self, most_test_rows: int) -> Fold:
+        """One hold-out, for data too large to refit: the last prescribed, or a random part."""
+        if self.folds:
+            return self.folds[-1]
+        is_test = np.zeros(self.n_rows, dtype=bool)
+        is_test[self.branch(0).sample_index(min(most_test_rows, -(-self.n_rows // 6)))] = True
+        # A row's twins go with it, unless the inputs are so coarse that every row has many.
+        keys = fingerprints(self.X)
+        with_twins = np.isin(keys, keys[is_test])
+        if with_twins.sum() <= min(4 * is_test.sum(), self.n_rows // 2):
+            is_test = with_twins
+        return Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
 
 class Fit(NamedTuple):

@@ -9,9 +9,7 @@ from mtreg.numerics.arrays import Floats
 
 def squared_distances(A: Floats, B: Floats) -> Floats:
     """‖a − b‖² for every pair of rows, through one matrix product."""
-    squares = A @ (-2 * B.T)
-    squares += np.einsum("ij,ij->i", A, A)[:, None]
-    squares += np.einsum("ij,ij->i", B, B)
+    squares = lift_rows(A) @ lift_centers(B)
     return np.maximum(squares, 0, out=squares)
 
 
@@ -23,7 +21,7 @@ def gaussian(squares: Floats) -> Floats:
 
 def laplace(squares: Floats) -> Floats:
     """exp(−r)."""
-    radii = np.sqrt(squares, out=squares)
+    radii = _root(squares)
     radii *= -1
     return _decay(radii)
 
@@ -31,11 +29,16 @@ def laplace(squares: Floats) -> Floats:
 def matern(squares: Floats) -> Floats:
     """Matérn-3/2: (1 + √3 r) exp(−√3 r)."""
     squares *= 3
-    radii = np.sqrt(squares, out=squares)
+    radii = _root(squares)
     decay = _decay(-radii)
     radii += 1
     radii *= decay
     return radii
+
+
+def _root(squares: Floats) -> Floats:
+    # Rounding can leave the square of a zero distance just below zero.
+    return np.sqrt(np.abs(squares, out=squares), out=squares)
 
 
 def _decay(exponents: Floats) -> Floats:
@@ -53,7 +56,7 @@ KERNELS: dict[str, Callable[[Floats], Floats]] = {
 
 def kernel_matrix(kernel: str, A: Floats, B: Floats) -> Floats:
     """The kernel of unit width between all rows of A and B. Scale both to set another width."""
-    return KERNELS[kernel](squared_distances(A, B))
+    return KERNELS[kernel](lift_rows(A) @ lift_centers(B))
 
 
 def whitener(kernel_of_centers: Floats) -> Floats:
@@ -69,3 +72,18 @@ def mean_distance(points: Floats) -> float:
     total = np.sqrt(squared_distances(points, points)).sum()
     mean = float(total) / max(len(points) * (len(points) - 1), 1)
     return mean if mean > 1e-6 else 1.0
+
+
+def lift_rows(points: Floats) -> Floats:
+    """[x, ‖x‖², 1]. Times `lift_centers`, this gives squared distances in a single product."""
+    lifted = np.empty((len(points), points.shape[1] + 2))
+    lifted[:, :-2] = points
+    lifted[:, -2] = np.einsum("ij,ij->i", points, points)
+    lifted[:, -1] = 1
+    return lifted
+
+
+def lift_centers(centers: Floats) -> Floats:
+    """[−2c, 1, ‖c‖²], one column for each centre."""
+    norms = np.einsum("ij,ij->i", centers, centers)
+    return np.vstack([-2 * centers.T, np.ones(len(centers)), norms])

@@ -11,7 +11,7 @@ from mtreg.numerics.arrays import Floats
 
 @dataclass(frozen=True)
 class Moments:
-    """AᵀWA for A = [features, 1, targets], in float64."""
+    """AᵀWA for A = [features, 1, targets]."""
 
     products: Floats
     n_features: int
@@ -22,7 +22,10 @@ class Moments:
         if (weights != 1).any():
             augmented *= np.sqrt(weights).astype(augmented.dtype)[:, None]
         # numpy sees that this is symmetric, and spends half the operations on it.
-        return cls((augmented.T @ augmented).astype(np.float64, copy=False), n_features)
+        return cls(augmented.T @ augmented, n_features)
+
+    def add(self, other: Self) -> None:
+        np.add(self.products, other.products, out=self.products)
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.products + other.products, self.n_features)
@@ -36,16 +39,16 @@ class Moments:
 
 
 class NormalEquations:
-    """min Σ w ‖y − b − φᵀc‖² + penalty · cᵀ P c, with P the `roughness` or else the identity."""
+    """min Σ w ‖y − b − φᵀc‖² + penalty · cᵀ P c, with P the `roughness`."""
 
-    def __init__(self, moments: Moments, roughness: Floats | None) -> None:
+    def __init__(self, moments: Moments, roughness: Floats) -> None:
         k = moments.n_features
         sums = moments.products[k]
-        means = sums / moments.total_weight
+        means = sums / (moments.total_weight or 1.0)
         centred = moments.products[:k] - np.outer(sums[:k], means)
         self.gram, self.cross = centred[:, :k], centred[:, k + 1 :]
         self.feature_means, self.target_means = means[:k], means[k + 1 :]
-        self.roughness = np.eye(k) if roughness is None else roughness
+        self.roughness = roughness
 
     @property
     def scale(self) -> float:
@@ -53,7 +56,7 @@ class NormalEquations:
         return max(float(np.trace(self.gram) / np.trace(self.roughness)), 1e-12)
 
     def solve(self, penalty: float) -> tuple[Floats, Floats]:
-        """Coefficients and intercepts. A penalty lost in rounding error is raised until it holds."""
+        """Coefficients and intercepts. A penalty lost in rounding is raised until it holds."""
         for extra in (0, *self.scale * np.logspace(-12, 2, 15)):
             system = self.gram + penalty * self.roughness
             system.flat[:: len(system) + 1] += extra

@@ -20,7 +20,7 @@ def kernel_ridge(problem: Problem, kernel: str = "gaussian") -> Fit:
 
     def attempt(width: float) -> tuple[float, Fit]:
         fit = fit_kernel(problem, kernel, unit / width)
-        return float(np.sqrt(problem.errors(fit.held_out)).mean()), fit
+        return problem.loss(fit.held_out), fit
 
     return descend(attempt, _WIDTHS, start=2)[1]
 
