@@ -1,0 +1,49 @@
+"""Step 1: where one target's basis functions stand."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from mtreg.core.params import check_choice
+from mtreg.core.problem import Problem
+from mtreg.numerics.arrays import Floats, Ints
+from mtreg.numerics.clustering import cluster_means, kmeans_labels
+
+_ROWS_PER_CENTER = 8  # more rows than this hardly move the centres
+
+
+def check_clusterer(clusterer: Any) -> None:
+    if not hasattr(clusterer, "fit_predict"):
+        check_choice("clusterer", clusterer, ("kmeans", "random"))
+
+
+def default_center_count(n_rows: int, share: float) -> int:
+    """A share of the rows up to 300; then growing slowly, to 700 at 100,000 rows and 1,000."""
+    ceiling = np.clip(7 * n_rows**0.4, 300, 1000)
+    return max(1, round(min(share * n_rows, ceiling)))
+
+
+def place_centers(
+    problem: Problem, count: int, *, metric: Floats, clusterer: Any, target_weight: float
+) -> Floats:
+    """Cluster the rows of [X, y] for a problem's one target, and drop y from the centres."""
+    sample = problem.sample(max(_ROWS_PER_CENTER * count, 2000))
+    count = min(count, len(np.unique(sample.twins)))
+    points = np.column_stack([sample.X * metric, target_weight * sample.Y])
+    if clusterer == "random":
+        distinct = np.unique(sample.twins, return_index=True)[1]
+        return sample.X[sample.rng().choice(np.sort(distinct), count, replace=False)]
+    if clusterer == "kmeans":
+        labels = kmeans_labels(points, sample.weights, count, sample.rng())
+    else:
+        labels = _foreign_labels(clusterer, points, count, sample.seed)
+    return cluster_means(sample.X, sample.weights, labels)
+
+
+def _foreign_labels(clusterer: Any, points: Floats, count: int, seed: int) -> Ints:
+    clusterer = clone(clusterer)
+    settings = {"n_clusters": count, "n_components": count, "random_state": seed}
+    known = clusterer.get_params()
+    clusterer.set_params(**{name: value for name, value in settings.items() if name in known})
+    return clusterer.fit_predict(points)

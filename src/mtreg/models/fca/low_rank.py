@@ -1,0 +1,51 @@
+"""Step 4: the low-rank layer S, which lets each target draw on the others' models."""
+
+import numpy as np
+
+from mtreg.core.problem import Problem
+from mtreg.numerics.arrays import Floats
+from mtreg.numerics.nuclear import LowRankSolution, solve_low_rank
+
+# Penalties, as multiples of the size that chance alone gives the gradient.
+_MULTIPLES = (1.0, 0.3, 0.1, 0.03)
+_FOLDS = 3
+
+
+def fit_low_rank(layer: Problem, penalty: float | None) -> tuple[LowRankSolution, float]:
+    """Solve min ‖Y − ZS‖² / 2n + λ‖S‖_* for a problem whose inputs are Z. Returns λ too."""
+    if penalty is None:
+        penalty = _choose_penalty(layer)
+    tolerance = max(1e-3 * penalty, 1e-10)
+    return _solve(*_moments(layer), penalty, np.eye(layer.n_targets), tolerance), penalty
+
+
+def _choose_penalty(layer: Problem) -> float:
+    noise = np.sqrt(np.minimum(layer.errors(layer.X), 1).mean())
+    penalties = noise * np.sqrt(layer.n_targets / layer.n_rows) * np.array(_MULTIPLES)
+    losses = np.zeros(len(penalties))
+    for fold in layer.splits(_FOLDS)[-_FOLDS:]:
+        gram, cross = _moments(layer.rows(fold.train))
+        test = layer.rows(fold.test)
+        S = np.eye(layer.n_targets)
+        for position, penalty in enumerate(penalties):
+            S = _solve(gram, cross, penalty, S, tolerance=0.02 * penalty).matrix
+            losses[position] += test.loss(test.X @ S)
+    return float(penalties[losses.argmin()])
+
+
+def _solve(
+    gram: Floats, cross: Floats, penalty: float, start: Floats, tolerance: float
+) -> LowRankSolution:
+    return solve_low_rank(gram, cross, penalty, start=start, tolerance=tolerance)
+
+
+def _moments(layer: Problem) -> tuple[Floats, Floats]:
+    """ZᵀZ / n and ZᵀY / n. With gaps, each target has its own, from its measured rows."""
+    Z = layer.X
+    if layer.measured.all():
+        weighted = Z.T * (layer.weights / layer.weights.sum())
+        return weighted @ Z, weighted @ layer.Y
+    weights = layer.weights[:, None] * layer.measured
+    shares = weights / np.maximum(weights.sum(axis=0), 1e-300)
+    grams = np.stack([(Z.T * share) @ Z for share in shares.T])
+    return grams, Z.T @ (shares * np.nan_to_num(layer.Y))

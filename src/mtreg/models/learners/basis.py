@@ -1,0 +1,116 @@
+"""Ridge regression on radial basis functions: all rows at once, or summed over blocks of rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from mtreg.core.problem import Problem
+from mtreg.core.tuned_ridge import fit_ridge
+from mtreg.numerics.arrays import Floats, row_blocks
+from mtreg.numerics.kernels import KERNELS, kernel_matrix, lift_centers, lift_rows, whitener
+from mtreg.numerics.moments import Moments, NormalEquations
+from mtreg.numerics.search import descend
+
+BLOCK_ROWS = 4096  # long enough for the symmetric product to run at full speed
+_CACHED_ROWS = 128  # short enough for the kernel's passes to stay in the cache
+PENALTIES = np.logspace(-8, 4, 25)
+_RELATIVE_PENALTIES = np.logspace(-10, 1, 12)
+
+
+class BasisFit(NamedTuple):
+    basis: "Basis"
+    coef: Floats  # (features, targets)
+    intercept: Floats
+    penalties: Floats
+    held_out: Floats
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The features k(x ∘ metric, centre ∘ metric), followed by `linear` times x if that is not 0.
+
+    A whitened basis penalises the function's norm in the kernel's space, not its coefficients.
+    """
+
+    kernel: str
+    centers: Floats
+    metric: Floats
+    whitened: bool = False
+    linear: float = 0.0
+
+    @property
+    def n_features(self) -> int:
+        return len(self.centers) + (len(self.metric) if self.linear else 0)
+
+    def features(self, X: Floats, dtype: DTypeLike = np.float64, spare: int = 0) -> Floats:
+        """The features of some rows, with `spare` further columns for the caller to fill."""
+        n_centers = len(self.centers)
+        centers = np.zeros((len(self._lifted), self.n_features + spare), dtype)
+        centers[:, :n_centers] = self._lifted
+        rows = lift_rows(X * self.metric).astype(dtype, copy=False)
+        features = np.empty((len(X), centers.shape[1]), dtype)
+        for block in row_blocks(len(X), _CACHED_ROWS):
+            KERNELS[self.kernel](np.matmul(rows[block], centers, out=features[block]))
+        if self.linear:
+            features[:, n_centers : self.n_features] = self.linear * X
+        return features
+
+    def fit(self, problem: Problem, penalties: Floats = PENALTIES) -> BasisFit:
+        """Fit all rows at once, with each target's penalty chosen as in `fit_ridge`."""
+        design = self.features(problem.X)
+        if not self.whitened:
+            return BasisFit(self, *fit_ridge(design, problem, penalties))
+        whiten = whitener(self.roughness)
+        fit = fit_ridge(design @ whiten, problem, penalties)
+        return BasisFit(self, whiten @ fit.coef, fit.intercept, fit.penalties, fit.held_out)
+
+    def moments(self, X: Floats, Y: Floats, weights: Floats, dtype: DTypeLike) -> Moments:
+        """The sums over the rows in which Y is measured. No more than a block is ever held."""
+        n_features, spare = self.n_features, 1 + Y.shape[1]
+        total = Moments(np.zeros((n_features + spare,) * 2), n_features)
+        measured = np.flatnonzero(~np.isnan(Y[:, 0]))
+        for block in row_blocks(len(measured), BLOCK_ROWS):
+            rows = measured[block]
+            augmented = self.features(X[rows], dtype, spare)
+            augmented[:, n_features] = 1
+            augmented[:, n_features + 1 :] = Y[rows]
+            total.add(Moments.of(augmented, weights[rows], n_features))
+        return total
+
+    def validate(
+        self, training: Moments, validation: Problem, penalty: float | None = None
+    ) -> BasisFit:
+        """Solve summed moments, with the penalty that best predicts rows which they leave out."""
+        equations = NormalEquations(training, self.roughness)
+        design = self.features(validation.X)
+
+        def attempt(tried: float) -> tuple[float, BasisFit]:
+            coef, intercept = equations.solve(tried)
+            held_out = design @ coef + intercept
+            fit = BasisFit(self, coef, intercept, np.full(len(intercept), tried), held_out)
+            return validation.loss(held_out), fit
+
+        if penalty is not None:
+            return attempt(penalty)[1]
+        return descend(attempt, list(equations.scale * _RELATIVE_PENALTIES), start=7)[1]
+
+    def refit(self, fit: BasisFit, everything: Moments) -> BasisFit:
+        """A validated fit solved again on all rows. It keeps its held-out predictions."""
+        coef, intercept = NormalEquations(everything, self.roughness).solve(fit.penalties[0])
+        return fit._replace(coef=coef, intercept=intercept)
+
+    @cached_property
+    def roughness(self) -> Floats:
+        """P in the penalty cᵀPc."""
+        roughness = np.eye(self.n_features)
+        if self.whitened:
+            scaled = self.centers * self.metric
+            roughness[: len(scaled), : len(scaled)] = kernel_matrix(self.kernel, scaled, scaled)
+        return roughness
+
+    @cached_property
+    def _lifted(self) -> Floats:
+        return lift_centers(self.centers * self.metric)

@@ -1,0 +1,174 @@
+"""A regressor that takes a table as it comes."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, get_tags
+
+from mtreg import metrics
+from mtreg.core.estimator import GapAwareRegressor
+from mtreg.core.state import storable
+from mtreg.core.validation import as_group_labels, as_weights, check_measured
+from mtreg.errors import DataWarning, InputError, quoted
+from mtreg.numerics.arrays import Floats, Ints
+from mtreg.tables import frames
+from mtreg.tables.any_regressor import fit_any_regressor
+from mtreg.tables.bounds import as_bounds, warn_of_values_outside
+from mtreg.tables.encoding import fit_encoding
+from mtreg.tables.names import match_names
+from mtreg.tables.schema import Schema, left_out_message
+
+
+class TrainingData(NamedTuple):
+    """The arguments of the regressor's `fit`."""
+
+    X: Floats
+    Y: Floats  # (rows, targets)
+    weights: Floats | None
+    groups: Ints | None
+
+
+@storable("table")
+class TableRegressor(GapAwareRegressor):
+    """Any regressor, on tables with text, boolean and date columns and with empty cells.
+
+    Frames are matched by column name at prediction. Rows of X and y pair by position.
+
+    Parameters
+    ----------
+    regressor : estimator
+        It is cloned, and gets finite numbers in the columns' own units. One that takes a single
+        target, or no gaps in y, is fitted once per target on that target's measured rows.
+    categories : list of names or positions, optional
+        Columns whose numbers are codes, such as furnace 1, 2, 3.
+    bounds : {target: (low, high)}, optional
+        Limits that predictions stay within. None leaves a side open.
+
+    Attributes
+    ----------
+    regressor_ : the fitted regressor
+    feature_names_in_ : the columns of X, if it was a frame
+    target_names_ : the columns of y; y0, y1, ... if it had no names
+    """
+
+    def __init__(
+        self,
+        regressor: Any,
+        *,
+        categories: Sequence[str | int] | None = None,
+        bounds: Mapping[Any, tuple[float | None, float | None]] | None = None,
+    ) -> None:
+        self.regressor = regressor
+        self.categories = categories
+        self.bounds = bounds
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the encoding and the regressor. y may have gaps where it was not measured."""
+        data = self._fit_encoding(X, y, sample_weight, groups)
+        Y = data.Y[:, 0] if self.y_ndim_ == 1 else data.Y
+        self.regressor_ = fit_any_regressor(self.regressor, data.X, Y, data.weights, data.groups)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Predictions as float64: (rows, targets), or (rows,) if y was one-dimensional."""
+        self._check_fitted()
+        inputs = self.encoding_.transform(X)
+        predictions = np.asarray(self.regressor_.predict(inputs), dtype=np.float64)
+        shape = (len(inputs),) if self.y_ndim_ == 1 else (len(inputs), len(self.target_names_))
+        return self._clip(predictions.reshape(shape))
+
+    def predict_table(self, X: Any) -> Any:
+        """Predictions under the targets' names: pandas with X's index for pandas, else polars."""
+        return frames.table_like(X, self.predict(X), self.target_names_)
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """R², averaged over the targets, on the measured cells. A frame is matched by name."""
+        predictions = self.predict(X)
+        if self.has_target_names_ and frames.is_frame(y):
+            y = frames.take_columns(y, match_names(self.target_names_, frames.input_names(y)))
+        truth, _ = frames.target_matrix(y, len(predictions))
+        return metrics.r2(truth, predictions, sample_weight=sample_weight)
+
+    def describe(self) -> str | None:
+        """The fitted method in the table's own names and units, or None if it has no such form."""
+        self._check_fitted()
+        if not hasattr(self.regressor_, "describe"):
+            return None
+        return self.regressor_.describe(self.encoding_.labels, self.target_names_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "regressor_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        if hasattr(self.regressor, "__sklearn_tags__"):
+            inner = get_tags(self.regressor)
+            tags.non_deterministic = inner.non_deterministic
+            tags.regressor_tags.poor_score = getattr(inner.regressor_tags, "poor_score", False)
+        return tags
+
+    def _fit_encoding(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingData:
+        """Set every fitted attribute but `regressor_`."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        table = frames.as_table(X)
+        n_rows = table.shape[0]
+        Y, self.target_names_ = frames.target_matrix(y, n_rows)
+        self.y_ndim_ = 1 if frames.is_one_dimensional(y) else 2
+        self.has_target_names_ = frames.column_names(y) is not None
+        weights = as_weights(sample_weight, n_rows)
+        labels = None if groups is None else as_group_labels(groups, n_rows)
+        check_measured(Y, weights, self.target_names_)
+        self.bounds_ = as_bounds(self.bounds, self.target_names_)
+
+        counted: Ints | slice = slice(None) if weights.all() else np.flatnonzero(weights)
+        counted_table = table if weights.all() else frames.take_rows(table, counted)
+        schema = Schema.of(counted_table, self.categories)
+        _check_usable(schema)
+        if self.bounds_ is not None:
+            warn_of_values_outside(self.bounds_, Y[counted], self.target_names_)
+        self.encoding_, inputs = fit_encoding(
+            counted_table,
+            schema,
+            Y[counted],
+            self.target_names_,
+            weights[counted],
+            frames.take_rows(labels, counted),
+        )
+        if len(inputs) < n_rows:  # rows of weight 0 keep their places, to which `cv=` may refer
+            inputs = inputs[np.maximum(np.cumsum(weights > 0) - 1, 0)]
+
+        self.n_features_in_ = len(schema.names)
+        if schema.is_named:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+        return TrainingData(inputs, Y, None if sample_weight is None else weights, labels)
+
+    def _clip(self, values: Floats) -> Floats:
+        """Values whose last axis is the targets, held within the bounds."""
+        return values if self.bounds_ is None else np.clip(values, *self.bounds_)
+
+    def _check_fitted(self) -> None:
+        # For one row, scikit-learn's own check takes longer than the encoding.
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This TableRegressor is not fitted yet. Call fit first.")
+
+
+def _check_usable(schema: Schema) -> None:
+    if not schema.used_names:
+        raise InputError(
+            f"No input can be used: {quoted(schema.names)} hold identifiers, free text or nothing. "
+            "Give a column of numbers, dates or categories."
+        )
+    if texts := schema.names_of("text"):
+        warnings.warn(left_out_message(texts), DataWarning, stacklevel=4)
