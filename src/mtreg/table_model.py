@@ -19,8 +19,7 @@ from mtreg.tables import frames
 from mtreg.tables.any_regressor import fit_any_regressor
 from mtreg.tables.bounds import as_bounds, warn_of_values_outside
 from mtreg.tables.encoding import fit_encoding
-from mtreg.tables.names import match_names
-from mtreg.tables.schema import Schema, left_out_message
+from mtreg.tables.schema import Schema, left_out_message, match_names
 
 
 class TrainingData(NamedTuple):

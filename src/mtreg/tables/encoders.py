@@ -141,7 +141,9 @@ class TargetMeans:
             meanings = [f"effect on {name}" for name in self.names]
         else:
             directions = np.linalg.eigh(effects.T @ effects)[1][:, : -MOST_TARGET_MEANS - 1 : -1]
-            meanings = [f"effect {number + 1} on the targets" for number in range(MOST_TARGET_MEANS)]
+            meanings = [
+                f"effect {number + 1} on the targets" for number in range(MOST_TARGET_MEANS)
+            ]
 
         held_out = np.zeros((len(codes), len(meanings)))
         for train, test in self.folds:

@@ -78,7 +78,10 @@ class Encoding:
         start = len(self.fill)
         has_new_level = np.zeros(len(inputs), dtype=bool)
         for position, encoder in zip(self._expanded, self.encoders, strict=True):
-            values, name = frames.column_values(table, places[position]), self.schema.names[position]
+            values, name = (
+                frames.column_values(table, places[position]),
+                self.schema.names[position],
+            )
             if isinstance(encoder, DateEncoder):
                 encoded = encoder.transform(as_seconds(values, name))
             else:

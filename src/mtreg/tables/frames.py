@@ -49,7 +49,7 @@ def column_names(table: Any) -> list[str] | None:
 
 def input_names(table: Any) -> list[str]:
     """The names of the inputs: x0, x1, ... for an array."""
-    return _distinct(column_names(table) or [f"x{column}" for column in range(table.shape[1])])
+    return check_distinct(column_names(table) or [f"x{column}" for column in range(table.shape[1])])
 
 
 def target_matrix(y: Any, n_rows: int | None = None) -> tuple[Floats, list[str]]:
@@ -63,7 +63,7 @@ def target_matrix(y: Any, n_rows: int | None = None) -> tuple[Floats, list[str]]
             given[:, position] = as_numbers(column_values(columns, position), name)
     Y = as_targets(given, len(np.atleast_1d(given)) if n_rows is None else n_rows)
     Y = Y.reshape(len(Y), -1)
-    return Y, _distinct(names or _numbered_targets(Y.shape[1]))
+    return Y, check_distinct(names or _numbered_targets(Y.shape[1]))
 
 
 def is_one_dimensional(y: Any) -> bool:
@@ -171,7 +171,7 @@ def _numbered_targets(count: int) -> list[str]:
     return [f"y{target}" for target in range(count)]
 
 
-def _distinct(names: list[str]) -> list[str]:
+def check_distinct(names: list[str]) -> list[str]:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"Several columns are named {quoted(repeated)}. Give each its own name.")
     return names

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from mtreg.core.state import require, storable
-from mtreg.errors import InputError, quoted
+from mtreg.errors import InputError, quoted, suggestion
 from mtreg.tables import frames
 from mtreg.tables.cells import Cells, distinct_cells, number_of, seconds_of
-from mtreg.tables.names import match_names
+from mtreg.tables.names import find_column, match_column
 
 # "codes" are categories written as numbers; "text" is an identifier or free text.
 USED_KINDS = ("number", "flag", "date", "category", "codes")
@@ -79,12 +79,32 @@ class Schema:
         return [found.get(name, -1) for name in self.names]
 
 
+def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Where each wanted column is among `names`. Letter case and padding may differ."""
+    place_of = {name: place for place, name in enumerate(names)}
+    spare = place_of.keys() - set(wanted)  # one column never stands in for two
+    found, missing = [], []
+    for name in wanted:
+        match = name if name in place_of else match_column(name, sorted(spare))
+        if match is None:
+            missing.append(name)
+        else:
+            spare.discard(match)
+            found.append(match)
+    if missing:
+        hint = f" {suggestion(missing[0], sorted(spare))}" if spare and len(missing) == 1 else ""
+        raise InputError(f"The table lacks column {quoted(missing)}, which the model needs.{hint}")
+    if len(place_of) < len(names):
+        frames.check_distinct([name for name in names if name in found])
+    return [place_of[name] for name in found]
+
+
 def positions_of(keys: Collection[Any], names: list[str], parameter: str) -> list[int]:
     """The columns that a parameter refers to, by name or by position from 0."""
     positions = []
     for key in keys:
         if not isinstance(key, Integral) or (str(key) in names):
-            positions += match_names([str(key)], names)
+            positions.append(names.index(find_column(str(key), names)))
         elif 0 <= int(key) < len(names):
             positions.append(int(key))
         else:
