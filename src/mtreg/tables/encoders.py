@@ -10,7 +10,7 @@ from mtreg.core.folds import Fold
 from mtreg.core.labels import InputLabel
 from mtreg.core.state import require, storable
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
-from mtreg.tables.cells import GAP, distinct_cells, level_of, number_of
+from mtreg.tables.values import GAP, distinct_cells, level_of, number_of
 
 MOST_ONE_HOT_LEVELS = 30
 MOST_TARGET_MEANS = 10

@@ -14,7 +14,6 @@ from mtreg.core.state import require, storable
 from mtreg.errors import InputError, quoted
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
 from mtreg.tables import frames
-from mtreg.tables.cells import as_flags, as_numbers, as_seconds
 from mtreg.tables.encoders import (
     MOST_ONE_HOT_LEVELS,
     NEW,
@@ -26,6 +25,7 @@ from mtreg.tables.encoders import (
 from mtreg.tables.extent import Extent
 from mtreg.tables.schema import Schema
 from mtreg.tables.surprises import Surprises
+from mtreg.tables.values import as_flags, as_numbers, as_seconds
 
 _BLOCK_CELLS = 2**20
 _TARGET_MEAN_FOLDS = 5

@@ -13,7 +13,7 @@ from scipy.sparse import issparse
 from mtreg.core.validation import as_targets
 from mtreg.errors import InputError, quoted
 from mtreg.numerics.arrays import Floats, Ints
-from mtreg.tables.cells import as_numbers
+from mtreg.tables.values import as_numbers
 
 
 def is_frame(table: Any) -> bool:

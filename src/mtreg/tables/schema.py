@@ -11,8 +11,8 @@ import numpy as np
 from mtreg.core.state import require, storable
 from mtreg.errors import InputError, quoted, suggestion
 from mtreg.tables import frames
-from mtreg.tables.cells import Cells, distinct_cells, number_of, seconds_of
 from mtreg.tables.names import find_column, match_column
+from mtreg.tables.values import Cells, distinct_cells, number_of, seconds_of
 
 # "codes" are categories written as numbers; "text" is an identifier or free text.
 USED_KINDS = ("number", "flag", "date", "category", "codes")
