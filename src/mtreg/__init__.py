@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mtreg.intervals import JointIntervals as JointIntervals
     from mtreg.known_targets import KnownTargets as KnownTargets
     from mtreg.persistence.model_file import load as load
+    from mtreg.persistence.model_file import load_evaluation as load_evaluation
     from mtreg.persistence.model_file import save as save
     from mtreg.report.page import write_report as write_report
     from mtreg.table_model import TableRegressor as TableRegressor
@@ -40,6 +41,7 @@ _HOMES = {
     "evaluate": "evaluation.held_out",
     "importance": "evaluation.permutation",
     "load": "persistence.model_file",
+    "load_evaluation": "persistence.model_file",
     "make_model": "catalog",
     "model_names": "catalog",
     "rank": "evaluation.ranking",

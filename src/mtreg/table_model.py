@@ -2,15 +2,18 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import is_dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
 from mtreg import metrics
 from mtreg.core.estimator import GapAwareRegressor
+from mtreg.core.predictors import Predictor
 from mtreg.core.state import storable
 from mtreg.core.validation import as_group_labels, as_weights, check_measured
 from mtreg.errors import DataWarning, InputError, quoted
@@ -18,7 +21,7 @@ from mtreg.numerics.arrays import Floats, Ints
 from mtreg.tables import frames
 from mtreg.tables.any_regressor import fit_any_regressor
 from mtreg.tables.bounds import as_bounds, warn_of_values_outside
-from mtreg.tables.encoding import fit_encoding
+from mtreg.tables.encoding import Encoding, fit_encoding
 from mtreg.tables.schema import Schema, left_out_message, match_names
 
 
@@ -54,6 +57,15 @@ class TableRegressor(GapAwareRegressor):
     target_names_ : the columns of y; y0, y1, ... if it had no names
     """
 
+    regressor_: Predictor
+    encoding_: Encoding
+    target_names_: list[str]
+    has_target_names_: bool
+    y_ndim_: int
+    bounds_: Floats | None  # (2, targets): the lows, then the highs
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+
     def __init__(
         self,
         regressor: Any,
@@ -73,7 +85,7 @@ class TableRegressor(GapAwareRegressor):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Learn the encoding and the regressor. y may have gaps where it was not measured."""
-        data = self._fit_encoding(X, y, sample_weight, groups)
+        data = prepare_training(self, X, y, sample_weight, groups)
         Y = data.Y[:, 0] if self.y_ndim_ == 1 else data.Y
         self.regressor_ = fit_any_regressor(self.regressor, data.X, Y, data.weights, data.groups)
         return self
@@ -117,42 +129,6 @@ class TableRegressor(GapAwareRegressor):
             tags.regressor_tags.poor_score = getattr(inner.regressor_tags, "poor_score", False)
         return tags
 
-    def _fit_encoding(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingData:
-        """Set every fitted attribute but `regressor_`."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        table = frames.as_table(X)
-        n_rows = table.shape[0]
-        Y, self.target_names_ = frames.target_matrix(y, n_rows)
-        self.y_ndim_ = 1 if frames.is_one_dimensional(y) else 2
-        self.has_target_names_ = frames.column_names(y) is not None
-        weights = as_weights(sample_weight, n_rows)
-        labels = None if groups is None else as_group_labels(groups, n_rows)
-        check_measured(Y, weights, self.target_names_)
-        self.bounds_ = as_bounds(self.bounds, self.target_names_)
-
-        counted: Ints | slice = slice(None) if weights.all() else np.flatnonzero(weights)
-        counted_table = table if weights.all() else frames.take_rows(table, counted)
-        schema = Schema.of(counted_table, self.categories)
-        _check_usable(schema)
-        if self.bounds_ is not None:
-            warn_of_values_outside(self.bounds_, Y[counted], self.target_names_)
-        self.encoding_, inputs = fit_encoding(
-            counted_table,
-            schema,
-            Y[counted],
-            self.target_names_,
-            weights[counted],
-            frames.take_rows(labels, counted),
-        )
-        if len(inputs) < n_rows:  # rows of weight 0 keep their places, to which `cv=` may refer
-            inputs = inputs[np.maximum(np.cumsum(weights > 0) - 1, 0)]
-
-        self.n_features_in_ = len(schema.names)
-        if schema.is_named:
-            self.feature_names_in_ = np.array(schema.names, dtype=object)
-        return TrainingData(inputs, Y, None if sample_weight is None else weights, labels)
-
     def _clip(self, values: Floats) -> Floats:
         """Values whose last axis is the targets, held within the bounds."""
         return values if self.bounds_ is None else np.clip(values, *self.bounds_)
@@ -161,6 +137,60 @@ class TableRegressor(GapAwareRegressor):
         # For one row, scikit-learn's own check takes longer than the encoding.
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This TableRegressor is not fitted yet. Call fit first.")
+
+
+def prepare_training(
+    model: TableRegressor, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+) -> TrainingData:
+    """Set every fitted attribute of `model` but `regressor_`, and encode the data for that."""
+    for name in [name for name in vars(model) if name.endswith("_")]:
+        delattr(model, name)
+    table = frames.as_table(X)
+    n_rows = table.shape[0]
+    Y, model.target_names_ = frames.target_matrix(y, n_rows)
+    model.y_ndim_ = 1 if frames.is_one_dimensional(y) else 2
+    model.has_target_names_ = frames.column_names(y) is not None
+    weights = as_weights(sample_weight, n_rows)
+    labels = None if groups is None else as_group_labels(groups, n_rows)
+    check_measured(Y, weights, model.target_names_)
+    model.bounds_ = as_bounds(model.bounds, model.target_names_)
+
+    counted: Ints | slice = slice(None) if weights.all() else np.flatnonzero(weights)
+    counted_table = table if weights.all() else frames.take_rows(table, counted)
+    schema = Schema.of(counted_table, model.categories)
+    _check_usable(schema)
+    if model.bounds_ is not None:
+        warn_of_values_outside(model.bounds_, Y[counted], model.target_names_)
+    model.encoding_, inputs = fit_encoding(
+        counted_table,
+        schema,
+        Y[counted],
+        model.target_names_,
+        weights[counted],
+        frames.take_rows(labels, counted),
+    )
+    if len(inputs) < n_rows:  # rows of weight 0 keep their places, to which `cv=` may refer
+        inputs = inputs[np.maximum(np.cumsum(weights > 0) - 1, 0)]
+
+    model.n_features_in_ = len(schema.names)
+    if schema.is_named:
+        model.feature_names_in_ = np.array(schema.names, dtype=object)
+    return TrainingData(inputs, Y, None if sample_weight is None else weights, labels)
+
+
+def table_model_in(model: Any) -> TableRegressor | None:
+    """The fitted `TableRegressor` that `model` is or wraps, if there is one."""
+    if isinstance(model, TableRegressor):
+        return model if model.__sklearn_is_fitted__() else None
+    if isinstance(model, list | tuple):
+        parts = list(model)
+    elif is_dataclass(model):
+        parts = list(vars(model).values())
+    elif isinstance(model, BaseEstimator):
+        parts = [part for name, part in vars(model).items() if name.endswith("_")]
+    else:
+        return None
+    return next((found for found in map(table_model_in, parts) if found is not None), None)
 
 
 def _check_usable(schema: Schema) -> None:
