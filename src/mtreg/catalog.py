@@ -16,10 +16,17 @@ class Method(NamedTuple):
 
 
 METHODS = {
+    "fca": Method(models.FCARegressor, "FCA-MTR: radial basis features and a low-rank layer"),
+    "fca-plus": Method(
+        models.FCARegressor,
+        "FCA-MTR with a learned metric and a Matérn basis",
+        {"basis": "matern", "learn_metric": True},
+    ),
+    "tsf": Method(models.FCARegressor, "FCA-MTR without the low-rank layer", {"low_rank": False}),
     "br": Method(models.LinearRegressor, "a linear model per target"),
     "mean": Method(models.MeanRegressor, "the training mean"),
 }
-DEFAULT_METHOD = "br"
+DEFAULT_METHOD = "fca"
 
 
 def model_names() -> list[str]:

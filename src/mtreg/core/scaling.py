@@ -1,5 +1,6 @@
 """Standardising columns, whatever their units and wherever their gaps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,7 +8,9 @@ from typing import Self
 import numpy as np
 
 from mtreg.core.state import require, storable
-from mtreg.numerics.arrays import Bools, Floats, measured_mean
+from mtreg.numerics.arrays import Bools, Floats, row_blocks
+
+_BLOCK_CELLS = 2**18
 
 
 @storable("scaler")
@@ -25,14 +28,14 @@ class Scaler:
     @classmethod
     def fit(cls, values: Floats, weights: Floats) -> Self:
         """Learn from the cells that are not NaN. Every column needs at least one."""
-        values = np.asarray(values, dtype=np.float64)
-        low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+        low = np.fmin.reduce(values, axis=0).astype(np.float64)
+        high = np.fmax.reduce(values, axis=0).astype(np.float64)
         varies = high - low > 4 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high))
         # Moments are taken on [0, 1], so that no unit or offset overflows or loses digits.
         span = np.where(varies, high - low, 1.0)
-        unit = (values - low) / span
-        unit_mean = measured_mean(unit, weights)
-        unit_scale = np.sqrt(measured_mean((unit - unit_mean) ** 2, weights))
+        unit_mean = _mean_of(lambda block: (block - low) / span, values, weights)
+        squares = _mean_of(lambda block: ((block - low) / span - unit_mean) ** 2, values, weights)
+        unit_scale = np.sqrt(squares)
         return cls(low + varies * span * unit_mean, varies * span * unit_scale)
 
     @cached_property
@@ -51,3 +54,14 @@ class Scaler:
 
     def inverse_transform(self, standardised: Floats) -> Floats:
         return standardised * self.scale + self.mean
+
+
+def _mean_of(function: Callable[[Floats], Floats], values: Floats, weights: Floats) -> Floats:
+    """Weighted column means of a function of the measured cells, without copying the table."""
+    sums, totals = np.zeros((2, values.shape[1]))
+    for rows in row_blocks(len(values), max(1, _BLOCK_CELLS // values.shape[1])):
+        block = function(values[rows])
+        measured = ~np.isnan(block)
+        sums += weights[rows] @ np.where(measured, block, 0.0)
+        totals += weights[rows] @ measured
+    return sums / totals

@@ -13,6 +13,19 @@ class LowRankSolution(NamedTuple):
     violation: float  # size of the last proximal step over its step length: 0 at the optimum
 
 
+class MaskedGram(NamedTuple):
+    """One matrix Zᵀ diag(shares[:, j]) Z for each target j, none of which is ever formed."""
+
+    Z: Floats  # (rows, k)
+    shares: Floats  # (rows, targets): 0 in the gaps
+
+    def __matmul__(self, S: Floats) -> Floats:
+        return self.Z.T @ (self.shares * (self.Z @ S))
+
+    def upper_bound(self) -> Floats:
+        return (self.Z.T * self.shares.max(axis=1)) @ self.Z
+
+
 def threshold_singular_values(matrix: Floats, threshold: float) -> tuple[Floats, int]:
     """The proximal operator of the nuclear norm, and the rank of its result."""
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
@@ -21,7 +34,7 @@ def threshold_singular_values(matrix: Floats, threshold: float) -> tuple[Floats,
 
 
 def solve_low_rank(
-    gram: Floats,
+    gram: Floats | MaskedGram,
     cross: Floats,
     penalty: float,
     *,
@@ -32,17 +45,18 @@ def solve_low_rank(
     """Minimise Σ_j (s_jᵀ G_j s_j / 2 − c_jᵀ s_j) + penalty · ‖S‖_* over S with columns s_j.
 
     For ‖Y − ZS‖² / 2n, pass gram = ZᵀZ / n and cross = ZᵀY / n. Where targets are measured on
-    different rows, `gram` holds one matrix per target: (targets, k, k).
+    different rows, each has its own G_j, and `gram` is a `MaskedGram`.
     """
-    largest = float(np.linalg.eigvalsh(gram)[..., -1].max())
+    bound = gram.upper_bound() if isinstance(gram, MaskedGram) else gram
+    largest = float(np.linalg.eigvalsh(bound)[-1])
     if largest <= 0:
         return LowRankSolution(np.zeros_like(cross), 0, 0.0)
     step = 1 / largest
     current = np.zeros_like(cross) if start is None else start
     ahead, momentum = current, 1.0
     for _ in range(max_steps):
-        product = gram @ ahead if gram.ndim == 2 else np.einsum("jkl,lj->kj", gram, ahead)
-        updated, rank = threshold_singular_values(ahead - step * (product - cross), step * penalty)
+        gradient = gram @ ahead - cross
+        updated, rank = threshold_singular_values(ahead - step * gradient, step * penalty)
         violation = float(np.abs(updated - ahead).max()) / step
         if violation <= tolerance:
             break

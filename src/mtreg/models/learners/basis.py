@@ -8,16 +8,24 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from mtreg.core.problem import Problem
+from mtreg.core.scaling import Scaler
+from mtreg.core.threads import parallel_map
 from mtreg.core.tuned_ridge import fit_ridge
-from mtreg.numerics.arrays import Floats, row_blocks
+from mtreg.numerics.arrays import Floats, Ints, row_blocks
 from mtreg.numerics.kernels import KERNELS, kernel_matrix, lift_centers, lift_rows, whitener
 from mtreg.numerics.moments import Moments, NormalEquations
 from mtreg.numerics.search import descend
 
 BLOCK_ROWS = 4096  # long enough for the symmetric product to run at full speed
 _CACHED_ROWS = 128  # short enough for the kernel's passes to stay in the cache
+_MOST_ROWS_IN_FLOAT64 = 20_000
 PENALTIES = np.logspace(-8, 4, 25)
 _RELATIVE_PENALTIES = np.logspace(-10, 1, 12)
+
+
+def precision_for(n_rows: int) -> DTypeLike:
+    """Products in float32 take half the time. Their sums over blocks are always float64."""
+    return np.float32 if n_rows > _MOST_ROWS_IN_FLOAT64 else np.float64
 
 
 class BasisFit(NamedTuple):
@@ -26,6 +34,16 @@ class BasisFit(NamedTuple):
     intercept: Floats
     penalties: Floats
     held_out: Floats
+
+    def predict(self, X: Floats) -> Floats:
+        return self.basis.features(X) @ self.coef + self.intercept
+
+    @property
+    def linear_coef(self) -> Floats:
+        """(inputs, targets): the coefficients on the inputs themselves."""
+        if not self.basis.linear:
+            return np.zeros((len(self.basis.metric), len(self.intercept)))
+        return self.basis.linear * self.coef[len(self.basis.centers) :]
 
 
 @dataclass(frozen=True)
@@ -67,29 +85,35 @@ class Basis:
         fit = fit_ridge(design @ whiten, problem, penalties)
         return BasisFit(self, whiten @ fit.coef, fit.intercept, fit.penalties, fit.held_out)
 
-    def moments(self, X: Floats, Y: Floats, weights: Floats, dtype: DTypeLike) -> Moments:
-        """The sums over the rows in which Y is measured. No more than a block is ever held."""
-        n_features, spare = self.n_features, 1 + Y.shape[1]
-        total = Moments(np.zeros((n_features + spare,) * 2), n_features)
-        measured = np.flatnonzero(~np.isnan(Y[:, 0]))
-        for block in row_blocks(len(measured), BLOCK_ROWS):
-            rows = measured[block]
-            augmented = self.features(X[rows], dtype, spare)
+    def moments(
+        self, problem: Problem, rows: Ints, dtype: DTypeLike, scaler: Scaler | None = None
+    ) -> Moments:
+        """The sums over some rows, without gaps. A `scaler` standardises X a block at a time."""
+        n_features, spare = self.n_features, 1 + problem.n_targets
+
+        def sum_block(block: slice) -> Moments:
+            chosen = rows[block]
+            X = problem.X[chosen] if scaler is None else scaler.transform(problem.X[chosen])
+            augmented = self.features(X, dtype, spare)
             augmented[:, n_features] = 1
-            augmented[:, n_features + 1 :] = Y[rows]
-            total.add(Moments.of(augmented, weights[rows], n_features))
+            augmented[:, n_features + 1 :] = problem.Y[chosen]
+            return Moments.of(augmented, problem.weights[chosen], n_features)
+
+        total = Moments(np.zeros((n_features + spare,) * 2), n_features)
+        for part in parallel_map(sum_block, list(row_blocks(len(rows), BLOCK_ROWS))):
+            total.add(part)
         return total
 
     def validate(
-        self, training: Moments, validation: Problem, penalty: float | None = None
+        self, training: Moments, validation: Problem, penalty: float | None, dtype: DTypeLike
     ) -> BasisFit:
         """Solve summed moments, with the penalty that best predicts rows which they leave out."""
         equations = NormalEquations(training, self.roughness)
-        design = self.features(validation.X)
+        design = self.features(validation.X, dtype)
 
         def attempt(tried: float) -> tuple[float, BasisFit]:
             coef, intercept = equations.solve(tried)
-            held_out = design @ coef + intercept
+            held_out = design @ coef.astype(dtype) + intercept
             fit = BasisFit(self, coef, intercept, np.full(len(intercept), tried), held_out)
             return validation.loss(held_out), fit
 

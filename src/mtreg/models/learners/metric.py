@@ -9,7 +9,9 @@ from mtreg.numerics.kernels import mean_distance
 from mtreg.numerics.relevance import learn_metric
 
 
-def learned_metric(problem: Problem, *, rows: int = 500, width: float = 1.0, noise: float = 0.1, **kw) -> Floats:
+def learned_metric(
+    problem: Problem, *, rows: int = 500, width: float = 1.0, noise: float = 0.1
+) -> Floats:
     """The Matérn metric of greatest marginal likelihood on a sample, near the given start."""
     sample = problem.sample(rows)
     start = np.full(sample.n_inputs, 1 / (width * mean_distance(sample.X)))
@@ -17,4 +19,4 @@ def learned_metric(problem: Problem, *, rows: int = 500, width: float = 1.0, noi
     if not sample.measured.all():
         filling = fit_kernel(sample, "matern", start).held_out_or_fitted(sample.X)
         Y = np.where(sample.measured, Y, filling)
-    return learn_metric(sample.X, Y, sample.weights, start=start, noise=noise, **kw)[0]
+    return learn_metric(sample.X, Y, sample.weights, start=start, noise=noise)[0]

@@ -1,0 +1,251 @@
+"""The FCA-MTR estimator: its settings, and the order of its steps."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mtreg.core.estimator import MultiTargetRegressor
+from mtreg.core.folds import Fold
+from mtreg.core.labels import InputLabel
+from mtreg.core.params import check_choice, check_int, check_real
+from mtreg.core.problem import Problem
+from mtreg.core.scaling import Scaler
+from mtreg.core.state import storable
+from mtreg.core.threads import parallel_map, using_threads
+from mtreg.core.validation import as_weights
+from mtreg.models.fca.blockwise import (
+    SAMPLE_ROWS,
+    VALIDATION_ROWS,
+    Layout,
+    PartSummer,
+    SumOverParts,
+    TargetSums,
+)
+from mtreg.models.fca.centers import check_clusterer
+from mtreg.models.fca.description import describe_layer
+from mtreg.models.fca.hidden import Recipe
+from mtreg.models.fca.low_rank import fit_low_rank
+from mtreg.models.fca.network import Network
+from mtreg.models.learners.basis import BLOCK_ROWS, BasisFit, precision_for
+from mtreg.models.learners.metric import learned_metric
+from mtreg.numerics.arrays import Floats
+
+
+@storable("fca")
+class FCARegressor(MultiTargetRegressor):
+    """FCA-MTR: radial basis features built per target, joined by a low-rank layer.
+
+    Each target j has a ridge model z_j on its own basis functions, whose centres come from
+    clustering [X, y_j]. The prediction is z(x) S, where S minimises ‖Y − ZS‖² / 2n + λ‖S‖_*.
+    A setting left at None is chosen from the training data.
+
+    Parameters
+    ----------
+    n_centers : int or None
+        Centres per target, at most the distinct rows.
+    width : float or None
+        σ, as a multiple of the mean distance between a target's centres.
+    penalty : float or None
+        The ridge penalty of the per-target models.
+    rank_penalty : float or None
+        λ. A greater one lowers the rank of S.
+    low_rank : bool
+        False stops before S, which is MTR-TSF.
+    hidden : "loo" or "train"
+        Whether S is learned from held-out or from in-sample outputs of the per-target models.
+    clusterer : "kmeans", "random" or a scikit-learn clusterer
+    target_weight : float
+        The weight of the standardised y_j in clustering. 0 clusters the inputs alone.
+    basis : "gaussian" or "matern"
+        The Matérn-3/2 basis is whitened, and gains the linear inputs where they help.
+    learn_metric : bool
+        Whether to learn how much each input matters, by marginal likelihood.
+    cv : None, int or splitter
+        The hold-outs that choose settings. None is exact leave-one-out up to 4,096 rows, and
+        one held-out part above.
+
+    Attributes
+    ----------
+    centers_ : list of (centres, inputs) arrays, one per target, in the units of X
+    widths_ : (targets,) σ, in standard deviations of the inputs
+    metric_ : (inputs,) what each standardised input is multiplied by in a distance
+    S_ : (targets, targets), on standardised targets; column j makes target j
+    rank_ : the rank of S
+    rank_penalty_ : the λ that was used
+    """
+
+    _standardises_inputs = False
+
+    def __init__(
+        self,
+        *,
+        n_centers: int | None = None,
+        width: float | None = None,
+        penalty: float | None = None,
+        rank_penalty: float | None = None,
+        low_rank: bool = True,
+        hidden: str = "loo",
+        clusterer: Any = "kmeans",
+        target_weight: float = 1.0,
+        basis: str = "gaussian",
+        learn_metric: bool = False,
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_centers = n_centers
+        self.width = width
+        self.penalty = penalty
+        self.rank_penalty = rank_penalty
+        self.low_rank = low_rank
+        self.hidden = hidden
+        self.clusterer = clusterer
+        self.target_weight = target_weight
+        self.basis = basis
+        self.learn_metric = learn_metric
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def centers_(self) -> list[Floats]:
+        centers = [np.empty((0, self.n_features_in_)) for _ in self.target_scaler_.mean]
+        if network := self._network:
+            parts = np.split(network.scaler.inverse_transform(network.centers), network.starts[1:])
+            for target, part in zip(np.flatnonzero(self.target_scaler_.varies), parts, strict=True):
+                centers[target] = part
+        return centers
+
+    @property
+    def widths_(self) -> Floats:
+        widths = np.full(len(self.target_scaler_.mean), np.nan)
+        if network := self._network:
+            widths[self.target_scaler_.varies] = network.widths
+        return widths
+
+    @property
+    def metric_(self) -> Floats:
+        return self._network.metric if self._network else np.ones(self.n_features_in_)
+
+    @property
+    def S_(self) -> Floats:
+        varies = self.target_scaler_.varies
+        S = np.zeros((len(varies), len(varies)))
+        if network := self._network:
+            S[np.ix_(varies, varies)] = network.S
+        return S
+
+    @property
+    def rank_(self) -> int:
+        return int(np.linalg.matrix_rank(self.S_))
+
+    def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
+        """Each target's basis, and how the targets draw on each other."""
+        return describe_layer(targets, self.centers_, self.widths_, self.S_)
+
+    @property
+    def _network(self) -> Network | None:
+        """None if every target was constant."""
+        return self.predictor_ if isinstance(self.predictor_, Network) else None
+
+    def _check_params(self) -> None:
+        check_int("n_centers", self.n_centers, optional=True)
+        check_real("width", self.width, optional=True)
+        check_real("penalty", self.penalty, optional=True)
+        check_real("rank_penalty", self.rank_penalty, zero=True, optional=True)
+        check_choice("low_rank", self.low_rank, (True, False))
+        check_choice("hidden", self.hidden, ("loo", "train"))
+        check_clusterer(self.clusterer)
+        check_real("target_weight", self.target_weight, zero=True)
+        check_choice("basis", self.basis, ("gaussian", "matern"))
+        check_choice("learn_metric", self.learn_metric, (True, False))
+
+    def _fit(self, problem: Problem) -> Network:
+        if problem.n_rows > BLOCK_ROWS:
+            return self._fit_blockwise(
+                problem, lambda layout, fold: layout.sum_in_memory(problem, fold.train)
+            )
+        scaler, standardised, recipe = self._settle(problem)
+        fits = list(parallel_map(recipe.fit, _single_targets(standardised)))
+        return self._join(scaler, recipe, fits, standardised)
+
+    def _fit_parts(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        *,
+        n_rows: int,
+        sum_over_parts: SumOverParts,
+    ) -> Self:
+        """Fit `n_rows` rows that are kept elsewhere, of which X and y are a random sample."""
+        self._check_params()
+        self._forget_fit()
+        with using_threads(self.n_jobs):
+            sample = self._prepare(X, y, sample_weight, groups=None)
+            share = len(np.asarray(y)) / n_rows
+            counted = ~np.isnan(np.asarray(y, dtype=float).reshape(len(np.asarray(y)), -1))
+            given = as_weights(sample_weight, len(counted))[counted.any(axis=1)]
+            weight_scale = sample.weights.sum() / given.sum()
+
+            def sum_targets(layout: Layout, fold: Fold) -> Iterable[TargetSums]:
+                totals = sum_over_parts(PartSummer(layout, self.target_scaler_, weight_scale))
+                for target, total in enumerate(totals):
+                    yield TargetSums(total - layout.moments(sample, target, fold.test), total)
+
+            self.predictor_ = (
+                self._fit_blockwise(sample, sum_targets, share) if sample.n_targets else None
+            )
+        return self
+
+    def _fit_blockwise(
+        self,
+        problem: Problem,
+        sum_targets: Callable[[Layout, Fold], Iterable[TargetSums]],
+        share: float = 1.0,
+    ) -> Network:
+        """`share` says which part of all the rows the problem holds."""
+        scaler, sample, recipe = self._settle(problem.sample(SAMPLE_ROWS))
+        counts = (problem.measured.sum(axis=0) / share).astype(int)
+        tasks = list(zip(_single_targets(sample), counts, strict=True))
+        bases = list(parallel_map(lambda task: recipe.choose_basis(*task), tasks))
+        layout = Layout(scaler, bases, precision_for(counts.max()))
+
+        fold = problem.last_fold(VALIDATION_ROWS)
+        validation = problem.rows(fold.test).sample(VALIDATION_ROWS)
+        validation = validation.with_inputs(scaler.transform(validation.X))
+        fits = layout.solve(sum_targets(layout, fold), validation, self.penalty)
+        return self._join(scaler, recipe, fits, validation)
+
+    def _settle(self, sample: Problem) -> tuple[Scaler, Problem, Recipe]:
+        """The scaling of the inputs, the sample under it, and the recipe with its metric."""
+        scaler = Scaler.fit(sample.X, sample.weights)
+        sample = sample.with_inputs(scaler.transform(sample.X))
+        metric = learned_metric(sample) if self.learn_metric else np.ones(sample.n_inputs)
+        recipe = Recipe(
+            metric / np.sqrt(np.mean(metric**2)),
+            self.basis,
+            self.n_centers,
+            self.width,
+            self.penalty,
+            self.clusterer,
+            self.target_weight,
+        )
+        return scaler, sample, recipe
+
+    def _join(
+        self, scaler: Scaler, recipe: Recipe, fits: Sequence[BasisFit], held_out: Problem
+    ) -> Network:
+        S, self.rank_penalty_ = np.eye(len(fits)), 0.0
+        if self.low_rank:
+            is_honest = self.hidden == "loo"
+            Z = np.hstack([fit.held_out if is_honest else fit.predict(held_out.X) for fit in fits])
+            solution, self.rank_penalty_ = fit_low_rank(held_out.with_inputs(Z), self.rank_penalty)
+            S = solution.matrix
+        return Network.of(scaler, recipe.metric, fits, S)
+
+
+def _single_targets(problem: Problem) -> list[Problem]:
+    return [problem.targets([target]) for target in range(problem.n_targets)]
