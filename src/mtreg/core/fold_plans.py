@@ -1,0 +1,167 @@
+"""Which rows are held out when a model is judged: shuffled, by group, or in time order."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from mtreg.core.folds import Fold, shuffled_folds
+from mtreg.core.params import check_int
+from mtreg.core.state import storable
+from mtreg.errors import InputError
+from mtreg.numerics.arrays import Ints
+
+_MOST_ROWS_FOR_10_FOLDS = 1_000
+_MOST_ROWS_FOR_5_FOLDS = 20_000
+_PARTS = 5  # a single hold-out is one of these
+
+
+class Plan(NamedTuple):
+    folds: list[Fold]
+    scheme: str  # in words, such as "10 shuffled folds"
+
+
+@storable("forward-folds")
+@dataclass(frozen=True)
+class ForwardFolds:
+    """A splitter that tests later rows only. `groups` give the order, or else the rows do."""
+
+    n_splits: int = 5
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
+        moments = np.arange(np.shape(X)[0]) if groups is None else np.asarray(groups)
+        yield from _forward_folds(moments, self.n_splits + 1)
+
+
+def plan_folds(
+    cv: Any,
+    n_rows: int,
+    *,
+    groups: Ints | None = None,
+    time: Ints | None = None,
+    seed: int = 0,
+    X: Any = None,
+    Y: Any = None,
+) -> Plan:
+    """The folds for `cv`: None for the default by size, a count, a splitter, or pairs of rows.
+
+    `groups` and `time` are labels from 0. With both, groups are numbered as they begin.
+    Only a splitter looks at X and Y.
+    """
+    if cv is not None and not isinstance(cv, Integral):
+        return _prescribed(cv, n_rows, X, Y, groups)
+    check_int("The number of folds", cv, low=2, optional=True)
+    labels, unit = _units(n_rows, groups, time)
+    n_units = int(labels.max()) + 1
+    needed = 2 if cv is None else int(cv) + (time is not None)
+    if n_units < needed:
+        remedy = f"Give more {unit}." if cv is None else "Ask for fewer folds."
+        raise InputError(f"These folds need {needed} {unit}, but there are {n_units}. {remedy}")
+
+    is_single = cv is None and n_rows > _MOST_ROWS_FOR_5_FOLDS
+    count = int(cv or (10 if n_rows <= _MOST_ROWS_FOR_10_FOLDS else _PARTS))
+    if time is None:
+        folds = shuffled_folds(labels, count, np.random.default_rng(seed))
+        kind = "shuffled" if groups is None else "grouped"
+    else:
+        folds = _without_future(_forward_folds(labels, count + (not is_single)), time)
+        kind = "time-ordered" if groups is None else "grouped, time-ordered"
+    if is_single:
+        return Plan(folds[-1:], f"one {kind} hold-out of {len(folds[-1].test):,} rows")
+    return Plan(folds, f"{len(folds)} {kind} fold{'s' * (len(folds) > 1)}")
+
+
+def as_moments(time: Any, n_rows: int) -> Ints:
+    """Numbers or dates as ranks from 0. Equal times share a rank."""
+    values = np.asarray(time)
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise InputError(f"time has shape {values.shape}. Give one time for each of the rows.")
+    values = values.ravel()
+    if values.dtype.kind in "OUS":
+        values = _typed_times(values.tolist())
+    if values.dtype.kind in "fmM" and (n_empty := np.isnan(values).sum()):
+        raise InputError(f"The time is empty in {n_empty:,} rows. Fill it in, or drop those rows.")
+    return np.unique(values, return_inverse=True)[1]
+
+
+def in_order_of_start(groups: Ints, time: Ints) -> Ints:
+    """The same groups, numbered in the order of their first moments."""
+    starts = np.full(groups.max() + 1, time.max())
+    np.minimum.at(starts, groups, time)
+    return np.argsort(np.argsort(starts, kind="stable"))[groups]
+
+
+def _typed_times(cells: list[Any]) -> np.ndarray:
+    """Text must not be sorted as text, where "10" comes before "9" and "1 May" before "2 April"."""
+    for dtype in ("float64", "datetime64[us]"):
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*timezone")  # numpy converts to UTC
+                return np.array(cells, dtype=dtype)
+        except (TypeError, ValueError):
+            continue
+    raise InputError(
+        f"The time holds values such as {cells[0]!r}, which cannot all be put in order. "
+        "Give numbers, or dates written as 2024-01-31, with no empty cell."
+    )
+
+
+def _units(n_rows: int, groups: Ints | None, time: Ints | None) -> tuple[Ints, str]:
+    """The labels of the rows that stay together, and a word for them."""
+    if groups is not None:
+        return groups, "groups"
+    if time is not None:
+        return time, "distinct times"
+    return np.arange(n_rows), "rows (n_samples)"
+
+
+def _forward_folds(moments: Ints, n_blocks: int) -> list[Fold]:
+    """Cut time into blocks of about equal rows, and test each after training on those before."""
+    distinct, counts = np.unique(moments, return_counts=True)
+    n_blocks = min(n_blocks, len(distinct))
+    ends = np.cumsum(counts)
+    starts: list[int] = []
+    for block in range(1, n_blocks):
+        even = int(np.abs(ends - len(moments) * block / n_blocks).argmin()) + 1
+        earliest, latest = starts[-1] + 1 if starts else 1, len(distinct) - (n_blocks - block)
+        starts.append(min(max(even, earliest), latest))
+    blocks = np.searchsorted(distinct[starts], moments, side="right")
+    return [
+        Fold(np.flatnonzero(blocks < block), np.flatnonzero(blocks == block))
+        for block in range(1, n_blocks)
+    ]
+
+
+def _without_future(folds: list[Fold], time: Ints) -> list[Fold]:
+    """Drop the training rows of groups that run on into the tested period."""
+    folds = [Fold(train[time[train] < time[test].min()], test) for train, test in folds]
+    if not (folds := [fold for fold in folds if len(fold.train)]):
+        raise InputError(
+            "Every group begins at the same time, so none can be tested after the others. "
+            "Give either the groups or the time."
+        )
+    return folds
+
+
+def _prescribed(cv: Any, n_rows: int, X: Any, Y: Any, groups: Ints | None) -> Plan:
+    rows = np.arange(n_rows)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            pairs = list(check_cv(cv).split(X, Y, groups))
+        folds = [Fold(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
+    except (ValueError, IndexError, TypeError) as error:
+        raise InputError(f"cv cannot split these {n_rows:,} rows: {error}") from error
+    if not folds or not all(len(train) and len(test) for train, test in folds):
+        raise InputError("cv gave no folds, or an empty one. Each needs training and test rows.")
+    if any(np.isin(test, train).any() for train, test in folds):
+        raise InputError("cv puts a row in both parts of a fold. Test on rows not trained on.")
+    source = f"of {type(cv).__name__}" if hasattr(cv, "split") else "as given"
+    return Plan(folds, f"{len(folds)} fold{'s' * (len(folds) > 1)} {source}")

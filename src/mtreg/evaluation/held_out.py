@@ -1,0 +1,165 @@
+"""Honest errors: every row is predicted by a model that never saw it."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from time import process_time
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mtreg import metrics
+from mtreg.catalog import METHODS
+from mtreg.core.fold_plans import Plan
+from mtreg.core.params import draw_seed
+from mtreg.core.results import Evaluation, Scores
+from mtreg.cross_fitting import FoldFit, Sample, fit_folds
+from mtreg.errors import DataWarning, InputError, quoted
+from mtreg.evaluation.leaks import leak_warnings
+from mtreg.numerics.arrays import Floats, Ints
+from mtreg.table_model import TableRegressor
+from mtreg.tables import frames
+
+
+def evaluate(
+    model: Any,
+    X: Any,
+    Y: Any,
+    *,
+    cv: Any = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Evaluation:
+    """Held-out predictions of any regressor, their folds, and their scores.
+
+    Parameters
+    ----------
+    model : regressor
+        Cloned for each fold, and left as it is.
+    cv : None, int, splitter or pairs of training and test rows
+        None is 10 folds up to 1,000 rows, 5 up to 20,000, then one held-out fifth.
+    groups : one label per row, optional
+        Rows of a group stay together, also where the model holds rows out to tune itself.
+    time : one number or date per row, optional
+        Each fold then trains on earlier rows only, and so does the model's own tuning.
+    sample_weight : one weight per row, optional
+        Counts in fitting and in scoring.
+    random_state : int
+        Shuffles the folds. The model has its own.
+    n_jobs : int, optional
+        The folds fitted at once. With None they run in turn, on the model's own threads.
+    """
+    sample = Sample.of(X, Y, sample_weight, groups, time)
+    plan = sample.plan(cv, draw_seed(random_state))
+    started = process_time()
+    with collecting_doubts() as doubts:
+        fits = [fit.without_model() for fit in fit_folds(model, sample, plan.folds, n_jobs)]
+    evaluation = summarise(model_label(model), sample, plan, fits, process_time() - started, doubts)
+    for message in evaluation.warnings:
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return evaluation
+
+
+def summarise(
+    label: str,
+    sample: Sample,
+    plan: Plan,
+    fits: Sequence[FoldFit],
+    cpu_seconds: float,
+    doubts: Sequence[str] = (),
+) -> Evaluation:
+    """Score the folds. What is doubtful goes into `warnings`, for the caller to raise."""
+    fold_means = np.array([fit.train_mean for fit in fits])
+    tested = np.concatenate([fit.test for fit in fits])
+    fold_of = np.repeat(np.arange(len(fits)), [len(fit.test) for fit in fits])
+    pooled = np.concatenate([fit.predictions for fit in fits])
+    truth = np.where(np.isnan(pooled), np.nan, sample.Y[tested])
+    weights = sample.weights_of(tested)
+    if not (weights @ ~np.isnan(truth)).any():
+        raise InputError("No held-out row has a measured target. Give more rows, or other folds.")
+    scores = Scores.of(
+        truth, pooled, sample.targets, train_mean=fold_means[fold_of], sample_weight=weights
+    )
+
+    rows, first = np.unique(tested, return_index=True)
+    folds = np.full(sample.n_rows, -1)
+    predictions = np.full(sample.Y.shape, np.nan)
+    folds[rows], predictions[rows] = fold_of[first], pooled[first]
+    return Evaluation(
+        model=label,
+        inputs=frames.input_names(sample.X),
+        scheme=plan.scheme,
+        n_rows=sample.n_rows,
+        scores=scores,
+        fold_rrmse=np.array([_fold_rrmse(sample, fit) for fit in fits]),
+        fold_means=fold_means,
+        rows=np.arange(sample.n_rows),
+        folds=folds,
+        truth=sample.Y.copy(),
+        predictions=predictions,
+        cpu_seconds=cpu_seconds,
+        weights=sample.weights,
+        warnings=[*doubts, *leak_warnings(sample, plan.folds), *_unscored(sample, tested, scores)],
+    )
+
+
+def model_label(model: Any) -> str:
+    """A method's name in the catalog, or else the name of its class."""
+    inner = model.regressor if isinstance(model, TableRegressor) else model
+    params = inner.get_params(deep=False) if hasattr(inner, "get_params") else {}
+    matches = {
+        name: len(method.presets)
+        for name, method in METHODS.items()
+        if type(inner) is method.cls and all(params[k] == v for k, v in method.presets.items())
+    }
+    return max(matches, key=matches.__getitem__, default=type(inner).__name__)
+
+
+@contextmanager
+def collecting_doubts() -> Iterator[list[str]]:
+    """Hold back each `DataWarning`. After the block, the list has one message of each kind."""
+    by_wording: dict[str, str] = {}
+    doubts: list[str] = []
+    show_others = warnings.showwarning
+
+    def hold(message: Any, category: type[Warning], *where: Any) -> None:
+        if not issubclass(category, DataWarning):
+            return show_others(message, category, *where)
+        # From fold to fold, the counts differ and the quoted names do not.
+        wording = " ".join(re.findall(r"'[^']*'|[a-zA-Z]{2,}", str(message)))
+        by_wording.setdefault(wording, str(message))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", DataWarning)
+        warnings.showwarning = hold  # type: ignore[assignment]
+        yield doubts
+    doubts.extend(by_wording.values())
+
+
+def _fold_rrmse(sample: Sample, fit: FoldFit) -> Floats:
+    weights = sample.weights_of(fit.test)
+    if not weights.any():
+        return np.full(len(sample.targets), np.nan)
+    return metrics.rrmse(
+        np.where(np.isnan(fit.predictions), np.nan, sample.Y[fit.test]),
+        fit.predictions,
+        train_mean=fit.train_mean,
+        sample_weight=weights,
+        multioutput="raw_values",
+    )
+
+
+def _unscored(sample: Sample, tested: Ints, scores: Scores) -> list[str]:
+    measured = (sample.weights_of(tested) > 0).astype(int) @ ~np.isnan(sample.Y[tested])
+    short = (scores.counts < measured) | (scores.counts == 0)
+    if not short.any():
+        return []
+    return [
+        f"Target {quoted(np.array(sample.targets)[short])} is measured so rarely that some folds "
+        "could not learn or test it. Its errors come from the other folds, if any."
+    ]
