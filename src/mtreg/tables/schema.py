@@ -18,7 +18,7 @@ from mtreg.tables.values import Cells, distinct_cells, number_of, seconds_of
 USED_KINDS = ("number", "flag", "date", "category", "codes")
 UNUSED_KINDS = ("text", "empty")
 
-_FEWEST_ROWS_TO_JUDGE = 10
+FEWEST_ROWS_TO_JUDGE = 10
 _IDENTIFIER_SHARE = 0.9  # of the cells are distinct
 _FREE_TEXT_SHARE = 0.5  # of the cells are distinct, and they run to _FREE_TEXT_WORDS on average
 _FREE_TEXT_WORDS = 4
@@ -155,7 +155,7 @@ def _are_numbers(cells: Cells, name: str, *, keeps_digits: bool) -> bool:
         return not (keeps_digits and are_digits)
     counts = cells.counts()
     is_mostly_numbers = counts[is_number].sum() >= _MOSTLY_NUMBERS_SHARE * counts.sum()
-    if is_mostly_numbers and is_number.sum() >= _FEWEST_ROWS_TO_JUDGE:
+    if is_mostly_numbers and is_number.sum() >= FEWEST_ROWS_TO_JUDGE:
         words = [cells.distinct[code] for code in np.flatnonzero(~is_number)]
         raise InputError(
             f"Column {name!r} holds numbers, but also {quoted(words, most=5)}. Correct those "
@@ -166,7 +166,7 @@ def _are_numbers(cells: Cells, name: str, *, keeps_digits: bool) -> bool:
 
 def _is_text(cells: Cells) -> bool:
     n_filled, n_distinct = cells.counts().sum(), len(cells.distinct)
-    if n_filled < _FEWEST_ROWS_TO_JUDGE or n_distinct <= _FREE_TEXT_SHARE * n_filled:
+    if n_filled < FEWEST_ROWS_TO_JUDGE or n_distinct <= _FREE_TEXT_SHARE * n_filled:
         return False
     words = np.mean([len(str(cell).split()) for cell in cells.distinct[:1000]])
     return bool(n_distinct > _IDENTIFIER_SHARE * n_filled or words >= _FREE_TEXT_WORDS)
