@@ -6,6 +6,7 @@ from scipy import sparse
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
 
 _ROUNDS = 3
+_MOST_POINTS_IN_FLOAT64 = 4000
 
 
 def kmeans_labels(
@@ -14,6 +15,8 @@ def kmeans_labels(
     """Lloyd's algorithm from a farthest-point start, which leaves no region without a centre."""
     # On a grid of values many distances tie. The jitter settles them, not the rounding error.
     points = points + 1e-3 * rng.standard_normal(points.shape)
+    if len(points) > _MOST_POINTS_IN_FLOAT64:
+        points, weights = points.astype(np.float32), weights.astype(np.float32)
     centers = points[farthest_points(points, n_clusters, rng)]
     labels = _nearest(points, centers)
     for _ in range(_ROUNDS):
@@ -28,7 +31,7 @@ def farthest_points(points: Floats, count: int, rng: np.random.Generator) -> Int
     half_norms = np.einsum("ij,ij->i", points, points) / 2
     # Where there are few points, one product for all pairs beats one per step.
     products = points @ points.T if len(points) <= 4 * count else None
-    gaps = np.full(len(points), np.inf)
+    gaps = np.full(len(points), np.inf, points.dtype)
     chosen = np.empty(count, dtype=np.intp)
     newest = rng.integers(len(points))
     for step in range(count):
@@ -42,7 +45,7 @@ def farthest_points(points: Floats, count: int, rng: np.random.Generator) -> Int
 def cluster_means(points: Floats, weights: Floats, labels: Ints) -> Floats:
     """The weighted mean of each cluster that has a row."""
     _, labels = np.unique(labels, return_inverse=True)
-    shares = weights / np.bincount(labels, weights)[labels]
+    shares = (weights / np.bincount(labels, weights)[labels]).astype(weights.dtype)
     return sparse.csr_array((shares, (labels, np.arange(len(labels))))) @ points
 
 

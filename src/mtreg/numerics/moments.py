@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.linalg import cho_solve
 
 from mtreg.numerics.arrays import Floats
@@ -41,7 +42,8 @@ class Moments:
 class NormalEquations:
     """min Σ w ‖y − b − φᵀc‖² + penalty · cᵀ P c, with P the `roughness`."""
 
-    def __init__(self, moments: Moments, roughness: Floats) -> None:
+    def __init__(self, moments: Moments, roughness: Floats, dtype: DTypeLike) -> None:
+        """`dtype` is the precision in which the blocks were multiplied."""
         k = moments.n_features
         sums = moments.products[k]
         means = sums / (moments.total_weight or 1.0)
@@ -49,6 +51,9 @@ class NormalEquations:
         self.gram, self.cross = centred[:, :k], centred[:, k + 1 :]
         self.feature_means, self.target_means = means[:k], means[k + 1 :]
         self.roughness = roughness
+        # Rounding errors of this size make the Gram matrix indefinite.
+        entry = np.trace(moments.products[:k, :k]) / k
+        self.rounding = max(float(np.finfo(np.dtype(dtype)).eps * entry * np.sqrt(k)), 1e-300)
 
     @property
     def scale(self) -> float:
@@ -56,9 +61,10 @@ class NormalEquations:
         return max(float(np.trace(self.gram) / np.trace(self.roughness)), 1e-12)
 
     def solve(self, penalty: float) -> tuple[Floats, Floats]:
-        """Coefficients and intercepts. A penalty lost in rounding is raised until it holds."""
-        for extra in (0, *self.scale * np.logspace(-12, 2, 15)):
-            system = self.gram + penalty * self.roughness
+        """Coefficients and intercepts. A ridge as small as will do outweighs the rounding."""
+        for extra in self.rounding * np.logspace(-1, 12, 27):
+            system = penalty * self.roughness
+            system += self.gram
             system.flat[:: len(system) + 1] += extra
             try:
                 factor = np.linalg.cholesky(system)

@@ -54,7 +54,7 @@ class Layout:
             target, (training, everything) = task
             basis = self.bases[target]
             fit = basis.validate(training, validation.targets([target]), penalty, self.dtype)
-            return basis.refit(fit, everything)
+            return basis.refit(fit, everything, self.dtype)
 
         return list(parallel_map(solve_target, enumerate(sums)))
 

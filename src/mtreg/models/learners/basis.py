@@ -20,7 +20,8 @@ BLOCK_ROWS = 4096  # long enough for the symmetric product to run at full speed
 _CACHED_ROWS = 128  # short enough for the kernel's passes to stay in the cache
 _MOST_ROWS_IN_FLOAT64 = 20_000
 PENALTIES = np.logspace(-8, 4, 25)
-_RELATIVE_PENALTIES = np.logspace(-10, 1, 12)
+_RELATIVE_PENALTIES = np.logspace(-12, 1, 14)
+_FIRST_FROM_THE_TOP = 6
 
 
 def precision_for(n_rows: int) -> DTypeLike:
@@ -108,7 +109,7 @@ class Basis:
         self, training: Moments, validation: Problem, penalty: float | None, dtype: DTypeLike
     ) -> BasisFit:
         """Solve summed moments, with the penalty that best predicts rows which they leave out."""
-        equations = NormalEquations(training, self.roughness)
+        equations = NormalEquations(training, self.roughness, dtype)
         design = self.features(validation.X, dtype)
 
         def attempt(tried: float) -> tuple[float, BasisFit]:
@@ -119,11 +120,15 @@ class Basis:
 
         if penalty is not None:
             return attempt(penalty)[1]
-        return descend(attempt, list(equations.scale * _RELATIVE_PENALTIES), start=7)[1]
+        penalties = equations.scale * _RELATIVE_PENALTIES
+        # Much smaller ones would vanish beside the rounding, and all give the same fit.
+        usable = [*penalties[:-1][penalties[:-1] > equations.rounding / 10], penalties[-1]]
+        return descend(attempt, usable, start=max(0, len(usable) - _FIRST_FROM_THE_TOP))[1]
 
-    def refit(self, fit: BasisFit, everything: Moments) -> BasisFit:
+    def refit(self, fit: BasisFit, everything: Moments, dtype: DTypeLike) -> BasisFit:
         """A validated fit solved again on all rows. It keeps its held-out predictions."""
-        coef, intercept = NormalEquations(everything, self.roughness).solve(fit.penalties[0])
+        equations = NormalEquations(everything, self.roughness, dtype)
+        coef, intercept = equations.solve(fit.penalties[0])
         return fit._replace(coef=coef, intercept=intercept)
 
     @cached_property
