@@ -25,6 +25,9 @@ METHODS = {
     "tsf": Method(models.FCARegressor, "FCA-MTR without the low-rank layer", {"low_rank": False}),
     "br": Method(models.LinearRegressor, "a linear model per target"),
     "mean": Method(models.MeanRegressor, "the training mean"),
+    "st": Method(models.SingleTargetRegressor, "single target: a model per target"),
+    "sst": Method(models.StackedRegressor, "stacked single target"),
+    "erc": Method(models.ChainEnsembleRegressor, "ensemble of regressor chains"),
 }
 DEFAULT_METHOD = "fca"
 

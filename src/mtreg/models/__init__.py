@@ -1,12 +1,18 @@
 """The methods, as scikit-learn estimators on numeric arrays. `make_model` adds table handling."""
 
 from mtreg.models.baselines import LinearRegressor, MeanRegressor
+from mtreg.models.erc import ChainEnsembleRegressor
 from mtreg.models.fca.features import TargetSpecificFeatures
 from mtreg.models.fca.regressor import FCARegressor
+from mtreg.models.sst import StackedRegressor
+from mtreg.models.st import SingleTargetRegressor
 
 __all__ = [
+    "ChainEnsembleRegressor",
     "FCARegressor",
     "LinearRegressor",
     "MeanRegressor",
+    "SingleTargetRegressor",
+    "StackedRegressor",
     "TargetSpecificFeatures",
 ]

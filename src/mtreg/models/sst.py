@@ -1,0 +1,85 @@
+"""SST: stacked single target (Spyromitros-Xioufis, Tsoumakas, Groves and Vlahavas, 2016)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mtreg.core.params import check_choice
+from mtreg.core.predictors import Predictor
+from mtreg.core.problem import Problem
+from mtreg.core.state import require, storable
+from mtreg.core.threads import parallel_map
+from mtreg.models.learners.named import DEFAULT_LEARNER, base_models
+from mtreg.models.wrapping import ADDED_INPUTS, WrapperRegressor, added_inputs_kind, stand_ins
+from mtreg.numerics.arrays import Floats
+
+
+@storable("stack")
+@dataclass(frozen=True)
+class Stack:
+    """`second[j]` predicts target j from X and what `first` says of the other targets."""
+
+    first: Predictor
+    second: list[Predictor]
+
+    def __post_init__(self) -> None:
+        require(len(self.second) > 1, "a stack without targets")
+
+    def predict(self, X: Floats) -> Floats:
+        guesses = self.first.predict(X)
+        return np.hstack(
+            [
+                model.predict(np.hstack([X, np.delete(guesses, target, axis=1)]))
+                for target, model in enumerate(self.second)
+            ]
+        )
+
+
+@storable("sst")
+class StackedRegressor(WrapperRegressor):
+    """SST: each target is fitted again on X and a first stage's predictions of the others.
+
+    Parameters
+    ----------
+    estimator : str or regressor
+        The learner of both stages, as in `SingleTargetRegressor`.
+    inputs : "cv", "train" or "true"
+        What the second stage sees of the other targets in training: held-out predictions,
+        in-sample predictions, or the measured values.
+    cv : None, int or splitter
+        The hold-outs. None is a named learner's cheapest, and 10 folds for any other.
+    """
+
+    def __init__(
+        self,
+        *,
+        estimator: Any = DEFAULT_LEARNER,
+        inputs: str = "cv",
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.inputs = inputs
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_choice("inputs", added_inputs_kind(self.inputs), ADDED_INPUTS)
+
+    def _fit(self, problem: Problem) -> Predictor:
+        kind = added_inputs_kind(self.inputs)
+        models = base_models(self.estimator, problem)
+        if problem.n_targets == 1:
+            return models.alone(held_out=False).predictor
+        first = models.alone(held_out=kind == "cv")
+        guesses = stand_ins(kind, first, problem)
+
+        def refit(target: int) -> Predictor:
+            others = np.delete(guesses, target, axis=1)
+            return models.extended(target, others, held_out=False, variant=1).predictor
+
+        return Stack(first.predictor, list(parallel_map(refit, range(problem.n_targets))))

@@ -1,0 +1,39 @@
+"""ST: a separate model for each target."""
+
+from typing import Any
+
+from mtreg.core.predictors import Predictor
+from mtreg.core.problem import Problem
+from mtreg.core.state import storable
+from mtreg.models.learners.named import DEFAULT_LEARNER, base_models
+from mtreg.models.wrapping import WrapperRegressor
+
+
+@storable("st")
+class SingleTargetRegressor(WrapperRegressor):
+    """ST: one model per target, fitted on the rows where that target was measured.
+
+    Parameters
+    ----------
+    estimator : str or regressor
+        "kernel-ridge", "ridge", "bagged-trees", "random-forest", "extra-trees", or any
+        scikit-learn regressor, which sees the inputs as given and a standardised target.
+    cv : None, int or splitter
+        The hold-outs on which a named learner tunes itself. None is its cheapest.
+    """
+
+    def __init__(
+        self,
+        *,
+        estimator: Any = DEFAULT_LEARNER,
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, problem: Problem) -> Predictor:
+        return base_models(self.estimator, problem).alone(held_out=False).predictor

@@ -1,0 +1,78 @@
+"""What the methods around a single-target learner share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mtreg.core.estimator import MultiTargetRegressor
+from mtreg.core.predictors import Predictor
+from mtreg.core.problem import Fit, Problem
+from mtreg.core.state import require, storable
+from mtreg.models.learners.named import check_estimator
+from mtreg.numerics.arrays import Floats, Ints
+
+ADDED_INPUTS = ("cv", "train", "true")
+
+
+class WrapperRegressor(MultiTargetRegressor):
+    """A method with `estimator=`. A user's own regressor sees the rows and inputs as given."""
+
+    estimator: Any
+
+    @property
+    def _standardises_inputs(self) -> bool:  # type: ignore[override]
+        return isinstance(self.estimator, str)
+
+    def _merges_repeated_rows(self) -> bool:
+        return isinstance(self.estimator, str)
+
+    def _check_params(self) -> None:
+        check_estimator(self.estimator)
+
+
+def added_inputs_kind(inputs: Any) -> Any:
+    """The text "sst:inputs=true" reaches a method as the boolean."""
+    return "true" if inputs is True else inputs
+
+
+def stand_ins(kind: str, fit: Fit, problem: Problem) -> Floats:
+    """What later models see of the problem's targets in training. `fit` is a model of those."""
+    if kind == "train":
+        return fit.predictor.predict(problem.X)
+    if kind == "true":
+        return filled_targets(problem, fit)
+    predictions = fit.held_out_or_fitted(problem.X)
+    if problem.folds:
+        return predictions
+    # Twins were held out together. Rounding must not part them, or they would no longer be.
+    _, first = np.unique(problem.twins, return_index=True)
+    return predictions[first[problem.twins]]
+
+
+def filled_targets(problem: Problem, fit: Fit) -> Floats:
+    """Y with predictions in its gaps, which no model has trained on."""
+    Y = problem.Y.copy()
+    rows = np.flatnonzero(~problem.measured.all(axis=1))
+    if len(rows):
+        Y[rows] = np.where(problem.measured[rows], Y[rows], fit.predictor.predict(problem.X[rows]))
+    return Y
+
+
+@storable("chain")
+@dataclass(frozen=True)
+class Chain:
+    """Link k predicts target `order[k]` from X and the outputs of the links before it."""
+
+    links: list[Predictor]
+    order: Ints
+
+    def __post_init__(self) -> None:
+        require(self.order.dtype.kind == "i", "the order of a chain")
+        require(np.array_equal(np.sort(self.order), range(len(self.links))), "the order of a chain")
+
+    def predict(self, X: Floats) -> Floats:
+        inputs = X
+        for link in self.links:
+            inputs = np.hstack([inputs, link.predict(inputs)])
+        return inputs[:, X.shape[1] + np.argsort(self.order)]
