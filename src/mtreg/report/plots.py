@@ -1,0 +1,109 @@
+"""The geometry of the report's plots. Their text is left to the page, where it can wrap."""
+
+import base64
+import io
+import math
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap, to_hex
+from matplotlib.image import imsave
+from matplotlib.ticker import MaxNLocator
+
+from mtreg.numerics.arrays import Floats
+from mtreg.report.drawing import ACCENT, CONTRAST
+
+SIDE = 500  # of a plot, in its own whole-number coordinates
+_MOST_TICK_CHARACTERS = 16  # what fits side by side under a plot on a phone
+
+_HEAT = LinearSegmentedColormap.from_list("heat", [CONTRAST, "white", ACCENT]).with_extremes(
+    bad="#d5d9df"
+)
+
+
+class Axis(NamedTuple):
+    """A range from one round number to another, cut into equal steps."""
+
+    low: float
+    high: float
+    labels: list[str]
+
+    @property
+    def spaced_labels(self) -> list[str]:
+        """The labels for one line of text: only the two ends, if all would collide."""
+        if max(map(len, self.labels)) * len(self.labels) <= _MOST_TICK_CHARACTERS:
+            return self.labels
+        return [self.labels[0], *[""] * (len(self.labels) - 2), self.labels[-1]]
+
+    def place(self, values: Floats) -> list[int]:
+        return np.rint((values - self.low) / (self.high - self.low) * SIDE).astype(int).tolist()
+
+
+class Scatter(NamedTuple):
+    x: Axis
+    y: Axis
+    points: str  # each is an SVG path
+    grid: str
+    ideal: str  # where the points of a perfect model would lie
+    density: str  # "sparse", "medium" or "dense"
+
+
+def predicted_against_actual(actual: Floats, predicted: Floats) -> Scatter:
+    both = axis_for(np.concatenate([actual, predicted]))
+    return _scatter(both, actual, both, predicted, ideal=f"M0 {SIDE}L{SIDE} 0")
+
+
+def residuals_against_predicted(actual: Floats, predicted: Floats) -> Scatter:
+    residuals = actual - predicted
+    upper = axis_for(np.append(np.abs(residuals), 0), most_steps=2)
+    reach = max(upper.high, -upper.low)
+    y = _axis(np.linspace(-reach, reach, 5))
+    return _scatter(axis_for(predicted), predicted, y, residuals, ideal=f"M0 {SIDE // 2}H{SIDE}")
+
+
+def axis_for(values: Floats, *, most_steps: int = 4) -> Axis:
+    low, high = float(values.min()), float(values.max())
+    if high - low <= 1e-13 * max(abs(low), abs(high)):
+        margin = abs(high) / 10 or 1
+        low, high = low - margin, high + margin
+    # The locator takes very small numbers for zero, so it works on the range scaled to about 1.
+    unit = 10.0 ** math.floor(math.log10(high - low))
+    locator = MaxNLocator(most_steps, steps=[1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
+    return _axis(np.asarray(locator.tick_values(low / unit, high / unit)) * unit)
+
+
+def heat_colour(correlation: float) -> str:
+    """A tint that dark text stays readable on."""
+    return to_hex(_HEAT(0.5 + 0.3 * correlation))
+
+
+def heat_image(correlations: Floats, *, most_pixels: int = 400) -> str:
+    """A matrix as a data address, with one pixel per cell; a larger one is thinned evenly."""
+    step = math.ceil(len(correlations) / most_pixels)
+    picture = io.BytesIO()
+    cells = correlations[::step, ::step]
+    imsave(picture, cells, cmap=_HEAT, vmin=-1, vmax=1, format="png", metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+
+
+def _axis(ticks: Floats) -> Axis:
+    """Label the ticks with as few digits as show each one's true value."""
+    step, largest = ticks[1] - ticks[0], np.abs(ticks).max()
+    shown = np.where(np.abs(ticks) < step / 1000, 0.0, ticks)
+    kind = ",.{}f" if 1e-3 <= largest < 1e7 else ".{}g"
+    for digits in range(17):
+        labels = [format(tick, kind.format(digits)) for tick in shown]
+        read_back = np.array([float(label.replace(",", "")) for label in labels])
+        if np.abs(read_back - shown).max() < step / 100:
+            break
+    return Axis(float(ticks[0]), float(ticks[-1]), [label.replace("-", "−") for label in labels])
+
+
+def _scatter(x: Axis, xs: Floats, y: Axis, ys: Floats, *, ideal: str) -> Scatter:
+    # A line of no length with round ends is a dot, in ten bytes.
+    spots = sorted(set(zip(x.place(xs), y.place(ys), strict=True)))
+    points = "".join(f"M{across} {SIDE - up}h0" for across, up in spots)
+    upright = [f"M{at:.0f} 0V{SIDE}" for at in np.linspace(0, SIDE, len(x.labels))]
+    level = [f"M0 {at:.0f}H{SIDE}" for at in np.linspace(0, SIDE, len(y.labels))]
+    density = "sparse" if len(spots) <= 200 else "medium" if len(spots) <= 800 else "dense"
+    return Scatter(x, y, points, "".join(upright + level), ideal, density)
