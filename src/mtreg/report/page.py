@@ -10,6 +10,7 @@ from mtreg import __version__
 from mtreg.core.atomic import replacing
 from mtreg.core.results import Evaluation
 from mtreg.errors import InputError
+from mtreg.evaluation.comparison import Comparison
 from mtreg.numerics.arrays import Ints
 from mtreg.report import plots, summary, text
 
@@ -37,13 +38,17 @@ class _Card(NamedTuple):
     drivers: summary.Drivers | None
 
 
-def write_report(result: Any, path: str | os.PathLike[str], *, title: str | None = None) -> None:
+def write_report(
+    result: Evaluation | Comparison, path: str | os.PathLike[str], *, title: str | None = None
+) -> None:
     """Write what `evaluate` or `compare` returned as one HTML file that needs no network.
 
     `title` heads the page: the name of the table, say. A failure leaves `path` untouched.
     """
     if isinstance(result, Evaluation):
         template, parts = "evaluation.html", _evaluation_parts(result)
+    elif isinstance(result, Comparison):
+        template, parts = "comparison.html", _comparison_parts(result)
     else:
         raise InputError(
             "write_report takes what evaluate or compare returned, and then a path, "
@@ -73,6 +78,14 @@ def _evaluation_parts(evaluation: Evaluation) -> dict[str, Any]:
         "drivers": importance and summary.drivers(importance, _INPUTS_SHOWN),
         "misses": summary.worst_misses(evaluation, _WORST_ROWS_SHOWN),
         "warnings": evaluation.warnings,
+    }
+
+
+def _comparison_parts(comparison: Comparison) -> dict[str, Any]:
+    return _evaluation_parts(comparison[comparison.best]) | {
+        "comparison": comparison,
+        "ranked": [(label, comparison[label]) for label in comparison.to_frame()["model"]],
+        "warnings": comparison.warnings,
     }
 
 
