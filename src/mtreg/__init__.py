@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mtreg.core.folds import MulanKFold as MulanKFold
     from mtreg.errors import DataWarning as DataWarning
     from mtreg.errors import InputError as InputError
+    from mtreg.evaluation.benchmark_tables import BenchmarkTable as BenchmarkTable
     from mtreg.evaluation.benchmarking import benchmark as benchmark
     from mtreg.evaluation.comparison import compare as compare
     from mtreg.evaluation.held_out import evaluate as evaluate
@@ -24,12 +25,14 @@ if TYPE_CHECKING:
     from mtreg.persistence.model_file import load_evaluation as load_evaluation
     from mtreg.persistence.model_file import save as save
     from mtreg.report.page import write_report as write_report
+    from mtreg.report.rank_diagram import write_rank_diagram as write_rank_diagram
     from mtreg.table_model import TableRegressor as TableRegressor
     from mtreg.tables.reading import read_table as read_table
     from mtreg.tables.reading import read_xy as read_xy
 
 # Names load on first use, so that `mtreg --help` does not wait for scikit-learn.
 _HOMES = {
+    "BenchmarkTable": "evaluation.benchmark_tables",
     "DataWarning": "errors",
     "InputError": "errors",
     "JointIntervals": "intervals",
@@ -48,6 +51,7 @@ _HOMES = {
     "read_table": "tables.reading",
     "read_xy": "tables.reading",
     "save": "persistence.model_file",
+    "write_rank_diagram": "report.rank_diagram",
     "write_report": "report.page",
 }
 _SUBMODULES = ("metrics", "models")
