@@ -1,12 +1,13 @@
 """Fitting any scikit-learn regressor on several targets with gaps, weights and groups."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -15,7 +16,8 @@ from sklearn.utils.validation import has_fit_parameter
 from mtreg.core.estimator import GapAwareRegressor
 from mtreg.core.state import require, storable
 from mtreg.errors import InputError
-from mtreg.numerics.arrays import Floats, Ints
+from mtreg.numerics.arrays import Bools, Floats, Ints
+from mtreg.tables.frames import take_rows
 
 _SEARCHES = (GridSearchCV, RandomizedSearchCV)
 
@@ -30,12 +32,12 @@ class PerTarget:
     def __post_init__(self) -> None:
         require(len(self.regressors) > 0, "no regressors")
 
-    def predict(self, X: Floats) -> Floats:
+    def predict(self, X: Any) -> Floats:
         return np.column_stack([regressor.predict(X) for regressor in self.regressors])
 
 
 def fit_any_regressor(
-    regressor: Any, X: Floats, Y: Floats, weights: Floats | None, groups: Ints | None
+    regressor: Any, X: Any, Y: Floats, weights: Floats | None, groups: Ints | None
 ) -> Any:
     """A fitted clone; or one per target, on its measured rows, if it cannot take Y as it is."""
     if isinstance(regressor, type) or not hasattr(regressor, "fit"):
@@ -53,12 +55,13 @@ def fit_any_regressor(
     if weights is not None:
         is_usable &= (weights > 0)[:, None]
 
-    def fit_on(y: Floats, is_kept: np.ndarray) -> Any:
+    def fit_on(y: Floats, is_kept: Bools) -> Any:
         if y.size == len(y):
             y = y.ravel() if tags is None or tags.single_output else y.reshape(-1, 1)
-        rows = slice(None) if is_kept.all() else is_kept
-        kept = [None if values is None else values[rows] for values in (weights, groups)]
-        return _fit_clone(regressor, X[rows], y[rows], *kept)
+        data = [X, y, weights, groups]
+        if not is_kept.all():
+            data = [take_rows(values, np.flatnonzero(is_kept)) for values in data]
+        return _fit_clone(regressor, *data)
 
     takes_all_targets = columns.shape[1] == 1 or (tags is not None and tags.multi_output)
     if takes_all_targets and (is_usable == is_usable[:, :1]).all():
@@ -74,8 +77,9 @@ def _innermost(regressor: Any) -> Any:
 
 
 def _fit_clone(
-    regressor: Any, X: Floats, y: Floats, weights: Floats | None, groups: Ints | None
+    regressor: Any, X: Any, y: Floats, weights: Floats | None, groups: Ints | None
 ) -> Any:
+    fitted = clone(regressor, safe=False)
     arguments: dict[str, Any] = {}
     if weights is not None:
         if name := _fit_argument(regressor, "sample_weight"):
@@ -85,11 +89,20 @@ def _fit_clone(
                 f"{type(regressor).__name__} does not take sample weights. Choose a regressor "
                 "that does (under metadata routing, request them), or fit without weights."
             )
-    if groups is not None and (name := _fit_argument(regressor, "groups")):
-        arguments[name] = groups
-    fitted = clone(regressor, safe=False)
+    if groups is not None:
+        _search_by_group(fitted, len(np.unique(groups)))
+        if name := _fit_argument(fitted, "groups"):
+            arguments[name] = groups
     fitted.fit(X, y, **arguments)
     return fitted
+
+
+def _search_by_group(regressor: Any, n_groups: int) -> None:
+    """A search that was given no splitter would cut through the groups."""
+    if isinstance(regressor, Pipeline):
+        _search_by_group(regressor[-1], n_groups)
+    elif isinstance(regressor, _SEARCHES) and isinstance(regressor.cv, Integral | None):
+        regressor.set_params(cv=GroupKFold(max(2, min(int(regressor.cv or 5), n_groups))))
 
 
 def _fit_argument(regressor: Any, metadata: str) -> str | None:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.errors import InputError, quoted
+from mtreg.errors import InputError
 from mtreg.numerics.arrays import Bools, Floats, measured_mean, row_blocks
-from mtreg.tables.schema import FEWEST_ROWS_TO_JUDGE, kind_of, left_out_message
+from mtreg.tables.schema import FEWEST_ROWS_TO_JUDGE, columns_phrase, kind_of, left_out_message
 
 _PUBLIC_KINDS = {"flag": "category", "codes": "category", "empty": "text"}
 _ALMOST_EMPTY_SHARE = 0.9
@@ -107,8 +107,8 @@ def _free_text(X: pl.DataFrame, categories: Collection[str]) -> Iterator[str]:
 def _row_numbers(measures: list[pl.Series]) -> Iterator[str]:
     if names := [column.name for column in measures if _numbers_the_rows(column)]:
         yield (
-            f"Column {quoted(names)} has another whole number in every row, as an identifier "
-            "does. Drop it, unless it is a real input."
+            f"Every row has its own whole number in {columns_phrase(names)}, as in an "
+            "identifier. Drop such a column, unless it is a real input."
         )
 
 
@@ -135,14 +135,13 @@ def _columns_without_information(columns: list[pl.Series]) -> Iterator[str]:
     for column in columns:
         filled = column.drop_nulls()
         if filled.is_empty():
-            names_by_fault["is empty"].append(column.name)
+            names_by_fault["empty"].append(column.name)
         elif column.null_count() >= _ALMOST_EMPTY_SHARE * len(column):
-            fault = f"is almost empty ({_ALMOST_EMPTY_SHARE:.0%} of the rows or more)"
-            names_by_fault[fault].append(column.name)
+            names_by_fault["almost empty"].append(column.name)
         elif filled.head(100).n_unique() == 1 and filled.n_unique() == 1:
-            names_by_fault["is constant"].append(column.name)
+            names_by_fault["constant"].append(column.name)
     for fault, names in names_by_fault.items():
-        yield f"Column {quoted(names)} {fault}. There is little to learn from it; check it."
+        yield f"Little can be learned from {fault} {columns_phrase(names)}. Check the data."
 
 
 def _missing_codes(columns: list[pl.Series]) -> Iterator[str]:
@@ -155,7 +154,7 @@ def _missing_codes(columns: list[pl.Series]) -> Iterator[str]:
                 names_by_code[f"{extreme:.12g}"].append(column.name)
     for code, names in names_by_code.items():
         yield (
-            f"{code} stands far from the other values in column {quoted(names)}. If it is a code "
+            f"{code} stands far from the other values in {columns_phrase(names)}. If it is a code "
             f"for a missing value, read the file with --na {code}."
         )
 

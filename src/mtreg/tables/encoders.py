@@ -10,7 +10,7 @@ from mtreg.core.folds import Fold
 from mtreg.core.labels import InputLabel
 from mtreg.core.state import require, storable
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
-from mtreg.tables.values import GAP, distinct_cells, level_of, number_of
+from mtreg.tables.values import GAP, distinct_cells, flag_of, level_of, number_of
 
 MOST_ONE_HOT_LEVELS = 30
 MOST_TARGET_MEANS = 10
@@ -101,7 +101,12 @@ class CategoryEncoder:
 
     def _code_of(self, cell: object) -> int:
         code = self._code_by_level.get(level_of(cell))
-        return self._code_by_number.get(number_of(cell), NEW) if code is None else code
+        if code is not None:
+            return code
+        if isinstance(cell, bool | np.bool_):  # a file with only "yes" and "no" of our levels
+            codes = [code for code, level in enumerate(self.levels) if flag_of(level) == cell]
+            return codes[0] if len(codes) == 1 else NEW
+        return self._code_by_number.get(number_of(cell), NEW)
 
     @cached_property
     def _code_by_level(self) -> dict[str, int]:

@@ -11,7 +11,6 @@ from mtreg.core.folds import shuffled_folds
 from mtreg.core.labels import InputLabel
 from mtreg.core.scaling import Scaler
 from mtreg.core.state import require, storable
-from mtreg.errors import InputError, quoted
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
 from mtreg.tables import frames
 from mtreg.tables.encoders import (
@@ -95,7 +94,7 @@ class Encoding:
         surprises.n_rows_with_new_levels = np.count_nonzero(has_new_level)
 
         if not self.extent.holds(inputs):
-            _refuse_infinite(direct, self.schema)
+            frames.refuse_infinite(direct, self.schema.names_of(*_DIRECT_KINDS))
             np.copyto(direct, self.fill, where=np.isnan(direct))
             surprises.n_far_rows, is_far = self.extent.beyond(inputs)
             surprises.far_columns = [self._columns[index] for index in np.flatnonzero(is_far)]
@@ -198,7 +197,7 @@ def _training_inputs(
 def _means(direct: Floats, weights: Floats, schema: Schema) -> tuple[Floats, bool]:
     """The mean of each column's filled cells, and whether any cell is empty."""
     least, most = np.fmin.reduce(direct, axis=0), np.fmax.reduce(direct, axis=0)
-    _refuse_infinite(np.array([least, most]), schema)
+    frames.refuse_infinite(np.array([least, most]), schema.names_of(*_DIRECT_KINDS))
     sums, totals = np.zeros((2, direct.shape[1]))
     has_gaps = False
     for rows in _blocks(direct):
@@ -221,22 +220,18 @@ def _read_direct(
     if not positions:
         return
     wanted = [places[position] for position in positions]
-    has_flags = "flag" in schema.kinds
     for rows in _blocks(out):
         part = table if rows.stop - rows.start == len(out) else frames.take_rows(table, rows)
         part = frames.take_columns(part, wanted)
-        if not has_flags and (numbers := frames.plain_numbers(part)) is not None:
+        numbers = frames.plain_numbers(part)
+        if numbers is not None:
             out[rows] = numbers
-            continue
         for column, position in enumerate(positions):
-            convert = as_flags if schema.kinds[position] == "flag" else as_numbers
-            out[rows, column] = convert(frames.column_values(part, column), schema.names[position])
-
-
-def _refuse_infinite(direct: Floats, schema: Schema) -> None:
-    if len(infinite := np.flatnonzero(np.isinf(direct).any(axis=0))):
-        names = np.array(schema.names_of(*_DIRECT_KINDS))[infinite]
-        raise InputError(f"Column {quoted(names)} holds infinity. Leave such a cell empty instead.")
+            is_flag = schema.kinds[position] == "flag"
+            if is_flag or numbers is None:
+                values = frames.column_values(part, column)
+                convert = as_flags if is_flag else as_numbers
+                out[rows, column] = convert(values, schema.names[position])
 
 
 def _blocks(matrix: Floats) -> list[slice]:

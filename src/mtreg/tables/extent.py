@@ -38,9 +38,10 @@ class Extent:
         lower, upper = np.quantile(sample, [_TAIL_SHARE, 1 - _TAIL_SHARE], axis=0)
         with np.errstate(over="ignore"):
             margin = (most - least) * max(_SPANS, 15 / len(X))  # few rows understate the range
+            margin = np.where(most > least, margin, np.abs(most))
             low = least - np.maximum(margin, _TAIL_LENGTHS * (lower - least))
             high = most + np.maximum(margin, _TAIL_LENGTHS * (most - upper))
-        is_watched = is_watched & (most > least)  # models ignore a constant column
+        is_watched = is_watched & (margin > 0)  # a column of zeros gives no sense of scale
         return cls(
             np.where(is_watched, np.maximum(low, -_LARGEST), -_LARGEST),
             np.where(is_watched, np.minimum(high, _LARGEST), _LARGEST),

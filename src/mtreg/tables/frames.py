@@ -13,7 +13,7 @@ from scipy.sparse import issparse
 from mtreg.core.validation import as_targets
 from mtreg.errors import InputError, quoted
 from mtreg.numerics.arrays import Floats, Ints
-from mtreg.tables.values import as_numbers
+from mtreg.tables.values import as_numbers, containers_error
 
 
 def is_frame(table: Any) -> bool:
@@ -52,18 +52,34 @@ def input_names(table: Any) -> list[str]:
     return check_distinct(column_names(table) or [f"x{column}" for column in range(table.shape[1])])
 
 
+def check_distinct(names: list[str]) -> list[str]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"Several columns are named {quoted(repeated)}. Give each its own name.")
+    return names
+
+
 def target_matrix(y: Any, n_rows: int | None = None) -> tuple[Floats, list[str]]:
     """Targets as float64 (rows, targets) with NaN in the gaps, and their names (or y0, y1, ...)."""
-    given = None if y is None else _as_frame_or_array(y)
-    names = column_names(given) or column_names(y)
-    if given is not None and given.shape and (is_frame(given) or given.dtype.kind in "OUSMm"):
-        columns = given if is_frame(given) else given.reshape(len(given), -1)
-        given = np.empty(columns.shape)
-        for position, name in enumerate(names or _numbered_targets(given.shape[1])):
-            given[:, position] = as_numbers(column_values(columns, position), name)
-    Y = as_targets(given, len(np.atleast_1d(given)) if n_rows is None else n_rows)
-    Y = Y.reshape(len(Y), -1)
-    return Y, check_distinct(names or _numbered_targets(Y.shape[1]))
+    given = _as_frame_or_array(y)
+    if not given.shape:
+        raise InputError(f"This estimator requires y to be passed, but the target y is {y!r}.")
+    columns = given[:, None] if len(given.shape) == 1 else given
+    if len(columns.shape) != 2:
+        raise InputError(f"y has shape {given.shape}, not (rows,) or (rows, targets).")
+    names = column_names(given) or column_names(y) or [f"y{i}" for i in range(columns.shape[1])]
+    if is_frame(columns) or columns.dtype.kind not in "fiub":
+        Y = np.empty(columns.shape)
+        for position, name in enumerate(names):
+            Y[:, position] = as_numbers(column_values(columns, position), name)
+        columns = Y
+    refuse_infinite(columns, names)
+    return as_targets(columns, len(columns) if n_rows is None else n_rows), check_distinct(names)
+
+
+def refuse_infinite(values: Floats, names: Sequence[str]) -> None:
+    if np.isinf(values).any():
+        infinite = [names[column] for column in np.flatnonzero(np.isinf(values).any(axis=0))]
+        raise InputError(f"Column {quoted(infinite)} holds infinity. Leave such a cell empty.")
 
 
 def is_one_dimensional(y: Any) -> bool:
@@ -104,10 +120,15 @@ def with_column_rows(table: Any, position: int, rows: Ints) -> Any:
 def column_values(table: Any, position: int) -> np.ndarray:
     """One column as an array: numbers, datetime64 (UTC if zoned), timedelta64 or Python objects."""
     if isinstance(table, pl.DataFrame):
-        return table.to_series(position).to_numpy()
+        series = table.to_series(position)
+        if series.dtype.is_nested():
+            raise containers_error(series.name)
+        return series.to_numpy()
     if not is_pandas_dataframe(table):
         return table[:, position]
     column = table.iloc[:, position]
+    if column.dtype.name.startswith("period"):
+        column = column.dt.to_timestamp()
     if column.dtype.kind == "M":
         return column.to_numpy(dtype="datetime64[us]", na_value=np.datetime64("NaT"))
     if column.dtype.kind in "iuf" and column.hasnans:
@@ -124,12 +145,15 @@ def is_declared_category(table: Any, position: int) -> bool:
 
 def plain_numbers(table: Any) -> np.ndarray | None:
     """The whole table as one numeric array, or None if some column needs a closer look."""
-    if isinstance(table, pl.DataFrame) and not all(
-        dtype.is_float() or dtype.is_integer() for dtype in set(table.dtypes)
-    ):
-        return None
-    values = table.to_numpy() if is_frame(table) else table
-    return values if values.dtype.kind in "fiu" else None
+    if is_pandas_dataframe(table):
+        is_plain = all(dtype.kind in "fiub" for dtype in table.dtypes.tolist())
+        return table.to_numpy(dtype=np.float64, na_value=np.nan) if is_plain else None
+    if isinstance(table, pl.DataFrame):
+        dtypes = set(table.dtypes) - {pl.Boolean()}
+        if not all(dtype.is_float() or dtype.is_integer() for dtype in dtypes):
+            return None
+        table = table.to_numpy()
+    return table if table.dtype.kind in "fiub" else None
 
 
 def table_like(X: Any, values: Floats, names: Sequence[str]) -> Any:
@@ -165,13 +189,3 @@ def _is_series(data: Any) -> bool:
 
 def _listed(names: Any) -> list[Any]:
     return names if isinstance(names, list) else names.tolist()
-
-
-def _numbered_targets(count: int) -> list[str]:
-    return [f"y{target}" for target in range(count)]
-
-
-def check_distinct(names: list[str]) -> list[str]:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"Several columns are named {quoted(repeated)}. Give each its own name.")
-    return names

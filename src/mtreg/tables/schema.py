@@ -3,13 +3,14 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import time, timedelta
+from difflib import get_close_matches
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
 from mtreg.core.state import require, storable
-from mtreg.errors import InputError, quoted, suggestion
+from mtreg.errors import InputError, quoted
 from mtreg.tables import frames
 from mtreg.tables.names import find_column, match_column
 from mtreg.tables.values import Cells, distinct_cells, number_of, seconds_of
@@ -92,8 +93,9 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
             spare.discard(match)
             found.append(match)
     if missing:
-        hint = f" {suggestion(missing[0], sorted(spare))}" if spare and len(missing) == 1 else ""
-        raise InputError(f"The table lacks column {quoted(missing)}, which the model needs.{hint}")
+        close = get_close_matches(missing[0], spare, n=1)
+        hint = f" Did you mean {close[0]!r}?" if close else " Add what is missing."
+        raise InputError(f"The table lacks {columns_phrase(missing)}, which the model needs.{hint}")
     if len(place_of) < len(names):
         frames.check_distinct([name for name in names if name in found])
     return [place_of[name] for name in found]
@@ -155,7 +157,10 @@ def _are_numbers(cells: Cells, name: str, *, keeps_digits: bool) -> bool:
         return not (keeps_digits and are_digits)
     counts = cells.counts()
     is_mostly_numbers = counts[is_number].sum() >= _MOSTLY_NUMBERS_SHARE * counts.sum()
-    if is_mostly_numbers and is_number.sum() >= FEWEST_ROWS_TO_JUDGE:
+    numbers = [number_of(cells.distinct[code]) or 0.0 for code in np.flatnonzero(is_number)]
+    # A few whole numbers beside a word are labels: 1, 2, 3 and "more".
+    are_labels = len(numbers) < FEWEST_ROWS_TO_JUDGE and all(map(float.is_integer, numbers))
+    if is_mostly_numbers and not are_labels:
         words = [cells.distinct[code] for code in np.flatnonzero(~is_number)]
         raise InputError(
             f"Column {name!r} holds numbers, but also {quoted(words, most=5)}. Correct those "
@@ -172,8 +177,12 @@ def _is_text(cells: Cells) -> bool:
     return bool(n_distinct > _IDENTIFIER_SHARE * n_filled or words >= _FREE_TEXT_WORDS)
 
 
+def columns_phrase(names: Sequence[str]) -> str:
+    return f"column{'' if len(names) == 1 else 's'} {quoted(names)}"
+
+
 def left_out_message(names: Sequence[str]) -> str:
     return (
-        f"Column {quoted(names)} looks like an identifier or free text, so it is left out of the "
-        "inputs. Drop it, or declare it a category to use it."
+        f"Left out of the inputs, as an identifier or free text: {columns_phrase(names)}. "
+        "Drop such a column, or declare it a category to use it."
     )

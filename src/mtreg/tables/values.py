@@ -25,6 +25,13 @@ class CellTypeError(InputError, TypeError):
     """A cell that holds a list or the like. scikit-learn's users expect a TypeError for it."""
 
 
+def containers_error(name: str) -> CellTypeError:
+    return CellTypeError(
+        f"Column {name!r} holds lists or other containers. Each cell of the argument must be a "
+        "string, a date or a number."
+    )
+
+
 class Cells(NamedTuple):
     """A column as its distinct cells, so that each is looked at only once."""
 
@@ -44,10 +51,7 @@ def distinct_cells(values: np.ndarray, name: str) -> Cells:
     try:
         code_of = dict.fromkeys(cells, GAP)
     except TypeError as error:
-        raise CellTypeError(
-            f"Column {name!r} holds lists or other containers. Each cell of the argument must "
-            "be a string, a date or a number."
-        ) from error
+        raise containers_error(name) from error
     distinct = [cell for cell in code_of if not _is_empty(cell)]
     code_of.update(zip(distinct, range(len(distinct)), strict=True))
     return Cells(distinct, np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells)))
@@ -68,7 +72,7 @@ def as_flags(values: np.ndarray, name: str) -> Floats:
     """1 for true, 0 for false, NaN in the gaps."""
     if values.dtype.kind == "b":
         return values.astype(np.float64)
-    return _convert(values, name, _flag_of, "true or false")
+    return _convert(values, name, flag_of, "true or false")
 
 
 def as_seconds(values: np.ndarray, name: str) -> Floats:
@@ -110,7 +114,7 @@ def level_of(cell: Any) -> str:
     return str(cell).strip()
 
 
-def _flag_of(cell: Any) -> float | None:
+def flag_of(cell: Any) -> float | None:
     flag = _FLAGS.get(level_of(cell).lower(), number_of(cell))
     return flag if flag in (0, 1) else None
 
