@@ -85,10 +85,10 @@ class Scores:
         return {
             "rows": self.n_rows,
             "targets": {
-                target: {name: _json_number(getattr(self, name)[column]) for name in METRICS}
+                target: {name: json_number(getattr(self, name)[column]) for name in METRICS}
                 for column, target in enumerate(self.targets)
             },
-            "overall": {name: _json_number(value) for name, value in self.overall.items()},
+            "overall": {name: json_number(value) for name, value in self.overall.items()},
             "baseline": self.baseline,
         }
 
@@ -100,7 +100,7 @@ class Scores:
     def __repr__(self) -> str:
         figures = np.column_stack([getattr(self, name) for name in METRICS])
         figures = np.vstack([figures, list(self.overall.values())])
-        table = _text_table([*self.targets, "overall"], METRICS, figures)
+        table = text_table([*self.targets, "overall"], METRICS, figures)
         return f"Scores on {self.n_rows:,} rows, rrmse against the {self.baseline} mean\n{table}"
 
 
@@ -120,7 +120,7 @@ class Importance:
     def to_dict(self) -> dict[str, dict[str, float | None]]:
         """{target: {column: value}}, with None for what is undefined."""
         return {
-            target: dict(zip(self.columns, map(_json_number, row), strict=True))
+            target: dict(zip(self.columns, map(json_number, row), strict=True))
             for target, row in zip(self.targets, self.values, strict=True)
         }
 
@@ -138,7 +138,7 @@ class Importance:
     def __repr__(self) -> str:
         order = np.argsort(-np.nan_to_num(self.values).mean(axis=0), kind="stable")
         names = [self.columns[column] for column in order]
-        table = _text_table(names, self.targets, self.values.T[order].round(3))
+        table = text_table(names, self.targets, self.values.T[order].round(3))
         return f"Rise in held-out RRMSE when a column is shuffled\n{table}"
 
 
@@ -235,11 +235,11 @@ def defined_mean(values: Floats) -> float:
     return float(measured_mean(values[:, None], np.ones(len(values)))[0])
 
 
-def _json_number(value: float) -> float | None:
+def json_number(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def _text_table(names: Sequence[str], headings: Sequence[str], figures: Floats) -> str:
+def text_table(names: Sequence[str], headings: Sequence[str], figures: Floats) -> str:
     def printable(text: str) -> str:
         return text if text.isprintable() else repr(text)
 
