@@ -28,6 +28,13 @@ METHODS = {
     "st": Method(models.SingleTargetRegressor, "single target: a model per target"),
     "sst": Method(models.StackedRegressor, "stacked single target"),
     "erc": Method(models.ChainEnsembleRegressor, "ensemble of regressor chains"),
+    "svrcc": Method(
+        models.SVRChainRegressor, "a chain of support vector regressors, ordered by correlation"
+    ),
+    "mmr": Method(
+        models.MultiLayerRegressor, "multi-layer kernel regression with a low-rank output layer"
+    ),
+    "rlc": Method(models.RandomCombinationsRegressor, "random linear combinations of the targets"),
 }
 DEFAULT_METHOD = "fca"
 

@@ -4,14 +4,20 @@ from mtreg.models.baselines import LinearRegressor, MeanRegressor
 from mtreg.models.erc import ChainEnsembleRegressor
 from mtreg.models.fca.features import TargetSpecificFeatures
 from mtreg.models.fca.regressor import FCARegressor
+from mtreg.models.mmr import MultiLayerRegressor
+from mtreg.models.rlc import RandomCombinationsRegressor
 from mtreg.models.sst import StackedRegressor
 from mtreg.models.st import SingleTargetRegressor
+from mtreg.models.svrcc import SVRChainRegressor
 
 __all__ = [
     "ChainEnsembleRegressor",
     "FCARegressor",
     "LinearRegressor",
     "MeanRegressor",
+    "MultiLayerRegressor",
+    "RandomCombinationsRegressor",
+    "SVRChainRegressor",
     "SingleTargetRegressor",
     "StackedRegressor",
     "TargetSpecificFeatures",

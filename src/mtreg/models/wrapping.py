@@ -41,7 +41,7 @@ def stand_ins(kind: str, fit: Fit, problem: Problem) -> Floats:
     if kind == "train":
         return fit.predictor.predict(problem.X)
     if kind == "true":
-        return filled_targets(problem, fit)
+        return filled_targets(problem, fit.predictor)
     predictions = fit.held_out_or_fitted(problem.X)
     if problem.folds:
         return predictions
@@ -50,13 +50,21 @@ def stand_ins(kind: str, fit: Fit, problem: Problem) -> Floats:
     return predictions[first[problem.twins]]
 
 
-def filled_targets(problem: Problem, fit: Fit) -> Floats:
-    """Y with predictions in its gaps, which no model has trained on."""
+def filled_targets(problem: Problem, model: Predictor) -> Floats:
+    """Y with a model's predictions in its gaps. They are held out, as no model trains on a gap."""
     Y = problem.Y.copy()
     rows = np.flatnonzero(~problem.measured.all(axis=1))
     if len(rows):
-        Y[rows] = np.where(problem.measured[rows], Y[rows], fit.predictor.predict(problem.X[rows]))
+        Y[rows] = np.where(problem.measured[rows], Y[rows], model.predict(problem.X[rows]))
     return Y
+
+
+def correlations(Y: Floats, weights: Floats) -> Floats:
+    """Weighted correlations between the columns of a Y without gaps."""
+    centred = Y - np.average(Y, axis=0, weights=weights)
+    products = (centred.T * weights) @ centred
+    norms = np.sqrt(np.diag(products))
+    return products / np.outer(norms, norms)
 
 
 @storable("chain")

@@ -1,0 +1,88 @@
+"""SVRCC: a correlation chain of support vector regressors (Melki, Cano, Kecman, Ventura, 2017)."""
+
+from typing import Any
+
+import numpy as np
+
+from mtreg.core.estimator import MultiTargetRegressor
+from mtreg.core.params import check_choice
+from mtreg.core.predictors import Predictor
+from mtreg.core.problem import Problem
+from mtreg.core.progress import track
+from mtreg.core.state import storable
+from mtreg.core.threads import parallel_map
+from mtreg.errors import InputError
+from mtreg.models.learners.growing import on_grid
+from mtreg.models.learners.settled_kernel import KernelModels
+from mtreg.models.learners.svr import fit_svr, tune_chain
+from mtreg.models.wrapping import Chain, correlations, filled_targets
+from mtreg.numerics.arrays import Floats, Ints
+
+MOST_ROWS = 10_000  # a kernel matrix then takes 800 MB
+_MOST_ROWS_FOR_THREADS = 3000  # each thread holds a kernel matrix
+
+
+@storable("svrcc")
+class SVRChainRegressor(MultiTargetRegressor):
+    """SVRCC: one chain of Gaussian ε-SVRs, the most correlated target first.
+
+    Each link trains on the measured values of the targets before it. More than 10,000 rows are
+    refused, as the kernel matrix grows with their square.
+
+    Parameters
+    ----------
+    search : "walk" or "grid"
+        How a link's C, ε and γ are chosen, on at most 1,000 rows. "walk" goes downhill on a fine
+        grid. "grid" tries all 72 published settings, which takes many times longer.
+    cv : None, int or splitter
+        The hold-outs of that search. None is 5 folds.
+
+    Attributes
+    ----------
+    order_ : (targets,) array
+        The columns of y along the chain. A constant target is not in it.
+    settings_ : (targets, 3) array
+        C, ε and γ of each link.
+    """
+
+    def __init__(
+        self,
+        *,
+        search: str = "walk",
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.search = search
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_params(self) -> None:
+        check_choice("search", self.search, ("walk", "grid"))
+
+    def _fit(self, problem: Problem) -> Predictor:
+        if problem.n_rows > MOST_ROWS:
+            raise InputError(
+                f"svrcc takes at most {MOST_ROWS:,} rows, not {problem.n_rows:,}, as its memory "
+                "grows with their square. Fit it on a sample, or use erc or mmr."
+            )
+        Y = problem.Y
+        if not problem.measured.all():
+            Y = filled_targets(problem, KernelModels(problem).alone(held_out=False).predictor)
+        order = _correlation_order(Y, problem.weights)
+        settings = list(track(tune_chain(problem, Y, order, self.search), "Tuning", len(order)))
+        self.order_ = np.flatnonzero(self.target_scaler_.varies)[order]
+        self.settings_ = np.array(settings, dtype=float)
+
+        def fit_link(place: int) -> Predictor:
+            inputs = np.hstack([problem.X, on_grid(Y[:, order[:place]])])
+            return fit_svr(problem.targets([order[place]]).with_inputs(inputs), settings[place])
+
+        each = parallel_map if problem.n_rows <= _MOST_ROWS_FOR_THREADS else map
+        return Chain(list(track(each(fit_link, range(len(order))), "Links", len(order))), order)
+
+
+def _correlation_order(Y: Floats, weights: Floats) -> Ints:
+    totals = np.abs(correlations(Y, weights)).sum(axis=0)
+    return np.argsort(-totals.round(6), kind="stable")  # two targets always tie
