@@ -1,0 +1,157 @@
+"""From a grid of cells to typed columns: one pass to decide the types, and one to convert."""
+
+import warnings
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
+
+import numpy as np
+import polars as pl
+
+from mtreg.errors import DataWarning
+from mtreg.tables.files import dates
+from mtreg.tables.files.cells import FALSE, NO_LABEL, TRUE, Form
+from mtreg.tables.files.grid import Block, Grid, Layout, stack, text_frame, unstack
+from mtreg.tables.files.layout import data_blocks, find_layout, no_rows_error
+from mtreg.tables.files.numbers import parse_numbers
+from mtreg.tables.files.request import Request, without_codes
+from mtreg.tables.files.survey import TEXT, ColumnType, Survey, Verdict
+from mtreg.tables.loaded import LoadedTable
+from mtreg.tables.names import distinct_names
+
+
+def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
+    layout = find_layout(grid, request.options.header_row)
+    names = distinct_names(layout.names)
+    as_text = {names.index(name) for name in request.text_columns(names)}
+    kept = [names.index(name) for name in request.kept_columns(names)]
+
+    head = _survey_head(grid, layout, request)
+    plain = head.plain_columns(excluded={*as_text, *kept})
+    survey, held = _survey(grid, layout, request, head, plain, warn=True)
+    verdicts = survey.verdicts(names)
+    if spoiled := {position for position in plain if verdicts[position].type == TEXT}:
+        held.clear()  # their cells are needed as written, after all
+        plain = head.plain_columns(excluded={*as_text, *kept, *spoiled})
+        survey, held = _survey(grid, layout, request, head, plain, warn=False)
+        verdicts = survey.verdicts(names)
+
+    used = {
+        position: Verdict(TEXT) if position in as_text else verdicts[position]
+        for position, name in enumerate(layout.names)
+        if name or survey.columns[position].forms
+    }
+    for message in filter(None, [layout.warning, *(verdict.warning for verdict in used.values())]):
+        warnings.warn(message, DataWarning, stacklevel=2)
+    types = {position: verdict.type for position, verdict in used.items()}
+    doubts = {names[position]: used[position].doubt or "" for position in used}
+    doubts = {name: doubt for name, doubt in doubts.items() if doubt}
+    kept_types = {
+        position: _type_as_written(survey.columns[position].forms, verdicts[position].type, grid)
+        for position in kept
+    }
+
+    again = data_blocks(grid.blocks(layout, plain), grid.head, warn=False)
+    for block in _drained(held) if request.is_whole else again:
+        frame = _converted(block, types, names, request.options.missing_codes)
+        as_written = _converted(block, kept_types, names, None)
+        yield LoadedTable(frame, block.lines, request.name, doubts=doubts, kept=as_written)
+
+
+def _survey_head(grid: Grid, layout: Layout, request: Request) -> Survey:
+    """A first look, to find the columns that are likely to hold only plain numbers."""
+    width = len(layout.names)
+    rows = [row for row in grid.head if row.line >= layout.first_line and not row.is_comment]
+    rows = [row for row in rows[:-20] if len(row.cells) >= width]  # clear of any footer
+    cells = text_frame([[cell or None for cell in row.cells[:width]] for row in rows], width)
+    survey = Survey(width, request.options, grid.separator)
+    survey.add(Block(cells, np.array([row.line for row in rows], dtype=np.intp)))
+    return survey
+
+
+def _survey(
+    grid: Grid,
+    layout: Layout,
+    request: Request,
+    head: Survey,
+    plain: Mapping[int, pl.DataType],
+    *,
+    warn: bool,
+) -> tuple[Survey, deque[Block]]:
+    survey = Survey(len(layout.names), request.options, grid.separator)
+    for position in plain:  # these may never come as text, so the head speaks for them
+        survey.columns[position] = deepcopy(head.columns[position])
+    held: deque[Block] = deque()
+    n_rows = 0
+    for block in data_blocks(grid.blocks(layout, plain), grid.head, warn=warn):
+        survey.add(block)
+        n_rows += len(block.lines)
+        if request.is_whole:
+            held.append(block)
+    if not n_rows:
+        raise no_rows_error()
+    return survey, held
+
+
+def _drained(blocks: deque[Block]) -> Iterable[Block]:
+    while blocks:
+        yield blocks.popleft()
+
+
+def _type_as_written(forms: int, found: ColumnType, grid: Grid) -> ColumnType:
+    """Text, unless the type loses nothing: 7 is written back as 7, but 007 and 1.50 are not."""
+    is_stored = grid.separator is None and found.dtype in (pl.Date, pl.Datetime, pl.Boolean)
+    return found if forms == Form.NUMBER or (is_stored and not forms & Form.GAP) else TEXT
+
+
+def _converted(
+    block: Block, types: Mapping[int, ColumnType], names: list[str], codes: Sequence[str] | None
+) -> pl.DataFrame:
+    """The columns in their types. With None for `codes`, text is left exactly as it is."""
+    cells = block.cells.get_columns()
+    alike: dict[ColumnType, list[pl.Series]] = defaultdict(list)
+    for position, column_type in types.items():
+        if cells[position].dtype == pl.String and (codes is not None or column_type != TEXT):
+            alike[column_type].append(cells[position])
+    for column_type, texts in alike.items():
+        for column in unstack(_parse(stack(texts), column_type, codes or []), texts):
+            cells[int(column.name)] = column
+    frame = pl.DataFrame(
+        {
+            names[position]: _as(cells[position], column_type.dtype)
+            for position, column_type in types.items()
+        }
+    )
+    return frame if codes is None else without_codes(frame, codes)
+
+
+def _as(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """One block may hold only integers, in a column that has decimals elsewhere."""
+    return column if column.dtype == dtype else column.cast(dtype)
+
+
+def _parse(text: pl.Series, column_type: ColumnType, codes: Sequence[str]) -> pl.Series:
+    """The survey found nothing here but values of this type and gaps, which come out null."""
+    dtype = column_type.dtype
+    gaps = [*codes, *NO_LABEL] if column_type == TEXT else codes
+    if gaps and (is_gap := text.is_in(gaps).fill_null(False)).any():
+        text = text.set(is_gap, None)
+    if dtype == pl.Int64:
+        return text.cast(dtype, strict=False)
+    if dtype == pl.Float64:
+        if column_type.decimal == ".":
+            values = text.cast(dtype, strict=False)
+            rest = (values.is_null() & text.is_not_null()).arg_true()
+            return values.scatter(rest, parse_numbers(text.gather(rest))) if len(rest) else values
+        return parse_numbers(text, column_type.decimal)
+    if dtype in (pl.Date, pl.Datetime):
+        return dates.parse_dates(text, day_first=column_type.day_first).cast(dtype)
+    if dtype == pl.Duration:
+        return dates.parse_clocks(text)
+    if dtype == pl.Time:
+        return dates.parse_clocks(text).dt.total_nanoseconds().cast(dtype)
+    if dtype == pl.Boolean:
+        truths = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
+        return text.str.to_lowercase().replace_strict(truths, default=None, return_dtype=dtype)
+    # macOS writes an accent apart from its letter, which would make two categories of one.
+    return text.str.normalize("NFC") if text.str.contains(r"[^\x00-\x7f]").any() else text

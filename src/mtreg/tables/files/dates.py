@@ -1,0 +1,85 @@
+"""Dates and times of day in their common spellings."""
+
+import polars as pl
+
+DAY_AND_MONTH_DIGITS = r"^[0-9]{1,2}[/.-] ?[0-9]{1,2}[/.-]"
+HOURS_AND_MINUTES = r"^([0-9]{1,5}):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))? ?([aApP][mM])?$"
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH_NUMBERS = {name: str(number) for number, name in enumerate(_MONTHS, start=1)}
+_MONTH = rf"(?<m>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_DAY, _YEAR = r"(?<d>\d\d?)(?:st|nd|rd|th|\.)?", r"(?<y>\d{4}|\d\d)"
+_SPELLINGS = (
+    r"^(?<y>\d{4})[-/.年] ?(?<m>\d\d?)[-/.月] ?(?<d>\d\d?)日?$",
+    rf"^{_DAY}[ /-]?{_MONTH},?[ /-]?{_YEAR}$",
+    rf"^{_MONTH}[ /-]{_DAY},?[ /-]{_YEAR}$",
+    rf"^(?<y>\d{{4}})[ /-]{_MONTH}[ /-]{_DAY}$",
+)
+# A short year needs slashes or padded points: 24-01-15 and 1.2.10 may be anything.
+_DAY_OR_MONTH_FIRST = (
+    r"^(?<{0}>\d\d?)[/.-] ?(?<{1}>\d\d?)[/.-] ?(?<y>\d{{4}})$",
+    r"^(?<{0}>\d\d?)/(?<{1}>\d\d?)/(?<y>\d\d)$",
+    r"^(?<{0}>\d\d)\.(?<{1}>\d\d)\.(?<y>\d\d)$",
+)
+_PARTS = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<day>[^:]+?)"
+    r"(?:(?:t|,? +)(?<clock>\d\d?:[\d:.,]+(?: ?[ap]m)?)"
+    r" ?(?:z|utc|gmt)?(?:(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
+)
+_ISO_DAY, _ISO_CLOCK = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}", r"[0-9]{2}:[0-9]{2}:[0-5][0-9]"
+_ISO_FORMATS = {
+    rf"{_ISO_DAY}$": "%Y-%m-%d",
+    rf"{_ISO_DAY} {_ISO_CLOCK}$": "%Y-%m-%d %H:%M:%S",
+    rf"{_ISO_DAY}T{_ISO_CLOCK}$": "%Y-%m-%dT%H:%M:%S",
+    rf"{_ISO_DAY}T{_ISO_CLOCK}\.[0-9]{{6}}$": "%Y-%m-%dT%H:%M:%S%.6f",
+}
+_FIRST_SHORT_YEAR = 1969  # as in POSIX
+_HOUR = 3_600_000_000  # microseconds
+
+
+def parse_dates(text: pl.Series, *, day_first: bool = True) -> pl.Series:
+    """Null where there is no date. A time with a zone becomes UTC."""
+    for pattern, iso_format in _ISO_FORMATS.items():
+        if text.head(10).str.contains(pattern).all() and text.str.contains(pattern).all():
+            return text.str.to_datetime(iso_format, time_unit="us", strict=False)
+    distinct = text.drop_nulls().unique()
+    return text.replace_strict(distinct, _parse_distinct(distinct, day_first), default=None)
+
+
+def parse_clocks(text: pl.Series) -> pl.Series:
+    """Times such as 7:05, 7:05:30.5 PM or 36:00, as durations."""
+    hours, minutes, seconds, half = text.str.extract_groups(HOURS_AND_MINUTES).struct.unnest()
+    hours, is_afternoon = hours.cast(pl.Int64), half.str.to_lowercase() == "pm"
+    hours = hours.zip_with(half.is_null(), hours % 12 + 12 * is_afternoon.cast(pl.Int64))
+    seconds = seconds.str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    microseconds = (seconds * 1e6).round().cast(pl.Int64)
+    microseconds += hours * _HOUR + minutes.cast(pl.Int64) * (_HOUR // 60)
+    return microseconds.cast(pl.Duration("us"))
+
+
+def _parse_distinct(text: pl.Series, day_first: bool) -> pl.Series:
+    plain = text.str.to_lowercase().str.replace_all(r"\s", " ")
+    parts = plain.str.extract_groups(_PARTS).struct.unnest()
+    clock = parse_clocks(parts["clock"].fill_null("0:00"))
+    east = parts["sign"] + parts["hours"]
+    east_minutes = parts["sign"] + parts["minutes"]
+    offset = _integers(east).fill_null(0) * 60 + _integers(east_minutes).fill_null(0)
+    offset = (offset * (_HOUR // 60)).cast(pl.Duration("us"))
+    return _parse_days(parts["day"], day_first) + clock - offset
+
+
+def _parse_days(text: pl.Series, day_first: bool) -> pl.Series:
+    order = "dm" if day_first else "md"
+    patterns = [*_SPELLINGS, *(pattern.format(*order) for pattern in _DAY_OR_MONTH_FIRST)]
+    found = [text.str.extract_groups(pattern).struct.unnest() for pattern in patterns]
+    year, month, day = (
+        pl.select(pl.coalesce(match[part] for match in found)).to_series() for part in "ymd"
+    )
+    full_year = (_integers(year) - _FIRST_SHORT_YEAR) % 100 + _FIRST_SHORT_YEAR
+    year = year.zip_with(year.str.len_chars() == 4, full_year.cast(pl.String))
+    iso = year + "-" + month.replace(_MONTH_NUMBERS).str.zfill(2) + "-" + day.str.zfill(2)
+    return iso.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+
+
+def _integers(text: pl.Series) -> pl.Series:
+    return text.cast(pl.Int64, strict=False)

@@ -1,0 +1,73 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5 and 1 234,5 and 12% and (3.25)."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+UNIT_SIGN = r"[%$€£¥]"
+# Each of these is a small number, or a thousand times that.
+POINT_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+COMMA_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$"
+THOUSANDS_COMMAS = r"^[+-]?[1-9][0-9]{0,2}(,[0-9]{2})*(,[0-9]{3})+(\.[0-9]*)?$"  # or lakhs
+THOUSANDS_POINTS = r"^[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]*)?$"
+
+_THOUSANDS_SPACES = r"^[+-]?[0-9]{1,3}([ '][0-9]{3})+([.,][0-9]+)?$"
+_PLAIN_CHARACTERS = {
+    **{chr(ord(plain) + 0xFEE0): plain for plain in "0123456789+-.,%"},  # full-width
+    **dict.fromkeys("−–‐‑", "-"),
+    **dict.fromkeys("\u00a0\u2009\u202f", " "),
+    "’": "'",
+    "￥": "¥",
+}
+_REWRITES = (
+    (r"^\((.+)\)$", "-$1"),  # accountants' negatives
+    (r"^([^+-]+)-$", "-$1"),
+    (r"^([+-]?) ?[$€£¥] ?(.*[0-9])$", "$1$2"),
+    (rf"([0-9]) ?{UNIT_SIGN}$", "$1"),
+    (r"^([+-]?[0-9]*\.[0-9]+)[dD]([+-][0-9]+)$", "${1}e$2"),  # Fortran
+)
+
+
+def parse_numbers(text: pl.Series, decimal: str = ".") -> pl.Series:
+    """Null where there is no number. `decimal` settles the cells that can be read both ways."""
+    digits = bare_digits(text)
+    commas_group = digits.str.contains(THOUSANDS_COMMAS)
+    points_group = digits.str.contains(THOUSANDS_POINTS)
+    if decimal == ",":
+        commas_group &= ~digits.str.contains(COMMA_OR_THOUSANDS)
+    else:
+        points_group &= ~digits.str.contains(POINT_OR_THOUSANDS)
+    digits = _changed(digits, commas_group, lambda cells: cells.str.replace_all(",", ""))
+    digits = _changed(digits, points_group, lambda cells: cells.str.replace_all(r"\.", ""))
+    digits = _changed(digits, text.str.contains("[%％]"), _hundredths)
+    return _with_either_mark(digits)
+
+
+def bare_digits(text: pl.Series) -> pl.Series:
+    """Numbers with nothing left but a sign, digits, points, commas and an exponent."""
+    return _changed(text, text.str.contains(r"[^0-9.,eE+-]|-$"), _undress)
+
+
+def _undress(text: pl.Series) -> pl.Series:
+    text = text.str.replace_many(_PLAIN_CHARACTERS)
+    for pattern, replacement in _REWRITES:
+        text = text.str.replace(pattern, replacement)
+    is_spaced = text.str.contains(_THOUSANDS_SPACES)
+    return _changed(text, is_spaced, lambda cells: cells.str.replace_all("[ ']", ""))
+
+
+def _hundredths(digits: pl.Series) -> pl.Series:
+    """Dividing would round twice, so that 12.3% would differ from 0.123."""
+    exponent = digits.str.extract(r"[eE]([+-]?[0-9]+)$").cast(pl.Int32, strict=False).fill_null(0)
+    return digits.str.replace(r"[eE][+-]?[0-9]+$", "") + "e" + (exponent - 2).cast(pl.String)
+
+
+def _with_either_mark(digits: pl.Series) -> pl.Series:
+    return digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def _changed(
+    text: pl.Series, where: pl.Series, change: Callable[[pl.Series], pl.Series]
+) -> pl.Series:
+    rows = where.arg_true()
+    return text.clone().scatter(rows, change(text.gather(rows))) if len(rows) else text

@@ -1,0 +1,61 @@
+"""Parquet, whose columns keep the types that the file gives them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from mtreg import limits
+from mtreg.errors import InputError
+from mtreg.tables.files.decoding import Source
+from mtreg.tables.files.layout import no_rows_error
+from mtreg.tables.files.request import Request, declared_table
+from mtreg.tables.loaded import LoadedTable
+from mtreg.tables.names import distinct_names, tidy
+
+_BATCH_CELLS = 4_000_000
+_MOST_CELLS_PER_BYTE = 100
+_PANDAS_ROW_NUMBERS = re.compile(r"__index_level_\d+__")
+
+
+def is_parquet(source: Source) -> bool:
+    return source.start.startswith(b"PAR1") and not source.start[4:].isalnum()
+
+
+def read_parquet(source: Source, request: Request) -> Iterator[LoadedTable]:
+    try:
+        yield from _batches(source, request)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0][:100]
+        raise InputError(f"The Parquet file is damaged ({cause!r}). Write it again.") from None
+
+
+def _batches(source: Source, request: Request) -> Iterator[LoadedTable]:
+    contents = source.contents
+    size = len(contents) if isinstance(contents, bytes) else contents.stat().st_size
+    path = contents if isinstance(contents, bytes) else contents.resolve()
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    written = [name for name in scan.collect_schema() if not _PANDAS_ROW_NUMBERS.fullmatch(name)]
+    limits.check_column_count(len(written))
+    n_rows = scan.select(pl.len()).collect().item()
+    if not n_rows or not written:
+        raise no_rows_error()
+    if n_rows * len(written) > _MOST_CELLS_PER_BYTE * size:
+        limits.check_expanded_cells(n_rows, len(written))
+
+    names = distinct_names([tidy(name) for name in written])
+    scan = scan.select(pl.selectors.by_name(written))
+    height = n_rows if request.is_whole else max(_BATCH_CELLS // len(names), 1)
+    for start in range(0, n_rows, height):
+        frame = scan.slice(start, height).collect()
+        frame.columns = names
+        frame = frame.cast({n: pl.Float64 for n, t in frame.schema.items() if t.is_decimal()})
+        doubts = {
+            name: f"Column {name!r} holds lists, records or bytes. Flatten it, or drop it."
+            for name, dtype in frame.schema.items()
+            if dtype.is_nested() or dtype == pl.Binary
+        }
+        table = declared_table(frame, start + 2 + np.arange(frame.height), request)
+        yield replace(table, doubts=doubts)

@@ -1,0 +1,65 @@
+"""What the caller wants of a table, in the terms that every format shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from mtreg.numerics.arrays import Ints
+from mtreg.tables.files.numbers import parse_numbers
+from mtreg.tables.loaded import LoadedTable, ReadOptions
+from mtreg.tables.names import find_column, match_column
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    options: ReadOptions
+    as_text: tuple[str, ...]
+    keep: tuple[str, ...]
+    is_whole: bool  # the table will be held in memory anyway, so a reader may hold it too
+
+    def text_columns(self, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(filter(None, (match_column(n, names) for n in self.as_text))))
+
+    def kept_columns(self, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(find_column(name, names) for name in self.keep))
+
+
+def declared_table(frame: pl.DataFrame, lines: Ints, request: Request) -> LoadedTable:
+    """The request applied to rows of a format that declares the types of its columns."""
+    kept = pl.DataFrame([frame[name] for name in request.kept_columns(frame.columns)])
+    frame = without_codes(frame, request.options.missing_codes)
+    labels = [_as_labels(frame[name]) for name in request.text_columns(frame.columns)]
+    return LoadedTable(frame.with_columns(labels), lines, request.name, kept=kept)
+
+
+def _as_labels(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():  # the code 3 is "3", as in a text file
+        return column.cast(pl.String).str.strip_suffix(".0")
+    has_no_text = column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration)
+    return column if has_no_text else column.cast(pl.String)
+
+
+def without_codes(frame: pl.DataFrame, codes: Sequence[str]) -> pl.DataFrame:
+    """Null in place of NaN and of the user's codes for missing. -200 also finds -200.0."""
+    floats = [column.name for column in frame.get_columns() if column.dtype.is_float()]
+    if floats:
+        sums = frame[floats].sum().row(0)
+        if with_nan := [name for name, total in zip(floats, sums, strict=True) if total != total]:
+            frame = frame.with_columns(pl.col(with_nan).fill_nan(None))
+    if not codes:
+        return frame
+    values = parse_numbers(pl.Series(codes, dtype=pl.String)).drop_nulls()
+    changed = []
+    for name, dtype in frame.schema.items():
+        if dtype.is_float():
+            is_code = pl.col(name).is_in(values.cast(dtype).implode())
+        elif dtype.is_integer():
+            is_code = pl.col(name).cast(pl.Float64).is_in(values.implode())
+        elif dtype in (pl.String, pl.Categorical, pl.Enum):
+            is_code = pl.col(name).cast(pl.String).is_in(codes)
+        else:
+            continue
+        changed.append(pl.when(~is_code).then(pl.col(name)).alias(name))
+    return frame.with_columns(changed)

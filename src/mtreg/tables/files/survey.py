@@ -1,0 +1,232 @@
+"""The type of each column, decided from the forms of all its cells."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from mtreg.errors import quoted
+from mtreg.limits import MAX_CELL_CHARACTERS, long_cell_error
+from mtreg.tables.files.cells import CURRENCIES, NEAR_NUMBER, VALUE, Form, forms_of
+from mtreg.tables.files.grid import Block, stack
+from mtreg.tables.loaded import ReadOptions
+
+_EXAMPLES = 3
+_MANY_CELLS = 10
+_KIND_NAMES = {
+    Form.NUMBER: "numbers",
+    Form.DATE: "dates",
+    Form.FLAG: "true and false",
+    Form.TIME: "times",
+}
+
+
+class ColumnType(NamedTuple):
+    dtype: pl.DataType
+    decimal: str = "."
+    day_first: bool = True
+
+
+TEXT = ColumnType(pl.String())
+
+
+class Verdict(NamedTuple):
+    type: ColumnType
+    doubt: str | None = None  # why the column stays text
+    warning: str | None = None
+
+
+@dataclass
+class Census:
+    """How many cells of each form a column has, and the first few with their lines."""
+
+    counts: dict[int, int] = field(default_factory=lambda: defaultdict(int))
+    examples: dict[int, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def forms(self) -> int:
+        return reduce(or_, self.counts, 0)
+
+    def count(self, wanted: int) -> int:
+        return sum(count for form, count in self.counts.items() if form & wanted)
+
+    def cite(self, wanted: int, most: int = _EXAMPLES) -> str:
+        found = [cell for form, cells in self.examples.items() if form & wanted for cell in cells]
+        return ", ".join(f"{text[:40]!r} on line {line}" for line, text in sorted(found)[:most])
+
+
+class Survey:
+    def __init__(self, width: int, options: ReadOptions, separator: str | None) -> None:
+        self.columns = [Census() for _ in range(width)]
+        self.options, self.separator = options, separator
+
+    def add(self, block: Block) -> None:
+        """Count the cells of the block's text columns."""
+        texts = [column for column in block.cells.get_columns() if column.dtype == pl.String]
+        if not texts or not len(block.lines):
+            return
+        height, cells = len(block.lines), stack(texts)
+        check_cell_lengths(cells, np.tile(block.lines, len(texts)))
+        forms = forms_of(cells)
+        if codes := self.options.missing_codes:
+            forms[cells.is_in(codes).fill_null(False).to_numpy()] = Form.GAP
+        forms[cells.is_null().to_numpy()] = 0
+
+        table = pl.DataFrame({"form": forms}).with_row_index()
+        groups = table.group_by("form", column=pl.col("index") // height).agg(
+            pl.len(), pl.col("index").head(_EXAMPLES)
+        )
+        groups = groups.filter(pl.col("form") > 0)
+        shown = iter(cells.gather(groups["index"].explode().drop_nulls()).to_list())
+        for form, column, count, places in groups.iter_rows():
+            census = self.columns[int(texts[column].name)]
+            census.counts[form] += count
+            examples = [(int(block.lines[place % height]), next(shown)) for place in places]
+            census.examples[form] = (census.examples[form] + examples)[:_EXAMPLES]
+
+    def plain_columns(self, excluded: Collection[int]) -> dict[int, pl.DataType]:
+        """Columns whose type no further plain number can change, so that none need be counted."""
+        plain: dict[int, pl.DataType] = {}
+        for position, census in enumerate(self.columns):
+            forms = census.forms & ~(Form.GAP | Form.PADDED)
+            if position in excluded:
+                continue
+            if forms == Form.NUMBER:
+                plain[position] = pl.Int64()
+            elif self.options.decimal != "," and forms & ~Form.POINT_OR_THOUSANDS == _DECIMALS:
+                plain[position] = pl.Float64()
+        return plain
+
+    def verdicts(self, names: list[str]) -> list[Verdict]:
+        numeric = [census.forms for census in self.columns if _main_kind(census) == Form.NUMBER]
+        dated = [census.forms for census in self.columns if _main_kind(census) == Form.DATE]
+        marks = reduce(or_, map(self._marks, self.columns), 0) if numeric else 0
+        orders = reduce(or_, dated, 0)
+        return [
+            self._verdict(name, census, marks, orders)
+            for name, census in zip(names, self.columns, strict=True)
+        ]
+
+    def _verdict(self, name: str, census: Census, marks: int, orders: int) -> Verdict:
+        kind = _main_kind(census)
+        misfits = (VALUE | NEAR_NUMBER | Form.WORD) & ~kind
+        if not census.count(misfits | kind):
+            return Verdict(ColumnType(pl.Float64()))
+        if kind == Form.WORD:
+            return Verdict(TEXT, warning=_units_warning(name, census))
+        if count := census.count(misfits):
+            doubt = (
+                f"Column {name!r} holds {_KIND_NAMES[kind]}, but {count:,} of its cells "
+                f"{'is' if count == 1 else 'are'} something else: {census.cite(misfits)}. Correct "
+                "them, mark them as missing with --na, or declare the column with --category."
+            )
+            return Verdict(TEXT, doubt)
+        if kind == Form.NUMBER:
+            return self._number_verdict(name, census, marks)
+        if kind == Form.DATE:
+            return self._date_verdict(name, census, orders)
+        if kind == Form.FLAG:
+            return Verdict(ColumnType(pl.Boolean()))
+        is_long = census.forms & Form.OVER_A_DAY
+        return Verdict(ColumnType(pl.Duration("us") if is_long else pl.Time()))
+
+    def _marks(self, census: Census) -> int:
+        """The decimal marks that a column is sure to use."""
+        if _main_kind(census) != Form.NUMBER:
+            return 0
+        marks = census.forms & (Form.POINT | Form.COMMA)
+        if self.separator is None and not census.forms & Form.GROUPED:
+            return marks & ~Form.POINT  # a sheet's stored numbers have points in every country
+        return marks
+
+    def _number_verdict(self, name: str, census: Census, file_marks: int) -> Verdict:
+        forms, decimal, warning = census.forms, self.options.decimal, None
+        if not forms & Form.NOT_INTEGER:
+            return Verdict(ColumnType(pl.Int64()))
+        if (forms & CURRENCIES).bit_count() > 1:
+            cited = ", ".join(census.cite(sign, 1) for sign in Form(forms & CURRENCIES))
+            return Verdict(TEXT, f"Column {name!r} mixes currencies: {cited}. Convert them to one.")
+        if 0 < census.count(Form.PERCENT) < census.count(Form.NUMBER):
+            warning = (
+                f"Only some numbers of column {name!r} have a percent sign, such as "
+                f"{census.cite(Form.PERCENT, 1)}. Only those are divided by 100."
+            )
+
+        unsure = forms & (Form.POINT_OR_THOUSANDS | Form.COMMA_OR_THOUSANDS)
+        if unsure and decimal is None:
+            own_marks = self._marks(census)
+            decimal = _MARKS.get(own_marks or file_marks)
+            cause = f"In column {name!r}, the mark in {census.cite(unsure, 1)}"
+            if decimal is None and not own_marks and (self.separator, unsure) in _CUSTOMS:
+                decimal, meaning = _CUSTOMS[self.separator, unsure]
+                other = "," if decimal == "." else "."
+                warning = f"{cause} is read as {meaning}. If not, give --decimal '{other}'."
+            elif decimal is None:
+                has_commas = file_marks & Form.COMMA or self.separator == ";"
+                if unsure & Form.COMMA_OR_THOUSANDS or has_commas:
+                    remedy = "Give --decimal '.' or --decimal ','."
+                    return Verdict(TEXT, f"{cause} may be for decimals or thousands. {remedy}")
+        return Verdict(ColumnType(pl.Float64(), decimal or "."), warning=warning)
+
+    def _date_verdict(self, name: str, census: Census, file_orders: int) -> Verdict:
+        both = Form.DAY_FIRST | Form.MONTH_FIRST
+        given = {None: 0, "dmy": Form.DAY_FIRST, "mdy": Form.MONTH_FIRST}[self.options.date_order]
+        order = census.forms & both or given or file_orders & both
+        if census.forms & both == both:
+            doubt = (
+                f"Column {name!r} has the day first in {census.cite(Form.DAY_FIRST, 1)}, and the "
+                f"month first in {census.cite(Form.MONTH_FIRST, 1)}. Write all dates one way."
+            )
+            return Verdict(TEXT, doubt)
+        if census.forms & Form.EITHER_FIRST and order in (0, both):
+            doubt = (
+                f"In column {name!r}, {census.cite(Form.EITHER_FIRST, 1)} may have the day or the "
+                "month first, and no other date tells. Give --date-order dmy or --date-order mdy."
+            )
+            return Verdict(TEXT, doubt)
+        dtype = pl.Datetime("us") if census.forms & Form.WITH_TIME else pl.Date()
+        return Verdict(ColumnType(dtype, day_first=order != Form.MONTH_FIRST))
+
+
+_DECIMALS = Form.NUMBER | Form.NOT_INTEGER | Form.POINT
+_MARKS: dict[int, str] = {Form.POINT: ".", Form.COMMA: ","}
+# What the programs that write each separator mean by 1,234.
+_CUSTOMS: dict[tuple[str | None, int], tuple[str, str]] = {
+    (",", Form.COMMA_OR_THOUSANDS): (".", "a thousands separator"),
+    (";", Form.COMMA_OR_THOUSANDS): (",", "a decimal comma"),
+}
+
+
+def _main_kind(census: Census) -> Form:
+    """What at least half of the cells are, or else WORD."""
+    forms = census.forms
+    kinds = [kind for kind in _KIND_NAMES if forms & kind]
+    if not kinds:
+        return Form.WORD
+    kind = max(kinds, key=census.count)
+    alike = kind | NEAR_NUMBER if kind == Form.NUMBER else kind
+    others = census.count((VALUE | NEAR_NUMBER | Form.WORD) & ~alike)
+    # Many measurements among more cells that say "n.d." are still no categories.
+    has_measurements = kind == Form.NUMBER and census.count(Form.POINT | Form.COMMA) >= _MANY_CELLS
+    return kind if census.count(alike) >= others or has_measurements else Form.WORD
+
+
+def _units_warning(name: str, census: Census) -> str | None:
+    examples = {text for _, text in census.examples.get(Form.QUANTITY, [])}
+    if census.forms & Form.WORD or not any(" " in text or "." in text for text in examples):
+        return None
+    return (
+        f"Column {name!r} has cells such as {quoted(sorted(examples))}, so it is read as text. "
+        "If they are measurements, leave only the numbers; if not, declare it with --category."
+    )
+
+
+def check_cell_lengths(cells: pl.Series, lines: np.ndarray) -> None:
+    if (cells.str.len_bytes() > MAX_CELL_CHARACTERS).any():
+        for place in (cells.str.len_chars() > MAX_CELL_CHARACTERS).arg_true().head(1):
+            raise long_cell_error(int(lines[place]))
