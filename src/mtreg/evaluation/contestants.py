@@ -24,7 +24,7 @@ def labelled_models(models: Any, random_state: Any) -> dict[str, Any]:
     else:
         is_several = isinstance(models, Iterable) and not isinstance(models, str)
         listed = models if is_several and not hasattr(models, "fit") else [models]
-        pairs = [(m if isinstance(m, str) else model_label(m), m) for m in listed]
+        pairs = [(_own_label(model), model) for model in listed]
     if not pairs:
         raise InputError("No method was given. Name at least one, such as 'fca'.")
 
@@ -42,6 +42,13 @@ def labelled_models(models: Any, random_state: Any) -> dict[str, Any]:
         open_seeds = [key for key, value in named(estimator, "random_state") if value is None]
         labelled[label] = clone(estimator).set_params(**dict.fromkeys(open_seeds, seed))
     return labelled
+
+
+def _own_label(model: Any) -> str:
+    if isinstance(model, str):
+        return model
+    check_regressor(model)
+    return model_label(model)
 
 
 def named(model: Any, parameter: str) -> list[tuple[str, Any]]:

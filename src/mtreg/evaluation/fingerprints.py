@@ -24,7 +24,7 @@ from mtreg.tables import frames
 
 _WITHOUT_EFFECT_ON_RESULTS = ("n_jobs", "verbose")
 _CONSTANT = (int, float, str, tuple)
-_LAYERS_THAT_NEVER_FIT = ("cli", "report", "evaluation", "persistence")
+_LAYERS_THAT_NEVER_FIT = ("cli", "report", "large", "evaluation", "persistence")
 
 
 def fingerprint(*values: Any) -> str:
