@@ -1,1 +1,20 @@
-"""The command line: the only code that prints."""
+"""The command line: the only code that prints.
+
+`--help` must not wait for numpy, polars or scikit-learn. So a command imports the library inside
+its function, and `app`, `options`, `session` and `terminal` import none of it.
+"""
+
+import sys
+from collections.abc import Sequence
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run one command, and exit with its status."""
+    try:
+        from mtreg.cli.app import app
+        from mtreg.cli.session import ending_cleanly
+
+        with ending_cleanly():
+            app(args, prog_name="mtreg")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,4 @@
+from mtreg.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from mtreg.cli import options
+from mtreg.cli.options import argument, option
+from mtreg.cli.session import PARTLY_FAILED
+from mtreg.cli.terminal import show, show_json
+from mtreg.errors import InputError
+
+_RESULT_NAMES = ("scores", "cpu_seconds")
+
+
+def benchmark(
+    tables: Annotated[
+        list[str] | None,
+        argument("[TABLE]...", "Files, or dataset:NAME. By default the 18 standard sets."),
+    ] = None,
+    *,
+    folder: Annotated[str, option("-o --output FOLDER", "Where the results are kept.")],
+    methods: options.Methods = None,
+    scheduler: Annotated[
+        str | None, option("--scheduler ADDRESS", "Run on this Dask cluster.")
+    ] = None,
+    columns: options.Columns,
+    folds: options.Folds,
+    reading: options.Reading,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    output: options.Output,
+) -> None:
+    """Score several methods on several tables, resumably.
+
+    Each fold is stored as it ends, and a second run does only what is missing. Without -m the
+    methods are those of the FCA-MTR paper. A standard set keeps its own targets and folds: the
+    options for columns and reading apply to files.
+
+    \b
+    Example:
+      mtreg benchmark dataset:slump dataset:enb dataset:jura -m fca -m erc -o results
+      mtreg rank results/scores.csv
+    """
+    from mtreg.evaluation import benchmarking
+
+    result = benchmarking.benchmark(
+        methods or None,
+        [_benchmark_table(source, folder, columns, folds, reading) for source in tables]
+        if tables
+        else None,
+        folder,
+        cv=folds.count,
+        random_state=seed,
+        n_jobs=jobs,
+        scheduler=scheduler,
+    )
+    if output.as_json:
+        show_json(result.to_dict())
+    else:
+        show(repr(result))
+    if result.failures:
+        sys.exit(PARTLY_FAILED)
+
+
+def _benchmark_table(
+    source: str,
+    folder: str,
+    columns: options.Columns,
+    folds: options.Folds,
+    reading: options.Reading,
+) -> Any:
+    import polars as pl
+
+    from mtreg.cli.training import load_training
+    from mtreg.evaluation.benchmark_tables import BenchmarkTable
+    from mtreg.tables.datasets import DATASETS, PREFIX
+
+    path = Path(source)
+    if source.startswith(PREFIX) or (source in DATASETS and not path.is_file()):
+        return source
+    if path.resolve().parent == Path(folder).resolve() and path.stem.startswith(_RESULT_NAMES):
+        raise InputError(f"The results would replace {source!r}. Give -o another folder.")
+    training = load_training(source, columns, folds, reading)
+    # The methods are shared by all tables, so the column's own type must say that it is a category.
+    X = training.X.cast(dict.fromkeys(training.roles.categories, pl.Categorical))
+    return BenchmarkTable(path.stem, X, training.Y, **training.per_row)

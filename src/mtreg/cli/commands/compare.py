@@ -1,0 +1,80 @@
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from mtreg.cli import options
+from mtreg.cli.terminal import show, show_json, show_scores, show_table
+from mtreg.report.text import counted, ratio
+
+if TYPE_CHECKING:
+    from mtreg.evaluation.comparison import Comparison
+
+
+def compare(
+    table: options.Table,
+    *,
+    methods: options.Methods = None,
+    report: options.Report = None,
+    bounds: options.Bounds = None,
+    columns: options.Columns,
+    folds: options.Folds,
+    reading: options.Reading,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    output: options.Output,
+) -> None:
+    """Score several methods on one table, on the same folds.
+
+    The baseline `mean` always takes part. Without -m, so do the default and a few unlike methods.
+
+    \b
+    Example:
+      mtreg compare plant.xlsx -t ph -t yield -m fca -m morf -m sst:inputs=train
+    """
+    from mtreg.cli.outputs import check_outputs
+    from mtreg.cli.training import load_training
+    from mtreg.evaluation import comparison
+
+    check_outputs(table, report=report)
+    training = load_training(table, columns, folds, reading)
+    models = {
+        text: training.model(text, bounds, random_state=seed)
+        for text in methods or comparison.DEFAULT_MODELS
+    }
+    result = comparison.compare(
+        models,
+        training.X,
+        training.Y,
+        cv=folds.count,
+        random_state=seed,
+        n_jobs=jobs,
+        **training.per_row,
+    )
+    placed = {label: training.placed(each) for label, each in result.evaluations.items()}
+    result = replace(result, evaluations=placed)
+    if report is not None:
+        from mtreg.report.page import write_report
+
+        write_report(result, report, title=training.name)
+
+    if output.as_json:
+        answer = result.to_dict()
+        for figures in answer["models"].values():
+            figures.update(rows=training.X.height, rows_scored=figures["rows"])
+        show_json(answer | {"report": report, "warnings": result.warnings})
+    else:
+        _show_comparison(result)
+        if report is not None:
+            show(f"\nWrote the report to {report}")
+
+
+def _show_comparison(result: "Comparison") -> None:
+    best = result[result.best]
+    show(f"Held-out errors on {counted(best.n_rows, 'row')}, from {result.scheme}:")
+    rows = [
+        [label, ratio(pooled), ratio(per_fold), ratio(r2), f"{seconds:,.2f}"]
+        for label, pooled, per_fold, r2, seconds in result.to_frame().iter_rows()
+    ]
+    rows += [[label, "failed", "", "", ""] for label in result.failures]
+    show_table(["method", "pooled aRRMSE", "per fold", "R²", "CPU seconds"], rows)
+    show(f"\nThe best, {result.best}, per target:")
+    show_scores(best.scores)

@@ -1,0 +1,138 @@
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+from mtreg.cli import options
+from mtreg.cli.options import option
+from mtreg.cli.terminal import show, show_json, show_paragraph, show_scores
+from mtreg.errors import InputError
+from mtreg.report.text import counted, printable
+
+if TYPE_CHECKING:
+    from mtreg.core.results import Evaluation
+
+_MOST_INPUTS_SHOWN = 60
+
+
+def fit(
+    table: options.Table,
+    *,
+    method: Annotated[
+        str | None,
+        option("-m --method METHOD", "A name from `mtreg models`, or NAME:KEY=VALUE,..."),
+    ] = None,
+    model_path: Annotated[str | None, option("-o --output MODEL", "Save the model.")] = None,
+    coverage: Annotated[
+        float | None, option("--coverage P", "Prepare intervals of this coverage, such as 0.9.")
+    ] = None,
+    report: options.Report = None,
+    bounds: options.Bounds = None,
+    columns: options.Columns,
+    folds: options.Folds,
+    reading: options.Reading,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    output: options.Output,
+) -> None:
+    """Fit a model, and show its errors on held-out rows.
+
+    The saved model is fitted on all rows. --folds 0 skips the estimate of its errors.
+
+    \b
+    Example:
+      mtreg fit plant.xlsx -t ph -t yield -o plant.mtr --coverage 0.9 --report plant.html
+    """
+    from mtreg.catalog import DEFAULT_METHOD, model_from_text
+    from mtreg.cli.outputs import check_outputs
+    from mtreg.cli.saved import save_model
+    from mtreg.cli.training import load_training
+    from mtreg.evaluation.single_pass import fit_and_evaluate
+
+    method = DEFAULT_METHOD if method is None else method
+    model_from_text(method)  # a mistyped name need not wait for a large table
+    options.check_coverage(coverage)
+    _check_folds(folds.count, coverage=coverage, report=report)
+    check_outputs(table, model=model_path, report=report)
+
+    training = load_training(table, columns, folds, reading)
+    model, evaluation = fit_and_evaluate(
+        training.model(method, bounds, random_state=seed, n_jobs=jobs),
+        training.X,
+        training.Y,
+        cv=folds.count,
+        coverage=coverage,
+        with_importance=model_path is not None or report is not None,
+        random_state=seed,
+        n_jobs=jobs,
+        **training.per_row,
+    )
+    inputs = model.encoding_.schema.used_names
+    if evaluation is not None:
+        evaluation = replace(training.placed(evaluation), model=method, inputs=inputs)
+    if report is not None and evaluation is not None:
+        from mtreg.report.page import write_report
+
+        write_report(evaluation, report, title=training.name)
+    if model_path is not None:  # last, so that a run that fails keeps the earlier model
+        save_model(model, evaluation, model_path, missing_codes=reading.na or [])
+
+    result = _scores_as_json(evaluation, training.roles.targets) | {
+        "rows": training.X.height,
+        "method": method,
+        "inputs": inputs,
+        "folds": evaluation and evaluation.scheme,
+        "coverage": coverage,
+        "guarantee": None if coverage is None else model.guarantee(),
+        "model": model_path,
+        "report": report,
+        "warnings": training.warnings if evaluation is None else evaluation.warnings,
+    }
+    if output.as_json:
+        show_json(result)
+    else:
+        _show_fit(result, evaluation)
+
+
+def _check_folds(count: int | None, *, coverage: float | None, report: str | None) -> None:
+    if count is not None and count != 0 and count < 2:
+        raise InputError(f"--folds takes 2 or more, or 0 to skip the estimate, not {count}.")
+    if count == 0 and (coverage is not None or report is not None):
+        flag = "--report" if coverage is None else "--coverage"
+        raise InputError(f"{flag} needs held-out predictions. Leave out --folds 0.")
+
+
+def _scores_as_json(evaluation: "Evaluation | None", targets: list[str]) -> dict[str, Any]:
+    from mtreg.core.results import METRICS
+
+    if evaluation is not None:
+        return evaluation.scores.to_dict() | {"rows_scored": evaluation.scores.n_rows}
+    unknown = dict.fromkeys(METRICS)
+    return {
+        "rows": 0,
+        "targets": dict.fromkeys(targets, unknown),
+        "overall": unknown,
+        "baseline": "training",
+        "rows_scored": 0,
+    }
+
+
+def _show_fit(result: dict[str, Any], evaluation: "Evaluation | None") -> None:
+    inputs = [printable(name) for name in result["inputs"]]
+    listed = ", ".join(inputs[:_MOST_INPUTS_SHOWN])
+    if len(inputs) > _MOST_INPUTS_SHOWN:
+        listed += f" and {len(inputs) - _MOST_INPUTS_SHOWN:,} more (--json lists all)"
+    show(f"Fitted {result['method']} to {counted(result['rows'], 'row')}.")
+    show(f"Inputs: {listed}")
+    if evaluation is None:
+        show(f"Targets: {', '.join(map(printable, result['targets']))}")
+    else:
+        show(f"\nHeld-out errors, from {evaluation.scheme}:")
+        show_scores(evaluation.scores)
+    show()
+    if result["guarantee"] is not None:
+        show_paragraph(result["guarantee"])
+    if result["report"] is not None:
+        show(f"Wrote the report to {result['report']}")
+    if result["model"] is None:
+        show("The model was not saved. Add -o FILE.mtr to keep it.")
+    else:
+        show(f"Saved the model to {result['model']}")

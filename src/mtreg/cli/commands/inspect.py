@@ -1,0 +1,59 @@
+from typing import TYPE_CHECKING
+
+from mtreg.cli import options
+from mtreg.cli.session import warn
+from mtreg.cli.terminal import show, show_json, show_table
+from mtreg.report.text import counted, number, printable
+
+if TYPE_CHECKING:
+    from mtreg.tables.diagnostics import ColumnSummary
+
+
+def inspect_table(
+    table: options.Table,
+    *,
+    columns: options.Columns,
+    reading: options.Reading,
+    output: options.Output,
+) -> None:
+    """Show how a table is read, and what in it may mislead.
+
+    With the targets named, it also finds inputs that are copies of them.
+
+    \b
+    Example:
+      mtreg inspect plant.xlsx -t ph -t yield --na -200
+    """
+    from mtreg.cli.training import assign_roles
+    from mtreg.tables.diagnostics import data_warnings, summarise
+    from mtreg.tables.reading import load_table
+
+    loaded = load_table(table, reading.options(), as_text=columns.categories or [])
+    roles = assign_roles(loaded, columns, options.Folds())
+    frame = loaded.frame
+    summaries = summarise(frame, categories=roles.categories)
+    inputs, targets = (
+        frame[[name for name in names if name not in loaded.doubts]]
+        for names in (roles.inputs, roles.targets)
+    )
+    warnings = [
+        *loaded.doubts.values(),
+        *data_warnings(inputs, targets, categories=roles.categories),
+    ]
+
+    if output.as_json:
+        described = [summary.to_dict() for summary in summaries]
+        answer = {"rows": frame.height, "columns": described, "targets": roles.targets}
+        show_json(answer | {"warnings": warnings})
+    else:
+        show(f"{counted(frame.height, 'row')}, {counted(frame.width, 'column')}\n")
+        headings = ["column", "kind", "missing", "distinct", "least", "mean", "greatest"]
+        show_table(headings, map(_row, summaries), left=(0, 1))
+        if roles.targets:
+            show(f"\nTargets: {', '.join(map(printable, roles.targets))}")
+    warn(*warnings)
+
+
+def _row(column: "ColumnSummary") -> list[str]:
+    figures = ["" if x is None else number(x) for x in (column.low, column.mean, column.high)]
+    return [column.name, column.kind, f"{column.missing:,}", f"{column.distinct:,}", *figures]

@@ -1,0 +1,102 @@
+import json
+import math
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated
+
+from mtreg.cli import options
+from mtreg.cli.options import option
+from mtreg.cli.terminal import show_json, tell
+from mtreg.errors import InputError
+from mtreg.report.text import counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def predict(
+    model_path: options.Model,
+    table: options.Table,
+    *,
+    path: Annotated[
+        str | None,
+        option("-o --output FILE", "A .csv, .tsv, .xlsx or .parquet file, not standard output."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, option("--keep COL", "Copy this column, such as an id. Repeatable.")
+    ] = None,
+    coverage: Annotated[
+        float | None,
+        option("--coverage P", "Add intervals that hold all of a row's targets, such as 0.9."),
+    ] = None,
+    use_known: Annotated[
+        bool, option("--use-known", "Let the targets measured in a row sharpen the others.")
+    ] = False,
+    reading: options.Reading,
+    jobs: options.Jobs = None,
+    output: options.Output,
+) -> None:
+    """Predict the targets for each row of a table.
+
+    Columns are matched by name, and rows keep their order. CSV and Parquet files may be larger
+    than memory.
+
+    \b
+    Example:
+      mtreg predict plant.mtr today.csv --keep batch --coverage 0.9 -o predictions.csv
+    """
+    from mtreg.cli.outputs import files_of
+    from mtreg.cli.predictions import Predictions
+    from mtreg.cli.saved import SavedModel
+    from mtreg.core.progress import listening
+    from mtreg.core.threads import using_threads
+    from mtreg.tables.surprises import tallying_surprises
+    from mtreg.tables.writing import check_table_output, write_table
+
+    options.check_coverage(coverage)
+    if coverage is not None and use_known:
+        raise InputError("Intervals do not take known targets. Give --coverage or --use-known.")
+    if path is not None:
+        check_table_output(path, inputs=files_of([model_path, table]))
+    saved = SavedModel(model_path)
+    predictions = Predictions(saved, coverage=coverage, use_known=use_known)
+
+    # Progress would be drawn across rows that go to the same screen.
+    is_on_screen = path is None and sys.stdout.isatty()
+    with ExitStack() as stack:
+        if is_on_screen:
+            stack.enter_context(listening(None))
+        stack.enter_context(using_threads(jobs))
+        surprises = stack.enter_context(tallying_surprises())
+        frames = predictions.frames(saved.batches(table, reading, keep or []))
+        if path is None and output.as_json:
+            _stream_json(frames)
+        else:
+            write_table(frames, path)
+    surprises.report()
+
+    if path is not None and output.as_json:
+        show_json({"rows": predictions.n_rows, "targets": saved.targets, "output": path})
+    elif path is not None and not output.quiet:
+        tell(f"Wrote {counted(predictions.n_rows, 'row')} to {path}")
+
+
+def _stream_json(frames: Iterator["pl.DataFrame"]) -> None:
+    first = next(frames)  # any fault in the table shows before a word is written
+    sys.stdout.write('{"predictions": [')
+    n_rows = 0
+    for row in _rows(chain([first], frames)):
+        sys.stdout.write((",\n" if n_rows else "\n") + json.dumps(row, default=str))
+        n_rows += 1
+    sys.stdout.write(f'\n], "rows": {n_rows}}}\n')
+
+
+def _rows(frames: Iterable["pl.DataFrame"]) -> Iterator[dict[str, object]]:
+    for frame in frames:
+        for row in frame.iter_rows(named=True):
+            yield {
+                name: None if isinstance(cell, float) and not math.isfinite(cell) else cell
+                for name, cell in row.items()
+            }

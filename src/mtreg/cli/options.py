@@ -1,0 +1,136 @@
+"""The options that several commands share. A command takes a whole group as one parameter."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mtreg.errors import InputError
+
+if TYPE_CHECKING:
+    from mtreg.tables.loaded import ReadOptions
+
+
+def option(flags: str, text: str, section: str | None = None, **settings: Any) -> Any:
+    """An option, written as its help shows it: "-t --target COL"."""
+    words = flags.split()
+    metavar = None if words[-1].startswith("-") else words.pop()
+    return typer.Option(*words, metavar=metavar, help=text, rich_help_panel=section, **settings)
+
+
+def argument(metavar: str, text: str) -> Any:
+    return typer.Argument(metavar=metavar, help=text, show_default=False)
+
+
+Table = Annotated[
+    str, argument("TABLE", "A CSV, text, Excel, Parquet or ARFF file, or dataset:NAME.")
+]
+Model = Annotated[str, argument("MODEL", "A file from `mtreg fit -o` or mtreg.save.")]
+Methods = Annotated[
+    list[str] | None,
+    option("-m --method METHOD", "A name from `mtreg models`, or NAME:KEY=VALUE,... Repeatable."),
+]
+Report = Annotated[str | None, option("--report FILE.html", "Write a report to read in a browser.")]
+Bounds = Annotated[
+    list[str] | None,
+    option("--bounds COL=LOW:HIGH", "Limits of a target; a side may be left out. Repeatable."),
+]
+Targets = Annotated[
+    list[str] | None, option("-t --target COL", "A column to predict. Repeatable.", "Columns")
+]
+Weight = Annotated[str | None, option("--weight COL", "How much each row counts.", "Columns")]
+Seed = Annotated[
+    int, option("--seed N", "The same seed gives the same result.", "Running", min=0, max=2**32 - 1)
+]
+Jobs = Annotated[int | None, option("--jobs N", "Cores to use; -1 for all.", "Running")]
+Json = Annotated[bool, option("--json", "Print one JSON object.", "Running")]
+
+
+@dataclass(frozen=True)
+class Columns:
+    targets: Targets = None
+    last: Annotated[
+        int | None, option("--last N", "The last N columns are the targets.", "Columns", min=1)
+    ] = None
+    inputs: Annotated[
+        list[str] | None,
+        option("-x --input COL", "Use only these inputs. Repeatable.", "Columns"),
+    ] = None
+    drop: Annotated[
+        list[str] | None, option("--drop COL", "Leave this input out. Repeatable.", "Columns")
+    ] = None
+    categories: Annotated[
+        list[str] | None,
+        option(
+            "--category COL", "Its numbers are codes, as in furnace 1, 2. Repeatable.", "Columns"
+        ),
+    ] = None
+    weight: Weight = None
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: Annotated[
+        int | None,
+        option(
+            "--folds K",
+            "By default 10 up to 1,000 rows, 5 up to 20,000, then one held-out part.",
+            "Held-out rows",
+        ),
+    ] = None
+    group: Annotated[
+        str | None,
+        option("--group COL", "Keep rows together that share this value.", "Held-out rows"),
+    ] = None
+    time: Annotated[
+        str | None,
+        option("--time COL", "Train on earlier rows, and test on later ones.", "Held-out rows"),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    sep: Annotated[
+        str | None, option("--sep CHAR", "The separator: a character, tab or space.", "Reading")
+    ] = None
+    decimal: Annotated[
+        str | None, option("--decimal CHAR", "The decimal mark: . or ,", "Reading")
+    ] = None
+    encoding: Annotated[
+        str | None, option("--encoding NAME", "Such as cp1252 or shift_jis.", "Reading")
+    ] = None
+    sheet: Annotated[str | None, option("--sheet NAME", "A workbook's sheet.", "Reading")] = None
+    header_row: Annotated[
+        int | None,
+        option("--header-row N", "The line of the names, from 1; 0 if there is none.", "Reading"),
+    ] = None
+    na: Annotated[
+        list[str] | None,
+        option("--na VALUE", "A code for a missing value, such as -200. Repeatable.", "Reading"),
+    ] = None
+    date_order: Annotated[
+        str | None,
+        option("--date-order dmy|mdy", "Whether 01/02/2024 has its day first.", "Reading"),
+    ] = None
+
+    def options(self, also_missing: Iterable[str] = ()) -> "ReadOptions":
+        from mtreg.tables.loaded import ReadOptions
+
+        codes = list(dict.fromkeys([*(self.na or []), *also_missing]))
+        return ReadOptions(**(asdict(self) | {"na": codes or None}))
+
+
+@dataclass(frozen=True)
+class Output:
+    as_json: Json = False
+    quiet: Annotated[
+        bool, option("-q --quiet", "Show no progress. Warnings still show.", "Running")
+    ] = False
+
+
+def check_coverage(coverage: float | None) -> None:
+    if coverage is not None and not 0 < coverage < 1:
+        raise InputError(
+            f"--coverage takes a share between 0 and 1, such as 0.9, not {coverage:g}."
+        )

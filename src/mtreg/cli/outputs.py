@@ -1,0 +1,32 @@
+"""Refusing an output path before any long work, and before it can destroy something."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from mtreg.errors import InputError
+from mtreg.tables import datasets
+from mtreg.tables.writing import check_output
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm", ".ods", ".parquet", ".arff"}
+
+
+def files_of(sources: Iterable[str]) -> list[Path]:
+    """The files that these tables and models are read from."""
+    return [
+        datasets.dataset_path(source) if source.startswith(datasets.PREFIX) else Path(source)
+        for source in sources
+    ]
+
+
+def check_outputs(table: str, *, model: str | None = None, report: str | None = None) -> None:
+    for path, kind, suffix in ((model, "model", ".mtr"), (report, "report", ".html")):
+        if path is None:
+            continue
+        check_output(path, inputs=files_of([table]))
+        if Path(path).suffix.lower() in _TABLE_SUFFIXES:
+            raise InputError(
+                f"{path!r} is the name of a table, but a {kind} would be written there. "
+                f"End its name with {suffix}."
+            )
+    if model is not None and report is not None and Path(model).resolve() == Path(report).resolve():
+        raise InputError(f"The model and the report would both be {model!r}. Rename one.")

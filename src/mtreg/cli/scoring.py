@@ -1,0 +1,184 @@
+"""Lining up measured values with their predictions."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from mtreg.cli.options import Reading
+from mtreg.cli.saved import SavedModel
+from mtreg.cli.session import warn
+from mtreg.cli.training import find_columns
+from mtreg.core.results import Scores
+from mtreg.core.validation import as_weights
+from mtreg.errors import InputError, quoted, suggestion
+from mtreg.evaluation.held_out import collecting_doubts
+from mtreg.numerics.arrays import Floats
+from mtreg.tables.diagnostics import numbers_the_rows
+from mtreg.tables.loaded import LoadedTable
+from mtreg.tables.names import find_column, match_column
+from mtreg.tables.reading import load_table
+
+
+@dataclass(frozen=True)
+class Pair:
+    truth: LoadedTable
+    targets: dict[str, str]  # the name to show, and its column in the truth
+    predicted: Floats
+    train_mean: Floats | None = None
+
+    def scores(self, weight: str | None) -> Scores:
+        columns = list(self.targets.values())
+        measured = measured_values(self.truth, columns)
+        for row, column in np.argwhere(~np.isfinite(self.predicted) & ~np.isnan(measured))[:1]:
+            raise InputError(
+                f"Line {self.truth.lines[row]} of the truth measures {columns[column]!r}, but its "
+                "prediction is empty or infinite. Predict every measured cell."
+            )
+        weights = None
+        if weight is not None:
+            values = self.truth.numbers([find_column(weight, self.truth.frame.columns)])
+            weights = as_weights(values.to_series().to_numpy(), len(measured))
+        return Scores.of(
+            measured,
+            self.predicted,
+            list(self.targets),
+            train_mean=self.train_mean,
+            sample_weight=weights,
+        )
+
+
+def measured_values(table: LoadedTable, columns: list[str]) -> Floats:
+    """The targets as (rows, targets), NaN in the gaps."""
+    values = table.numbers(columns).to_numpy()
+    for row, column in np.argwhere(np.isinf(values))[:1]:
+        raise InputError(
+            f"Line {table.lines[row]} has an infinite value in {columns[column]!r}. "
+            "Correct it, or leave the cell empty."
+        )
+    if np.isnan(values).all():
+        raise InputError(f"No row measures {quoted(columns)}. Give a table with measured values.")
+    return values
+
+
+def pair_with_model(source: str, model_path: str, typed: list[str], reading: Reading) -> Pair:
+    saved = SavedModel(model_path)
+    truth = saved.load(source, reading)
+    wanted = [_target_of(saved, name) for name in typed] or saved.targets
+    found = saved.targets_in(truth)
+    targets = {name: found[name] for name in wanted if name in found}
+    if absent := [name for name in wanted if name not in found]:
+        message = f"{source!r} has no column {quoted(absent)}, which the model predicts."
+        remedy = "Add it, or choose the other targets with -t." if targets else "Add the targets."
+        raise InputError(f"{message} {remedy}")
+    places = [saved.targets.index(name) for name in targets]
+    means = getattr(saved.table_model, "target_means_", None)
+    predicted = saved.predict(saved.inputs_in(truth))[:, places]
+    return Pair(truth, targets, predicted, None if means is None else means[places])
+
+
+def pair_with_table(
+    source: str, other: str, typed: list[str], reading: Reading, weight: str | None
+) -> Pair:
+    if Path(other).suffix.lower() == ".mtr":
+        raise InputError(f"{other!r} is a model, not a table. Put --model before it.")
+    truth = load_table(source, reading.options())
+    predictions = _load_predictions(other, reading, truth)
+    if truth.frame.height != predictions.frame.height:
+        raise InputError(
+            f"{source!r} has {truth.frame.height:,} rows, but {other!r} has "
+            f"{predictions.frame.height:,}. Rows pair by position, so give the same rows."
+        )
+    shared = _shared_columns(truth, predictions)
+    targets = find_columns(typed or [t for t in truth.targets if t in shared], truth.frame.columns)
+    if not targets:
+        not_a_target = weight and match_column(weight, truth.frame.columns)
+        candidates = {name: twin for name, twin in shared.items() if name != not_a_target}
+        targets = _likely_targets(truth, predictions, candidates)
+    if not targets:
+        raise InputError(
+            f"{source!r} and {other!r} share no column of numbers. The predictions have "
+            f"{quoted(predictions.frame.columns)}: give them the names of the targets."
+        )
+    for name in targets:
+        if name not in shared:
+            hint = suggestion(name, predictions.frame.columns)
+            raise InputError(f"{other!r} has no column {name!r}. {hint}")
+    for name in shared.keys() - set(targets):
+        _check_row_order(truth.frame[name], predictions.frame[shared[name]])
+    predicted = predictions.numbers(shared[name] for name in targets).to_numpy()
+    return Pair(truth, {name: name for name in targets}, predicted)
+
+
+def _target_of(saved: SavedModel, typed: str) -> str:
+    target = match_column(typed, saved.targets)
+    if target is None:
+        hint = suggestion(typed, saved.targets)
+        raise InputError(f"The model does not predict {typed!r}. {hint}")
+    return target
+
+
+def _load_predictions(source: str, reading: Reading, truth: LoadedTable) -> LoadedTable:
+    """The reading options describe the truth. They apply here only if this file needs them."""
+    if reading == Reading():
+        return load_table(source)
+    try:
+        with collecting_doubts() as doubts:
+            plain = load_table(source)
+    except InputError:
+        return load_table(source, reading.options())
+    if doubts or plain.doubts or not _shared_columns(truth, plain):
+        return load_table(source, reading.options())
+    return plain
+
+
+def _shared_columns(truth: LoadedTable, predictions: LoadedTable) -> dict[str, str]:
+    """Each column of the truth that the predictions have too, with its name there."""
+    columns = set(predictions.frame.columns)
+    spare = sorted(columns - set(truth.frame.columns))
+    shared = {}
+    for name in truth.frame.columns:
+        # In a CSV file that we write, a quotation mark guards a name that looks like a formula.
+        twin = name if name in columns else match_column(name, spare) or f"'{name}"
+        if twin in columns:
+            shared[name] = twin
+            spare = [column for column in spare if column != twin]
+    return shared
+
+
+def _likely_targets(
+    truth: LoadedTable, predictions: LoadedTable, shared: dict[str, str]
+) -> list[str]:
+    """The shared columns of numbers, without the identifiers that `predict --keep` copies."""
+    targets, copies = [], []
+    for name, twin in shared.items():
+        measured, predicted = truth.frame[name], predictions.frame[twin]
+        if not (measured.dtype.is_numeric() or predicted.dtype.is_numeric()):
+            is_in_doubt = name in truth.doubts or twin in predictions.doubts
+            if not is_in_doubt or measured.equals(predicted):
+                continue
+        elif measured.dtype.is_numeric() and _is_shuffled_or_same(measured, predicted):
+            if numbers_the_rows(measured):
+                continue
+            if measured.equals(predicted):
+                copies.append(name)
+        targets.append(name)
+    if copies:
+        warn(
+            f"Both tables hold the same numbers in {quoted(copies)}. If that is no target, "
+            "name the targets with -t."
+        )
+    return targets
+
+
+def _is_shuffled_or_same(first: pl.Series, second: pl.Series) -> bool:
+    return first.dtype == second.dtype and first.sort().equals(second.sort())
+
+
+def _check_row_order(measured: pl.Series, predicted: pl.Series) -> None:
+    if not measured.equals(predicted) and _is_shuffled_or_same(measured, predicted):
+        raise InputError(
+            f"Column {measured.name!r} shows that the two tables have their rows in different "
+            "orders. Rows pair by position, so sort both alike."
+        )
