@@ -14,7 +14,6 @@ from mtreg.numerics.arrays import Floats
 from mtreg.report.drawing import ACCENT, CONTRAST
 
 SIDE = 500  # of a plot, in its own whole-number coordinates
-_MOST_TICK_CHARACTERS = 16  # what fits side by side under a plot on a phone
 
 _HEAT = LinearSegmentedColormap.from_list("heat", [CONTRAST, "white", ACCENT]).with_extremes(
     bad="#d5d9df"
@@ -29,11 +28,10 @@ class Axis(NamedTuple):
     labels: list[str]
 
     @property
-    def spaced_labels(self) -> list[str]:
-        """The labels for one line of text: only the two ends, if all would collide."""
-        if max(map(len, self.labels)) * len(self.labels) <= _MOST_TICK_CHARACTERS:
-            return self.labels
-        return [self.labels[0], *[""] * (len(self.labels) - 2), self.labels[-1]]
+    def crowding(self) -> str:
+        """How much room the labels need side by side. Without it, the page shows only the ends."""
+        characters = max(map(len, self.labels)) * len(self.labels)
+        return "loose" if characters <= 12 else "tight" if characters <= 20 else "crowded"
 
     def place(self, values: Floats) -> list[int]:
         return np.rint((values - self.low) / (self.high - self.low) * SIDE).astype(int).tolist()

@@ -65,7 +65,7 @@ def verdicts(scores: Scores) -> list[Verdict]:
 
 
 def overall_verdict(scores: Scores) -> str:
-    """One or two sentences on all the targets together."""
+    """One sentence on all the targets together."""
     n_targets = len(scores.targets)
     n_better = sum(verdict.outcome == "better" for verdict in verdicts(scores))
     everything = {1: "the target", 2: "both targets"}.get(n_targets, f"all {n_targets:,} targets")
@@ -137,15 +137,15 @@ def _verdict(scores: Scores, column: int) -> Verdict:
     target, rrmse = scores.targets[column], float(scores.rrmse[column])
     if np.isnan(rrmse):
         cause = "It never varies." if scores.counts[column] else "No held-out row measures it."
-        return Verdict(target, "undefined", "Nothing to compare", cause, rrmse)
+        return Verdict(target, "undefined", "undefined", cause, rrmse)
     detail = (
-        f"Off by {number(scores.rmse[column], 3)}, where guessing the mean is off by "
-        f"{number(scores.baseline_rmse[column], 3)}."
+        f"Off by {number(scores.rmse[column], 3)}; "
+        f"the mean is off by {number(scores.baseline_rmse[column], 3)}."
     )
     if scores.counts[column] < scores.n_rows:
         detail += f" Measured in {counted(scores.counts[column], 'row')}."
     if abs(rrmse - 1) < _TIE:
-        return Verdict(target, "level", "About the same as the mean", detail, rrmse)
+        return Verdict(target, "level", "no clear gain", detail, rrmse)
     return Verdict(target, "better" if rrmse < 1 else "worse", error_change(rrmse), detail, rrmse)
 
 
