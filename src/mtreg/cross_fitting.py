@@ -1,5 +1,6 @@
 """Fitting any regressor on some rows of a table, and predicting the others."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from mtreg.core.folds import Fold
 from mtreg.core.progress import listening, track
 from mtreg.core.threads import parallel_map, using_threads
 from mtreg.core.validation import as_group_labels, as_weights, check_measured
-from mtreg.errors import InputError
+from mtreg.errors import DataWarning, InputError
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean
 from mtreg.tables import frames
 from mtreg.tables.any_regressor import fit_any_regressor
@@ -75,11 +76,18 @@ class Sample:
         """Which targets these rows have anything to teach about."""
         return self.weights_of(rows) @ ~np.isnan(self.Y[rows]) > 0
 
-    def plan(self, cv: Any, seed: int) -> Plan:
+    def plan(self, cv: Any, seed: int, *, allow_single: bool = True) -> Plan:
         """The folds for `cv`. With a time, a splitter sees the rows in that order."""
         if self.time is None or not hasattr(cv, "split"):
             return plan_folds(
-                cv, self.n_rows, groups=self.groups, time=self.time, seed=seed, X=self.X, Y=self.Y
+                cv,
+                self.n_rows,
+                groups=self.groups,
+                time=self.time,
+                seed=seed,
+                X=self.X,
+                Y=self.Y,
+                allow_single=allow_single,
             )
         order = np.argsort(self.time, kind="stable")
         X, Y, groups = (frames.take_rows(part, order) for part in (self.X, self.Y, self.groups))
@@ -100,6 +108,32 @@ class FoldFit(NamedTuple):
         return self._replace(model=None)
 
 
+class HeldOut(NamedTuple):
+    """Predictions of rows by models that never saw them. A row may occur more than once."""
+
+    rows: Ints
+    predictions: Floats
+
+    @classmethod
+    def of(cls, fits: Sequence[FoldFit], sample: Sample) -> Self:
+        """The tested rows that count and have something measured."""
+        rows = np.concatenate([fit.test for fit in fits])
+        pooled = cls(rows, np.concatenate([fit.predictions for fit in fits]))
+        is_measured = ~np.isnan(pooled.residuals(sample)).all(axis=1)
+        return pooled.where(is_measured & (sample.weights_of(rows) > 0))
+
+    def where(self, selection: Bools | Ints) -> Self:
+        return self._replace(rows=self.rows[selection], predictions=self.predictions[selection])
+
+    def at_most(self, n_rows: int, rng: np.random.Generator) -> Self:
+        if len(self.rows) <= n_rows:
+            return self
+        return self.where(np.sort(rng.choice(len(self.rows), n_rows, replace=False)))
+
+    def residuals(self, sample: Sample) -> Floats:
+        return sample.Y[self.rows] - self.predictions
+
+
 def fit_rows(model: Any, sample: Sample, rows: Ints | None = None) -> Any:
     """A clone fitted on some rows, or all. Groups and time order reach its own hold-outs."""
     groups = sample.groups
@@ -115,7 +149,7 @@ def fit_rows(model: Any, sample: Sample, rows: Ints | None = None) -> Any:
         for target in np.flatnonzero(~sample.measured_in(rows)):
             Y[:, target] = np.nanmedian(sample.Y[:, target])
 
-    y: Any = Y[:, 0] if sample.y_ndim == 1 else Y
+    y: Any = shaped(Y, sample.y_ndim)
     if not isinstance(model, GapAwareRegressor):
         return fit_any_regressor(model, X, y, weights, groups)
     if sample.has_target_names:
@@ -128,6 +162,11 @@ def predict_matrix(model: Any, X: Any) -> Floats:
     """Any regressor's predictions as float64 (rows, targets)."""
     predictions = np.asarray(model.predict(X), dtype=np.float64)
     return predictions.reshape(len(predictions), -1)
+
+
+def shaped(values: Floats, y_ndim: int) -> Floats:
+    """(rows, targets) in the shape that y came in."""
+    return values[:, 0] if y_ndim == 1 else values
 
 
 def predict_quietly(model: Any, X: Any) -> Floats:
@@ -162,6 +201,11 @@ def fit_folds(
     with nullcontext() if n_jobs is None else using_threads(n_jobs):
         fits = apply(lambda fold: fit_fold(model, sample, fold), folds)
         yield from track(fits, "Folds", len(folds))
+
+
+def ignoring_doubts() -> warnings.catch_warnings:
+    """Silence each `DataWarning` in the folds, where a fit on all rows gives it once."""
+    return warnings.catch_warnings(action="ignore", category=DataWarning)
 
 
 def check_regressor(model: Any) -> None:

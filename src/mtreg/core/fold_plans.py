@@ -13,10 +13,11 @@ from mtreg.core.folds import Fold, shuffled_folds
 from mtreg.core.params import check_int
 from mtreg.core.state import storable
 from mtreg.errors import InputError
-from mtreg.numerics.arrays import Ints
+from mtreg.numerics.arrays import Bools, Ints
 
 _MOST_ROWS_FOR_10_FOLDS = 1_000
 _MOST_ROWS_FOR_5_FOLDS = 20_000
+_FEWEST_ROWS_TO_TUNE_ON = 4
 _PARTS = 5  # a single hold-out is one of these
 
 
@@ -32,12 +33,14 @@ class ForwardFolds:
 
     n_splits: int = 5
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        return self.n_splits
+    def get_n_splits(self, X: Any, y: Any = None, groups: Any = None) -> int:
+        return len(list(self.split(X, y, groups)))
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
-        moments = np.arange(np.shape(X)[0]) if groups is None else np.asarray(groups)
-        yield from _forward_folds(moments, self.n_splits + 1)
+        n_rows = np.shape(X)[0]
+        has_order = groups is not None and np.ptp(groups) > 0
+        n_blocks = min(self.n_splits + 1, max(n_rows // _FEWEST_ROWS_TO_TUNE_ON, 2))
+        yield from _forward_folds(np.asarray(groups) if has_order else np.arange(n_rows), n_blocks)
 
 
 def plan_folds(
@@ -49,6 +52,7 @@ def plan_folds(
     seed: int = 0,
     X: Any = None,
     Y: Any = None,
+    allow_single: bool = True,
 ) -> Plan:
     """The folds for `cv`: None for the default by size, a count, a splitter, or pairs of rows.
 
@@ -63,9 +67,12 @@ def plan_folds(
     needed = 2 if cv is None else int(cv) + (time is not None)
     if n_units < needed:
         remedy = f"Give more {unit}." if cv is None else "Ask for fewer folds."
-        raise InputError(f"These folds need {needed} {unit}, but there are {n_units}. {remedy}")
+        raise InputError(
+            f"These folds need {needed} {unit}, but the table has {n_units} "
+            f"(n_samples={n_rows}). {remedy}"
+        )
 
-    is_single = cv is None and n_rows > _MOST_ROWS_FOR_5_FOLDS
+    is_single = allow_single and cv is None and n_rows > _MOST_ROWS_FOR_5_FOLDS
     count = int(cv or (10 if n_rows <= _MOST_ROWS_FOR_10_FOLDS else _PARTS))
     if time is None:
         folds = shuffled_folds(labels, count, np.random.default_rng(seed))
@@ -76,6 +83,13 @@ def plan_folds(
     if is_single:
         return Plan(folds[-1:], f"one {kind} hold-out of {len(folds[-1].test):,} rows")
     return Plan(folds, f"{len(folds)} {kind} fold{'s' * (len(folds) > 1)}")
+
+
+def random_part(labels: Ints, share: float, rng: np.random.Generator) -> Bools:
+    """Marks the rows of about `share` of the labels: at least one, and never all."""
+    distinct, labels = np.unique(labels, return_inverse=True)
+    count = min(max(round(share * len(distinct)), 1), len(distinct) - 1)
+    return (rng.permutation(len(distinct)) < count)[labels]
 
 
 def as_moments(time: Any, n_rows: int) -> Ints:
@@ -119,7 +133,7 @@ def _units(n_rows: int, groups: Ints | None, time: Ints | None) -> tuple[Ints, s
         return groups, "groups"
     if time is not None:
         return time, "distinct times"
-    return np.arange(n_rows), "rows (n_samples)"
+    return np.arange(n_rows), "rows"
 
 
 def _forward_folds(moments: Ints, n_blocks: int) -> list[Fold]:

@@ -1,0 +1,113 @@
+"""One run of the folds for the errors, the intervals, the known targets and the importance."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from time import process_time, thread_time
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mtreg.calibrated import CalibratedRegressor
+from mtreg.core.folds import Fold
+from mtreg.core.params import draw_seed
+from mtreg.core.results import Evaluation
+from mtreg.cross_fitting import FoldFit, HeldOut, Sample, fit_folds, fit_rows, ignoring_doubts
+from mtreg.errors import DataWarning, InputError
+from mtreg.evaluation.held_out import collecting_doubts, model_label, summarise
+from mtreg.evaluation.permutation import Shuffler
+from mtreg.intervals.calibration import (
+    Calibration,
+    calibrate_cv_plus,
+    calibrate_split,
+    check_enough_rows,
+    default_method,
+    without_models,
+)
+from mtreg.known_targets import Coupling
+from mtreg.table_model import TableRegressor
+
+_FEWEST_ROWS_TO_SPLIT = 400
+
+
+def fit_and_evaluate(
+    model: TableRegressor,
+    X: Any,
+    Y: Any,
+    *,
+    cv: Any = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    coverage: float | None = None,
+    with_importance: bool = True,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> tuple[TableRegressor, Evaluation | None]:
+    """Fit a clone on all rows, and learn from its folds all that they can tell.
+
+    The model is a `CalibratedRegressor`. With `coverage` it holds the fold models that its
+    guarantee needs: all of them for CV+, one for split conformal, none in time order.
+    `cv=0` skips the folds, and gives a plain model and no evaluation.
+    """
+    sample = Sample.of(X, Y, sample_weight, groups, time)
+    if cv == 0:
+        if coverage is not None:
+            raise InputError("Intervals need held-out errors. Drop --folds 0, or --coverage.")
+        return fit_rows(model, sample), None
+
+    seed = draw_seed(random_state)
+    plan = sample.plan(cv, seed)
+    calibrating = [] if coverage is None else _calibrating_folds(sample, plan.folds)
+    if coverage is not None:
+        check_enough_rows(sample, calibrating, coverage)
+    with collecting_doubts() as doubts:
+        fitted = fit_rows(model, sample)
+
+    shuffler = Shuffler(sample, sum(len(fold.test) for fold in plan.folds), seed)
+    fits: list[FoldFit] = []
+    started, shuffling_seconds = process_time(), 0.0
+    with ignoring_doubts():
+        for fit in fit_folds(model, sample, plan.folds, n_jobs):
+            if with_importance:
+                shuffling_seconds -= thread_time()
+                shuffler.add(fit)
+                shuffling_seconds += thread_time()
+            is_needed = any(fit.test is fold.test for fold in calibrating)
+            fits.append(fit if is_needed else fit.without_model())
+    cpu_seconds = process_time() - started - shuffling_seconds
+
+    evaluation = summarise(model_label(model), sample, plan, fits, cpu_seconds, doubts)
+    if with_importance:
+        evaluation = replace(evaluation, importance=shuffler.result())
+    rng = np.random.default_rng(seed)
+    coupling = Coupling.fit(sample, HeldOut.of(fits, sample), rng)
+    calibration = None
+    if coverage is not None:
+        calibration = _calibrate(fitted, sample, [f for f in fits if f.model is not None], rng)
+        calibration.ballots(coverage, joint=True)  # refuses now what prediction would refuse
+    for message in evaluation.warnings:
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return CalibratedRegressor.of(fitted, coupling, calibration, coverage), evaluation
+
+
+def _calibrating_folds(sample: Sample, folds: Sequence[Fold]) -> Sequence[Fold]:
+    """The last fold alone where that is plenty, which keeps the file small and prediction quick."""
+    is_plenty = default_method(sample) == "split" and len(folds[-1].test) >= _FEWEST_ROWS_TO_SPLIT
+    return folds[-1:] if is_plenty else folds
+
+
+def _calibrate(
+    fitted: TableRegressor, sample: Sample, fits: list[FoldFit], rng: np.random.Generator
+) -> Calibration:
+    if sample.time is not None:
+        # Models of the distant past must not place the box, and no guarantee would come of it.
+        fits = [fit._replace(model=fitted) for fit in fits]
+    if len(fits) == 1:
+        calibration = calibrate_split(sample, fits[0], adaptive=True, rng=rng)
+    else:
+        calibration = calibrate_cv_plus(sample, fits, adaptive=True, rng=rng)
+    if sample.time is None:
+        return calibration
+    return replace(without_models(calibration), method="forward")

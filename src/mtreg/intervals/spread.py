@@ -1,0 +1,153 @@
+"""How large each target's error is expected to be, row by row."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+
+from mtreg.core.folds import shuffled_folds
+from mtreg.core.params import draw_seed
+from mtreg.core.predictors import Predictor
+from mtreg.core.problem import Problem
+from mtreg.core.state import require, storable
+from mtreg.cross_fitting import HeldOut, Sample
+from mtreg.models.learners.forests import random_forest
+from mtreg.numerics.arrays import Floats, Ints, measured_mean
+from mtreg.tables import frames
+from mtreg.tables.schema import match_names
+from mtreg.tables.surprises import tallying_surprises
+
+FEWEST_ROWS_TO_ADAPT = 200
+_MOST_ROWS = 10_000
+_TREES = 25
+_LARGEST_RELATIVE_ERROR = 6.0  # a few wild errors must not choose the splits
+_SMALLEST_FACTOR = 0.15
+_STRENGTHS = (0.5, 0.75, 1.0, 1.25)
+_OWN_SHARES = (0.0, 0.5, 1.0)
+_STANDARD_ERRORS_OF_GAIN = 2.0
+
+
+@storable("interval-clues")
+@dataclass(frozen=True)
+class Clues:
+    """What the size of an error may depend on: the inputs as numbers, and the predictions."""
+
+    names: list[str]  # none for an array
+    numeric: list[int]  # the columns to read if the model has no encoding of its own
+
+    def __post_init__(self) -> None:
+        limit = len(self.names) or np.inf
+        require(all(0 <= place < limit for place in self.numeric), "the inputs of intervals")
+
+    @classmethod
+    def of(cls, table: Any) -> Self:
+        kinds = (frames.column_values(table, place).dtype.kind for place in range(table.shape[1]))
+        numeric = [place for place, kind in enumerate(kinds) if kind in "fiub"]
+        return cls(frames.input_names(table) if frames.is_frame(table) else [], numeric)
+
+    def read(self, model: Any, X: Any, predictions: Floats) -> Floats:
+        if hasattr(model, "encoding_"):
+            with tallying_surprises():
+                columns = [model.encoding_.transform(X)]
+        else:
+            table, places = frames.as_table(X), self.numeric
+            if self.names and frames.is_frame(table):
+                places = match_names([self.names[p] for p in places], frames.input_names(table))
+            columns = [frames.column_values(table, place) for place in places]
+        return np.nan_to_num(np.column_stack([*columns, predictions]).astype(np.float64))
+
+
+@storable("interval-shape")
+@dataclass(frozen=True)
+class Shape:
+    """A factor around 1 for each row and target, from a forest fitted to relative errors."""
+
+    clues: Clues
+    forest: Predictor
+    own_share: float  # of a target's own factor; the rest is the mean over the targets
+    strength: float  # 1 takes the forest at its word
+
+    def __post_init__(self) -> None:
+        require(0 <= self.own_share <= 1 and 0 < self.strength < np.inf, "the shape of intervals")
+
+    def factors(self, model: Any, X: Any, predictions: Floats) -> Floats:
+        expected = self.forest.predict(self.clues.read(model, X, predictions))
+        return _tempered(expected, self.own_share, self.strength)
+
+
+@storable("interval-spread")
+@dataclass(frozen=True)
+class Spread:
+    """The unit in which errors are compared between targets and between rows."""
+
+    scale: Floats  # per target
+    shape: Shape | None = None
+
+    def __post_init__(self) -> None:
+        is_positive = np.isfinite(self.scale) & (self.scale > 0)
+        require(self.scale.ndim == 1 and is_positive.all(), "the scale of intervals")
+
+    @classmethod
+    def fit(
+        cls, model: Any, sample: Sample, seen: HeldOut, *, adaptive: bool, rng: np.random.Generator
+    ) -> Self:
+        """Learn from held-out errors. It follows the row only where that clearly fits better."""
+        seen = seen.at_most(_MOST_ROWS, rng)
+        errors = np.abs(seen.residuals(sample))
+        scale = np.sqrt(measured_mean(errors**2, np.ones(len(errors))))
+        if not (scale > 0).all():  # no error was seen, yet a later row may have one
+            extent = np.nanmax(sample.Y, axis=0) - np.nanmin(sample.Y, axis=0)
+            scale = np.where(scale > 0, scale, np.where(extent > 0, extent, 1.0))
+        if not adaptive or len(errors) < FEWEST_ROWS_TO_ADAPT:
+            return cls(scale)
+        return cls(scale, _learn_shape(model, sample, seen, errors, rng))
+
+    def at(self, model: Any, X: Any, predictions: Floats) -> Floats:
+        """The unit for each row of X and each target."""
+        if self.shape is None:
+            return np.broadcast_to(self.scale, predictions.shape)
+        return self.scale * self.shape.factors(model, X, predictions)
+
+
+def _learn_shape(
+    model: Any, sample: Sample, seen: HeldOut, errors: Floats, rng: np.random.Generator
+) -> Shape | None:
+    ones = np.ones(len(errors))
+    typical = measured_mean(errors, ones)
+    relative = np.minimum(errors / np.where(typical > 0, typical, np.nan), _LARGEST_RELATIVE_ERROR)
+    relative /= measured_mean(relative, ones)
+    row_means = np.nan_to_num(measured_mean(relative.T, np.ones(errors.shape[1])), nan=1.0)
+    filled = np.where(np.isnan(relative), row_means[:, None], relative)
+
+    X = frames.take_rows(sample.X, seen.rows)
+    clues = Clues.of(X)
+    units = sample.units_of(seen.rows)
+    folds = [] if sample.groups is None else shuffled_folds(units, 5, rng)
+    problem = Problem(clues.read(model, X, seen.predictions), filled, ones, folds, draw_seed(rng))
+    leaf_size = round(np.sqrt(len(errors)))
+    forest, expected = random_forest(problem, n_trees=_TREES, max_features=0.6, leaf_size=leaf_size)
+    expected = np.nan_to_num(expected, nan=1.0)
+
+    gains = {
+        setting: _gain_per_row(relative, _tempered(expected, *setting))
+        for setting in product(_OWN_SHARES, _STRENGTHS)
+    }
+    best = max(gains, key=lambda setting: gains[setting].sum())
+    return Shape(clues, forest, *best) if _is_clear(gains[best], units) else None
+
+
+def _tempered(expected: Floats, own_share: float, strength: float) -> Floats:
+    mixed = own_share * expected + (1 - own_share) * expected.mean(axis=1, keepdims=True)
+    return np.maximum(1 + strength * (mixed - 1), _SMALLEST_FACTOR)
+
+
+def _gain_per_row(relative: Floats, factors: Floats) -> Floats:
+    """The rise in Laplace log likelihood over a factor of 1."""
+    return np.nansum(relative - relative / factors - np.log(factors), axis=1)
+
+
+def _is_clear(gains: Floats, units: Ints) -> bool:
+    per_unit = np.bincount(np.unique(units, return_inverse=True)[1], gains)
+    standard_error = per_unit.std() / np.sqrt(len(per_unit))
+    return len(per_unit) > 1 and per_unit.mean() > _STANDARD_ERRORS_OF_GAIN * standard_error
