@@ -6,6 +6,8 @@ import numpy as np
 
 from mtreg.numerics.arrays import Floats
 
+_LEAST_EXPONENT = -40
+
 
 def squared_distances(A: Floats, B: Floats) -> Floats:
     """‖a − b‖² for every pair of rows, through one matrix product."""
@@ -43,7 +45,8 @@ def _root(squares: Floats) -> Floats:
 
 def _decay(exponents: Floats) -> Floats:
     # The floor keeps products of kernel values clear of subnormal numbers, which are slow.
-    np.maximum(exponents, -40, out=exponents)
+    if exponents.min(initial=0) < _LEAST_EXPONENT:
+        exponents.clip(_LEAST_EXPONENT, np.inf, out=exponents)
     return np.exp(exponents, out=exponents)
 
 

@@ -10,12 +10,18 @@ from scipy.linalg import cho_solve
 from mtreg.numerics.arrays import Floats
 
 
-@dataclass(frozen=True)
+@dataclass
 class Moments:
     """AᵀWA for A = [features, 1, targets]."""
 
     products: Floats
     n_features: int
+    # The squared traces of the blocks, summed. Rounding errors grow with the root of this.
+    squared_traces: float = 0.0
+
+    @classmethod
+    def zeros(cls, n_features: int, n_targets: int) -> Self:
+        return cls(np.zeros((n_features + 1 + n_targets,) * 2), n_features)
 
     @classmethod
     def of(cls, augmented: Floats, weights: Floats, n_features: int) -> Self:
@@ -23,16 +29,22 @@ class Moments:
         if (weights != 1).any():
             augmented *= np.sqrt(weights).astype(augmented.dtype)[:, None]
         # numpy sees that this is symmetric, and spends half the operations on it.
-        return cls(augmented.T @ augmented, n_features)
+        products = augmented.T @ augmented
+        return cls(products, n_features, float(products.diagonal()[:n_features].sum()) ** 2)
 
     def add(self, other: Self) -> None:
-        np.add(self.products, other.products, out=self.products)
+        """Add in place. Columns of `other` beyond our own are padding, and are ignored."""
+        size = len(self.products)
+        self.products += other.products[:size, :size]
+        self.squared_traces += other.squared_traces
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(self.products + other.products, self.n_features)
+        squared_traces = self.squared_traces + other.squared_traces
+        return type(self)(self.products + other.products, self.n_features, squared_traces)
 
     def __sub__(self, other: Self) -> Self:
-        return type(self)(self.products - other.products, self.n_features)
+        squared_traces = self.squared_traces + other.squared_traces
+        return type(self)(self.products - other.products, self.n_features, squared_traces)
 
     @property
     def total_weight(self) -> float:
@@ -51,9 +63,9 @@ class NormalEquations:
         self.gram, self.cross = centred[:, :k], centred[:, k + 1 :]
         self.feature_means, self.target_means = means[:k], means[k + 1 :]
         self.roughness = roughness
-        # Rounding errors of this size make the Gram matrix indefinite.
-        entry = np.trace(moments.products[:k, :k]) / k
-        self.rounding = max(float(np.finfo(np.dtype(dtype)).eps * entry * np.sqrt(k)), 1e-300)
+        # Errors of about eps in every entry move the eigenvalues by up to 2√k times that.
+        entry = np.sqrt(moments.squared_traces) / k
+        self.rounding = max(float(2 * np.sqrt(k) * np.finfo(np.dtype(dtype)).eps * entry), 1e-300)
 
     @property
     def scale(self) -> float:
@@ -62,12 +74,12 @@ class NormalEquations:
 
     def solve(self, penalty: float) -> tuple[Floats, Floats]:
         """Coefficients and intercepts. A ridge as small as will do outweighs the rounding."""
-        for extra in self.rounding * np.logspace(-1, 12, 27):
+        for extra in self.rounding * np.logspace(0, 13, 27):
             system = penalty * self.roughness
             system += self.gram
             system.flat[:: len(system) + 1] += extra
             try:
-                factor = np.linalg.cholesky(system)
+                factor = np.linalg.cholesky(system.T)  # the layout that LAPACK wants
             except np.linalg.LinAlgError:
                 continue
             coef = cho_solve((factor.T, False), self.cross, check_finite=False)

@@ -7,7 +7,8 @@ from sklearn.base import clone
 
 from mtreg.core.params import check_choice
 from mtreg.core.problem import Problem
-from mtreg.numerics.arrays import Floats, Ints
+from mtreg.models.learners.basis import BLOCK_ROWS
+from mtreg.numerics.arrays import Floats, Ints, fingerprints
 from mtreg.numerics.clustering import cluster_means, kmeans_labels
 
 _ROWS_PER_CENTER = 8  # more rows than this hardly move the centres
@@ -19,17 +20,23 @@ def check_clusterer(clusterer: Any) -> None:
 
 
 def default_center_count(n_rows: int, share: float) -> int:
-    """A share of the rows up to 300; then growing slowly, to 700 at 100,000 rows and 1,000."""
-    ceiling = np.clip(7 * n_rows**0.4, 300, 1000)
-    return max(1, round(min(share * n_rows, ceiling)))
+    """A share of the rows, up to 300. Summed in blocks, where centres cost less: 700 to 1,000."""
+    if n_rows <= BLOCK_ROWS:
+        return max(1, round(min(share * n_rows, 300)))
+    return round(np.clip(7 * n_rows**0.4, 700, 1000))
+
+
+def rows_to_cluster(n_centers: int) -> int:
+    return max(_ROWS_PER_CENTER * n_centers, 2000)
 
 
 def place_centers(
     problem: Problem, count: int, *, metric: Floats, clusterer: Any, target_weight: float
 ) -> Floats:
     """Cluster the rows of [X, y] for a problem's one target, and drop y from the centres."""
-    sample = problem.sample(max(_ROWS_PER_CENTER * count, 2000))
-    count = min(count, len(np.unique(sample.twins)))
+    sample = problem.sample(rows_to_cluster(count))
+    if len(np.unique(fingerprints(sample.X))) < count:
+        count = min(count, len(np.unique(sample.twins)))
     points = np.column_stack([sample.X * metric, target_weight * sample.Y])
     if clusterer == "random":
         distinct = np.unique(sample.twins, return_index=True)[1]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mtreg.core.problem import Problem
-from mtreg.models.fca.centers import default_center_count, place_centers
+from mtreg.models.fca.centers import default_center_count, place_centers, rows_to_cluster
 from mtreg.models.learners.basis import PENALTIES, Basis, BasisFit, precision_for
 from mtreg.numerics.arrays import Floats
 from mtreg.numerics.kernels import mean_distance
@@ -16,7 +16,7 @@ from mtreg.numerics.search import descend
 # Multiples of the mean distance between centres.
 _WIDTHS = (0.0625, 0.125, 0.25, 0.35, 0.5, 1.0, 2.0, 4.0, 8.0)
 _FIRST_WIDTH, _FIRST_WIDTH_OF_MANY_ROWS = 1.0, 0.35
-_TUNING_ROWS_PER_CENTER = 7
+_TUNING_ROWS_PER_CENTER, _LEAST_TUNING_ROWS = 5, 3000
 _TUNING_TEST_ROWS = 1000
 
 _Attempt = Callable[[Basis], tuple[float, BasisFit]]
@@ -45,11 +45,14 @@ class Recipe:
 
         return self._search(self._unit_basis(measured, measured.n_rows), attempt, _FIRST_WIDTH)
 
-    def choose_basis(self, sample: Problem, n_rows: int) -> Basis:
-        """From a sample of one target, the basis to sum over all its `n_rows` measured rows."""
-        sample = sample.rows(np.flatnonzero(sample.measured[:, 0]))
+    def sample_size(self, n_rows: int) -> int:
+        """How many of a target's `n_rows` measured rows `tune` has a use for."""
+        return max(rows_to_cluster(self._center_count(n_rows)), _LEAST_TUNING_ROWS)
+
+    def tune(self, sample: Problem, n_rows: int) -> BasisFit:
+        """A fit to a sample of one target, whose basis suits all its `n_rows` measured rows."""
         unit = self._unit_basis(sample, n_rows)
-        sample = sample.sample(max(_TUNING_ROWS_PER_CENTER * len(unit.centers), 4000))
+        sample = sample.sample(max(_TUNING_ROWS_PER_CENTER * len(unit.centers), _LEAST_TUNING_ROWS))
         training, test = sample.last_fold(_TUNING_TEST_ROWS)
         validation, dtype = sample.rows(test), precision_for(n_rows)
 
@@ -58,21 +61,23 @@ class Recipe:
             fit = basis.validate(moments, validation, self.penalty, dtype)
             return validation.loss(fit.held_out), fit
 
-        return self._search(unit, attempt, _FIRST_WIDTH_OF_MANY_ROWS).basis
+        return self._search(unit, attempt, _FIRST_WIDTH_OF_MANY_ROWS)
+
+    def _center_count(self, n_rows: int) -> int:
+        share = 0.5 if self.kernel == "gaussian" else 0.8
+        return self.n_centers or default_center_count(n_rows, share)
 
     def _unit_basis(self, problem: Problem, n_rows: int) -> Basis:
         """The basis whose width is the mean distance between its centres."""
-        is_plain = self.kernel == "gaussian"
-        count = self.n_centers or default_center_count(n_rows, 0.5 if is_plain else 0.8)
         centers = place_centers(
             problem,
-            count,
+            self._center_count(n_rows),
             metric=self.metric,
             clusterer=self.clusterer,
             target_weight=self.target_weight,
         )
         metric = self.metric / mean_distance(centers * self.metric)
-        return Basis(self.kernel, centers, metric, whitened=not is_plain)
+        return Basis(self.kernel, centers, metric, whitened=self.kernel != "gaussian")
 
     def _search(self, unit: Basis, attempt: _Attempt, first_width: float) -> BasisFit:
         def with_width(width: float) -> tuple[float, BasisFit]:

@@ -1,34 +1,24 @@
 """The FCA-MTR estimator: its settings, and the order of its steps."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mtreg.core.estimator import MultiTargetRegressor
-from mtreg.core.folds import Fold
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_choice, check_int, check_real
 from mtreg.core.problem import Problem
 from mtreg.core.scaling import Scaler
 from mtreg.core.state import storable
-from mtreg.core.threads import parallel_map, using_threads
-from mtreg.core.validation import as_weights
-from mtreg.models.fca.blockwise import (
-    SAMPLE_ROWS,
-    VALIDATION_ROWS,
-    Layout,
-    PartSummer,
-    SumOverParts,
-    TargetSums,
-)
+from mtreg.core.threads import parallel_map
+from mtreg.models.fca.blockwise import SAMPLE_ROWS, BlockwiseLayer
 from mtreg.models.fca.centers import check_clusterer
 from mtreg.models.fca.description import describe_layer
 from mtreg.models.fca.hidden import Recipe
 from mtreg.models.fca.low_rank import fit_low_rank
 from mtreg.models.fca.network import Network
-from mtreg.models.learners.basis import BLOCK_ROWS, BasisFit, precision_for
+from mtreg.models.learners.basis import BLOCK_ROWS, BasisFit
 from mtreg.models.learners.metric import learned_metric
 from mtreg.numerics.arrays import Floats
 
@@ -164,60 +154,15 @@ class FCARegressor(MultiTargetRegressor):
 
     def _fit(self, problem: Problem) -> Network:
         if problem.n_rows > BLOCK_ROWS:
-            return self._fit_blockwise(
-                problem, lambda layout, fold: layout.sum_in_memory(problem, fold.train)
-            )
+            return self._fit_blockwise(problem)
         scaler, standardised, recipe = self._settle(problem)
-        fits = list(parallel_map(recipe.fit, _single_targets(standardised)))
-        return self._join(scaler, recipe, fits, standardised)
+        targets = [standardised.targets([target]) for target in range(problem.n_targets)]
+        return self._join(scaler, recipe, list(parallel_map(recipe.fit, targets)), standardised)
 
-    def _fit_parts(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        *,
-        n_rows: int,
-        sum_over_parts: SumOverParts,
-    ) -> Self:
-        """Fit `n_rows` rows that are kept elsewhere, of which X and y are a random sample."""
-        self._check_params()
-        self._forget_fit()
-        with using_threads(self.n_jobs):
-            sample = self._prepare(X, y, sample_weight, groups=None)
-            share = len(np.asarray(y)) / n_rows
-            counted = ~np.isnan(np.asarray(y, dtype=float).reshape(len(np.asarray(y)), -1))
-            given = as_weights(sample_weight, len(counted))[counted.any(axis=1)]
-            weight_scale = sample.weights.sum() / given.sum()
-
-            def sum_targets(layout: Layout, fold: Fold) -> Iterable[TargetSums]:
-                totals = sum_over_parts(PartSummer(layout, self.target_scaler_, weight_scale))
-                for target, total in enumerate(totals):
-                    yield TargetSums(total - layout.moments(sample, target, fold.test), total)
-
-            self.predictor_ = (
-                self._fit_blockwise(sample, sum_targets, share) if sample.n_targets else None
-            )
-        return self
-
-    def _fit_blockwise(
-        self,
-        problem: Problem,
-        sum_targets: Callable[[Layout, Fold], Iterable[TargetSums]],
-        share: float = 1.0,
-    ) -> Network:
-        """`share` says which part of all the rows the problem holds."""
-        scaler, sample, recipe = self._settle(problem.sample(SAMPLE_ROWS))
-        counts = (problem.measured.sum(axis=0) / share).astype(int)
-        tasks = list(zip(_single_targets(sample), counts, strict=True))
-        bases = list(parallel_map(lambda task: recipe.choose_basis(*task), tasks))
-        layout = Layout(scaler, bases, precision_for(counts.max()))
-
-        fold = problem.last_fold(VALIDATION_ROWS)
-        validation = problem.rows(fold.test).sample(VALIDATION_ROWS)
-        validation = validation.with_inputs(scaler.transform(validation.X))
-        fits = layout.solve(sum_targets(layout, fold), validation, self.penalty)
-        return self._join(scaler, recipe, fits, validation)
+    def _fit_blockwise(self, problem: Problem) -> Network:
+        scaler, _, recipe = self._settle(problem.sample(SAMPLE_ROWS))
+        layer = BlockwiseLayer(problem, scaler, recipe)
+        return self._join(scaler, recipe, layer.fit(), layer.validation)
 
     def _settle(self, sample: Problem) -> tuple[Scaler, Problem, Recipe]:
         """The scaling of the inputs, the sample under it, and the recipe with its metric."""
@@ -245,7 +190,3 @@ class FCARegressor(MultiTargetRegressor):
             solution, self.rank_penalty_ = fit_low_rank(held_out.with_inputs(Z), self.rank_penalty)
             S = solution.matrix
         return Network.of(scaler, recipe.metric, fits, S)
-
-
-def _single_targets(problem: Problem) -> list[Problem]:
-    return [problem.targets([target]) for target in range(problem.n_targets)]

@@ -17,7 +17,9 @@ from mtreg.numerics.moments import Moments, NormalEquations
 from mtreg.numerics.search import descend
 
 BLOCK_ROWS = 4096  # long enough for the symmetric product to run at full speed
-_CACHED_ROWS = 128  # short enough for the kernel's passes to stay in the cache
+_CACHED_ROWS = 256  # short enough for the kernel's passes to stay in the cache
+_COLUMN_MULTIPLE = 8  # the product is quickest on whole vector registers
+_FARTHEST = 1e9  # in widths; the square of a wild value must not overflow float32
 _MOST_ROWS_IN_FLOAT64 = 20_000
 PENALTIES = np.logspace(-8, 4, 25)
 _RELATIVE_PENALTIES = np.logspace(-12, 1, 14)
@@ -69,7 +71,7 @@ class Basis:
         n_centers = len(self.centers)
         centers = np.zeros((len(self._lifted), self.n_features + spare), dtype)
         centers[:, :n_centers] = self._lifted
-        rows = lift_rows(X * self.metric).astype(dtype, copy=False)
+        rows = lift_rows(np.clip(X * self.metric, -_FARTHEST, _FARTHEST)).astype(dtype, copy=False)
         features = np.empty((len(X), centers.shape[1]), dtype)
         for block in row_blocks(len(X), _CACHED_ROWS):
             KERNELS[self.kernel](np.matmul(rows[block], centers, out=features[block]))
@@ -90,17 +92,19 @@ class Basis:
         self, problem: Problem, rows: Ints, dtype: DTypeLike, scaler: Scaler | None = None
     ) -> Moments:
         """The sums over some rows, without gaps. A `scaler` standardises X a block at a time."""
-        n_features, spare = self.n_features, 1 + problem.n_targets
+        n_features = self.n_features
+        n_columns = n_features + 1 + problem.n_targets
+        spare = n_columns - n_features + -n_columns % _COLUMN_MULTIPLE
 
         def sum_block(block: slice) -> Moments:
             chosen = rows[block]
             X = problem.X[chosen] if scaler is None else scaler.transform(problem.X[chosen])
             augmented = self.features(X, dtype, spare)
-            augmented[:, n_features] = 1
-            augmented[:, n_features + 1 :] = problem.Y[chosen]
+            augmented[:, n_features:] = 1
+            augmented[:, n_features + 1 : n_columns] = problem.Y[chosen]
             return Moments.of(augmented, problem.weights[chosen], n_features)
 
-        total = Moments(np.zeros((n_features + spare,) * 2), n_features)
+        total = Moments.zeros(n_features, problem.n_targets)
         for part in parallel_map(sum_block, list(row_blocks(len(rows), BLOCK_ROWS))):
             total.add(part)
         return total
