@@ -35,6 +35,10 @@ METHODS = {
         models.MultiLayerRegressor, "multi-layer kernel regression with a low-rank output layer"
     ),
     "rlc": Method(models.RandomCombinationsRegressor, "random linear combinations of the targets"),
+    "pct": Method(models.ClusteringTreeRegressor, "a predictive clustering tree, to read"),
+    "opct": Method(models.OptionTreeRegressor, "a clustering tree that averages near-equal splits"),
+    "morf": Method(models.ForestRegressor, "a random forest of multi-target trees"),
+    "fire": Method(models.RuleEnsembleRegressor, "a short sum of rules, to read"),
 }
 DEFAULT_METHOD = "fca"
 

@@ -4,7 +4,11 @@ from mtreg.models.baselines import LinearRegressor, MeanRegressor
 from mtreg.models.erc import ChainEnsembleRegressor
 from mtreg.models.fca.features import TargetSpecificFeatures
 from mtreg.models.fca.regressor import FCARegressor
+from mtreg.models.fire import RuleEnsembleRegressor
 from mtreg.models.mmr import MultiLayerRegressor
+from mtreg.models.morf import ForestRegressor
+from mtreg.models.opct import OptionTreeRegressor
+from mtreg.models.pct import ClusteringTreeRegressor
 from mtreg.models.rlc import RandomCombinationsRegressor
 from mtreg.models.sst import StackedRegressor
 from mtreg.models.st import SingleTargetRegressor
@@ -12,11 +16,15 @@ from mtreg.models.svrcc import SVRChainRegressor
 
 __all__ = [
     "ChainEnsembleRegressor",
+    "ClusteringTreeRegressor",
     "FCARegressor",
+    "ForestRegressor",
     "LinearRegressor",
     "MeanRegressor",
     "MultiLayerRegressor",
+    "OptionTreeRegressor",
     "RandomCombinationsRegressor",
+    "RuleEnsembleRegressor",
     "SVRChainRegressor",
     "SingleTargetRegressor",
     "StackedRegressor",

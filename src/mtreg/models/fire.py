@@ -1,0 +1,163 @@
+"""FIRE: a fitted ensemble of rules (Aho, Ženko, Džeroski, Elomaa, 2012)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mtreg.core.estimator import MultiTargetRegressor
+from mtreg.core.labels import InputLabel
+from mtreg.core.params import check_choice, check_int
+from mtreg.core.predictors import Linear
+from mtreg.core.problem import Problem
+from mtreg.core.scaling import Scaler
+from mtreg.core.state import require, storable
+from mtreg.models.descriptions import (
+    changes,
+    condition,
+    constant_text,
+    one_line,
+    outcome,
+    rounded,
+    share_of_rows,
+)
+from mtreg.models.learners.rule_weights import stagewise_path
+from mtreg.models.learners.rules import Rules, random_rules
+from mtreg.models.learners.selection import best_stage
+from mtreg.numerics.arrays import Floats
+
+_MOST_ROWS = 20_000
+_TUNING_FOLDS = 3
+_STOPS = (0, *np.geomspace(4, 2048, 19).round().astype(int))
+_LINEAR_SCALE = 0.4  # about the standard deviation of a rule, so that the two compete evenly
+
+
+@storable("rule-ensemble")
+@dataclass(frozen=True)
+class RuleEnsemble:
+    """The effects of the rules that cover a row, plus a linear model of its centred inputs."""
+
+    rules: Rules
+    effects: Floats  # (rules, outputs)
+    shares: Floats  # (rules,) of the training rows' weight
+    centres: Floats  # (inputs,)
+    linear: Linear
+
+    def __post_init__(self) -> None:
+        n_inputs, n_outputs = self.linear.coef.shape
+        require(self.effects.shape == (len(self.rules), n_outputs), "the effects of rules")
+        require(self.shares.shape == (len(self.rules),), "the sizes of rules")
+        require(self.centres.shape == (n_inputs,), "the centres of linear terms")
+        require((self.rules.inputs < n_inputs).all(), "a condition on no input")
+        reals = (self.effects, self.shares, self.centres)
+        require(all(np.isfinite(array).all() for array in reals), "the values of rules")
+
+    def predict(self, X: Floats) -> Floats:
+        return self.linear.predict(X - self.centres) + self.rules.cover(X) @ self.effects
+
+
+@storable("fire")
+class RuleEnsembleRegressor(MultiTargetRegressor):
+    """FIRE: a short sum of rules and linear terms, learned from at most 20,000 rows.
+
+    The rules are leaves of small random trees. Each has one direction among the targets and one
+    weight. The weights follow a sparse path, which stops where the held-out error is least.
+
+    Parameters
+    ----------
+    max_rules : int
+        The most rules and linear terms, together. A linear term is one input for one target.
+    n_trees : int
+        The trees that supply the rules to choose from.
+    linear : bool
+        Whether there may be linear terms.
+    cv : None, int or splitter
+        The hold-outs that stop the path. Each grows its own trees. None is 3 folds.
+    """
+
+    _standardises_inputs = False
+    predictor_: RuleEnsemble | None
+
+    def __init__(
+        self,
+        *,
+        max_rules: int = 50,
+        n_trees: int = 100,
+        linear: bool = True,
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_rules = max_rules
+        self.n_trees = n_trees
+        self.linear = linear
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
+        """The rules as text, in the original units, those that matter most first."""
+        model, scaler = self.predictor_, self.target_scaler_
+        if model is None:
+            return constant_text(targets, scaler)
+        lines = [
+            f"Start from {outcome(model.linear.intercept, targets, scaler)}",
+            *_rule_lines(model, inputs, targets, scaler),
+            *_linear_lines(model, inputs, targets, scaler),
+        ]
+        return "\n".join(lines)
+
+    def _check_params(self) -> None:
+        check_int("max_rules", self.max_rules)
+        check_int("n_trees", self.n_trees)
+        check_choice("linear", self.linear, (True, False))
+
+    def _fit(self, problem: Problem) -> RuleEnsemble:
+        problem = problem.sample(_MOST_ROWS)
+        best = best_stage(problem, self._path, len(_STOPS), _TUNING_FOLDS)
+        return next(self._path(problem, [_STOPS[best]]))
+
+    def _path(self, problem: Problem, stops: Sequence[int] = _STOPS) -> Iterator[RuleEnsemble]:
+        rules = random_rules(problem, self.n_trees)
+        covered = rules.cover(problem.X)
+        shares = np.einsum("n,nr->r", problem.weights, covered) / problem.weights.sum()
+        scaler = Scaler.fit(problem.X, problem.weights)
+        factors = _LINEAR_SCALE * scaler.factor * bool(self.linear)
+        features = problem.with_inputs(np.hstack([covered, (problem.X - scaler.mean) * factors]))
+        for model in stagewise_path(features, len(rules), self.max_rules, stops):
+            effects, slopes = np.split(model.coef, [len(rules)])
+            used = effects.any(axis=1)
+            linear = Linear(slopes * factors[:, None], model.intercept)
+            yield RuleEnsemble(rules.where(used), effects[used], shares[used], scaler.mean, linear)
+
+
+def _rule_lines(
+    model: RuleEnsemble, inputs: Sequence[InputLabel], targets: Sequence[str], scaler: Scaler
+) -> Iterator[str]:
+    rules = model.rules
+    variances = model.shares * (1 - model.shares) * (model.effects**2).sum(axis=1)
+    for rule in np.argsort(-variances, kind="stable"):
+        tests = (
+            condition(
+                inputs[rules.inputs[k]],
+                rules.thresholds[k],
+                rules.margins[k],
+                above=rules.is_above[k],
+            )
+            for k in rules.conditions_of(rule)
+        )
+        yield f"if {' and '.join(tests)} ({share_of_rows(model.shares[rule])})"
+        yield f"    add {changes(model.effects[rule], targets, scaler)}"
+
+
+def _linear_lines(
+    model: RuleEnsemble, inputs: Sequence[InputLabel], targets: Sequence[str], scaler: Scaler
+) -> Iterator[str]:
+    for label, centre, slopes in zip(inputs, model.centres, model.linear.coef, strict=True):
+        if slopes.any():
+            name = one_line(label.name)
+            if label.level is not None:
+                name = f"[1 if {name} is {one_line(label.level)}, else 0]"
+            yield f"for each unit of {name} above {rounded(centre, 1e-4 / np.abs(slopes).max())}"
+            yield f"    add {changes(slopes, targets, scaler)}"

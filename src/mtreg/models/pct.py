@@ -1,0 +1,107 @@
+"""PCT: a predictive clustering tree (Blockeel, De Raedt, Ramon, 1998)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mtreg.core.estimator import MultiTargetRegressor
+from mtreg.core.labels import InputLabel
+from mtreg.core.params import check_int, check_real
+from mtreg.core.problem import Problem
+from mtreg.core.state import storable
+from mtreg.models.descriptions import constant_text, tree_text
+from mtreg.models.learners.clustering_tree import ClusteringTree, grow_clustering_tree
+from mtreg.models.learners.selection import best_stage
+
+_SIGNIFICANCES = (1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.125, 0.25)
+_TUNING_ROWS = 5000
+_TUNING_FOLDS = 5
+
+
+@storable("pct")
+class ClusteringTreeRegressor(MultiTargetRegressor):
+    """PCT: one tree whose splits reduce the variance summed over the standardised targets.
+
+    Parameters
+    ----------
+    significance : float or None
+        A split must pass an F-test at this level; 1 passes all. None chooses it on held-out rows.
+    leaf_size : int
+        The least number of distinct rows in a leaf.
+    max_depth : int or None
+        The most conditions on the way to a leaf.
+    cv : None, int or splitter
+        The hold-outs that choose the significance, on at most 5,000 rows. None is 5 folds.
+
+    Attributes
+    ----------
+    significance_ : float
+        The level that was used.
+    """
+
+    _standardises_inputs = False
+    predictor_: ClusteringTree | None
+
+    def __init__(
+        self,
+        *,
+        significance: float | None = None,
+        leaf_size: int = 2,
+        max_depth: int | None = None,
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.significance = significance
+        self.leaf_size = leaf_size
+        self.max_depth = max_depth
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
+        """The tree as text, in the original units."""
+        if self.predictor_ is None:
+            return constant_text(targets, self.target_scaler_)
+        return tree_text(self.predictor_, inputs, targets, self.target_scaler_)
+
+    def _check_params(self) -> None:
+        check_real("significance", self.significance, high=1, optional=True)
+        check_int("leaf_size", self.leaf_size)
+        check_int("max_depth", self.max_depth, optional=True)
+
+    def _max_options(self) -> int:
+        return 1
+
+    def _fit(self, problem: Problem) -> ClusteringTree:
+        self.significance_ = float(self.significance or self._tune(problem.sample(_TUNING_ROWS)))
+        return self._grow(problem, self.significance_, self._max_options())
+
+    def _grow(self, problem: Problem, significance: float, max_options: int) -> ClusteringTree:
+        return grow_clustering_tree(
+            problem,
+            significance=significance,
+            leaf_size=self.leaf_size,
+            max_depth=self.max_depth,
+            max_options=max_options,
+        )
+
+    def _tune(self, problem: Problem) -> float:
+        """One tree a fold serves every level, since a stricter test only stops it sooner."""
+
+        def trees(training: Problem) -> list[ClusteringTree]:
+            tree = self._grow(training, max(_SIGNIFICANCES), max_options=1)
+            return [_stopped(tree, level) for level in _SIGNIFICANCES]
+
+        return _SIGNIFICANCES[best_stage(problem, trees, len(_SIGNIFICANCES), _TUNING_FOLDS)]
+
+
+def _stopped(tree: ClusteringTree, significance: float) -> ClusteringTree:
+    """Below a split that fails the test, every node predicts as the node that was split."""
+    sources = np.arange(len(tree.values))
+    for split, parent in enumerate(tree.parents):
+        if sources[parent] != parent or tree.p_values[split] > significance:
+            sources[2 * split + 1 : 2 * split + 3] = sources[parent]
+    return replace(tree, values=tree.values[sources])
