@@ -60,6 +60,14 @@ def test_a_table_of_ones_own_scores_as_in_compare(tmp_path):
     assert result.scores["br"][0] == mtreg.compare("br", X, Y, **options)["br"].rrmse
 
 
+def test_doubts_name_their_table_and_outlast_the_run(tmp_path):
+    inputs = pl.DataFrame({"a": X[:, 0], "serial": [f"part {n}" for n in range(40)]})
+    for _ in range(2):
+        with pytest.warns(DataWarning, match=r"Data set 'parts': .*'serial'") as caught:
+            mtreg.benchmark(["br", "mean"], {"parts": (inputs, Y)}, tmp_path, cv=2)
+        assert len(caught) == 1
+
+
 def test_only_what_is_missing_or_changed_is_fitted(tmp_path, monkeypatch):
     def counts(models=("br",), tables=TABLES, **options):
         result = mtreg.benchmark(models, tables, tmp_path, **{"cv": 2} | options)

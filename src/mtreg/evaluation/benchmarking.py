@@ -22,7 +22,7 @@ from mtreg.cross_fitting import FoldFit, Sample
 from mtreg.errors import DataWarning, InputError, quoted
 from mtreg.evaluation import dispatch
 from mtreg.evaluation.benchmark_folder import BenchmarkFolder
-from mtreg.evaluation.benchmark_tables import Source, named_sources, with_folds
+from mtreg.evaluation.benchmark_tables import BenchmarkTable, Source, named_sources, with_folds
 from mtreg.evaluation.contestants import labelled_models, suited_to
 from mtreg.evaluation.dispatch import Outcome, Task
 from mtreg.evaluation.fingerprints import code_fingerprint, fingerprint, sample_fingerprint
@@ -166,7 +166,9 @@ def benchmark(
         folder=store.path,
     )
     _write_tables(result, store)
-    for message in [*_doubts(cells), *_failure_messages(result.failures)]:
+    # The standard sets are used as the literature uses them, repeated rows and all.
+    own = {name: row for name, row in cells.items() if isinstance(sources[name], BenchmarkTable)}
+    for message in [*_doubts(own), *_failure_messages(result.failures)]:
         warnings.warn(message, DataWarning, stacklevel=2)
     return result
 
