@@ -239,13 +239,15 @@ def json_number(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def text_table(names: Sequence[str], headings: Sequence[str], figures: Floats) -> str:
+def text_table(
+    names: Sequence[str], headings: Sequence[str], figures: Floats, *, spec: str = ".4g"
+) -> str:
     def printable(text: str) -> str:
         return text if text.isprintable() else repr(text)
 
     lines = [["", *map(printable, headings)]]
     for name, row in zip(names, figures, strict=True):
-        lines.append([printable(name), *("-" if np.isnan(x) else f"{x:.4g}" for x in row)])
+        lines.append([printable(name), *("-" if np.isnan(x) else format(x, spec) for x in row)])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
         "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from time import process_time
 from typing import Any
 
@@ -15,7 +16,7 @@ from mtreg.catalog import METHODS
 from mtreg.core.fold_plans import Plan
 from mtreg.core.params import draw_seed
 from mtreg.core.results import Evaluation, Scores
-from mtreg.cross_fitting import FoldFit, Sample, fit_folds
+from mtreg.cross_fitting import FoldFit, HeldOut, Sample, fit_folds
 from mtreg.errors import DataWarning, InputError, quoted
 from mtreg.evaluation.leaks import leak_warnings
 from mtreg.numerics.arrays import Floats, Ints
@@ -95,7 +96,7 @@ def summarise(
         inputs=frames.input_names(sample.X),
         scheme=plan.scheme,
         n_rows=sample.n_rows,
-        scores=scores,
+        scores=replace(scores, n_rows=len(np.unique(HeldOut.of(fits, sample).rows))),
         fold_rrmse=np.array([_fold_rrmse(sample, fit) for fit in fits]),
         fold_means=fold_means,
         rows=np.arange(sample.n_rows),

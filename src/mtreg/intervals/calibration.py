@@ -58,7 +58,8 @@ class Member:
         scores = np.abs(scored.residuals(sample))
         if len(scores):
             X = frames.take_rows(sample.X, scored.rows)
-            scores /= spread.at(model, X, scored.predictions)
+            units = spread.at(model, X, scored.predictions)
+            scores /= np.where(units > 0, units, np.inf)
         return cls(model, spread, scores, sample.units_of(scored.rows))
 
 

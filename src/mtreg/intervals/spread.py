@@ -81,12 +81,12 @@ class Shape:
 class Spread:
     """The unit in which errors are compared between targets and between rows."""
 
-    scale: Floats  # per target
+    scale: Floats  # per target; 0 for a constant that is predicted exactly
     shape: Shape | None = None
 
     def __post_init__(self) -> None:
-        is_positive = np.isfinite(self.scale) & (self.scale > 0)
-        require(self.scale.ndim == 1 and is_positive.all(), "the scale of intervals")
+        is_valid = np.isfinite(self.scale) & (self.scale >= 0)
+        require(self.scale.ndim == 1 and is_valid.all(), "the scale of intervals")
 
     @classmethod
     def fit(
@@ -98,7 +98,7 @@ class Spread:
         scale = np.sqrt(measured_mean(errors**2, np.ones(len(errors))))
         if not (scale > 0).all():  # no error was seen, yet a later row may have one
             extent = np.nanmax(sample.Y, axis=0) - np.nanmin(sample.Y, axis=0)
-            scale = np.where(scale > 0, scale, np.where(extent > 0, extent, 1.0))
+            scale = np.where(scale > 0, scale, extent)
         if not adaptive or len(errors) < FEWEST_ROWS_TO_ADAPT:
             return cls(scale)
         return cls(scale, _learn_shape(model, sample, seen, errors, rng))
