@@ -109,6 +109,14 @@ def test_predictions_have_the_shape_of_y(regressor, shape):
 )
 def test_gaps_in_the_targets(model, Y):
     assert_allclose(model.fit([[0], [1], [2]], Y).predict([[1]]), [[2, 15]])
+    assert_allclose(model.target_means_, [2, 15])
+
+
+@pytest.mark.parametrize("name", ["erc", "svrcc"])
+def test_a_chain_takes_text_and_an_empty_cell(name):
+    X, Y = plant()
+    X.loc[0, "heat"] = None
+    assert make_model(name, random_state=0).fit(X, Y).score(X, Y) > 0.9
 
 
 def test_faulty_targets_are_named():

@@ -17,7 +17,7 @@ from mtreg.core.predictors import Predictor
 from mtreg.core.state import storable
 from mtreg.core.validation import as_group_labels, as_weights, check_measured
 from mtreg.errors import DataWarning, InputError, quoted
-from mtreg.numerics.arrays import Floats, Ints
+from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.tables import frames
 from mtreg.tables.any_regressor import fit_any_regressor
 from mtreg.tables.bounds import as_bounds, warn_of_values_outside
@@ -55,11 +55,13 @@ class TableRegressor(GapAwareRegressor):
     regressor_ : the fitted regressor
     feature_names_in_ : the columns of X, if it was a frame
     target_names_ : the columns of y; y0, y1, ... if it had no names
+    target_means_ : the weighted training mean of each target
     """
 
     regressor_: Predictor
     encoding_: Encoding
     target_names_: list[str]
+    target_means_: Floats
     has_target_names_: bool
     y_ndim_: int
     bounds_: Floats | None  # (2, targets): the lows, then the highs
@@ -153,6 +155,7 @@ def prepare_training(
     weights = as_weights(sample_weight, n_rows)
     labels = None if groups is None else as_group_labels(groups, n_rows)
     check_measured(Y, weights, model.target_names_)
+    model.target_means_ = measured_mean(Y, weights)
     model.bounds_ = as_bounds(model.bounds, model.target_names_)
 
     counted: Ints | slice = slice(None) if weights.all() else np.flatnonzero(weights)

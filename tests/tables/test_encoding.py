@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mtreg import DataWarning, InputError, make_model
 from mtreg.table_model import prepare_training
+from mtreg.tables.reading import load_table
 from mtreg.tables.surprises import tallying_surprises
 
 
@@ -76,6 +77,14 @@ def test_a_category_is_found_whatever_type_a_later_table_gives_it(training, late
     encoding, _ = encoded(column(training), categories=["c"])
     expected = [label.level == level for label in encoding.labels]
     assert_array_equal(encoding.transform(column(later))[0], expected)
+
+
+def test_a_file_is_read_with_the_training_schema(tmp_path):
+    encoding, _ = encoded(column(["1.1", "1.10", "NA", "other"]))
+    path = tmp_path / "new.csv"
+    path.write_text("c,n\n1.10,0\nNA,0\n1.1,0\n")
+    later = load_table(path, as_text=encoding.schema.text_names).frame
+    assert_array_equal(encoding.transform(later), np.eye(4)[[1, 2, 0]])
 
 
 def test_codes_are_categories_if_declared_or_typed_so():

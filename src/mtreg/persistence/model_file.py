@@ -1,14 +1,16 @@
 """Saving a fitted model to a file that holds no code, and opening one without trusting it."""
 
+import inspect
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from mtreg import calibrated, catalog, intervals, known_targets  # noqa: F401 (registers classes)
 from mtreg.core.atomic import replacing
 from mtreg.core.results import Evaluation
 from mtreg.core.state import require
@@ -18,9 +20,8 @@ from mtreg.persistence.packing import Packer, Unpacker
 from mtreg.table_model import table_model_in
 from mtreg.tables.surprises import tallying_surprises
 
-# Importing these registers every storable class.
-_STORABLE_HOMES = ("mtreg.catalog", "mtreg.intervals", "mtreg.known_targets")
-_MOST_INPUTS = 2**24
+_MOST_INPUTS = 2**22
+_TRIAL_ROWS = 5  # with one, arrays of the wrong shape could still broadcast
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,6 @@ def read_model_file(path: str | os.PathLike[str]) -> ModelFile:
     name = repr(os.fspath(path))
     if not Path(path).is_file():
         raise InputError(f"There is no model file {name}. Check the name and the folder.")
-    for module in _STORABLE_HOMES:
-        try:
-            import_module(module)
-        except ModuleNotFoundError:  # TEMPORARY
-            continue
     with Path(path).open("rb") as file:
         try:
             return _rebuild(*read_archive(file))
@@ -93,23 +89,37 @@ def _rebuild(document: dict[str, Any], arrays: list[np.ndarray]) -> ModelFile:
         require(isinstance(evaluation, Evaluation | None), "the evaluation")
         require(isinstance(extras, dict), "the extras")
         for estimator in (model, *filter(_is_fitted, extras.values())):
-            _predict_one_row(estimator)
+            _try_out(estimator)
     return ModelFile(model, evaluation, extras)
 
 
-def _predict_one_row(model: Any) -> None:
-    """Each part has checked itself. Whether the parts fit together shows in a prediction."""
+def _try_out(model: Any) -> None:
+    """Each part has checked itself. Whether the parts fit together shows in predictions."""
     require(_is_fitted(model), "it is not fitted")
-    row: Any
-    if (table_model := table_model_in(model)) is not None:
-        row = table_model.encoding_.example()
-    else:
-        require(0 < model.n_features_in_ <= _MOST_INPUTS, "the number of inputs")
-        row = np.zeros((1, model.n_features_in_))
-        if hasattr(model, "feature_names_in_"):
-            row = pl.DataFrame(row, schema=list(model.feature_names_in_), orient="row")
+    X = _trial_rows(model)
     with tallying_surprises():
-        require(np.isfinite(model.predict(row)).all(), "it predicts no numbers")
+        predictions = model.predict(X)
+        require(np.isfinite(predictions).all(), "it predicts no numbers")
+        if hasattr(model, "predict_table"):
+            model.predict_table(X)
+        # A sound model refuses these too, if it was fitted without them or on too few rows.
+        if hasattr(model, "predict_interval"):
+            with suppress(InputError):
+                model.predict_interval(X, coverage=0.5)
+        if "known" in inspect.signature(model.predict).parameters:
+            known = np.where(np.eye(_TRIAL_ROWS, predictions[0].size), 0.0, np.nan)
+            with suppress(InputError):
+                model.predict(X, known=known)
+
+
+def _trial_rows(model: Any) -> Any:
+    if (table_model := table_model_in(model)) is not None:
+        return np.full((_TRIAL_ROWS, len(table_model.encoding_.schema.names)), np.nan)
+    require(0 < model.n_features_in_ <= _MOST_INPUTS, "the number of inputs")
+    X = np.zeros((_TRIAL_ROWS, model.n_features_in_))
+    if hasattr(model, "feature_names_in_"):
+        return pl.DataFrame(X, schema=list(model.feature_names_in_), orient="row")
+    return X
 
 
 def _is_fitted(value: Any) -> bool:

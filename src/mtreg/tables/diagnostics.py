@@ -105,14 +105,15 @@ def _free_text(X: pl.DataFrame, categories: Collection[str]) -> Iterator[str]:
 
 
 def _row_numbers(measures: list[pl.Series]) -> Iterator[str]:
-    if names := [column.name for column in measures if _numbers_the_rows(column)]:
+    if names := [column.name for column in measures if numbers_the_rows(column)]:
         yield (
             f"Every row has its own whole number in {columns_phrase(names)}, as in an "
             "identifier. Drop such a column, unless it is a real input."
         )
 
 
-def _numbers_the_rows(column: pl.Series) -> bool:
+def numbers_the_rows(column: pl.Series) -> bool:
+    """Whether a column of numbers looks like a row counter or an identifier."""
     values = _as_floats(column)
     if len(values) < FEWEST_ROWS_TO_JUDGE or not np.array_equal(values, values.round()):
         return False

@@ -17,6 +17,7 @@ MOST_TARGET_MEANS = 10
 NEW = -2  # the code of a category that training never saw
 EMPTY_LEVEL = ""
 
+_LARGEST_EFFECT = 1e30  # in standard deviations: beyond any real one
 _DAY = 86_400.0
 _CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
 
@@ -33,6 +34,7 @@ class DateEncoder:
     def __post_init__(self) -> None:
         require(set(self.cycles) <= set(_CYCLE_DAYS), "an unknown cycle")
         require(self.fill.shape == (1 + 2 * len(self.cycles),), "the inputs of a date")
+        require(np.isfinite(self.fill).all() and abs(self.origin) < 2**62, "the inputs of a date")
 
     @classmethod
     def fit(cls, seconds: Floats, weights: Floats) -> Self:
@@ -78,6 +80,7 @@ class CategoryEncoder:
     def __post_init__(self) -> None:
         width = len(self.levels if self.meanings is None else self.meanings)
         require(self.inputs.shape == (len(self.levels) + 1, width), "the inputs of a category")
+        require((np.abs(self.inputs) < _LARGEST_EFFECT).all(), "the inputs of a category")
 
     @classmethod
     def one_hot(cls, levels: list[str], codes: Ints, weights: Floats) -> Self:

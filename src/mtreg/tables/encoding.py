@@ -44,6 +44,7 @@ class Encoding:
 
     def __post_init__(self) -> None:
         require(self.fill.shape == (len(self._direct),), "the means of the inputs")
+        require(np.isfinite(self.fill).all(), "the means of the inputs")
         are_dates = [self.schema.kinds[position] == "date" for position in self._expanded]
         require(are_dates == [isinstance(e, DateEncoder) for e in self.encoders], "the encoders")
         require(len(self.extent.low) == len(self.labels), "the number of inputs")
@@ -64,10 +65,6 @@ class Encoding:
             inputs = self._encode(table, places, surprises)
         surprises.report()
         return inputs
-
-    def example(self) -> np.ndarray:
-        """One row that this encoding accepts: nothing but gaps."""
-        return np.full((1, len(self.schema.names)), np.nan)
 
     def _encode(self, table: Any, places: Sequence[int], surprises: Surprises) -> Floats:
         inputs = np.empty((table.shape[0], len(self.labels)))

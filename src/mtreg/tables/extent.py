@@ -26,6 +26,7 @@ class Extent:
 
     def __post_init__(self) -> None:
         require(self.low.ndim == 1 and self.low.shape == self.high.shape, "training ranges")
+        require(np.isfinite([self.low, self.high]).all(), "training ranges")
 
     @classmethod
     def fit(cls, X: Floats, is_watched: Bools) -> Self:

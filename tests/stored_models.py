@@ -1,0 +1,97 @@
+"""Model files of each format version, and what they must go on predicting.
+
+    python tests/stored_models.py
+
+writes the files of the current version that are missing. A released file is never written
+again, since it stands for the files that users hold; `--replace` is for unreleased versions.
+"""
+
+import argparse
+import inspect
+import json
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import mtreg
+from mtreg.evaluation.single_pass import fit_and_evaluate
+from mtreg.persistence.archive import VERSION
+
+FOLDER = Path(__file__).parent / "persistence" / "files"
+SMALL = {"n_chains": 2, "n_combinations": 3, "n_estimators": 3, "n_trees": 3, "n_centers": 6}
+
+
+def table(n_rows, seed=0):
+    """Every kind of column, and gaps. Whole-number arithmetic keeps it the same for ever."""
+    row = np.arange(n_rows) + 1000 * seed
+    heat, load, noise = ((row * prime) % 101 / 101 for prime in (37, 59, 83))
+    X = pl.DataFrame(
+        {
+            "heat": np.where(row % 11 == 0, np.nan, heat),
+            "load": load,
+            "night": row % 2 == 0,
+            "furnace": np.array(["east", "west", "NA"])[row % 3],
+            "lot": [f"lot {number % 31}" for number in row],
+            "day": [date(2024, 1, 1) + timedelta(days=int(number) % 29) for number in row],
+        }
+    )
+    noise = (noise**2 * 1000 % 1 - 0.5) * heat
+    ph = np.sin(6 * heat) + load + 0.3 * noise
+    gain = 40 * (load > 0.5) + 10 * (row % 3) + 10 * noise
+    return X, pl.DataFrame({"ph": ph, "gain": np.where(row % 7 == 0, np.nan, gain)})
+
+
+def small_model(name, **params):
+    known = mtreg.make_model(name).regressor.get_params()
+    small = {key: value for key, value in SMALL.items() if key in known}
+    return mtreg.make_model(name, categories=["lot"], random_state=0, **small | params)
+
+
+def recipes():
+    """For each file name, a function that returns a fitted model and its evaluation or None."""
+
+    def fitted(model, n_rows=40):
+        return lambda: (model.fit(*table(n_rows)), None)
+
+    br = small_model("br")
+    return {name: fitted(small_model(name)) for name in mtreg.model_names()} | {
+        "st-trees": fitted(small_model("st", estimator="bagged-trees"), 16),
+        "st-own": fitted(small_model("st", estimator=mtreg.models.LinearRegressor())),
+        "bounds": fitted(small_model("br", bounds={"gain": (-6, 66)}, cv=mtreg.MulanKFold(3))),
+        "intervals-cv": fitted(mtreg.JointIntervals(br, method="cv+", cv=2, random_state=0)),
+        "intervals-split": fitted(mtreg.JointIntervals(br, method="split", random_state=0), 2000),
+        "known-targets": fitted(mtreg.KnownTargets(br, cv=3, random_state=0)),
+        "command-line": lambda: fit_and_evaluate(br, *table(40), cv=2, coverage=0.8),
+    }
+
+
+def outputs(model):
+    """Every number that the model gives for a few new rows."""
+    X, Y = table(5, seed=1)
+    results = {"predict": model.predict_table(X).to_numpy()}
+    if hasattr(model, "predict_interval"):
+        results["interval"] = np.array(model.predict_interval(X, coverage=0.8))
+    if "known" in inspect.signature(model.predict).parameters:
+        results["known"] = model.predict(X, known=Y.with_columns(gain=None).to_numpy())
+    return {name: values.tolist() for name, values in results.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replace", action="store_true", help="write existing files again")
+    replace = parser.parse_args().replace
+    folder = FOLDER / f"v{VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, recipe in recipes().items():
+        path = folder / f"{name}.mtr"
+        if replace or not path.exists():
+            model, evaluation = recipe()
+            mtreg.save(model, path, evaluation)
+            path.with_suffix(".json").write_text(json.dumps(outputs(model)) + "\n")
+            print(f"{path.name}: {path.stat().st_size:,} bytes")
+
+
+if __name__ == "__main__":
+    main()
