@@ -39,6 +39,9 @@ METHODS = {
     "opct": Method(models.OptionTreeRegressor, "a clustering tree that averages near-equal splits"),
     "morf": Method(models.ForestRegressor, "a random forest of multi-target trees"),
     "fire": Method(models.RuleEnsembleRegressor, "a short sum of rules, to read"),
+    "tsf-stack": Method(
+        models.FeatureStackRegressor, "stacking with distances to each target's own medoids"
+    ),
 }
 DEFAULT_METHOD = "fca"
 

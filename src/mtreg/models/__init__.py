@@ -13,11 +13,13 @@ from mtreg.models.rlc import RandomCombinationsRegressor
 from mtreg.models.sst import StackedRegressor
 from mtreg.models.st import SingleTargetRegressor
 from mtreg.models.svrcc import SVRChainRegressor
+from mtreg.models.tsf_stack import FeatureStackRegressor
 
 __all__ = [
     "ChainEnsembleRegressor",
     "ClusteringTreeRegressor",
     "FCARegressor",
+    "FeatureStackRegressor",
     "ForestRegressor",
     "LinearRegressor",
     "MeanRegressor",
