@@ -64,17 +64,26 @@ def _mtreg(
 class _SectionedCommand(TyperCommand):
     """Plain help, with the options under their headings."""
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*(str(p.metavar) for p in self.params if _is_argument(p)), "[OPTIONS]"]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
-        for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
-                usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
-                heading = getattr(parameter, "rich_help_panel", None) or usual
-                sections.setdefault(heading, []).append(record)
+        parameters: list[Any] = self.get_params(ctx)
+        for parameter in parameters:
+            if _is_argument(parameter):
+                sections["Arguments"].append((parameter.metavar.strip("[]."), parameter.help))
+            else:
+                heading = getattr(parameter, "rich_help_panel", None) or "Options"
+                sections.setdefault(heading, []).append(parameter.get_help_record(ctx))
         for heading, records in sections.items():
             if records:
                 with formatter.section(heading):
                     formatter.write_dl(records)
+
+
+def _is_argument(parameter: Any) -> bool:
+    return parameter.param_type_name == "argument"
 
 
 def _for_typer(command: Callable[..., None]) -> Callable[..., None]:

@@ -73,7 +73,7 @@ def pair_with_model(source: str, model_path: str, typed: list[str], reading: Rea
         remedy = "Add it, or choose the other targets with -t." if targets else "Add the targets."
         raise InputError(f"{message} {remedy}")
     places = [saved.targets.index(name) for name in targets]
-    means = getattr(saved.table_model, "target_means_", None)
+    means = saved.table_model and saved.table_model.target_means_
     predicted = saved.predict(saved.inputs_in(truth))[:, places]
     return Pair(truth, targets, predicted, None if means is None else means[places])
 

@@ -88,7 +88,7 @@ def _axis(ticks: Floats) -> Axis:
     """Label the ticks with as few digits as show each one's true value."""
     step, largest = ticks[1] - ticks[0], np.abs(ticks).max()
     shown = np.where(np.abs(ticks) < step / 1000, 0.0, ticks)
-    kind = ",.{}f" if 1e-3 <= largest < 1e7 else ".{}g"
+    kind = ",.{}f" if 1e-3 <= largest < 1e6 else ".{}g"
     for digits in range(17):
         labels = [format(tick, kind.format(digits)) for tick in shown]
         read_back = np.array([float(label.replace(",", "")) for label in labels])

@@ -24,6 +24,8 @@ def inspect_table(
     Example:
       mtreg inspect plant.xlsx -t ph -t yield --na -200
     """
+    import polars as pl
+
     from mtreg.cli.training import assign_roles
     from mtreg.tables.diagnostics import data_warnings, summarise
     from mtreg.tables.reading import load_table
@@ -33,7 +35,7 @@ def inspect_table(
     frame = loaded.frame
     summaries = summarise(frame, categories=roles.categories)
     inputs, targets = (
-        frame[[name for name in names if name not in loaded.doubts]]
+        pl.DataFrame([frame[name] for name in names if name not in loaded.doubts])
         for names in (roles.inputs, roles.targets)
     )
     warnings = [

@@ -1,0 +1,85 @@
+"""What the report says, and how large it gets."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up_results import evaluation_of, random_evaluation
+
+import mtreg
+from mtreg.report import plots, summary
+
+
+def test_verdicts_are_in_the_targets_own_units():
+    truth = np.array([[-40.0, -4, -4, -4, 5], [40, 4, 4, 4, 5]])
+    off_by = np.array([10, 3.9, 6, 12, 0])
+    scores = evaluation_of(truth, truth + off_by, list("abcde")).scores
+    verdicts = summary.verdicts(scores)
+    assert [verdict.headline for verdict in verdicts] == [
+        "75% less error",
+        "no clear gain",
+        "50% more error",
+        "3.0 times the error",
+        "undefined",
+    ]
+    assert verdicts[0].detail == "Off by 10.0; the mean is off by 40.0."
+    assert "1 of 5 targets" in summary.overall_verdict(scores)
+
+
+def test_correlations_use_the_rows_that_measure_both_targets():
+    evaluation = random_evaluation(80, list("abcd"))
+    evaluation.truth[np.random.default_rng(1).random((80, 4)) < 0.3] = np.nan
+    found = summary.correlations(evaluation, np.arange(80))
+    np.testing.assert_allclose(found.of_values, pd.DataFrame(evaluation.truth).corr())
+    np.testing.assert_allclose(found.of_errors, pd.DataFrame(evaluation.residuals).corr())
+
+
+def test_a_miss_is_judged_in_its_targets_units():
+    truth = np.random.default_rng(0).normal(size=(50, 2)) * [1, 1000]
+    predictions = truth + np.array([0.01, 100])
+    predictions[17, 0] += 1
+    miss = summary.worst_misses(evaluation_of(truth, predictions, ["small", "large"]), 3)[0]
+    assert miss[:4] == (19, "small", truth[17, 0], predictions[17, 0])
+
+
+def test_dots_lie_at_their_values():
+    plot = plots.predicted_against_actual(np.array([0.0, 40, 10]), np.array([0.0, 40, 30]))
+    assert plot.x.labels == ["0", "10", "20", "30", "40"]
+    assert plot.points == "M0 500h0M125 125h0M500 0h0"
+    plot = plots.residuals_against_predicted(np.array([2.0, 39]), np.array([0.0, 40]))
+    assert plot.y.labels == ["−2", "−1", "0", "1", "2"]
+    assert plot.points == "M0 0h0M500 375h0"
+
+
+@given(st.integers(-30, 30), st.floats(-1e9, 1e9), st.floats(0.1, 10))
+def test_an_axis_holds_its_values_and_its_labels_are_true(exponent, offset, span):
+    values = np.array([offset, offset + span]) * 10.0**exponent
+    axis = plots.axis_for(values)
+    read = [float(label.replace("−", "-").replace(",", "")) for label in axis.labels]
+    places = np.linspace(0, plots.SIDE, len(read))
+    np.testing.assert_allclose(axis.place(np.array(read)), places, atol=3)
+    assert all(0 <= place <= plots.SIDE for place in axis.place(values))
+
+
+@pytest.mark.parametrize(("n_rows", "n_targets"), [(1_000_000, 2), (4_000, 80), (1_000, 400)])
+def test_size_is_bounded(tmp_path, n_rows, n_targets):
+    evaluation = random_evaluation(n_rows, [f"target {i}" for i in range(n_targets)])
+    mtreg.write_report(evaluation, tmp_path / "r.html")
+    assert (tmp_path / "r.html").stat().st_size < 5e6
+
+
+def test_constant_exact_and_untested_targets_show_no_nan(tmp_path):
+    ramp = np.arange(6.0)
+    truth = np.column_stack([np.full(6, 0.1), ramp, np.where(ramp < 1, 2, np.nan)])
+    evaluation = evaluation_of(truth, np.nan_to_num(truth), ["fixed", "exact", "rare"])
+    mtreg.write_report(evaluation, tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "undefined" in page and "nan" not in page.lower()
+
+
+def test_anything_else_is_refused():
+    with pytest.raises(mtreg.InputError, match="evaluate or compare"):
+        mtreg.write_report(mtreg.make_model("mean"), Path("r.html"))

@@ -1,0 +1,108 @@
+"""The report in real Chromium, opened as a local file."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+from made_up_results import random_evaluation
+
+import mtreg
+from mtreg.evaluation.comparison import Comparison
+
+NAMES = ["<script>alert(1)</script>", "$a_b$", "抗压强度"]
+LONG = "Concentration_of_suspended_solids_at_the_outlet_in_mg_per_litre"
+
+# Each piece of text must lie on the page and inside its cell, figure or entry, and a figure
+# must not be broken over two lines.
+FIND_CUT_OFF = """() => {
+  const faults = [], page = document.documentElement;
+  if (page.scrollWidth > page.clientWidth) faults.push("the page scrolls sideways");
+  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  const range = document.createRange();
+  for (let node; (node = walker.nextNode()); ) {
+    range.selectNodeContents(node);
+    const lines = [...range.getClientRects()].filter(line => line.width > 0);
+    if (!node.data.trim() || !lines.length) continue;
+    const holder = node.parentElement.closest("td, th, .plot, figure, li, body");
+    const box = holder.getBoundingClientRect();
+    const isOutside = line => line.left < box.left - 1 || line.right > box.right + 1;
+    const isBroken = /^[-−\\d.,e+×]+$/.test(node.data) && lines.length > 1;
+    if (lines.some(isOutside) || isBroken) faults.push(node.data);
+  }
+  return faults;
+}"""
+
+
+def comparison():
+    best = random_evaluation(60, NAMES, warnings=NAMES)
+    other = replace(best, scores=random_evaluation(60, NAMES, seed=1).scores)
+    return Comparison({NAMES[0]: best, LONG: other}, failures={NAMES[1]: NAMES[0]})
+
+
+RESULTS = {
+    "2 targets": lambda: random_evaluation(60, NAMES[:2], [NAMES[2], LONG], model=NAMES[0]),
+    "8 targets": lambda: random_evaluation(60, [*NAMES, *(LONG + c for c in "abcde")], NAMES),
+    "80 targets": lambda: random_evaluation(30, [*NAMES, LONG, *map(str, range(76))], NAMES),
+    "comparison": comparison,
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("there is no chromium on the PATH: install Debian's package 'chromium'")
+    sync_api = pytest.importorskip("playwright.sync_api")
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module", params=RESULTS)
+def opened(request, browser, tmp_path_factory):
+    """The page with every fold opened, and whatever it did besides loading."""
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    mtreg.write_report(RESULTS[request.param](), path, title=NAMES[0])
+    page, events = browser.new_page(offline=True), []
+    page.on("request", lambda sent: events.append(sent.url))
+    for kind in ("console", "pageerror", "dialog"):
+        page.on(kind, events.append)
+    page.goto(path.as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    events.remove(path.as_uri())
+    yield page, events
+    page.close()
+
+
+def test_no_request_no_script_and_no_error(opened):
+    page, events = opened
+    assert page.locator("script").count() == 0
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert events == []
+
+
+@pytest.mark.parametrize("width", [320, 375, 768, 1280])
+def test_nothing_is_cut_off(opened, width):
+    page, _ = opened
+    page.set_viewport_size({"width": width, "height": 800})
+    assert page.evaluate(FIND_CUT_OFF) == []
+
+
+def test_names_show_as_exactly_their_text_in_the_figures_too(opened):
+    page, _ = opened
+    assert set(NAMES) <= set(page.locator("figure bdi").all_inner_texts())
+    assert page.locator("#verdict h3").all_inner_texts()[:2] == NAMES[:2]
+    titles = page.locator("svg title").all_text_contents()
+    assert f"{NAMES[0]}: predicted against actual" in titles
+
+
+def test_the_verdict_comes_first(opened):
+    page, _ = opened
+    sections = page.evaluate("[...document.querySelectorAll('section')].map(each => each.id)")
+    expected = ["verdict", "predictions", "correlation", "importance", "worst", "warnings"]
+    assert [name for name in sections if name != "methods"] == expected
+
+
+def test_the_search_for_cut_off_text_finds_some(browser):
+    page = browser.new_page(offline=True)
+    page.set_content(f"<figure style='width: 50px; overflow: hidden'>{LONG}</figure>")
+    assert page.evaluate(FIND_CUT_OFF) == [LONG]
