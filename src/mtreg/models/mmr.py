@@ -198,8 +198,8 @@ def _expansion(basis: Basis, coef: Floats, intercept: Floats) -> KernelExpansion
 
 def _solve_in_blocks(problem: Problem, basis: Basis, penalties: Floats) -> tuple[Floats, Floats]:
     """Kernel ridge with a penalty per target, from one pass over the rows."""
-    moments = basis.moments(problem.X, problem.Y, problem.weights, np.float64)
-    equations = NormalEquations(moments, basis.roughness)
+    moments = basis.moments(problem, np.arange(problem.n_rows), np.float64)
+    equations = NormalEquations(moments, basis.roughness, np.float64)
     coef, intercept = np.empty((basis.n_features, problem.n_targets)), np.empty(problem.n_targets)
     for column, penalty in enumerate(penalties):
         every_coef, every_intercept = equations.solve(penalty)

@@ -5,6 +5,7 @@ factorisation instead of an eigendecomposition per width, and shares the stored 
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 
+from mtreg.core.folds import Fold
 from mtreg.core.predictors import KernelExpansion
 from mtreg.core.problem import Fit, Problem
 from mtreg.core.state import require, storable
@@ -185,7 +187,6 @@ class _Landmarks:
 
     def __init__(self, problem: Problem, basis: Basis, penalty: float) -> None:
         self._problem, self._basis, self._penalty = problem, basis, penalty
-        self._folds = problem.splits(_FOLDS)
         self._left_out: list[Moments] = []
 
     def held_out(self) -> Floats:
@@ -205,6 +206,10 @@ class _Landmarks:
         return self._solve(self._everything)
 
     @cached_property
+    def _folds(self) -> Sequence[Fold]:
+        return self._problem.splits(_FOLDS)
+
+    @cached_property
     def _everything(self) -> Moments:
         n_rows = self._problem.n_rows
         if self._left_out:
@@ -214,10 +219,8 @@ class _Landmarks:
         return self._moments(np.arange(n_rows))
 
     def _moments(self, rows: Ints) -> Moments:
-        problem = self._problem
-        return self._basis.moments(
-            problem.X[rows], problem.Y[rows], problem.weights[rows], np.float64
-        )
+        measured = rows[self._problem.measured[rows, 0]]
+        return self._basis.moments(self._problem, measured, np.float64)
 
     def _solve(self, moments: Moments) -> tuple[Floats, Floats]:
-        return NormalEquations(moments, self._basis.roughness).solve(self._penalty)
+        return NormalEquations(moments, self._basis.roughness, np.float64).solve(self._penalty)
