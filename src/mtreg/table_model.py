@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
-from mtreg import metrics
+from mtreg import limits, metrics
 from mtreg.core.estimator import GapAwareRegressor
 from mtreg.core.predictors import Predictor
 from mtreg.core.state import storable
@@ -150,6 +150,7 @@ def prepare_training(
     table = frames.as_table(X)
     n_rows = table.shape[0]
     Y, model.target_names_ = frames.target_matrix(y, n_rows)
+    limits.check_target_count(Y.shape[1])
     model.y_ndim_ = 1 if frames.is_one_dimensional(y) else 2
     model.has_target_names_ = frames.column_names(y) is not None
     weights = as_weights(sample_weight, n_rows)

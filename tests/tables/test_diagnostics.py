@@ -1,5 +1,5 @@
 import json
-from datetime import date
+from datetime import date, time, timedelta
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,7 @@ def test_clean_data_gets_no_warning():
     ("extra", "expected"),
     [
         (pl.format("S-{}", ROW), "identifier or free text: column 'extra'"),
+        (pl.Series(["north", "NORTH", "Co", "CO"] * 25), "'NORTH', 'north' count as different"),
         (ROW + 1, "own whole number in column 'extra'"),
         (Y["ph"], "input 'extra' is a copy of target 'ph'"),
         ((Y["ph"] * -1.8 + 1e6).round(3), "input 'extra' is a copy of target 'ph'"),
@@ -69,6 +70,8 @@ def test_summary():
             "flag": [True, False, None, True] * 3,
             "label": ["NA", "EU", "NA", "EU"] * 3,
             "day": [date(2024, 1, 1)] * 12,
+            "clock": [time(18)] * 12,
+            "lasted": [timedelta(minutes=2)] * 12,
             "id": list("abcdefghijkl"),
         }
     )
@@ -79,6 +82,8 @@ def test_summary():
         ("category", 3, None),
         ("category", 0, None),
         ("date", 0, None),
+        ("date", 0, None),
+        ("number", 0, 120),
         ("text", 0, None),
     ]
 

@@ -71,12 +71,20 @@ def test_a_new_category_gets_the_average_and_one_warning():
         ([1, 2, 3], ["2.0"], "2"),
         (["yes", "no", "maybe"], [False], "no"),
         (["a", "b", "c"], [" b "], "b"),
+        (["north", "south", "east"], ["South."], "south"),
     ],
 )
 def test_a_category_is_found_whatever_type_a_later_table_gives_it(training, later, level):
     encoding, _ = encoded(column(training), categories=["c"])
     expected = [label.level == level for label in encoding.labels]
     assert_array_equal(encoding.transform(column(later))[0], expected)
+
+
+@pytest.mark.parametrize("later", ["CO", "North", "1.0", "."])
+def test_a_label_that_could_mean_something_else_is_new(later):
+    encoding, _ = encoded(column(["Co", "north", "NORTH", "1", "01", None]))
+    with pytest.warns(DataWarning, match="A new category"):
+        encoding.transform(column([later]))
 
 
 def test_a_file_is_read_with_the_training_schema(tmp_path):

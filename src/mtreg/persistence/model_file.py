@@ -2,13 +2,13 @@
 
 import inspect
 import os
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from mtreg import calibrated, catalog, intervals, known_targets  # noqa: F401 (registers classes)
 from mtreg.core.atomic import replacing
@@ -97,7 +97,8 @@ def _try_out(model: Any) -> None:
     """Each part has checked itself. Whether the parts fit together shows in predictions."""
     require(_is_fitted(model), "it is not fitted")
     X = _trial_rows(model)
-    with tallying_surprises():
+    with tallying_surprises(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
         predictions = model.predict(X)
         require(np.isfinite(predictions).all(), "it predicts no numbers")
         if hasattr(model, "predict_table"):
@@ -112,14 +113,11 @@ def _try_out(model: Any) -> None:
                 model.predict(X, known=known)
 
 
-def _trial_rows(model: Any) -> Any:
+def _trial_rows(model: Any) -> np.ndarray:
     if (table_model := table_model_in(model)) is not None:
         return np.full((_TRIAL_ROWS, len(table_model.encoding_.schema.names)), np.nan)
     require(0 < model.n_features_in_ <= _MOST_INPUTS, "the number of inputs")
-    X = np.zeros((_TRIAL_ROWS, model.n_features_in_))
-    if hasattr(model, "feature_names_in_"):
-        return pl.DataFrame(X, schema=list(model.feature_names_in_), orient="row")
-    return X
+    return np.zeros((_TRIAL_ROWS, model.n_features_in_))
 
 
 def _is_fitted(value: Any) -> bool:

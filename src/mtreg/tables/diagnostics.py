@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.errors import InputError
+from mtreg.errors import InputError, quoted
 from mtreg.numerics.arrays import Bools, Floats, measured_mean, row_blocks
 from mtreg.tables.schema import FEWEST_ROWS_TO_JUDGE, columns_phrase, kind_of, left_out_message
+from mtreg.tables.values import as_numbers, plain_spelling
 
 _PUBLIC_KINDS = {"flag": "category", "codes": "category", "empty": "text"}
 _ALMOST_EMPTY_SHARE = 0.9
@@ -19,6 +20,7 @@ _COPY_CORRELATION = 0.99999  # leaves room for rounding after a change of units
 _COPY_SAMPLE_ROWS = 2000
 _COPY_BLOCK_COLUMNS = 500
 _MOST_COPIES_SHOWN = 5
+_MOST_LABELS_COMPARED = 10_000
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|index)\.?$)|[a-z]I[Dd]$")
 _NINES = re.compile(r"-?9{2,}(\.9+)?")
 
@@ -59,6 +61,7 @@ def data_warnings(
         *_missing_codes([*measures, *targets]),
         *_copies_of_targets(measures, targets),
         *_free_text(X, categories),
+        *_respelled_labels(X),
         *_row_numbers(measures),
         *_repeated_rows(columns),
         *_columns_without_information(columns),
@@ -88,9 +91,10 @@ def _kind(column: pl.Series, is_category: bool) -> str | None:
 def _summary(column: pl.Series, is_category: bool) -> ColumnSummary:
     counts = column.null_count(), column.drop_nulls().n_unique()
     if is_category or not _is_measure(column):
-        kind = _kind(column, is_category) or "text"
-        return ColumnSummary(column.name, _PUBLIC_KINDS.get(kind, kind), *counts)
-    values = _as_floats(column)
+        kind = "date" if column.dtype == pl.Time else _kind(column, is_category) or "text"
+        if kind != "number":
+            return ColumnSummary(column.name, _PUBLIC_KINDS.get(kind, kind), *counts)
+    values = _as_floats(column) if _is_measure(column) else as_numbers(column.to_numpy(), "")
     values = values[np.isfinite(values)]
     if not len(values):
         return ColumnSummary(column.name, "number", *counts)
@@ -102,6 +106,21 @@ def _summary(column: pl.Series, is_category: bool) -> ColumnSummary:
 def _free_text(X: pl.DataFrame, categories: Collection[str]) -> Iterator[str]:
     if names := [c.name for c in X if _kind(c, c.name in categories) == "text"]:
         yield left_out_message(names)
+
+
+def _respelled_labels(X: pl.DataFrame) -> Iterator[str]:
+    for column in X:
+        labels = column.drop_nulls().unique() if column.dtype == pl.String else []
+        if len(labels) > _MOST_LABELS_COMPARED:
+            continue
+        spellings = defaultdict(set)
+        for label in labels:
+            spellings[plain_spelling(label)].add(label.strip())
+        if alike := sorted(sorted(group) for group in spellings.values() if len(group) > 1):
+            yield (
+                f"{quoted(alike[0])} count as different categories in column {column.name!r}. "
+                "If they mean the same, spell them alike."
+            )
 
 
 def _row_numbers(measures: list[pl.Series]) -> Iterator[str]:

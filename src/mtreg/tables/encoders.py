@@ -10,7 +10,7 @@ from mtreg.core.folds import Fold
 from mtreg.core.labels import InputLabel
 from mtreg.core.state import require, storable
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
-from mtreg.tables.values import GAP, distinct_cells, flag_of, level_of, number_of
+from mtreg.tables.values import GAP, distinct_cells, flag_of, level_of, number_of, plain_spelling
 
 MOST_ONE_HOT_LEVELS = 30
 MOST_TARGET_MEANS = 10
@@ -109,21 +109,26 @@ class CategoryEncoder:
         if isinstance(cell, bool | np.bool_):  # a file with only "yes" and "no" of our levels
             codes = [code for code, level in enumerate(self.levels) if flag_of(level) == cell]
             return codes[0] if len(codes) == 1 else NEW
-        return self._code_by_number.get(number_of(cell), NEW)
+        return self._code_by_meaning.get(_meaning(cell), NEW)
 
     @cached_property
     def _code_by_level(self) -> dict[str, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
     @cached_property
-    def _code_by_number(self) -> dict[float | None, int]:
-        """So that 1 finds "1.0" or "01", unless both are levels."""
-        codes: dict[float | None, int] = {None: NEW}
-        for code, number in enumerate(map(number_of, self.levels)):
-            # Longer codes than this share a float with their neighbours.
-            if number is not None and abs(number) < 2**53:
-                codes[number] = NEW if number in codes else code
+    def _code_by_meaning(self) -> dict[float | str, int]:
+        """So that 1 finds "01" and "NORTH" finds "north", unless several levels would do."""
+        codes: dict[float | str, int] = {}
+        for code, meaning in enumerate(map(_meaning, self.levels)):
+            codes[meaning] = NEW if meaning in codes else code
+        codes.pop(EMPTY_LEVEL, None)
         return codes
+
+
+def _meaning(cell: object) -> float | str:
+    number = number_of(cell)
+    # Longer codes than this share a float with their neighbours.
+    return number if number is not None and abs(number) < 2**53 else plain_spelling(level_of(cell))
 
 
 def training_levels(values: np.ndarray, name: str) -> tuple[list[str], Ints]:

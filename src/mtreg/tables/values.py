@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -112,6 +113,12 @@ def level_of(cell: Any) -> str:
     if isinstance(cell, Real | Decimal) and not isinstance(cell, Integral):
         return str(int(float(cell)) if float(cell).is_integer() else float(cell))
     return str(cell).strip()
+
+
+def plain_spelling(level: str) -> str:
+    """What "north", "NORTH" and "North." share. In short labels, such as Co and CO, case counts."""
+    plain = " ".join(unicodedata.normalize("NFKC", level).removesuffix(".").split())
+    return plain.casefold() if len(plain) > 2 else plain
 
 
 def flag_of(cell: Any) -> float | None:
