@@ -92,7 +92,7 @@ def read_xy(
     table.check(columns)
     if len(names) == len(columns):
         raise InputError("Every column is a target. Leave at least one as an input.")
-    return table.frame.drop(pl.selectors.by_name(names)), Y
+    return pl.DataFrame([column for column in table.frame if column.name not in names]), Y
 
 
 def load_table(
@@ -140,7 +140,7 @@ def _read(
         )
     is_dataset = isinstance(source, str) and source.lower().startswith(datasets.PREFIX)
     dataset = datasets.find_dataset(str(source)) if is_dataset else None
-    path = datasets.dataset_path(dataset.name) if dataset else Path(os.path.expanduser(source))
+    path = datasets.dataset_path(dataset.name) if dataset else _at_home(source)
     name = dataset.name if dataset else Path(path.name.removesuffix(".gz")).stem
     request = Request(name, options or ReadOptions(), tuple(as_text), tuple(keep), is_whole)
     try:
@@ -167,6 +167,10 @@ def _read_file(source: Source, request: Request) -> Iterator[LoadedTable]:
     if is_arff(start):
         return read_arff(source, request)
     return read_grid(TextGrid(source, request.options, start), request)
+
+
+def _at_home(path: _Path) -> Path:
+    return Path(path).expanduser() if Path(path).parts[:1] == ("~",) else Path(path)
 
 
 def _with_last_as_targets(table: LoadedTable, count: int) -> LoadedTable:

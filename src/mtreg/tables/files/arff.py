@@ -14,9 +14,9 @@ from mtreg.errors import DataWarning, InputError, quoted
 from mtreg.tables.files import grid
 from mtreg.tables.files.dates import parse_dates
 from mtreg.tables.files.decoding import Lines, Source, count_byte, read_lines
-from mtreg.tables.files.delimited import split_regular
 from mtreg.tables.files.grid import Block
 from mtreg.tables.files.layout import no_rows_error
+from mtreg.tables.files.regular import split_regular
 from mtreg.tables.files.request import Request, declared_table
 from mtreg.tables.files.survey import check_cell_lengths
 from mtreg.tables.loaded import LoadedTable
@@ -222,10 +222,10 @@ def _plain_block(lines: Lines, width: int) -> Block | None:
     """Dense rows with no quotes, comments or inner spaces are CSV, which splits much faster."""
     if any(character in lines.data for character in (b"'", b'"', b"%", b"{", b"}")):
         return None
-    lines = lines.from_line(lines.first + len(lines.data) - len(lines.data.lstrip(b"\n")))
-    data = lines.data.rstrip(b"\n") + b"\n"
-    lines = Lines(data, lines.first, count_byte(data, "\n"))
-    cells = split_regular(lines, ",", grid.text_schema(width), {})
+    first = lines.first + lines.data.count(b"\n", 0, len(lines.data) - len(lines.data.lstrip()))
+    data = lines.data.strip() + b"\n"
+    lines = Lines(data, first, count_byte(data, "\n"))
+    cells = split_regular(lines, ",", width, {})
     if cells is None:
         return None
     text = grid.stack(cells.get_columns())
@@ -266,7 +266,7 @@ def _typed(block: Block, attributes: list[_Attribute], targets: tuple[str, ...])
         alike.setdefault(key, []).append(column)
     for (attribute, is_target), texts in alike.items():
         text = grid.stack(texts)
-        check_cell_lengths(text, np.tile(block.lines, len(texts)))
+        check_cell_lengths([text], block.lines)
         values, expected = _parse(text, attribute, is_target)
         for place in (values.is_null() & text.is_not_null()).arg_true().head(1):
             column_number, row = divmod(place, len(block.lines))

@@ -71,7 +71,7 @@ _UNIT_TRAITS = {
 _DIGITS = r"[+−-]?\d[\d.,]*"
 _ROUGH_NUMBER = rf"^(?:[<>≤≥~≈]=?|ca\.?|approx\.?|about) ?{_DIGITS}|^{_DIGITS} ?(?:±|\+/-|\*+$)"
 _QUANTITY = rf"^{_DIGITS} ?[\p{{L}}°%‰/²³]{{1,8}}$"
-_NAMED_DATE = r"^[A-Za-z]{3,9}[.,]?[ /-].*[0-9][ ,/-]"
+_NAMED_DATE = r"^[A-Za-z]{3,9}[.,]?[ /-].*[0-9](st|nd|rd|th)?[ ,/-]"
 _MAY_BE_A_DATE = (
     rf"^[0-9]{{1,4}}[/.年-] ?[0-9]{{1,2}}[/.月-]|^[0-9].*[A-Za-z]{{3}}.*[0-9]|{_NAMED_DATE}"
 )
@@ -102,14 +102,21 @@ def _integers(text: pl.Series) -> Ints:
     return _form_where(Form.NUMBER, is_integer) | _form_where(Form.PADDED, is_padded)
 
 
-def _plain_decimals(text: pl.Series) -> Ints:
-    values = text.cast(pl.Float64, strict=False)
+def _with_point(text: pl.Series) -> Ints:
+    return _decimals(text, ".", numbers.POINT_OR_THOUSANDS, Form.POINT, Form.POINT_OR_THOUSANDS)
+
+
+def _with_comma(text: pl.Series) -> Ints:
+    return _decimals(text, ",", numbers.COMMA_OR_THOUSANDS, Form.COMMA, Form.COMMA_OR_THOUSANDS)
+
+
+def _decimals(text: pl.Series, mark: str, unsure_pattern: str, sure: Form, unsure: Form) -> Ints:
+    values = numbers.parse_plain(text, mark)
     forms = _form_where(Form.NUMBER | Form.NOT_INTEGER, values.is_not_nan())
     if forms.any():
-        is_unsure = text.str.contains(numbers.POINT_OR_THOUSANDS)
-        has_point = values.is_not_null() & text.str.contains(".", literal=True)
-        forms |= _form_where(Form.POINT_OR_THOUSANDS, is_unsure)
-        forms |= _form_where(Form.POINT, has_point & ~is_unsure)
+        is_unsure = text.str.contains(unsure_pattern)
+        has_mark = values.is_not_null() & text.str.contains(mark, literal=True)
+        forms |= _form_where(unsure, is_unsure) | _form_where(sure, has_mark & ~is_unsure)
     return forms | _form_where(Form.GAP, values.is_nan())
 
 
@@ -182,7 +189,8 @@ def _the_rest(text: pl.Series) -> Ints:
 # Each sees only the cells that those before it left at 0, so common forms cost little.
 _RECOGNISERS: tuple[Callable[[pl.Series], Ints], ...] = (
     _integers,
-    _plain_decimals,
+    _with_point,
+    _with_comma,
     _keywords_and_words,
     _dates,
     _spelled_numbers,

@@ -3,7 +3,6 @@
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from copy import deepcopy
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,7 @@ import polars as pl
 from mtreg.errors import DataWarning
 from mtreg.tables.files import dates
 from mtreg.tables.files.cells import FALSE, NO_LABEL, TRUE, Form
-from mtreg.tables.files.grid import Block, Grid, Layout, stack, text_frame, unstack
+from mtreg.tables.files.grid import Block, Grid, Layout, Plain, stack, text_frame, unstack
 from mtreg.tables.files.layout import data_blocks, find_layout, no_rows_error
 from mtreg.tables.files.numbers import parse_numbers
 from mtreg.tables.files.request import Request, without_codes
@@ -30,9 +29,9 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
     plain = head.plain_columns(excluded={*as_text, *kept})
     survey, held = _survey(grid, layout, request, head, plain, warn=True)
     verdicts = survey.verdicts(names)
-    if spoiled := {position for position in plain if verdicts[position].type == TEXT}:
-        held.clear()  # their cells are needed as written, after all
-        plain = head.plain_columns(excluded={*as_text, *kept, *spoiled})
+    while spoiled := survey.spoiled(plain, verdicts):
+        held.clear()
+        plain = {position: plain[position] for position in plain.keys() - spoiled}
         survey, held = _survey(grid, layout, request, head, plain, warn=False)
         verdicts = survey.verdicts(names)
 
@@ -74,13 +73,13 @@ def _survey(
     layout: Layout,
     request: Request,
     head: Survey,
-    plain: Mapping[int, pl.DataType],
+    plain: Mapping[int, Plain],
     *,
     warn: bool,
 ) -> tuple[Survey, deque[Block]]:
     survey = Survey(len(layout.names), request.options, grid.separator)
     for position in plain:  # these may never come as text, so the head speaks for them
-        survey.columns[position] = deepcopy(head.columns[position])
+        survey.columns[position].counts.update(head.columns[position].counts)
     held: deque[Block] = deque()
     n_rows = 0
     for block in data_blocks(grid.blocks(layout, plain), grid.head, warn=warn):
@@ -139,10 +138,6 @@ def _parse(text: pl.Series, column_type: ColumnType, codes: Sequence[str]) -> pl
     if dtype == pl.Int64:
         return text.cast(dtype, strict=False)
     if dtype == pl.Float64:
-        if column_type.decimal == ".":
-            values = text.cast(dtype, strict=False)
-            rest = (values.is_null() & text.is_not_null()).arg_true()
-            return values.scatter(rest, parse_numbers(text.gather(rest))) if len(rest) else values
         return parse_numbers(text, column_type.decimal)
     if dtype in (pl.Date, pl.Datetime):
         return dates.parse_dates(text, day_first=column_type.day_first).cast(dtype)

@@ -39,11 +39,20 @@ _HOUR = 3_600_000_000  # microseconds
 
 def parse_dates(text: pl.Series, *, day_first: bool = True) -> pl.Series:
     """Null where there is no date. A time with a zone becomes UTC."""
-    for pattern, iso_format in _ISO_FORMATS.items():
-        if text.head(10).str.contains(pattern).all() and text.str.contains(pattern).all():
-            return text.str.to_datetime(iso_format, time_unit="us", strict=False)
+    if (dates := parse_iso_dates(text)) is not None:
+        return dates.cast(pl.Datetime("us"))
     distinct = text.drop_nulls().unique()
     return text.replace_strict(distinct, _parse_distinct(distinct, day_first), default=None)
+
+
+def parse_iso_dates(text: pl.Series) -> pl.Series | None:
+    """Dates or datetimes, quickly, if all cells follow one of the ISO formats."""
+    for pattern, iso_format in _ISO_FORMATS.items():
+        if text.head(10).str.contains(pattern).all() and text.str.contains(pattern).all():
+            if "%H" not in iso_format:
+                return text.str.to_date(iso_format, strict=False)
+            return text.str.to_datetime(iso_format, time_unit="us", strict=False, cache=False)
+    return None
 
 
 def parse_clocks(text: pl.Series) -> pl.Series:

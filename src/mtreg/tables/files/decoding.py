@@ -28,14 +28,15 @@ DAMAGED_ARCHIVE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, N
 
 
 class Lines(NamedTuple):
-    """Whole lines, each ending in a line feed."""
+    """Whole lines, each ending in a line feed, perhaps after a carriage return."""
 
     data: bytes
     first: int  # the number of the first line in the file, from 1
     n_lines: int
 
     def texts(self, most: int | None = None) -> list[str]:
-        return [line.decode() for line in islice(io.BytesIO(self.data), most)]
+        lines = islice(io.BytesIO(self.data), most)
+        return [line.decode().replace("\r\n", "\n") for line in lines]
 
     def from_line(self, line: int) -> "Lines":
         n_skipped = min(max(line - self.first, 0), self.n_lines)
@@ -98,7 +99,7 @@ def read_lines(source: Source, encoding: str | None, start: int = 1) -> Iterator
         for chunk in _with_line_feeds(_as_utf8(source, encoding)):
             data = rest + chunk
             _check_line_lengths(data, first)
-            end = data.rfind(b"\n") + 1
+            end = data.rfind(b"\n") + 1  # as a rule the end of the data, which is then not copied
             lines = Lines(data[:end], first, count_byte(data, "\n"))
             first, rest = first + lines.n_lines, data[end:]
             if lines.n_lines and first > start:
@@ -120,9 +121,8 @@ def count_byte(data: bytes, character: str) -> int:
 def _as_utf8(source: Source, encoding: str | None) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     with source.unpacked() as file:
-        while chunk := file.read(BLOCK_BYTES):
+        while chunk := file.read(BLOCK_BYTES) + file.readline(MAX_LINE_BYTES):
             if decoder is None and (not chunk.isascii() or _is_wide(chunk)):
-                chunk += file.readline(MAX_LINE_BYTES)  # so as not to judge half a character
                 decoder = codecs.getincrementaldecoder(_detect_encoding(chunk))()
             yield decoder.decode(chunk).removeprefix("\ufeff").encode() if decoder else chunk
     if decoder is not None:
@@ -156,11 +156,17 @@ def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
                 chunk = chunk.replace(padding, b"")
         is_split_pair = ended_with == b"\r" and chunk.startswith(b"\n")
         ended_with = chunk[-1:] or ended_with
-        if b"\r" in chunk:
+        if b"\r" in chunk and _has_lone_returns(chunk):
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         yield chunk[1:] if is_split_pair else chunk
     if ended_with not in b"\r\n":
         yield b"\n"
+
+
+def _has_lone_returns(data: bytes) -> bool:
+    characters = np.frombuffer(data, np.uint8)
+    returns = np.flatnonzero(characters == ord("\r"))
+    return bool((characters.take(returns + 1, mode="clip") != ord("\n")).any())
 
 
 def _check_line_lengths(data: bytes, first: int) -> None:

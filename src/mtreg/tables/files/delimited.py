@@ -1,7 +1,6 @@
 """Text tables: finding the separator, and splitting lines into cells.
 
-Python's `csv` module says what a line means. Polars splits a block ten times as fast, and is
-trusted only where the block is so regular that the two cannot differ.
+Python's `csv` module says what a line means. `regular` has the fast route.
 """
 
 import csv
@@ -10,22 +9,22 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 import numpy as np
-import polars as pl
 
 from mtreg.errors import InputError
 from mtreg.limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES, check_column_count, long_cell_error
 from mtreg.tables.files import grid
 from mtreg.tables.files.cells import VALUE, form_matrix
-from mtreg.tables.files.decoding import Lines, Source, count_byte, read_lines
-from mtreg.tables.files.grid import Block, Layout, Row
+from mtreg.tables.files.decoding import Lines, Source, read_lines
+from mtreg.tables.files.grid import Block, Layout, Plain, Row
 from mtreg.tables.files.layout import usual_length, wrong_length_error
+from mtreg.tables.files.regular import split_regular
 from mtreg.tables.loaded import ReadOptions
 
 _SEPARATORS = "\t;|, "  # a tie goes to the first, which is the rarest within a cell
+_NO_LINES = Lines(b"", 0, 0)
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
-_UNSPLIT = re.compile(r"[\t;|,]|\d +[-+\d]")
+_UNSPLIT = re.compile(r"[\t;|]|,(?! \D)|\d +[-+\d]")
 _NO_TABLE = re.compile(r"\s*(\{\s*\"|\[\s*[{\[]|<\?xml|<!doctype|<html|<table|%PDF)", re.IGNORECASE)
-_QUOTE, _LINE_FEED = ord('"'), ord("\n")
 
 
 class TextGrid:
@@ -38,12 +37,11 @@ class TextGrid:
         if first > 1:
             start = next(read_lines(source, self.encoding, first), Lines(b"", first, 0))
         texts = start.texts(grid.HEAD_ROWS)
-        self.separator: str | None = options.separator or (declared and declared[1]) or None
-        self.separator = self._separator = self.separator or _find_separator(texts)
+        self.separator = options.separator or (declared[1] if declared else _find_separator(texts))
 
         self.head: list[Row] = []
         n_cells = 0
-        for row in _Splitter(texts, first, self._separator):
+        for row in _Splitter(texts, first, self.separator):
             check_column_count(len(row.cells))
             if n_cells > grid.HEAD_CELLS and len(self.head) >= grid.FEWEST_HEAD_ROWS:
                 break
@@ -51,21 +49,22 @@ class TextGrid:
                 self.head.append(row)
                 n_cells += len(row.cells)
 
-    def blocks(self, layout: Layout, plain: Mapping[int, pl.DataType]) -> Iterator[Block]:
+    def blocks(self, layout: Layout, plain: Mapping[int, Plain]) -> Iterator[Block]:
         width = len(layout.names)
         data_rows = [row.cells for row in self.head if row.line >= layout.first_line]
-        schema = grid.text_schema(max(width, usual_length(data_rows or [[]])))
-        unfinished = Lines(b"", 0, 0)
+        length = max(width, usual_length(data_rows or [[]]))  # lines may end in a separator
+        unfinished = _NO_LINES
         for lines in read_lines(self.source, self.encoding, layout.first_line):
             if unfinished.n_lines:
                 n_lines = unfinished.n_lines + lines.n_lines
                 lines = Lines(unfinished.data + lines.data, unfinished.first, n_lines)
-                unfinished = Lines(b"", 0, 0)
-            cells = split_regular(lines, self._separator, schema, plain)
+                unfinished = _NO_LINES
+            cells = split_regular(lines, self.separator, length, plain)
             if cells is not None and all(extra.is_null().all() for extra in cells[:, width:]):
-                yield Block(cells[:, :width], lines.first + np.arange(lines.n_lines))
+                cells = cells.drop(cells.columns[width:]) if length > width else cells
+                yield Block(cells, lines.first + np.arange(lines.n_lines))
                 continue
-            splitter = _Splitter(lines.texts(), lines.first, self._separator)
+            splitter = _Splitter(lines.texts(), lines.first, self.separator)
             yield _block_of(splitter, layout)
             unfinished = lines.from_line(splitter.next_line)
             if len(unfinished.data) > MAX_LINE_BYTES:
@@ -79,7 +78,7 @@ class _Splitter:
 
     def __init__(self, texts: list[str], first: int, separator: str) -> None:
         if separator == " ":
-            texts = [text.replace("\t", " ").strip(" \n") + "\n" for text in texts]
+            texts = [_with_tabs_as_spaces(text).strip(" \n") + "\n" for text in texts]
         self.texts, self.first, self.next_line, self.separator = texts, first, first, separator
 
     def __iter__(self) -> Iterator[Row]:
@@ -112,6 +111,12 @@ class _Splitter:
         return next(_reader(iter([text]), self.separator)), 1
 
 
+def _with_tabs_as_spaces(text: str) -> str:
+    parts = text.split('"')
+    parts[::2] = [unquoted.replace("\t", " ") for unquoted in parts[::2]]
+    return '"'.join(parts)
+
+
 def _reader(lines: Iterator[str], separator: str, *, strict: bool = False) -> "csv.Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
@@ -141,55 +146,6 @@ def _block_of(rows: _Splitter, layout: Layout) -> Block:
     return Block(grid.text_frame(kept, width), np.array(lines, dtype=np.intp), lone_cell_line)
 
 
-def split_regular(
-    lines: Lines, separator: str, schema: dict[str, pl.DataType], plain: Mapping[int, pl.DataType]
-) -> pl.DataFrame | None:
-    """The cells, if each line is one full row and each quotation mark wraps a whole cell."""
-    data = lines.data
-    if not separator.isascii() or (separator == " " and not _has_single_spaces(data)):
-        return None
-    quotes = np.flatnonzero(np.frombuffer(data, np.uint8) == _QUOTE) if b'"' in data else None
-    if quotes is not None and not _wrap_whole_cells(data, quotes, separator):
-        return None
-    typed = schema | {str(position): dtype for position, dtype in plain.items()}
-    cells = _read_csv(data, separator, typed) if plain else None
-    cells = _read_csv(data, separator, schema) if cells is None else cells
-    if cells is None or cells.height != lines.n_lines:
-        return None
-    # Polars refuses a long row, but fills a short one with gaps.
-    if cells.to_series(-1).has_nulls():
-        if _count_separators(data, quotes, separator) != cells.height * (cells.width - 1):
-            return None
-    return grid.without_padding(cells)
-
-
-def _read_csv(data: bytes, separator: str, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
-    try:
-        return pl.read_csv(data, has_header=False, separator=separator, schema=schema)
-    except (pl.exceptions.PolarsError, OSError):  # OSError: it took "x^" for compression
-        return None
-
-
-def _has_single_spaces(data: bytes) -> bool:
-    return data[:1] != b" " and not any(run in data for run in (b"\t", b"  ", b" \n", b"\n "))
-
-
-def _wrap_whole_cells(data: bytes, quotes: np.ndarray, separator: str) -> bool:
-    characters = np.frombuffer(data, np.uint8)
-    # Before the first byte comes, at index -1, the last line feed.
-    neighbours = np.concatenate([characters[quotes[::2] - 1], characters[quotes[1::2] + 1]])
-    is_edge = (neighbours == ord(separator)) | (neighbours == _LINE_FEED) | (neighbours == _QUOTE)
-    return len(quotes) % 2 == 0 and bool(is_edge.all())
-
-
-def _count_separators(data: bytes, quotes: np.ndarray | None, separator: str) -> int:
-    if quotes is None:
-        return count_byte(data, separator)
-    places = np.flatnonzero(np.frombuffer(data, np.uint8) == ord(separator))
-    before = np.searchsorted(places, quotes)
-    return len(places) - int((before[1::2] - before[::2]).sum())
-
-
 def _find_separator(texts: list[str]) -> str:
     """The one that gives the most even rows, and leaves the least unsplit within cells."""
     size = np.searchsorted(np.cumsum([len(text) for text in texts]), 2**17)
@@ -199,8 +155,8 @@ def _find_separator(texts: list[str]) -> str:
     best = max(merits, key=merits.__getitem__)
     if merits[best] == 0:
         return ","
-    if best in ", " and texts[0].count(best) != texts[-1].count(best):
-        # One column of cells such as 1,5 or 2024-01-31 12:00 under a name.
+    if best in ", " and (best in texts[0].strip()) != any(best in t.strip() for t in texts[1:]):
+        # One column, with cells such as 1,5 or a name such as "dry weight".
         whole = form_matrix([[text.strip()] for text in texts[1:]], 1)
         if np.mean(whole & VALUE > 0) > 0.9:
             return "\t"
@@ -221,8 +177,10 @@ def _merit(texts: list[str], separator: str) -> float:
     if not even:
         return 0
     cells = list(chain.from_iterable(even))
-    is_value = form_matrix([cells], len(cells))[0] & VALUE > 0
-    is_whole = is_value | [not _UNSPLIT.search(cell) for cell in cells]
+    is_whole = is_value = np.array([not _UNSPLIT.search(cell) for cell in cells])
+    if separator == " " or not is_whole.all():
+        is_value = form_matrix([cells], len(cells))[0] & VALUE > 0
+        is_whole = is_whole | is_value
     evenness = sum(abs(len(row) - width) < len(row) - 1 or len(row) == width for row in rows)
     evenness = (evenness + 3 * len(even)) / (4 * len(rows))
     merit = evenness * (0.01 + is_whole.mean())

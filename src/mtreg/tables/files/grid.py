@@ -51,12 +51,22 @@ class Block:
     lone_cell_line: int | None = None
 
 
+class Plain(NamedTuple):
+    """A column that is expected to hold plainly written values of one type."""
+
+    dtype: pl.DataType
+    gap: str | None = None  # how it spells a missing value, if not by an empty cell
+
+
 class Grid(Protocol):
     head: list[Row]  # the first rows that are not empty
-    separator: str | None  # None for a sheet
 
-    def blocks(self, layout: Layout, plain: Mapping[int, pl.DataType]) -> Iterator[Block]:
-        """The data rows as text. A `plain` column may come as numbers where it holds only such."""
+    @property
+    def separator(self) -> str | None:
+        """None for a sheet."""
+
+    def blocks(self, layout: Layout, plain: Mapping[int, Plain]) -> Iterator[Block]:
+        """The data rows as text. A `plain` column may come in its type, where all its cells fit."""
         ...
 
 
@@ -84,3 +94,11 @@ def without_padding(cells: pl.DataFrame) -> pl.DataFrame:
         return cells
     stripped = pl.col(texts).str.strip_chars()
     return cells.with_columns(pl.when(stripped != "").then(stripped).name.keep())
+
+
+def filled_rows(cells: pl.DataFrame) -> pl.Series:
+    return cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+
+
+def has_empty_rows(cells: pl.DataFrame) -> bool:
+    return all(column.has_nulls() for column in cells) and not filled_rows(cells).all()

@@ -13,7 +13,7 @@ import polars as pl
 from mtreg.errors import DataWarning, InputError
 from mtreg.limits import check_column_count
 from mtreg.tables.files.cells import NEAR_NUMBER, VALUE, Form, form_matrix
-from mtreg.tables.files.grid import Block, Grid, Layout, Row
+from mtreg.tables.files.grid import Block, Grid, Layout, Row, filled_rows, has_empty_rows
 from mtreg.tables.files.numbers import parse_numbers
 from mtreg.tables.names import tidy
 
@@ -73,6 +73,7 @@ class Head:
         self.n_values = self.is_value[:, self.holds_values].sum(1)
         self.n_words = self.is_word[:, self.holds_values].sum(1)
         self.n_filled = self.is_filled.sum(1)
+        self.is_used = self.is_filled[self.body].any(0)
         self.usual_fill = int(np.median(self.n_filled[self.body]))
 
     def find_header(self) -> Layout:
@@ -134,13 +135,16 @@ class Head:
         return row.is_comment and not names_a_column
 
     def _is_wide(self, i: int) -> bool:
-        first_used = self.is_filled[self.body].any(0).argmax()
-        is_title = self.n_filled[i] == 1 < self.usual_fill and self.is_filled[i, first_used]
-        return not self.is_comment[i] and not is_title and 2 * self.n_filled[i] >= self.usual_fill
+        return not self._is_aside(i) and 2 * self.n_filled[i] >= self.usual_fill
+
+    def _is_aside(self, i: int) -> bool:
+        """Whether the row is a comment or a title."""
+        is_lone = self.n_filled[i] == 1 < self.usual_fill
+        return bool(self.is_comment[i] or (is_lone and self.is_filled[i, self.is_used.argmax()]))
 
     def _fits(self, i: int) -> bool:
         cells = self.rows[i].cells
-        n_used = self.width - self.is_filled[self.body].any(0)[::-1].argmax()
+        n_used = self.width - self.is_used[::-1].argmax()
         return len(cells) >= n_used and not any(cells[self.width :])
 
     def _is_labels(self, i: int) -> bool:
@@ -168,22 +172,21 @@ class Head:
         """Names that are missing or repeated are completed from the row below or above."""
         names = self.names_in(header)
         counts = Counter(names)
-        is_used = self.is_filled[self.body].any(0)
         lacking = [
             column
             for column, name in enumerate(names[: self.width])
-            if is_used[column] and (not name or counts[name] > 1)
+            if self.is_used[column] and (not name or counts[name] > 1)
         ]
-        for upper, other in ((header, header + 1), (header - 1, header - 1)):
-            if not lacking or not self._follows(upper + 1) or not self._fits(other):
-                continue
-            is_title = self.n_filled[other] == 1 and self.is_filled[other, is_used.argmax()]
-            if self.is_comment[other] or is_title or self._holds_units(upper + 1):
-                continue
-            if other < header or (self._is_labels(other) and not self.n_values[other]):
-                if other < header or self.is_filled[other, lacking].any():
-                    return self.below(upper + 1, _joined(*map(self.names_in, (upper, upper + 1))))
+        above, under = header - 1, header + 1
+        if lacking and self._follows(under) and self._completes(under, lacking):
+            return self.below(under, _joined(names, self.names_in(under)))
+        if lacking and self._follows(header) and self._fits(above) and not self._is_aside(above):
+            return self.below(header, _joined(self.names_in(above), names))
         return self.below(header, names)
+
+    def _completes(self, i: int, lacking: list[int]) -> bool:
+        is_names = self._fits(i) and self._is_labels(i) and not self.n_values[i]
+        return is_names and self.is_filled[i, lacking].any() and not self._holds_units(i)
 
     def _names_in_comment(self, i: int) -> list[str] | None:
         """As `numpy.savetxt` writes a header."""
@@ -222,7 +225,9 @@ class Head:
             return True  # a rule under the header
         n_units = sum(bool(_UNIT.fullmatch(cell)) for cell in written)
         has_values = self.n_values[i] > written.count("1")
-        return bool(self.n_words[i]) and not has_values and 2 * n_units > len(written)
+        # Dashes alone say "no unit", unless the row has a label and so is a sample without values.
+        is_blank = set(cells) <= {"-", ""} and self.width > 2
+        return (self.n_words[i] > 0 or is_blank) and not has_values and 2 * n_units > len(written)
 
     def _holds_units_of(self, i: int, header: int) -> bool:
         is_named = self.is_filled[header] | ~self.is_filled[i] | ~self.holds_values
@@ -270,9 +275,9 @@ def data_blocks(blocks: Iterator[Block], head: list[Row], *, warn: bool) -> Iter
 
 
 def _without_empty_rows(block: Block) -> Block:
-    if 0 in block.cells.null_count().row(0):
+    if not has_empty_rows(block.cells):
         return block
-    is_filled = block.cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    is_filled = filled_rows(block.cells)
     lines = block.lines[is_filled.to_numpy()]
     return replace(block, cells=block.cells.filter(is_filled), lines=lines)
 

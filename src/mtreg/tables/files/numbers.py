@@ -30,6 +30,19 @@ _REWRITES = (
 
 def parse_numbers(text: pl.Series, decimal: str = ".") -> pl.Series:
     """Null where there is no number. `decimal` settles the cells that can be read both ways."""
+    values = parse_plain(text, decimal)
+    rest = (values.is_null() & text.is_not_null()).arg_true()
+    return values.scatter(rest, _parse_spelled(text.gather(rest), decimal)) if len(rest) else values
+
+
+def parse_plain(text: pl.Series, decimal: str) -> pl.Series:
+    """Only digits with a sign, this decimal mark and an exponent."""
+    if decimal == ",":
+        text = text.str.replace_many({",": ".", ".": "?"})
+    return text.cast(pl.Float64, strict=False)
+
+
+def _parse_spelled(text: pl.Series, decimal: str) -> pl.Series:
     digits = bare_digits(text)
     commas_group = digits.str.contains(THOUSANDS_COMMAS)
     points_group = digits.str.contains(THOUSANDS_POINTS)
@@ -40,7 +53,7 @@ def parse_numbers(text: pl.Series, decimal: str = ".") -> pl.Series:
     digits = _changed(digits, commas_group, lambda cells: cells.str.replace_all(",", ""))
     digits = _changed(digits, points_group, lambda cells: cells.str.replace_all(r"\.", ""))
     digits = _changed(digits, text.str.contains("[%％]"), _hundredths)
-    return _with_either_mark(digits)
+    return parse_plain(digits.str.replace(",", ".", literal=True), ".")
 
 
 def bare_digits(text: pl.Series) -> pl.Series:
@@ -60,10 +73,6 @@ def _hundredths(digits: pl.Series) -> pl.Series:
     """Dividing would round twice, so that 12.3% would differ from 0.123."""
     exponent = digits.str.extract(r"[eE]([+-]?[0-9]+)$").cast(pl.Int32, strict=False).fill_null(0)
     return digits.str.replace(r"[eE][+-]?[0-9]+$", "") + "e" + (exponent - 2).cast(pl.String)
-
-
-def _with_either_mark(digits: pl.Series) -> pl.Series:
-    return digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
 def _changed(

@@ -46,12 +46,12 @@ def _batches(source: Source, request: Request) -> Iterator[LoadedTable]:
         limits.check_expanded_cells(n_rows, len(written))
 
     names = distinct_names([tidy(name) for name in written])
-    scan = scan.select(pl.selectors.by_name(written))
     height = n_rows if request.is_whole else max(_BATCH_CELLS // len(names), 1)
     for start in range(0, n_rows, height):
-        frame = scan.slice(start, height).collect()
-        frame.columns = names
-        frame = frame.cast({n: pl.Float64 for n, t in frame.schema.items() if t.is_decimal()})
+        rows = scan.slice(start, height).collect()
+        frame = pl.DataFrame(
+            {name: _plain(rows[old]) for name, old in zip(names, written, strict=True)}
+        )
         doubts = {
             name: f"Column {name!r} holds lists, records or bytes. Flatten it, or drop it."
             for name, dtype in frame.schema.items()
@@ -59,3 +59,7 @@ def _batches(source: Source, request: Request) -> Iterator[LoadedTable]:
         }
         table = declared_table(frame, start + 2 + np.arange(frame.height), request)
         yield replace(table, doubts=doubts)
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    return column.cast(pl.Float64) if column.dtype.is_decimal() else column

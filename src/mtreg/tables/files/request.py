@@ -43,23 +43,26 @@ def _as_labels(column: pl.Series) -> pl.Series:
 
 def without_codes(frame: pl.DataFrame, codes: Sequence[str]) -> pl.DataFrame:
     """Null in place of NaN and of the user's codes for missing. -200 also finds -200.0."""
-    floats = [column.name for column in frame.get_columns() if column.dtype.is_float()]
-    if floats:
-        sums = frame[floats].sum().row(0)
-        if with_nan := [name for name, total in zip(floats, sums, strict=True) if total != total]:
-            frame = frame.with_columns(pl.col(with_nan).fill_nan(None))
-    if not codes:
-        return frame
-    values = parse_numbers(pl.Series(codes, dtype=pl.String)).drop_nulls()
-    changed = []
-    for name, dtype in frame.schema.items():
-        if dtype.is_float():
-            is_code = pl.col(name).is_in(values.cast(dtype).implode())
-        elif dtype.is_integer():
-            is_code = pl.col(name).cast(pl.Float64).is_in(values.implode())
-        elif dtype in (pl.String, pl.Categorical, pl.Enum):
-            is_code = pl.col(name).cast(pl.String).is_in(codes)
-        else:
-            continue
-        changed.append(pl.when(~is_code).then(pl.col(name)).alias(name))
-    return frame.with_columns(changed)
+    names = frame.columns
+    frame = frame.clone()
+    frame.columns = list(map(str, range(frame.width)))  # Polars takes ^a$ and * for patterns
+    sums = frame.select(pl.selectors.float()).sum()
+    if with_nan := [
+        name for row in sums.rows(named=True) for name in row if row[name] != row[name]
+    ]:
+        frame = frame.with_columns(pl.col(with_nan).fill_nan(None))
+    if codes:
+        values = parse_numbers(pl.Series(codes, dtype=pl.String)).drop_nulls()
+        tests = {name: _is_code(name, dtype, codes, values) for name, dtype in frame.schema.items()}
+        frame = frame.with_columns(pl.when(~test).then(name) for name, test in tests.items())
+    frame.columns = names
+    return frame
+
+
+def _is_code(name: str, dtype: pl.DataType, codes: Sequence[str], values: pl.Series) -> pl.Expr:
+    if dtype.is_numeric():
+        common = dtype if dtype.is_float() else pl.Float64
+        return pl.col(name).cast(common).is_in(values.cast(common).implode())
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return pl.col(name).cast(pl.String).is_in(codes)
+    return pl.lit(False)

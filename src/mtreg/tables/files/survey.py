@@ -7,13 +7,13 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from mtreg.errors import quoted
 from mtreg.limits import MAX_CELL_CHARACTERS, long_cell_error
+from mtreg.numerics.arrays import Ints
 from mtreg.tables.files.cells import CURRENCIES, NEAR_NUMBER, VALUE, Form, forms_of
-from mtreg.tables.files.grid import Block, stack
+from mtreg.tables.files.grid import Block, Plain, stack
 from mtreg.tables.loaded import ReadOptions
 
 _EXAMPLES = 3
@@ -68,10 +68,11 @@ class Survey:
     def add(self, block: Block) -> None:
         """Count the cells of the block's text columns."""
         texts = [column for column in block.cells.get_columns() if column.dtype == pl.String]
+        check_cell_lengths(texts, block.lines)
+        texts = [column for column in texts if not self._add_more_words(column)]
         if not texts or not len(block.lines):
             return
         height, cells = len(block.lines), stack(texts)
-        check_cell_lengths(cells, np.tile(block.lines, len(texts)))
         forms = forms_of(cells)
         if codes := self.options.missing_codes:
             forms[cells.is_in(codes).fill_null(False).to_numpy()] = Form.GAP
@@ -89,18 +90,35 @@ class Survey:
             examples = [(int(block.lines[place % height]), next(shown)) for place in places]
             census.examples[form] = (census.examples[form] + examples)[:_EXAMPLES]
 
-    def plain_columns(self, excluded: Collection[int]) -> dict[int, pl.DataType]:
-        """Columns whose type no further plain number can change, so that none need be counted."""
-        plain: dict[int, pl.DataType] = {}
+    def _add_more_words(self, column: pl.Series) -> bool:
+        """A column of words gains nothing from a closer look at cells that start with letters."""
+        census = self.columns[int(column.name)]
+        is_words = census.forms & ~Form.GAP.value == Form.WORD and str(column.min()) >= "A"
+        if is_words:
+            census.counts[Form.WORD] += column.count()
+        return is_words
+
+    def plain_columns(self, excluded: Collection[int]) -> dict[int, Plain]:
+        """The columns that so far hold only what Polars reads as we do."""
+        plain = {}
         for position, census in enumerate(self.columns):
-            forms = census.forms & ~(Form.GAP | Form.PADDED)
-            if position in excluded:
-                continue
-            if forms == Form.NUMBER:
-                plain[position] = pl.Int64()
-            elif self.options.decimal != "," and forms & ~Form.POINT_OR_THOUSANDS == _DECIMALS:
-                plain[position] = pl.Float64()
+            dtype = _PLAIN_TYPES.get(census.forms & ~_GAP_OR_PADDED)
+            is_comma = dtype == pl.Float64 and self.options.decimal == ","
+            if dtype is not None and not is_comma and position not in excluded:
+                gaps = census.examples.get(Form.GAP)
+                plain[position] = Plain(dtype, gaps[0][1] if gaps else None)
         return plain
+
+    def spoiled(self, plain: Collection[int], verdicts: list[Verdict]) -> set[int]:
+        """The plain columns whose cells, as written, could change a verdict or a value."""
+        has_commas = any(census.forms & _ANY_COMMA for census in self.columns)
+        return {
+            position
+            for position in plain
+            if verdicts[position].type.dtype == pl.String
+            or verdicts[position].warning is not None
+            or (has_commas and self.columns[position].forms & Form.POINT_OR_THOUSANDS)
+        }
 
     def verdicts(self, names: list[str]) -> list[Verdict]:
         numeric = [census.forms for census in self.columns if _main_kind(census) == Form.NUMBER]
@@ -193,7 +211,18 @@ class Survey:
         return Verdict(ColumnType(dtype, day_first=order != Form.MONTH_FIRST))
 
 
-_DECIMALS = Form.NUMBER | Form.NOT_INTEGER | Form.POINT
+_DECIMALS = Form.NUMBER | Form.NOT_INTEGER
+_GAP_OR_PADDED = int(Form.GAP | Form.PADDED)
+_ANY_COMMA = int(Form.COMMA | Form.COMMA_OR_THOUSANDS)
+_PLAIN_TYPES: dict[int, pl.DataType] = {
+    Form.NUMBER: pl.Int64(),
+    _DECIMALS | Form.POINT: pl.Float64(),
+    _DECIMALS | Form.POINT_OR_THOUSANDS: pl.Float64(),
+    _DECIMALS | Form.POINT | Form.POINT_OR_THOUSANDS: pl.Float64(),
+    Form.FLAG: pl.Boolean(),
+    Form.DATE: pl.Date(),
+    Form.DATE | Form.WITH_TIME: pl.Datetime("us"),
+}
 _MARKS: dict[int, str] = {Form.POINT: ".", Form.COMMA: ","}
 # What the programs that write each separator mean by 1,234.
 _CUSTOMS: dict[tuple[str | None, int], tuple[str, str]] = {
@@ -226,7 +255,8 @@ def _units_warning(name: str, census: Census) -> str | None:
     )
 
 
-def check_cell_lengths(cells: pl.Series, lines: np.ndarray) -> None:
+def check_cell_lengths(texts: list[pl.Series], lines: Ints) -> None:
+    cells = pl.concat(texts) if texts else pl.Series(dtype=pl.String)
     if (cells.str.len_bytes() > MAX_CELL_CHARACTERS).any():
         for place in (cells.str.len_chars() > MAX_CELL_CHARACTERS).arg_true().head(1):
-            raise long_cell_error(int(lines[place]))
+            raise long_cell_error(int(lines[place % len(lines)]))

@@ -13,7 +13,7 @@ from mtreg.errors import DataWarning, InputError, quoted, suggestion
 from mtreg.tables.files import grid
 from mtreg.tables.files.cells import Form
 from mtreg.tables.files.decoding import ZIP, Source, open_archive
-from mtreg.tables.files.grid import Block, Layout, Row
+from mtreg.tables.files.grid import Block, Layout, Plain, Row
 from mtreg.tables.files.layout import Head
 from mtreg.tables.files.numbers import POINT_OR_THOUSANDS
 from mtreg.tables.loaded import ReadOptions
@@ -63,7 +63,7 @@ class SheetGrid:
             for line, *row in filled.head(min(n_rows, grid.HEAD_ROWS)).iter_rows()
         ]
 
-    def blocks(self, layout: Layout, plain: Mapping[int, pl.DataType]) -> Iterator[Block]:
+    def blocks(self, layout: Layout, plain: Mapping[int, Plain]) -> Iterator[Block]:
         height = max(_BLOCK_CELLS // self.cells.width, 1)
         for start in range(layout.first_line - 1, self.cells.height, height):
             cells = self.cells.slice(start, height)
@@ -101,7 +101,9 @@ def _likeness_to_table(workbook: Any, name: str) -> tuple[bool, bool, bool]:
     # A table has a column of numbers, whereas a list of settings mixes them with dates and words.
     data = head.forms[len(head.rows) // 4 + 1 :]
     n_numbers = (data & Form.NUMBER > 0).sum(0)
-    has_numbers = ((n_numbers > 1) & (n_numbers >= 0.75 * (data > 0).sum(0))).any()
+    has_numbers = (
+        (n_numbers >= np.clip(len(data), 1, 2)) & (n_numbers >= 0.75 * (data > 0).sum(0))
+    ).any()
     is_table = head.usual_fill > 1 and bool(has_numbers)
     return is_table, sheet.visible == "visible", True
 
