@@ -33,7 +33,7 @@ def condition(label: InputLabel, threshold: float, margin: float, *, above: bool
     name = one_line(label.name)
     if label.level is not None:
         return f"{name} {'is' if above else 'is not'} {one_line(label.level)}"
-    return f"{name} {'>' if above else '≤'} {rounded(threshold, margin / 10)}"
+    return f"{name} {'>' if above else '≤'} {rounded(threshold, margin / 100)}"
 
 
 def outcome(standardised: Floats, targets: Sequence[str], scaler: Scaler) -> str:

@@ -19,7 +19,7 @@ from mtreg.models.descriptions import condition, constant_text
 from mtreg.models.learners.forests import MaxFeatures, random_forest
 
 _SHOWN_SPLITS = 10
-_PRECISION = 1e-4
+_PRECISION = 1e-3
 
 
 @storable("morf")

@@ -11,6 +11,7 @@ _BLOCK_CELLS = 2**17
 # Gains this close are a tie, which the first input wins. Else rounding would settle it, and a
 # change of units would grow another tree.
 _TIE = 1 - 1e-5
+_PAST_MIDDLE = 1 + 1e-6  # likewise, so that a new value just midway always goes left
 _LEAST_VARIANCE = 1e-12
 
 
@@ -45,7 +46,7 @@ def best_splits(
         f = freedom * gains[best] / max(squares - gains[best], _LEAST_VARIANCE * squares)
         margin = above[best] / 2 - below[best] / 2
         # Between adjacent floats, the middle may round up to the upper one.
-        threshold = min(below[best] + margin, np.nextafter(above[best], -np.inf))
+        threshold = min(below[best] + _PAST_MIDDLE * margin, np.nextafter(above[best], -np.inf))
         splits.append(Split(best, threshold, margin, fdtrc(1, freedom, f)))
         gains[best] = 0
     return splits
