@@ -18,6 +18,7 @@ _PATIENCE_SECONDS = 180
 @dataclass
 class Cluster:
     address: str
+    scheduler: subprocess.Popen
     workers: list[subprocess.Popen]
 
     def kill_worker(self):
@@ -43,7 +44,7 @@ def loopback_cluster(n_workers=2):
         with distributed.Client(address, set_as_default=False) as client:
             if workers:
                 client.wait_for_workers(n_workers, timeout=_PATIENCE_SECONDS)
-        yield Cluster(address, workers)
+        yield Cluster(address, scheduler, workers)
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import logging
 import socket
 import sys
 import time
@@ -45,6 +46,13 @@ def test_a_failing_cell_is_reported_and_a_given_client_stays_open(cluster, tmp_p
     assert result.scores.null_count().row(0) == (0, 1, 0)
 
 
+def test_a_workers_address_is_not_a_schedulers(cluster):
+    with connection.connected(cluster.address) as client:
+        worker = next(iter(client.nthreads()))
+    with pytest.raises(InputError, match="No Dask scheduler"), connection.connected(worker):
+        pass
+
+
 def test_another_version_on_the_cluster_is_refused(cluster, monkeypatch):
     with connection.connected(cluster.address) as client:
         versions = client.get_versions(packages=["mtreg", "scikit-learn"])
@@ -55,21 +63,36 @@ def test_another_version_on_the_cluster_is_refused(cluster, monkeypatch):
             pass
 
 
-def test_a_scheduler_without_workers_is_refused(cluster, tmp_path, monkeypatch):
+def test_a_scheduler_without_workers_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(connection, "_WORKER_SECONDS", 0.2)
-    with connection.connected(cluster.address) as client:
-        while any(worker.poll() is None for worker in cluster.workers):
-            cluster.kill_worker()
-        wait_until(lambda: not client.nthreads())
-    with pytest.raises(InputError, match=r"no workers.*dask worker tcp://127.0.0.1"):
-        mtreg.benchmark("br", "demo", tmp_path, scheduler=cluster.address)
+    with (
+        loopback_cluster(n_workers=0) as empty,
+        pytest.raises(InputError, match=r"no workers.*dask worker tcp://127.0.0.1"),
+    ):
+        mtreg.benchmark("br", "demo", tmp_path, scheduler=empty.address)
 
 
-def test_an_unreachable_scheduler_is_an_error_within_seconds(tmp_path):
+def test_a_lost_scheduler_ends_the_run_with_one_message(cluster, tmp_path, caplog, monkeypatch):
+    """The last to use the cluster."""
+    monkeypatch.setattr(logging.getLogger("distributed.client"), "handlers", [caplog.handler])
+    with ThreadPoolExecutor(1) as pool:
+        arguments = [WaitsAtGate(str(tmp_path))], "demo", tmp_path / "out"
+        run = pool.submit(mtreg.benchmark, *arguments, scheduler=cluster.address)
+        wait_until(lambda: waiting_at(tmp_path) or run.done())
+        cluster.scheduler.kill()
+        with pytest.raises(InputError, match="run the benchmark again"):
+            run.result()
+    assert not [record for record in caplog.records if record.exc_info]
+
+
+@pytest.mark.parametrize("port", ["closed", "silent"])
+def test_an_unreachable_scheduler_is_an_error_within_seconds(tmp_path, port):
     pytest.importorskip("distributed")
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+    with socket.socket() as other:
+        other.bind(("127.0.0.1", 0))
+        if port == "silent":
+            other.listen()
+        address = f"tcp://127.0.0.1:{other.getsockname()[1]}"
         started = time.monotonic()
         with pytest.raises(InputError, match="No Dask scheduler answers"):
             mtreg.benchmark("br", "demo", tmp_path / "out", scheduler=address)

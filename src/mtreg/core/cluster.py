@@ -1,6 +1,9 @@
 """Reaching a Dask cluster, with a clear error when that cannot work."""
 
+import asyncio
+import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
@@ -8,7 +11,7 @@ from typing import Any
 
 from mtreg.errors import InputError
 
-_CONNECT_SECONDS = 4
+_CONNECT_SECONDS = 5
 _WORKER_SECONDS = 10
 _SHARED_PACKAGES = ("mtreg", "scikit-learn")
 
@@ -35,7 +38,17 @@ def connected(scheduler: Any) -> Iterator[Any]:
         yield client
     finally:
         if is_ours:
-            client.close()
+            _close(client)
+
+
+def _close(client: Any) -> None:
+    """If the scheduler is gone, Dask logs a traceback for the reconnection that this cancels."""
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        client.close()
+    finally:
+        log.disabled = was_disabled
 
 
 def _connect(distributed: ModuleType, scheduler: Any) -> Any:
@@ -43,12 +56,23 @@ def _connect(distributed: ModuleType, scheduler: Any) -> Any:
     if not isinstance(address, str) or not address.strip():  # Dask would start a cluster itself
         raise InputError(f"scheduler must be an address such as tcp://HOST:8786, not {address!r}.")
     try:
-        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
+        with ThreadPoolExecutor(1) as thread:  # in a notebook, this one has an event loop already
+            thread.submit(asyncio.run, _shake_hands(distributed, address)).result()
+    except Exception as error:  # another kind of server may say anything
         raise InputError(
             f"No Dask scheduler answers at {address!r}. Start one with `dask scheduler`, and give "
             "the address that it prints, such as tcp://HOST:8786."
         ) from error
+    return distributed.Client(address, set_as_default=False)
+
+
+async def _shake_hands(distributed: ModuleType, address: str) -> None:
+    """A client would wait for ever at a port that accepts and is silent, such as a dashboard's."""
+    security = distributed.Security().get_connection_args("client")
+    async with distributed.rpc(address, connection_args=security) as scheduler:
+        identity = await asyncio.wait_for(scheduler.identity(), _CONNECT_SECONDS)
+    if "workers" not in identity:
+        raise ConnectionError(f"{address} is a {identity['type']}")
 
 
 def _check_workers(client: Any) -> None:
