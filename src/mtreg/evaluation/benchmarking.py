@@ -78,7 +78,7 @@ class Benchmark:
         datasets, methods, values = _score_table(self.scores)
         lines = [
             f"Pooled aRRMSE; {self.n_run:,} folds fitted, {self.n_reused:,} reused",
-            text_table(datasets, methods, values.round(4)),
+            text_table(datasets, methods, values, spec=".4f"),
             *_failure_messages(self.failures),
         ]
         return "\n".join(lines)

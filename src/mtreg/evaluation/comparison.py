@@ -85,10 +85,10 @@ class Comparison:
 
     def __repr__(self) -> str:
         frame = self.to_frame()
-        figures = frame.drop("model").with_columns(pl.col("cpu_seconds").round(2))
+        figures = frame.drop("model")
         lines = [
             f"Held-out errors on {self.scheme}, best first",
-            text_table(frame["model"].to_list(), figures.columns, figures.to_numpy().round(4)),
+            text_table(frame["model"].to_list(), figures.columns, figures.to_numpy(), spec=".3f"),
             *(f"{label!r} failed: {message}" for label, message in self.failures.items()),
         ]
         return "\n".join(lines)

@@ -103,7 +103,7 @@ class Ranking:
         ranks = np.array(list(self.ranks.values()))[:, None]
         lines = [
             f"{len(self.ranks)} methods on {self.n_datasets} data sets; rank 1 is the best",
-            text_table(list(self.ranks), ["mean rank"], ranks),
+            text_table(list(self.ranks), ["mean rank"], ranks, spec=".3f"),
             "",
             f"Friedman chi2 = {self.chi2:.3f}; Iman-Davenport F = {self.f:.3f} "
             f"(critical {self.f_critical:.3f}), p = {self.p:.2g}",
