@@ -4,7 +4,9 @@
 its function, and `app`, `options`, `session` and `terminal` import none of it.
 """
 
+import os
 import sys
+import threading
 from collections.abc import Sequence
 
 
@@ -18,3 +20,9 @@ def main(args: Sequence[str] | None = None) -> None:
             app(args, prog_name="mtreg")
     except KeyboardInterrupt:
         sys.exit(130)
+    except SystemExit as end:
+        # Python would wait for fits that still run in other threads, which can take minutes.
+        is_waiting = sum(not thread.daemon for thread in threading.enumerate()) > 1
+        if args is None and end.code in (130, 143) and is_waiting:
+            os._exit(end.code)
+        raise

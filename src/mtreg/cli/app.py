@@ -89,7 +89,7 @@ def _is_argument(parameter: Any) -> bool:
 def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
     """Spread each parameter that is a dataclass of `options` into one flag per field."""
     own = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @wraps(command)

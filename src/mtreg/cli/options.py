@@ -1,7 +1,7 @@
 """The options that several commands share. A command takes a whole group as one parameter."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -118,7 +118,7 @@ class Reading:
         from mtreg.tables.loaded import ReadOptions
 
         codes = list(dict.fromkeys([*(self.na or []), *also_missing]))
-        return ReadOptions(**(asdict(self) | {"na": codes or None}))
+        return replace(ReadOptions(**asdict(self)), na=codes or None)
 
 
 @dataclass(frozen=True)

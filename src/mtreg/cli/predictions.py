@@ -33,14 +33,14 @@ class Predictions:
                 "Refit it with `mtreg fit`, without --folds 0."
             )
         self._saved, self._coverage, self._use_known = saved, coverage, use_known
-        self._n_known = 0
+        self._has_known = False
         self.n_rows = 0
 
     def frames(self, batches: Iterable[LoadedTable]) -> Iterator[pl.DataFrame]:
         for batch in track(batches, "Batches predicted"):
             self.n_rows += batch.frame.height
             yield _side_by_side(batch.kept, self._columns(batch))
-        if self._use_known and not self._n_known:
+        if self._use_known and not self._has_known:
             warn("No target is measured in any row, so --use-known changed nothing.")
 
     def _columns(self, batch: LoadedTable) -> list[tuple[str, Floats]]:
@@ -67,7 +67,7 @@ class Predictions:
             )
         known = np.full((batch.frame.height, len(targets)), np.nan)
         known[:, [name in found for name in targets]] = batch.numbers(found.values()).to_numpy()
-        self._n_known += np.count_nonzero(~np.isnan(known))
+        self._has_known |= not np.isnan(known).all()
         return known
 
 

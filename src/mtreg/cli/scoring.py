@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from mtreg.cli.options import Reading
+from mtreg.cli.roles import find_columns
 from mtreg.cli.saved import SavedModel
 from mtreg.cli.session import warn
-from mtreg.cli.training import find_columns
 from mtreg.core.results import Scores
 from mtreg.core.validation import as_weights
 from mtreg.errors import InputError, quoted, suggestion

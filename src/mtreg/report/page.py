@@ -60,7 +60,7 @@ def write_report(
 
 
 def _evaluation_parts(evaluation: Evaluation) -> dict[str, Any]:
-    scores, importance = evaluation.scores, evaluation.importance
+    scores = evaluation.scores
     entries = summary.sampled_entries(evaluation)
     correlations = summary.correlations(evaluation, entries)
     cards = _cards(evaluation, entries)
@@ -75,7 +75,7 @@ def _evaluation_parts(evaluation: Evaluation) -> dict[str, Any]:
         "correlations": correlations,
         "has_grid": len(scores.targets) <= _MOST_TARGETS_IN_GRID,
         "pairs": summary.closest_pairs(correlations, scores.targets, _PAIRS_SHOWN),
-        "drivers": importance and summary.drivers(importance, _INPUTS_SHOWN),
+        "drivers": _drivers(evaluation),
         "misses": summary.worst_misses(evaluation, _WORST_ROWS_SHOWN),
         "warnings": evaluation.warnings,
     }
@@ -91,7 +91,7 @@ def _comparison_parts(comparison: Comparison) -> dict[str, Any]:
 
 def _cards(evaluation: Evaluation, entries: Ints) -> list[_Card]:
     """A card per target: in the table's order if they are few, and else the weakest first."""
-    scores, importance = evaluation.scores, evaluation.importance
+    scores = evaluation.scores
     columns = np.arange(len(scores.targets))
     if len(columns) > _MOST_TARGETS_UNFOLDED:
         columns = np.argsort(-scores.rrmse, kind="stable")[:_MOST_TARGETS_DRAWN]
@@ -109,10 +109,16 @@ def _cards(evaluation: Evaluation, entries: Ints) -> list[_Card]:
                 plots.predicted_against_actual(actual[drawn], predicted[drawn]),
                 plots.residuals_against_predicted(actual[drawn], predicted[drawn]),
                 is_sampled=len(drawn) < scores.counts[column],
-                drivers=importance and summary.drivers(importance, _INPUTS_SHOWN, column),
+                drivers=_drivers(evaluation, column),
             )
         )
     return cards
+
+
+def _drivers(evaluation: Evaluation, column: int | None = None) -> summary.Drivers | None:
+    if evaluation.importance is None:
+        return None
+    return summary.drivers(evaluation.importance, _INPUTS_SHOWN, column)
 
 
 def _entries_to_draw(evaluation: Evaluation, column: int, entries: Ints, count: int) -> Ints:

@@ -80,7 +80,7 @@ def heat_image(correlations: Floats, *, most_pixels: int = 400) -> str:
     step = math.ceil(len(correlations) / most_pixels)
     picture = io.BytesIO()
     cells = correlations[::step, ::step]
-    imsave(picture, cells, cmap=_HEAT, vmin=-1, vmax=1, format="png", metadata={"Software": None})
+    imsave(picture, cells, cmap=_HEAT, vmin=-1, vmax=1, format="png")
     return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
 
 

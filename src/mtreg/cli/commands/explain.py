@@ -38,10 +38,9 @@ def explain(
 
     saved = SavedModel(model_path)
     description = saved.table_model and saved.table_model.describe()
+    importance = None if saved.evaluation is None else saved.evaluation.importance
     if table is not None:
-        importance, source = _measure(saved, table, reading, seed), f"on {table}"
-    else:
-        importance, source = saved.evaluation and saved.evaluation.importance, "on held-out rows"
+        importance = _measure(saved, table, reading, seed)
     remedy = "Give a table with measured targets after it, or refit it without --folds 0."
     if importance is None and (output.as_json or description is None):
         raise InputError(f"{model_path!r} holds no importance. {remedy}")
@@ -52,7 +51,7 @@ def explain(
     elif output.as_json:
         show_json({"importance": importance.to_dict(), "description": description})
     else:
-        show(f"Rise in RRMSE when a column is shuffled, {source}:")
+        show(f"Rise in RRMSE when a column is shuffled, on {table or 'held-out rows'}:")
         _show_importance(importance)
         if description is not None:
             show(f"\n{description}")

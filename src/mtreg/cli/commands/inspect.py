@@ -26,7 +26,7 @@ def inspect_table(
     """
     import polars as pl
 
-    from mtreg.cli.training import assign_roles
+    from mtreg.cli.roles import assign_roles
     from mtreg.tables.diagnostics import data_warnings, summarise
     from mtreg.tables.reading import load_table
 

@@ -1,0 +1,108 @@
+"""Which column is a target, an input or something else, from the options that say so."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from mtreg.cli.options import Columns, Folds
+from mtreg.errors import InputError, quoted, suggestion
+from mtreg.limits import check_target_count
+from mtreg.tables.loaded import LoadedTable
+from mtreg.tables.names import find_column, match_column
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column is for, under the table's own spelling."""
+
+    targets: list[str]
+    inputs: list[str]
+    categories: list[str]
+    weight: str | None
+    group: str | None
+    time: str | None
+
+
+def text_columns(columns: Columns, folds: Folds) -> list[str]:
+    """The columns of labels, in which 007 and 7 may differ."""
+    labels = list(columns.categories or [])
+    other_uses = [*(columns.inputs or []), *(columns.targets or []), folds.time, columns.weight]
+    if folds.group is not None and not match_column(folds.group, set(filter(None, other_uses))):
+        labels.append(folds.group)
+    return labels
+
+
+def assign_roles(table: LoadedTable, columns: Columns, folds: Folds) -> Roles:
+    names = table.frame.columns
+    targets = _targets(table, columns)
+    check_target_count(len(targets))
+    weight, group, time = (
+        None if typed is None else find_column(typed, names)
+        for typed in (columns.weight, folds.group, folds.time)
+    )
+    if columns.inputs and columns.drop:
+        raise InputError("-x lists the inputs and --drop the others. Give only one of the two.")
+    chosen, dropped, categories = (
+        find_columns(typed or [], names)
+        for typed in (columns.inputs, columns.drop, columns.categories)
+    )
+    for flag, named in (("-x", chosen), ("--drop", dropped), ("--category", categories)):
+        if both := [name for name in named if name in targets]:
+            raise InputError(f"{flag} is for inputs, but {quoted(both)} is a target. Choose one.")
+    others = {*targets, *table.targets, *dropped, weight, group, time}
+    inputs = chosen or [name for name in names if name not in others]
+    return Roles(targets, inputs, [c for c in categories if c in inputs], weight, group, time)
+
+
+def find_columns(typed: Iterable[str], names: list[str]) -> list[str]:
+    """The columns that the values of a repeated option mean, each once."""
+    found = []
+    for name in typed:
+        parts = name.split(",")
+        if not match_column(name, names) and all(match_column(part, names) for part in parts):
+            raise InputError(
+                f"There is no column {name!r}. Repeat the option for each of {quoted(parts)}."
+            )
+        found.append(find_column(name, names))
+    return list(dict.fromkeys(found))
+
+
+def parse_bounds(texts: list[str], targets: list[str]) -> dict[str, tuple[Any, Any]]:
+    bounds = {}
+    for text in texts:
+        name, _, limits = text.rpartition("=")
+        try:
+            low, high = (float(side) if side.strip() else None for side in limits.split(":"))
+        except ValueError:
+            low = high = None
+        if not name or low is high is None:
+            raise InputError(
+                f"Cannot read --bounds {text!r}. Write COL=LOW:HIGH, such as yield=0:100, "
+                "or yield=0: for one side."
+            )
+        if not (-math.inf if low is None else low) < (math.inf if high is None else high):
+            raise InputError(f"In --bounds {text!r}, put the lower bound before the higher one.")
+        target = match_column(name, targets)
+        if target is None:
+            raise InputError(
+                f"--bounds is for targets, and {name!r} is none. {suggestion(name, targets)}"
+            )
+        if target in bounds:
+            raise InputError(f"--bounds names {target!r} twice. Give both sides as LOW:HIGH.")
+        bounds[target] = (low, high)
+    return bounds
+
+
+def _targets(table: LoadedTable, columns: Columns) -> list[str]:
+    names = table.frame.columns
+    if columns.last is None:
+        return find_columns(columns.targets or table.targets, names)
+    if columns.targets:
+        raise InputError("-t and --last both choose the targets. Give only one of the two.")
+    if columns.last >= len(names):
+        raise InputError(
+            f"--last {columns.last} leaves no input, as the table has {len(names)} columns. "
+            "Give a smaller number."
+        )
+    return names[-columns.last :]
