@@ -1,11 +1,12 @@
 """Sums over rows from which ridge regression can be solved. They add across blocks."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.linalg import cho_solve
+from scipy.linalg import cho_solve, solve_triangular
 
 from mtreg.numerics.arrays import Floats
 
@@ -58,14 +59,16 @@ class NormalEquations:
         """`dtype` is the precision in which the blocks were multiplied."""
         k = moments.n_features
         sums = moments.products[k]
-        means = sums / (moments.total_weight or 1.0)
+        self.total_weight = moments.total_weight or 1.0
+        means = sums / self.total_weight
         centred = moments.products[:k] - np.outer(sums[:k], means)
         self.gram, self.cross = centred[:, :k], centred[:, k + 1 :]
         self.feature_means, self.target_means = means[:k], means[k + 1 :]
         self.roughness = roughness
         # Errors of about eps in every entry move the eigenvalues by up to 2√k times that.
         entry = np.sqrt(moments.squared_traces) / k
-        self.rounding = max(float(2 * np.sqrt(k) * np.finfo(np.dtype(dtype)).eps * entry), 1e-300)
+        eps = float(np.spacing(np.ones((), dtype)))
+        self.rounding = max(float(2 * np.sqrt(k) * eps * entry), 1e-300)
 
     @property
     def scale(self) -> float:
@@ -73,15 +76,22 @@ class NormalEquations:
         return max(float(np.trace(self.gram) / np.trace(self.roughness)), 1e-12)
 
     def solve(self, penalty: float) -> tuple[Floats, Floats]:
-        """Coefficients and intercepts. A ridge as small as will do outweighs the rounding."""
+        """Coefficients and intercepts."""
+        coef = cho_solve((self._factor(penalty).T, False), self.cross, check_finite=False)
+        return coef, self.target_means - self.feature_means @ coef
+
+    def leverages(self, features: Floats, penalty: float) -> Floats:
+        """How much each of some summed rows pulls its own prediction, per unit of its weight."""
+        centred = features - self.feature_means
+        solved = solve_triangular(self._factor(penalty), centred.T, lower=True, check_finite=False)
+        return np.einsum("ij,ij->j", solved, solved) + 1 / self.total_weight
+
+    def _factor(self, penalty: float) -> Floats:
+        """The lower Cholesky factor. A ridge as small as will do outweighs the rounding."""
         for extra in self.rounding * np.logspace(0, 13, 27):
             system = penalty * self.roughness
             system += self.gram
             system.flat[:: len(system) + 1] += extra
-            try:
-                factor = np.linalg.cholesky(system.T)  # the layout that LAPACK wants
-            except np.linalg.LinAlgError:
-                continue
-            coef = cho_solve((factor.T, False), self.cross, check_finite=False)
-            return coef, self.target_means - self.feature_means @ coef
+            with suppress(np.linalg.LinAlgError):
+                return np.linalg.cholesky(system.T)  # the layout that LAPACK wants
         raise np.linalg.LinAlgError("The Gram matrix is not finite.")

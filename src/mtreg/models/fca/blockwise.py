@@ -1,8 +1,9 @@
 """Steps 2 and 3 on many rows: settle each basis on a sample, then sum its matrices in one pass."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,19 +12,24 @@ from mtreg.core.problem import Problem
 from mtreg.core.progress import track
 from mtreg.core.scaling import Scaler
 from mtreg.core.threads import parallel_map
+from mtreg.large.remainder import Batch, Remainder
 from mtreg.models.fca.hidden import Recipe
 from mtreg.models.learners.basis import BLOCK_ROWS, Basis, BasisFit, precision_for
-from mtreg.numerics.arrays import Bools, Ints
+from mtreg.numerics.arrays import Bools, Ints, fingerprints, row_blocks
 from mtreg.numerics.moments import Moments
 
 SAMPLE_ROWS = 20_000  # the rows that settle the scaling and the metric
-_VALIDATION_ROWS = 4000  # the rows that settle the penalties and S
+_SCORED_ROWS = 4000  # the rows that settle the penalties and S
+_TARGETS_PER_PASS = 8  # over a remainder; each holds two centres × centres matrices meanwhile
 _LEAST_TRAINING_SHARE = 0.1  # of a target's weight, for the hold-out to say anything of it
 
 
 class Sums(NamedTuple):
     training: Moments
     held_out: Moments  # the validation rows, and any that would give them away
+
+    def plus(self, other: Self) -> Self:
+        return type(self)(self.training + other.training, self.held_out + other.held_out)
 
 
 @dataclass(frozen=True)
@@ -44,35 +50,58 @@ class Layout:
 
 
 class BlockwiseLayer:
-    """The per-target models of a large problem, whose X is in its own units."""
+    """The per-target models of a large problem, whose X is in its own units.
 
-    def __init__(self, problem: Problem, scaler: Scaler, recipe: Recipe) -> None:
+    With a `remainder`, the problem is only the sample of a table that is kept elsewhere.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        scaler: Scaler,
+        recipe: Recipe,
+        remainder: Remainder | None,
+        target_scaler: Scaler,
+    ) -> None:
         self._problem, self._scaler, self._recipe = problem, scaler, recipe
-        self._counts = problem.measured.sum(axis=0)
-        fold = problem.last_fold(_VALIDATION_ROWS)
-        self._is_held_out = np.ones(problem.n_rows, dtype=bool)
-        self._is_held_out[fold.train] = False
-        # The inputs play no part in the choice, and would be slow to copy.
-        tested = problem.with_inputs(problem.X[:, :0]).rows(fold.test)
-        self._validation_rows = fold.test[tested.sample_index(_VALIDATION_ROWS)]
-        self.validation = self._standardised(problem, self._validation_rows)
+        self._remainder, self._target_scaler = remainder, target_scaler
+        shares = 1.0 if remainder is None else remainder.sampled_shares[target_scaler.varies]
+        self._counts = (problem.measured.sum(axis=0) / shares).astype(int)
+        self._is_rare = (self._counts <= BLOCK_ROWS) & (shares == 1)
+
+        self._fold = problem.last_fold(_SCORED_ROWS)
+        validation = _sample_of(problem, self._fold.test, _SCORED_ROWS)
+        self._scored_rows = np.concatenate([validation, self._lone_rows(len(validation))])
+        self.scored = self._standardised(problem, self._scored_rows)
+        self._n_validation_rows = len(validation)
 
     def fit(self) -> list[BasisFit]:
-        """Each target's model on all rows, with held-out predictions of `validation`."""
-        is_rare = self._counts <= BLOCK_ROWS
-        rare, common = np.flatnonzero(is_rare).tolist(), np.flatnonzero(~is_rare).tolist()
+        """Each target's model on all rows, with held-out predictions of the `scored` rows."""
+        rare, common = (np.flatnonzero(side).tolist() for side in (self._is_rare, ~self._is_rare))
         fits = dict(zip(rare, parallel_map(self._fit_rare, rare), strict=True))
         layouts = list(track(parallel_map(self._lay_out, common), "Placing centres", len(common)))
-        solved = track(parallel_map(self._solve, self._sum(layouts)), "Targets", len(common))
-        fits.update(zip(common, solved, strict=True))
+        solved = parallel_map(self._solve, zip(layouts, self._sum(layouts), strict=True))
+        fits.update(zip(common, track(solved, "Fitting targets", len(common)), strict=True))
         return [fits[target] for target in sorted(fits)]
+
+    def _lone_rows(self, n_validation_rows: int) -> Ints:
+        """Training rows to leave out one by one, where the validation rows are too few for S."""
+        problem, training = self._problem, self._fold.train
+        if problem.folds or n_validation_rows == _SCORED_ROWS:
+            return training[:0]
+        _, first, counts = np.unique(
+            fingerprints(problem.X)[training], return_index=True, return_counts=True
+        )
+        without_twins = training[np.sort(first[counts == 1])]
+        return _sample_of(problem, without_twins, _SCORED_ROWS - n_validation_rows)
 
     def _fit_rare(self, target: int) -> BasisFit:
         """A target with few measurements cannot spare any, and is fitted as in a small table."""
         own = self._problem.targets([target])
-        rows = np.union1d(np.flatnonzero(own.measured[:, 0]), self._validation_rows)
+        rows = np.union1d(np.flatnonzero(own.measured[:, 0]), self._scored_rows)
         fit = self._recipe.fit(self._standardised(own, rows))
-        return fit._replace(held_out=fit.held_out[np.searchsorted(rows, self._validation_rows)])
+        held_out = fit.held_out[np.searchsorted(rows, self._scored_rows)]
+        return fit._replace(basis=_without_caches(fit.basis), held_out=held_out)
 
     def _lay_out(self, target: int) -> Layout:
         own, count = self._problem.targets([target]), int(self._counts[target])
@@ -83,26 +112,55 @@ class BlockwiseLayer:
         basis = _without_caches(fit.basis)
         return Layout(target, self._scaler, basis, precision_for(count), float(fit.penalties[0]))
 
-    def _sum(self, layouts: list[Layout]) -> Iterator[tuple[Layout, Sums]]:
-        for layout in layouts:
-            yield layout, layout.sum(self._problem, self._is_held_out)
+    def _sum(self, layouts: list[Layout]) -> Iterator[Sums]:
+        is_held_out = np.ones(self._problem.n_rows, dtype=bool)
+        is_held_out[self._fold.train] = False
+        for block in row_blocks(len(layouts), _TARGETS_PER_PASS):
+            sums = (layout.sum(self._problem, is_held_out) for layout in layouts[block])
+            if self._remainder is None:
+                yield from sums
+            else:
+                sum_batch = partial(_sum_batch, layouts[block], self._target_scaler)
+                yield from _add(sums, self._remainder.map_reduce(sum_batch, _add, self._fold.train))
 
     def _solve(self, task: tuple[Layout, Sums]) -> BasisFit:
-        layout, sums = task
-        basis, validation = _without_caches(layout.basis), self.validation.targets([layout.target])
-        everything = sums.training + sums.held_out
+        layout, (training, held_out_sums) = task
+        basis, dtype = _without_caches(layout.basis), layout.dtype
+        everything = training + held_out_sums
+        scored = self.scored.targets([layout.target])
+        validation, lone = map(
+            scored.rows, np.split(np.arange(scored.n_rows), [self._n_validation_rows])
+        )
         # Under time order, a target may have been measured only before the cut, or only after.
-        is_learned = sums.training.total_weight > _LEAST_TRAINING_SHARE * everything.total_weight
-        can_validate = is_learned and validation.measured.any()
-        penalty = self._recipe.penalty if can_validate else layout.penalty
-        fit = basis.validate(sums.training, validation, penalty, layout.dtype)
-        fit = basis.refit(fit, everything, layout.dtype)
-        held_out = fit.held_out if can_validate else np.full_like(fit.held_out, np.nan)
-        return fit._replace(basis=layout.basis, held_out=held_out)
+        is_learned = training.total_weight > _LEAST_TRAINING_SHARE * everything.total_weight
+        if is_learned and validation.measured.any():
+            fit = basis.validate(training, validation, self._recipe.penalty, dtype)
+            held_out = fit.held_out
+            if lone.n_rows:
+                held_out = np.vstack([held_out, basis.leave_one_out(fit, training, lone, dtype)])
+        else:
+            fit = basis.validate(training, validation, layout.penalty, dtype)
+            held_out = np.full(scored.Y.shape, np.nan)
+        return basis.refit(fit, everything, dtype)._replace(basis=layout.basis, held_out=held_out)
 
     def _standardised(self, problem: Problem, rows: Ints) -> Problem:
         part = problem.rows(rows)
         return part.with_inputs(self._scaler.transform(part.X))
+
+
+def _sample_of(problem: Problem, rows: Ints, size: int) -> Ints:
+    # The inputs play no part in the choice, and would be slow to copy.
+    return rows[problem.with_inputs(problem.X[:, :0]).rows(rows).sample_index(size)]
+
+
+def _sum_batch(layouts: list[Layout], target_scaler: Scaler, batch: Batch) -> list[Sums]:
+    Y = target_scaler.transform(batch.Y)[:, target_scaler.varies]
+    problem = Problem(batch.X, Y, batch.weights, folds=[], seed=0)
+    return [layout.sum(problem, batch.is_held_out) for layout in layouts]
+
+
+def _add(first: Iterable[Sums], second: Iterable[Sums]) -> list[Sums]:
+    return [one.plus(other) for one, other in zip(first, second, strict=True)]
 
 
 def _without_caches(basis: Basis) -> Basis:

@@ -1,9 +1,12 @@
 """The FCA-MTR estimator: its settings, and the order of its steps."""
 
 from collections.abc import Sequence
-from typing import Any
+from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.labels import InputLabel
@@ -12,6 +15,9 @@ from mtreg.core.problem import Problem
 from mtreg.core.scaling import Scaler
 from mtreg.core.state import storable
 from mtreg.core.threads import parallel_map
+from mtreg.errors import InputError
+from mtreg.large.dask_tables import is_dask, predict_lazily, sample_dask
+from mtreg.large.remainder import Remainder
 from mtreg.models.fca.blockwise import SAMPLE_ROWS, BlockwiseLayer
 from mtreg.models.fca.centers import check_clusterer
 from mtreg.models.fca.description import describe_layer
@@ -67,6 +73,7 @@ class FCARegressor(MultiTargetRegressor):
     """
 
     _standardises_inputs = False
+    _remainder: Remainder | None = None  # set only while `_fit_sample` runs
 
     def __init__(
         self,
@@ -99,9 +106,34 @@ class FCARegressor(MultiTargetRegressor):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from X and y, which may hold NaN where a target was not measured.
+
+        If X is a Dask array or frame, only a sample of it comes here; the workers sum the rest.
+        """
+        if not is_dask(X):
+            return super().fit(X, y, sample_weight, groups)
+        self._check_params()
+        return self._fit_sample(*sample_dask(X, y, sample_weight, groups, self.random_state))
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Predictions as float64: (rows, targets), or (rows,). For Dask input, a lazy array."""
+        if not is_dask(X):
+            return super().predict(X)
+        check_is_fitted(self)
+        return predict_lazily(self, X, self.target_scaler_.mean.shape if self.y_ndim_ == 2 else ())
+
     @property
     def centers_(self) -> list[Floats]:
-        centers = [np.empty((0, self.n_features_in_)) for _ in self.target_scaler_.mean]
+        centers: list[Floats] = [
+            np.empty((0, self.n_features_in_)) for _ in self.target_scaler_.mean
+        ]
         if network := self._network:
             parts = np.split(network.scaler.inverse_transform(network.centers), network.starts[1:])
             for target, part in zip(np.flatnonzero(self.target_scaler_.varies), parts, strict=True):
@@ -152,8 +184,28 @@ class FCARegressor(MultiTargetRegressor):
         check_choice("basis", self.basis, ("gaussian", "matern"))
         check_choice("learn_metric", self.learn_metric, (True, False))
 
+    def _fit_sample(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, remainder: Remainder | None
+    ) -> Self:
+        """Fit a table that is kept elsewhere, given its sample and what remains of it."""
+        is_splitter = not isinstance(self.cv, Integral | None)
+        # The one splitter that can be followed is the order of time, if the remainder knows it.
+        if is_splitter and remainder is not None and remainder.sample.time is None:
+            raise InputError(
+                "A splitter cannot cut a table that is not in memory. "
+                "Leave cv at None or give a count; groups are kept together either way."
+            )
+        self._remainder = remainder
+        try:
+            return super().fit(X, y, sample_weight, groups)
+        finally:
+            del self._remainder
+
+    def _merges_repeated_rows(self) -> bool:
+        return self._remainder is None  # which knows the sample's rows by their positions
+
     def _fit(self, problem: Problem) -> Network:
-        if problem.n_rows > BLOCK_ROWS:
+        if problem.n_rows > BLOCK_ROWS or self._remainder is not None:
             return self._fit_blockwise(problem)
         scaler, standardised, recipe = self._settle(problem)
         targets = [standardised.targets([target]) for target in range(problem.n_targets)]
@@ -161,8 +213,8 @@ class FCARegressor(MultiTargetRegressor):
 
     def _fit_blockwise(self, problem: Problem) -> Network:
         scaler, _, recipe = self._settle(problem.sample(SAMPLE_ROWS))
-        layer = BlockwiseLayer(problem, scaler, recipe)
-        return self._join(scaler, recipe, layer.fit(), layer.validation)
+        layer = BlockwiseLayer(problem, scaler, recipe, self._remainder, self.target_scaler_)
+        return self._join(scaler, recipe, layer.fit(), layer.scored)
 
     def _settle(self, sample: Problem) -> tuple[Scaler, Problem, Recipe]:
         """The scaling of the inputs, the sample under it, and the recipe with its metric."""
@@ -183,7 +235,8 @@ class FCARegressor(MultiTargetRegressor):
     def _join(
         self, scaler: Scaler, recipe: Recipe, fits: Sequence[BasisFit], held_out: Problem
     ) -> Network:
-        S, self.rank_penalty_ = np.eye(len(fits)), 0.0
+        S: Floats = np.eye(len(fits))
+        self.rank_penalty_ = 0.0
         if self.low_rank:
             is_honest = self.hidden == "loo"
             Z = np.hstack([fit.held_out if is_honest else fit.predict(held_out.X) for fit in fits])

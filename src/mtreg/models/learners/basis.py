@@ -129,6 +129,17 @@ class Basis:
         usable = [*penalties[:-1][penalties[:-1] > equations.rounding / 10], penalties[-1]]
         return descend(attempt, usable, start=max(0, len(usable) - _FIRST_FROM_THE_TOP))[1]
 
+    def leave_one_out(
+        self, fit: BasisFit, moments: Moments, rows: Problem, dtype: DTypeLike
+    ) -> Floats:
+        """Some of the rows that `fit` was solved on, each predicted by the fit without it."""
+        features = self.features(rows.X)
+        fitted = features @ fit.coef + fit.intercept
+        equations = NormalEquations(moments, self.roughness, dtype)
+        leverages = rows.weights * equations.leverages(features, fit.penalties[0])
+        pull = leverages / np.maximum(1 - leverages, 1e-6)
+        return fitted - pull[:, None] * np.nan_to_num(rows.Y - fitted)
+
     def refit(self, fit: BasisFit, everything: Moments, dtype: DTypeLike) -> BasisFit:
         """A validated fit solved again on all rows. It keeps its held-out predictions."""
         equations = NormalEquations(everything, self.roughness, dtype)
