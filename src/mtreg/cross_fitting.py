@@ -18,6 +18,7 @@ from mtreg.core.progress import listening, track
 from mtreg.core.threads import parallel_map, using_threads
 from mtreg.core.validation import as_group_labels, as_weights, check_measured
 from mtreg.errors import DataWarning, InputError
+from mtreg.large.remainder import Remainder
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean
 from mtreg.tables import frames
 from mtreg.tables.any_regressor import fit_any_regressor
@@ -36,6 +37,7 @@ class Sample:
     weights: Floats | None
     groups: Ints | None  # with a time, numbered in the order in which they begin
     time: Ints | None  # ranks
+    remainder: Remainder | None = None  # if these rows are drawn from a table too large to hold
 
     @classmethod
     def of(
@@ -155,6 +157,8 @@ def fit_rows(model: Any, sample: Sample, rows: Ints | None = None) -> Any:
     if sample.has_target_names:
         named = pl.DataFrame(dict(zip(sample.targets, Y.T, strict=True)))
         y = named.to_series() if sample.y_ndim == 1 else named
+    if sample.remainder is not None:
+        return clone(model)._fit_sample(X, y, weights, groups, sample.remainder.for_rows(rows))
     return clone(model).fit(X, y, sample_weight=weights, groups=groups)
 
 

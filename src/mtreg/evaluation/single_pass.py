@@ -26,6 +26,7 @@ from mtreg.intervals.calibration import (
     without_models,
 )
 from mtreg.known_targets import Coupling
+from mtreg.large.remainder import Remainder
 from mtreg.table_model import TableRegressor
 
 _FEWEST_ROWS_TO_SPLIT = 400
@@ -44,14 +45,16 @@ def fit_and_evaluate(
     with_importance: bool = True,
     random_state: Any = 0,
     n_jobs: int | None = None,
+    remainder: Remainder | None = None,
 ) -> tuple[TableRegressor, Evaluation | None]:
     """Fit a clone on all rows, and learn from its folds all that they can tell.
 
     The model is a `CalibratedRegressor`. With `coverage` it holds the fold models that its
     guarantee needs: all of them for CV+, one for split conformal, none in time order.
     `cv=0` skips the folds, and gives a plain model and no evaluation.
+    With a `remainder`, X and Y are its sample: every fit also sums it, and the sample is scored.
     """
-    sample = Sample.of(X, Y, sample_weight, groups, time)
+    sample = replace(Sample.of(X, Y, sample_weight, groups, time), remainder=remainder)
     if cv == 0:
         if coverage is not None:
             raise InputError("Intervals need held-out errors. Drop --folds 0, or --coverage.")

@@ -3,7 +3,7 @@
 The work runs on Dask's current scheduler: threads, or the cluster of the default `Client`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import Context
 from copy import copy
 from functools import partial, reduce
@@ -60,12 +60,11 @@ def predict_lazily(model: Any, X: Any, shape: tuple[int, ...]) -> Any:
     )
 
 
-def predict_frame_lazily(model: Any, X: Any, names: list[str], shape: tuple[int, ...]) -> Any:
-    """As `predict_lazily`, but a Dask frame with named columns, and X's index if it has one."""
-    predictions = predict_lazily(model, X, shape)
+def lazy_table(X: Any, predictions: Any, names: Sequence[str]) -> Any:
+    """Lazy predictions as a Dask frame with named columns, and X's index if it has one."""
     return import_extra("dask.dataframe").from_dask_array(
-        predictions if shape else predictions[:, None],
-        columns=names,
+        predictions if predictions.ndim == 2 else predictions[:, None],
+        columns=list(names),
         index=X.index if _is_frame(X) else None,
     )
 

@@ -24,7 +24,8 @@ class Rows(NamedTuple):
 
     def take(self, rows: Ints) -> Self:
         X = nw.to_native(nw.from_native(self.X, pass_through=True)[rows], pass_through=True)
-        return self._make([X, *(None if values is None else values[rows] for values in self[1:])])
+        others: list[Any] = [None if values is None else values[rows] for values in self[1:]]
+        return type(self)(X, *others)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

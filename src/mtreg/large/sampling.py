@@ -13,7 +13,7 @@ from mtreg.large.parts import Rows
 from mtreg.numerics.arrays import Bools, Floats
 
 _CELLS = 10**7
-_LEAST_ROWS, _MOST_ROWS = 20_000, 100_000
+_LEAST_ROWS, _MOST_ROWS = 25_000, 100_000
 _LEAST_CELLS_PER_TARGET = 8000  # enough to place its centres
 
 
