@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import starmap
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,7 @@ _PART_CELLS = 4_000_000
 _LEAST_PART_ROWS = 4096
 
 _Result = TypeVar("_Result")
+_Roles = TypeVar("_Roles", bound="Roles")
 
 
 class Roles(Protocol):
@@ -70,14 +71,14 @@ def is_worth_streaming(source: str) -> bool:
 
 def sample_file(
     read: Callable[[], Iterable[LoadedTable]],
-    assign_roles: Callable[[LoadedTable], Roles],
+    assign_roles: Callable[[LoadedTable], _Roles],
     random_state: Any,
-) -> SampledFile:
+) -> tuple[SampledFile, _Roles]:
     """Draw the sample. `read` starts a pass over the file; `assign_roles` sees its first batch."""
     parts = _FileParts(read, assign_roles)
     sample, remainder, n_rows = split(parts, random_state)
     assert parts.roles is not None and sample.origins is not None
-    return SampledFile(
+    file = SampledFile(
         sample.X,
         pl.DataFrame(sample.Y, schema=list(parts.roles.targets), orient="row", nan_to_null=True),
         {"groups": sample.groups, "time": sample.time, "sample_weight": sample.weights},
@@ -85,13 +86,14 @@ def sample_file(
         sample.origins,
         n_rows,
     )
+    return file, parts.roles
 
 
 @dataclass
-class _FileParts:
+class _FileParts(Generic[_Roles]):
     read: Callable[[], Iterable[LoadedTable]]
-    assign_roles: Callable[[LoadedTable], Roles]
-    roles: Roles | None = None
+    assign_roles: Callable[[LoadedTable], _Roles]
+    roles: _Roles | None = None
     n_rows: int | None = None  # known after the first pass
     n_parts: int | None = None
 
