@@ -17,6 +17,13 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise InputError(f"{str(target)!r} is a folder. Give the name of a file.")
     if not target.parent.is_dir():
         raise InputError(f"There is no folder {str(target.parent)!r}. Create it first.")
+    is_device = target.exists() and not target.is_file()
+    places = [target] if target.exists() else []
+    if not is_device:
+        places.append(target.resolve().parent)  # the scratch file goes there
+    for place in places:
+        if not os.access(place, os.W_OK):
+            raise InputError(f"{str(place)!r} is read-only. Choose another place for the file.")
 
 
 @contextmanager

@@ -52,4 +52,5 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", tidy(name)).casefold()
+    """Also without the apostrophe that keeps a name such as =y from being a formula."""
+    return unicodedata.normalize("NFKC", tidy(name)).casefold().removeprefix("'")

@@ -1,6 +1,8 @@
 """Writing a table as CSV, xlsx or Parquet: whole or not at all, and with text kept as text."""
 
+import io
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -16,6 +18,8 @@ from mtreg.errors import InputError
 _Path = str | os.PathLike[str]
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+_SHEET_DIGITS = 15
+_CSV_PIECE_CELLS = 1_000_000
 _NOT_WRITTEN = {".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json", ".gz", ".bz2", ".xz", ".zip"}
 _FORMULA = r"^\s*[=+\-@]"
 _HARMLESS = r"^\s*[+\-][\d.,\s]*([eE][+\-]?\d+)?%?$"  # a signed number, or a lone dash
@@ -43,7 +47,12 @@ def write_table(
     check_table_output(path, inputs=inputs)
     write = _WRITERS.get(Path(path).suffix.lower(), _write_csv)
     with replacing(path) as scratch:
-        write(frames, scratch)
+        try:
+            write(frames, scratch)
+        except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+            if found := re.search(r"\(os error (\d+)\)", str(error)):
+                raise OSError(int(found[1]), os.strerror(int(found[1])), str(path)) from None
+            raise
 
 
 def check_output(path: _Path, *, inputs: Iterable[_Path] = ()) -> None:
@@ -73,13 +82,21 @@ def _as_csv(frames: Iterator[pl.DataFrame], separator: str) -> Iterator[str]:
             names = _inert(pl.Series(frame.columns, dtype=pl.String))
             header = pl.DataFrame([names.to_list()], orient="row")
             yield header.write_csv(include_header=False, separator=separator)
-        columns = [
-            _inert(column.cast(pl.String))
-            if column.dtype in (pl.String, pl.Categorical, pl.Enum)
-            else column
-            for column in frame
-        ]
-        yield pl.DataFrame(columns).write_csv(include_header=False, separator=separator)
+        cells = pl.DataFrame({str(i): _for_csv(column) for i, column in enumerate(frame)})
+        for rows in cells.iter_slices(max(_CSV_PIECE_CELLS // cells.width, 1)):
+            yield rows.write_csv(include_header=False, separator=separator)
+
+
+def _for_csv(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return _inert(column.cast(pl.String))
+    _check_flat(column)
+    return column.dt.to_string("iso") if column.dtype == pl.Duration else column
+
+
+def _check_flat(column: pl.Series) -> None:
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise InputError(f"Column {column.name!r} holds lists, records or bytes. Write .parquet.")
 
 
 def _inert(text: pl.Series) -> pl.Series:
@@ -105,24 +122,38 @@ def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
 def _write_xlsx(frames: Iterator[pl.DataFrame], path: Path) -> None:
     import xlsxwriter
 
-    first = next(frames)
-    rows = (row for frame in chain([first], frames) for row in frame.fill_nan(None).iter_rows())
+    packed = io.BytesIO()  # on a full disk, xlsxwriter would leave its own file open
     with TemporaryDirectory() as folder:
         options = {"constant_memory": True, "tmpdir": folder, "remove_timezone": True}
         options |= {"default_date_format": "yyyy-mm-dd hh:mm:ss", "nan_inf_to_errors": True}
         try:
-            with xlsxwriter.Workbook(path, options) as workbook:
-                sheet = workbook.add_worksheet()
-                sheet.add_write_handler(str, _write_string)
-                for number, row in enumerate(chain([first.columns], rows)):
-                    if sheet.write_row(number, 0, row):
-                        raise InputError(
-                            f"Row {number + 1:,} does not fit a sheet, which holds "
-                            f"{_SHEET_ROWS:,} rows, {_SHEET_COLUMNS:,} columns and "
-                            f"{_SHEET_CELL_CHARACTERS:,} characters a cell. Write .csv or .parquet."
-                        )
+            with xlsxwriter.Workbook(packed, options) as workbook:
+                _fill_sheet(workbook.add_worksheet(), frames)
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None  # the OSError that it wraps
+    path.write_bytes(packed.getbuffer())
+
+
+def _fill_sheet(sheet: Any, frames: Iterator[pl.DataFrame]) -> None:
+    sheet.add_write_handler(str, _write_string)
+    sheet.add_write_handler(int, _write_long_integer)
+    first = next(frames)
+    for column in first:
+        _check_flat(column)
+    rows = (row for frame in chain([first], frames) for row in frame.iter_rows())
+    for number, row in enumerate(chain([first.columns], rows)):
+        if sheet.write_row(number, 0, [None if cell != cell else cell for cell in row]):
+            raise InputError(
+                f"Row {number + 1:,} does not fit a sheet, which holds {_SHEET_ROWS:,} rows, "
+                f"{_SHEET_COLUMNS:,} columns and {_SHEET_CELL_CHARACTERS:,} characters a cell. "
+                "Write .csv or .parquet."
+            )
+
+
+def _write_long_integer(sheet: Any, row: int, column: int, value: int, *style: Any) -> int | None:
+    """As text, if a spreadsheet would round it. None leaves the cell to xlsxwriter."""
+    is_long = abs(value) >= 10**_SHEET_DIGITS
+    return sheet.write_string(row, column, str(value), *style) if is_long else None
 
 
 def _write_string(sheet: Any, row: int, column: int, text: str, *style: Any) -> int:

@@ -155,12 +155,15 @@ def _find_separator(texts: list[str]) -> str:
     best = max(merits, key=merits.__getitem__)
     if merits[best] == 0:
         return ","
-    if best in ", " and (best in texts[0].strip()) != any(best in t.strip() for t in texts[1:]):
-        # One column, with cells such as 1,5 or a name such as "dry weight".
-        whole = form_matrix([[text.strip()] for text in texts[1:]], 1)
-        if np.mean(whole & VALUE > 0) > 0.9:
-            return "\t"
-    return best
+    return "\t" if best in ", " and _is_one_column(texts, best) else best
+
+
+def _is_one_column(texts: list[str], separator: str) -> bool:
+    """Whether the separator is only part of cells such as 1,5 or of a name such as "dry weight"."""
+    name, *cells = map(str.strip, texts)
+    if not cells or (separator in name) == any(separator in cell for cell in cells):
+        return False
+    return bool(np.mean(form_matrix([cells], len(cells)) & VALUE > 0) > 0.9)
 
 
 def _merit(texts: list[str], separator: str) -> float:

@@ -1,0 +1,203 @@
+"""How fast files are read, how that grows, and how quickly input past a limit is refused.
+
+    nice python benchmarks/reading_files.py [speed] [growth] [limits] [streaming]
+
+Each measurement runs in a process of its own. The files are made in a temporary folder, and
+`streaming` needs 3 GB there. Linux only, since it reads peak memory from /proc.
+"""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import xlsxwriter
+
+from mtreg import limits
+from mtreg.tables.writing import write_table
+
+MB = 10**6
+MEASURE = """
+import json, resource, sys, time
+import polars as pl
+import mtreg, mtreg.cli, mtreg.tables.reading
+def peak():
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
+path, message = sys.argv[1], ""
+{setup}
+before, started = peak(), time.process_time()
+try:
+    {work}
+except (mtreg.InputError, SystemExit) as error:
+    message = str(error)
+print(json.dumps([time.process_time() - started, peak(), peak() - before, message]))
+"""
+READ = "mtreg.read_table(path)"
+
+
+def measure(work: str, path: Path, setup: str = "") -> tuple[float, float, float, str]:
+    """CPU seconds, peak memory and its growth in MB, and the message of a refusal."""
+    command = [sys.executable, "-c", MEASURE.format(work=work, setup=setup), str(path)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
+    seconds, peak, growth, message = json.loads(done.stdout.splitlines()[-1])
+    return seconds, peak / MB, growth / MB, message
+
+
+def numbers(n_rows: int, n_columns: int = 20, seed: int = 0) -> pl.DataFrame:
+    return pl.DataFrame(np.random.default_rng(seed).normal(size=(n_rows, n_columns)))
+
+
+def rounded(n_rows: int, n_columns: int = 20) -> pl.DataFrame:
+    return numbers(n_rows, n_columns).select(pl.all().round(6))
+
+
+def mixed(n_rows: int) -> pl.DataFrame:
+    row, first = pl.int_range(n_rows), pl.first()
+    return rounded(n_rows, 14).with_columns(
+        row=row,
+        sample=pl.format("S{}", row),
+        site=pl.when(first > 0).then(pl.lit("north")).otherwise(pl.lit("south")),
+        time=pl.from_epoch(1_600_000_000 + 60 * row).dt.to_string("%Y-%m-%d %H:%M:%S"),
+        passed=first > 1,
+        gaps=pl.when(first > -1).then(first),
+    )
+
+
+def speed(folder: Path) -> None:
+    german = {"separator": ";", "decimal_comma": True}
+    tables: dict[str, tuple[Callable[[], pl.DataFrame], dict]] = {
+        "20 columns, 17 digits": (lambda: numbers(510_000), {}),
+        "20 columns, 6 decimals": (lambda: rounded(1_065_000), {}),
+        "the same, Windows line ends": (lambda: rounded(1_060_000), {"line_terminator": "\r\n"}),
+        "50 columns of integers": (lambda: (numbers(1_030_000, 50) * 200).cast(pl.Int64), {}),
+        "numbers, text, times and gaps": (lambda: mixed(1_090_000), {}),
+        "2,000 columns": (lambda: rounded(10_650, 2000), {}),
+        "semicolons and decimal commas": (lambda: rounded(1_065_000), german),
+    }
+    print("| CSV file | MB | `polars.read_csv` | `read_table` | Ratio |\n|---|--:|--:|--:|--:|")
+    for label, (make, dialect) in tables.items():
+        make().write_csv(path := folder / "table.csv", **dialect)
+        bare = f"pl.read_csv(path, **{german if dialect is german else {}})"
+        runs = [(measure(bare, path)[0], measure(READ, path)[0]) for _ in range(3)]
+        theirs, ours = np.min(runs, axis=0)
+        size = path.stat().st_size / MB
+        print(f"| {label} | {size:.0f} | {theirs:.2f} s | {ours:.2f} s | {ours / theirs:.2f} |")
+
+
+def write_arff(path: Path, n_columns: int, rows: str) -> None:
+    attributes = "".join(f"@attribute x{i} numeric\n" for i in range(n_columns))
+    path.write_text(f"@relation r\n{attributes}@data\n{rows}")
+
+
+def growth(folder: Path) -> None:
+    def irregular(path: Path, n_rows: int) -> None:
+        mixed(n_rows).with_columns(site=pl.lit("two\nlines")).write_csv(path, separator=";")
+
+    def dense(path: Path, n_rows: int) -> None:
+        write_arff(path, 20, rounded(n_rows).write_csv(include_header=False))
+
+    writers: dict[str, tuple[int, Callable[[Path, int], None]]] = {
+        "clean.csv": (100_000, lambda path, n: mixed(n).write_csv(path)),
+        "line-breaks-in-cells.csv": (20_000, irregular),
+        "dense.arff": (50_000, dense),
+        "sparse.arff": (10_000, lambda path, n: write_arff(path, 100, "{3 1.5,70 2}\n" * n)),
+        "table.xlsx": (5_000, lambda path, n: write_table(rounded(n), path)),
+        "table.parquet": (100_000, lambda path, n: mixed(n).write_parquet(path)),
+    }
+    print(
+        "| File | Rows | Time | Memory | Time at 10× | Memory at 10× |\n|---|--:|--:|--:|--:|--:|"
+    )
+    for name, (n_rows, write) in writers.items():
+        results = []
+        for rows in (n_rows, 10 * n_rows):
+            write(folder / name, rows)
+            results.append(min(measure(READ, folder / name) for _ in range(2)))
+        (seconds, _, memory, _), (more_seconds, _, more_memory, _) = results
+        ratios = f"{more_seconds / seconds:.1f}× | {more_memory / memory:.1f}×"
+        print(f"| {name} | {n_rows:,} | {seconds:.2f} s | {memory:.0f} MB | {ratios} |")
+
+
+def write_past_limits(folder: Path) -> None:
+    width, piece = limits.MAX_COLUMNS + 1, b"1,2\n" * 2**20
+    n_pieces = limits.MAX_UNPACKED_BYTES // len(piece) + 1
+    numbers(200, width).write_csv(folder / "columns.csv")
+    numbers(2, width).write_parquet(folder / "columns.parquet")
+    write_arff(folder / "columns.arff", 50 * width, "{}\n")
+    (folder / "cell.csv").write_bytes(b"a,b\n" + b"1,x\n" * MB + b"1," + b"x" * 200_000)
+    (folder / "line.csv").write_bytes(b"1," * 200 * MB)
+    (folder / "open-quote.csv").write_bytes(b'a,b\n1,"2\n' + piece * 50)
+    write_arff(folder / "sparse.arff", limits.MAX_COLUMNS, "{}\n" * MB)
+    (folder / "unpacked.csv.gz").write_bytes(gzip.compress(piece) * n_pieces)
+    with (
+        zipfile.ZipFile(
+            folder / "unpacked.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1
+        ) as book,
+        book.open("xl/sharedStrings.xml", "w") as part,
+    ):
+        part.writelines([piece] * n_pieces)
+    with xlsxwriter.Workbook(folder / "far-cell.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", 1)
+        sheet.write("XFD1048576", 1)
+    with xlsxwriter.Workbook(folder / "repeated-text.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["x" * 32_000] * 100_000)
+    zeros = pl.select(pl.repeat(0.0, MB).alias("x"))
+    pl.concat([zeros.lazy()] * 300).sink_parquet(folder / "cells.parquet")
+
+
+def refusals(folder: Path) -> None:
+    write_past_limits(folder)
+    cap = "resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))"
+    print("| File | Time | Peak memory | Message |\n|---|--:|--:|---|")
+    for path in sorted(folder.iterdir()):
+        seconds, peak, _, message = measure(READ, path, setup=cap)
+        print(f"| {path.name} | {seconds:.2f} s | {peak:.0f} MB | {message or 'NOT REFUSED'} |")
+
+
+def streaming(folder: Path) -> None:
+    import pyarrow.parquet as pq
+
+    import mtreg
+
+    sample = numbers(2000, 54)
+    mtreg.save(mtreg.make_model("fca").fit(sample[:, :50], sample[:, 50:]), folder / "model.mtr")
+
+    def pieces(count: int) -> pl.LazyFrame:
+        return pl.concat([numbers(100_000, 50).lazy()] * count)
+
+    def in_large_groups(path: Path) -> None:
+        group = numbers(2**20, 50).to_arrow()
+        with pq.ParquetWriter(path, group.schema) as writer:
+            for _ in range(5):
+                writer.write_table(group)
+
+    writers: dict[str, Callable[[Path], None]] = {
+        "table.csv": lambda path: pieces(21).sink_csv(path),
+        "polars.parquet": lambda path: pieces(53).sink_parquet(path),
+        "pyarrow.parquet": in_large_groups,
+    }
+    print("| `predict` on | MB | Time | Peak memory |\n|---|--:|--:|--:|")
+    for name, write in writers.items():
+        write(path := folder / name)
+        output = folder / f"predicted{path.suffix}"
+        words = ["mtreg", "predict", str(folder / "model.mtr"), str(path), "-o", str(output)]
+        seconds, peak, _, status = measure("mtreg.cli.main()", path, setup=f"sys.argv = {words}")
+        assert status in ("", "0") and output.exists()
+        print(f"| {name} | {path.stat().st_size / MB:.0f} | {seconds:.0f} s | {peak:.0f} MB |")
+        path.unlink()
+
+
+if __name__ == "__main__":
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    parts = {"speed": speed, "growth": growth, "limits": refusals, "streaming": streaming}
+    for part in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[part](Path(scratch))
+        print(flush=True)
