@@ -10,9 +10,11 @@ from mtreg.core.folds import shuffled_folds
 from mtreg.core.params import draw_seed
 from mtreg.core.predictors import Predictor
 from mtreg.core.problem import Problem
+from mtreg.core.scaling import Scaler
 from mtreg.core.state import require, storable
 from mtreg.cross_fitting import HeldOut, Sample
 from mtreg.models.learners.forests import random_forest
+from mtreg.models.learners.linear import linear
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.tables import frames
 from mtreg.tables.schema import match_names
@@ -20,6 +22,9 @@ from mtreg.tables.surprises import tallying_surprises
 
 FEWEST_ROWS_TO_ADAPT = 200
 _MOST_ROWS = 10_000
+_USUAL_MISS_RATE = 0.1
+_FEWEST_ERRORS_BEYOND = 6
+_TREND_FOLDS = 5
 _TREES = 25
 _LARGEST_RELATIVE_ERROR = 6.0  # a few wild errors must not choose the splits
 _SMALLEST_FACTOR = 0.15
@@ -64,6 +69,8 @@ class Shape:
     """A factor around 1 for each row and target, from a forest fitted to relative errors."""
 
     clues: Clues
+    scaler: Scaler
+    trend: Predictor  # one more clue, along which errors grow: trees cannot cut diagonally
     forest: Predictor
     own_share: float  # of a target's own factor; the rest is the mean over the targets
     strength: float  # 1 takes the forest at its word
@@ -72,7 +79,8 @@ class Shape:
         require(0 <= self.own_share <= 1 and 0 < self.strength < np.inf, "the shape of intervals")
 
     def factors(self, model: Any, X: Any, predictions: Floats) -> Floats:
-        expected = self.forest.predict(self.clues.read(model, X, predictions))
+        clues = self.scaler.transform(self.clues.read(model, X, predictions))
+        expected = self.forest.predict(np.column_stack([clues, self.trend.predict(clues)]))
         return _tempered(expected, self.own_share, self.strength)
 
 
@@ -95,13 +103,16 @@ class Spread:
         """Learn from held-out errors. It follows the row only where that clearly fits better."""
         seen = seen.at_most(_MOST_ROWS, rng)
         errors = np.abs(seen.residuals(sample))
-        scale = np.sqrt(measured_mean(errors**2, np.ones(len(errors))))
+        shape = None
+        if adaptive and len(errors) >= FEWEST_ROWS_TO_ADAPT:
+            shape, factors = _learn_shape(model, sample, seen, errors, rng)
+            errors = errors / factors
+        miss_rate = _USUAL_MISS_RATE / errors.shape[1]
+        scale = np.array([_tail_size(column, miss_rate) for column in errors.T])
         if not (scale > 0).all():  # no error was seen, yet a later row may have one
             extent = np.nanmax(sample.Y, axis=0) - np.nanmin(sample.Y, axis=0)
             scale = np.where(scale > 0, scale, extent)
-        if not adaptive or len(errors) < FEWEST_ROWS_TO_ADAPT:
-            return cls(scale)
-        return cls(scale, _learn_shape(model, sample, seen, errors, rng))
+        return cls(scale, shape)
 
     def at(self, model: Any, X: Any, predictions: Floats) -> Floats:
         """The unit for each row of X and each target."""
@@ -110,9 +121,23 @@ class Spread:
         return self.scale * self.shape.factors(model, X, predictions)
 
 
+def _tail_size(errors: Floats, miss_rate: float) -> float:
+    """About the error that this share of the rows exceed, averaged over the neighbouring ranks.
+
+    In such units every target misses the box about equally often, however heavy its tail.
+    """
+    largest = np.sort(errors[~np.isnan(errors)])[::-1]
+    if not len(largest):
+        return 0.0
+    rank = min(max(miss_rate * len(largest), _FEWEST_ERRORS_BEYOND), len(largest) / 2)
+    tail = largest[int(rank / 2) : int(1.5 * rank) + 1].mean()
+    return float(max(tail, _SMALLEST_FACTOR * np.sqrt(np.mean(largest**2))))
+
+
 def _learn_shape(
     model: Any, sample: Sample, seen: HeldOut, errors: Floats, rng: np.random.Generator
-) -> Shape | None:
+) -> tuple[Shape | None, Floats]:
+    """The shape, if it clearly helps, and its factors for these rows had it not seen them."""
     ones = np.ones(len(errors))
     typical = measured_mean(errors, ones)
     relative = np.minimum(errors / np.where(typical > 0, typical, np.nan), _LARGEST_RELATIVE_ERROR)
@@ -123,10 +148,18 @@ def _learn_shape(
     X = frames.take_rows(sample.X, seen.rows)
     clues = Clues.of(X)
     units = sample.units_of(seen.rows)
-    folds = [] if sample.groups is None else shuffled_folds(units, 5, rng)
-    problem = Problem(clues.read(model, X, seen.predictions), filled, ones, folds, draw_seed(rng))
+    values = clues.read(model, X, seen.predictions)
+    scaler = Scaler.fit(values, ones)
+    values, seed = scaler.transform(values), draw_seed(rng)
+    # Folds, since a leave-one-out trend would betray each row's own error to the trees.
+    folds = shuffled_folds(units, _TREND_FOLDS, rng)
+    trend = linear(Problem(values, row_means[:, None] - 1, ones, folds, seed))
+    values = np.column_stack([values, trend.held_out_or_fitted(values)])
+    problem = Problem(values, filled, ones, [] if sample.groups is None else folds, seed)
     leaf_size = round(np.sqrt(len(errors)))
-    forest, expected = random_forest(problem, n_trees=_TREES, max_features=0.6, leaf_size=leaf_size)
+    forest, expected = random_forest(
+        problem, n_trees=_TREES, max_features=None, leaf_size=leaf_size
+    )
     expected = np.nan_to_num(expected, nan=1.0)
 
     gains = {
@@ -134,7 +167,9 @@ def _learn_shape(
         for setting in product(_OWN_SHARES, _STRENGTHS)
     }
     best = max(gains, key=lambda setting: gains[setting].sum())
-    return Shape(clues, forest, *best) if _is_clear(gains[best], units) else None
+    if not _is_clear(gains[best], units):
+        return None, np.ones(errors.shape)
+    return Shape(clues, scaler, trend.predictor, forest, *best), _tempered(expected, *best)
 
 
 def _tempered(expected: Floats, own_share: float, strength: float) -> Floats:
