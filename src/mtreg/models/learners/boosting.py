@@ -24,6 +24,7 @@ _SEARCH_INPUTS = 64
 _ROW_SHARE = 0.8
 _INPUT_SHARE = 1 / 3
 _LEAST_INPUTS = 8
+_MERIT = 0.3
 _MIXTURES = 4
 _LEAF_WEIGHT = 2.0
 _LEAST_GAIN = 1.5  # in units of the residual variance, as is the next
@@ -132,13 +133,14 @@ class _Search:
     def __init__(self, bins: Bins, n_train: int, rng: np.random.Generator) -> None:
         self._codes = np.ascontiguousarray(bins.codes[:, :n_train].T)
         self._rng = rng
+        self._merits = np.ones(len(bins.codes))  # inputs that served are drawn more often
 
     def grow(self, residuals: _Residuals, learning: Bools, depth: int) -> tuple[BinnedTree, Floats]:
         rng, (n_rows, n_inputs) = self._rng, self._codes.shape
         size = min(_SEARCH_ROWS, int(np.ceil(_ROW_SHARE * n_rows)))
         rows = np.sort(rng.choice(n_rows, size, replace=False, shuffle=False))
         size = min(_SEARCH_INPUTS, max(_LEAST_INPUTS, round(_INPUT_SHARE * n_inputs)))
-        inputs = rng.permutation(n_inputs)[:size]
+        inputs = np.argsort(rng.exponential(size=n_inputs) / self._merits)[:size]
 
         variances = residuals.mean_squares(rows)
         mixtures = np.eye(len(learning))[:, learning]
@@ -154,6 +156,8 @@ class _Search:
             leaf_weight=_LEAF_WEIGHT,
             least_gain=_LEAST_GAIN,
         )
+        for level in tree.levels[:1]:
+            self._merits[level.inputs] += _MERIT * n_inputs / len(inputs)
         return tree, variances
 
 
