@@ -16,6 +16,7 @@ class Method(NamedTuple):
 
 
 METHODS = {
+    "auto": Method(models.AutoRegressor, "a blend of unlike models that needs no tuning"),
     "fca": Method(models.FCARegressor, "FCA-MTR: radial basis features and a low-rank layer"),
     "fca-plus": Method(
         models.FCARegressor,
@@ -43,7 +44,7 @@ METHODS = {
         models.FeatureStackRegressor, "stacking with distances to each target's own medoids"
     ),
 }
-DEFAULT_METHOD = "fca"
+DEFAULT_METHOD = "auto"
 
 
 def model_names() -> list[str]:

@@ -92,3 +92,15 @@ class Blend:
         for part, weights in zip(self.parts, self.weights, strict=True):
             predictions += weights * part.predict(X)
         return predictions
+
+
+@storable("composition")
+@dataclass(frozen=True)
+class Composition:
+    """One predictor applied to the outputs of another."""
+
+    inner: Predictor
+    outer: Predictor
+
+    def predict(self, X: Floats) -> Floats:
+        return self.outer.predict(self.inner.predict(X))

@@ -1,5 +1,6 @@
 """The methods, as scikit-learn estimators on numeric arrays. `make_model` adds table handling."""
 
+from mtreg.models.auto.regressor import AutoRegressor
 from mtreg.models.baselines import LinearRegressor, MeanRegressor
 from mtreg.models.erc import ChainEnsembleRegressor
 from mtreg.models.fca.features import TargetSpecificFeatures
@@ -16,6 +17,7 @@ from mtreg.models.svrcc import SVRChainRegressor
 from mtreg.models.tsf_stack import FeatureStackRegressor
 
 __all__ = [
+    "AutoRegressor",
     "ChainEnsembleRegressor",
     "ClusteringTreeRegressor",
     "FCARegressor",

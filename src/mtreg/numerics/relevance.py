@@ -1,5 +1,8 @@
 """One relevance weight per input, by Gaussian-process marginal likelihood."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
@@ -7,33 +10,40 @@ from scipy.optimize import minimize
 from mtreg.numerics.arrays import Floats
 from mtreg.numerics.kernels import squared_distances
 
+_PRIOR_SPREAD = 1.5
 
-def learn_metric(
-    X: Floats,
-    Y: Floats,
-    weights: Floats,
-    *,
-    start: Floats,
-    noise: float = 0.1,
-    steps: int = 15,
-    spread: float = 1.5,
-) -> tuple[Floats, float]:
-    """Inverse length scales of a Matérn-3/2 kernel that all targets share, and its noise.
 
-    L-BFGS starts at the metric `start` and at `noise`, the noise variance over the signal's.
-    A prior of standard deviation `spread` holds the log weights together.
-    """
-    bounds = [(-12.0, 4.0)] * X.shape[1] + [(-18.0, 5.0)]
+class Block(NamedTuple):
+    """Rows that are modelled together, and apart from the other blocks."""
+
+    X: Floats
+    Y: Floats
+    weights: Floats
+
+
+class Metric(NamedTuple):
+    scales: Floats  # one over the length scale of each input
+    noise: float  # the variance of the noise over that of the signal
+
+
+def learn_metric(blocks: Sequence[Block], start: Metric, steps: int = 15) -> Metric:
+    """The Matérn-3/2 kernel, shared by all targets, that L-BFGS reaches from `start`."""
+    spread = _PRIOR_SPREAD * np.sqrt(len(blocks))  # each block bears its part of the prior
+
+    def objective(logs: Floats) -> tuple[float, Floats]:
+        terms = [negative_log_posterior(logs, *block, spread) for block in blocks]
+        values, gradients = zip(*terms, strict=True)
+        return sum(values), np.sum(gradients, axis=0)
+
     result = minimize(
-        negative_log_posterior,
-        np.log(np.append(start, noise)),
-        args=(X, Y, weights, spread),
+        objective,
+        np.log(np.append(*start)),
         jac=True,
         method="L-BFGS-B",
-        bounds=bounds,
+        bounds=[(-12.0, 4.0)] * len(start.scales) + [(-18.0, 5.0)],
         options={"maxiter": steps, "maxfun": steps + 5},
     )
-    return np.exp(result.x[:-1]), float(np.exp(result.x[-1]))
+    return Metric(np.exp(result.x[:-1]), float(np.exp(result.x[-1])))
 
 
 def negative_log_posterior(
@@ -43,6 +53,7 @@ def negative_log_posterior(
 
     Each target's signal variance is at its optimum, which leaves
     Σ_j (n/2) log(y_jᵀ C⁻¹ y_j) + (m/2) log det C, with C the kernel plus the noise.
+    A prior of standard deviation `spread` holds the log weights together.
     """
     n_rows, n_targets = Y.shape
     scaled, noise = X * np.exp(logs[:-1]), np.exp(logs[-1]) / weights

@@ -1,0 +1,1 @@
+"""`auto`: a blend of a few unlike members, weighted per target on held-out predictions."""

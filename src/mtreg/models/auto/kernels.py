@@ -1,0 +1,123 @@
+"""Kernel ridge with a learned metric, held out honestly at any number of rows."""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from mtreg.core.folds import Fold
+from mtreg.core.predictors import Blend, KernelExpansion, Predictor
+from mtreg.core.problem import Fit, Problem
+from mtreg.models.auto.plan import Plan, some_of
+from mtreg.models.learners.basis import Basis
+from mtreg.models.learners.kernel import fit_kernel
+from mtreg.models.learners.metric import learned_metric
+from mtreg.numerics.arrays import Floats
+
+_CROSS_FITS = 3
+_METRIC_ROWS = 400
+_PATCHES = 7
+_PILOT_ROWS = 600
+_SAMPLE_ROWS = 50_000
+_MOST_SUMMED_ROWS = 200_000
+_SUMMING_OPERATIONS = 1.5e11
+_LEAST_LANDMARKS, _MOST_LANDMARKS = 800, 2000
+
+
+class _Shape(NamedTuple):
+    kernel: str
+    stretch: float  # multiplies the metric, which was learned for the Matérn kernel
+
+
+_SHAPES = (_Shape("matern", 1.0), _Shape("gaussian", 1.5), _Shape("gaussian", 4.0))
+_MARGIN = 0.97  # the Gaussian kernel fails badly where it fails, so it must win clearly
+
+
+def metric_kernel(problem: Problem, plan: Plan, *, rough: bool = False) -> Fit | None:
+    """One relevance weight per input, shared by the targets. `rough` is `learned_metric`'s."""
+    if plan.hold_out is None:
+        return _cross_fitted(problem, plan.effort, rough)
+    return _on_landmarks(problem, plan.hold_out, plan.effort, rough)
+
+
+def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Fit | None:
+    """The mean of a few fits on all rows, each scored on rows that its metric has not seen.
+
+    A metric learned on all rows would flatter leave-one-out, and so take too much of the blend.
+    """
+    held_out = np.full(problem.Y.shape, np.nan)
+    parts: list[Predictor] = []
+    shape = None
+    rows = round(_METRIC_ROWS * effort**0.5)
+    for number, fold in enumerate(_few_folds(problem)):
+        metric = learned_metric(problem.rows(fold.train).branch(number), rows=rows, rough=rough)
+        if shape is None:
+            shape, fit = _best_shape(problem, metric)
+        else:
+            fit = fit_kernel(problem, shape.kernel, shape.stretch * metric)
+        held_out[fold.test] = fit.held_out[fold.test]
+        parts.append(fit.predictor)
+    if not parts:
+        return None
+    return Fit(Blend(parts, np.full((len(parts), problem.n_targets), 1 / len(parts))), held_out)
+
+
+def _few_folds(problem: Problem) -> list[Fold]:
+    """The problem's folds, with neighbours merged: only rows that train them all are trained on."""
+    folds = problem.splits(_CROSS_FITS)
+    merged = []
+    for numbers in np.array_split(np.arange(len(folds)), _CROSS_FITS):
+        if len(numbers):
+            training = reduce(np.intersect1d, (folds[number].train for number in numbers))
+            test = reduce(np.union1d, (folds[number].test for number in numbers))
+            merged.append(Fold(training, test))
+    return [fold for fold in merged if len(fold.train) > 1]
+
+
+def _best_shape(problem: Problem, metric: Floats) -> tuple[_Shape, Fit]:
+    fits = [fit_kernel(problem, shape.kernel, shape.stretch * metric) for shape in _SHAPES]
+    losses = np.array([problem.loss(fit.held_out) for fit in fits])
+    losses[0] *= _MARGIN
+    best = int(losses.argmin())
+    return _SHAPES[best], fits[best]
+
+
+def _on_landmarks(problem: Problem, hold_out: Fold, effort: float, rough: bool) -> Fit | None:
+    """Nyström kernel ridge from summed matrices: tuned without the hold-out, then solved on all."""
+    is_useful = problem.measured.any(axis=1)
+    most_rows = round(_MOST_SUMMED_ROWS * effort)
+    training = some_of(hold_out.train[is_useful[hold_out.train]], most_rows, problem)
+    others = np.delete(np.arange(problem.n_rows), hold_out.train)
+    others = some_of(others, round(most_rows * len(others) / len(hold_out.train)) + 1, problem)
+    if len(training) < 2:
+        return None
+
+    sample = problem.rows(some_of(training, _SAMPLE_ROWS, problem))
+    n_patches = round(_PATCHES * min(effort, 2) ** 0.5)
+    metric = learned_metric(sample, rows=_METRIC_ROWS, rough=rough, n_patches=n_patches)
+    shape, _ = _best_shape(sample.branch(2).sample(_PILOT_ROWS), metric)
+
+    parts = list(problem.gapless_parts())
+    summed_rows = sum(min(len(rows), most_rows) for rows, _ in parts)
+    landmarks = sample.X[sample.sample_index(_landmark_count(summed_rows, len(parts), effort))]
+    basis = Basis(shape.kernel, np.unique(landmarks, axis=0), shape.stretch * metric, whitened=True)
+
+    coef, intercept = np.zeros((basis.n_features, problem.n_targets)), np.zeros(problem.n_targets)
+    held_out = np.full(problem.Y.shape, np.nan)
+    for measured, columns in parts:
+        part = problem.targets(columns)
+        sums = basis.moments(part, np.intersect1d(training, measured), np.float64)
+        fit = basis.validate(sums, part.rows(hold_out.test), None, np.float64)
+        sums.add(basis.moments(part, np.intersect1d(others, measured), np.float64))
+        fit = basis.refit(fit, sums, np.float64)
+        coef[:, columns], intercept[columns] = fit.coef, fit.intercept
+        held_out[np.ix_(hold_out.test, columns)] = fit.held_out
+    return Fit(
+        KernelExpansion(basis.kernel, basis.centers, basis.metric, coef, intercept), held_out
+    )
+
+
+def _landmark_count(summed_rows: int, n_systems: int, effort: float) -> int:
+    """Summing costs rows × landmarks², and solving each system landmarks³."""
+    affordable = np.sqrt(_SUMMING_OPERATIONS / (summed_rows + n_systems * 4 * _MOST_LANDMARKS))
+    return round(np.clip(affordable, _LEAST_LANDMARKS, _MOST_LANDMARKS) * min(effort, 6) ** 0.5)

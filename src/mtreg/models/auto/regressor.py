@@ -1,0 +1,106 @@
+"""The `auto` estimator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mtreg.core.estimator import MultiTargetRegressor
+from mtreg.core.labels import InputLabel
+from mtreg.core.params import check_choice, check_real
+from mtreg.core.predictors import Blend, Predictor
+from mtreg.core.problem import Fit, Problem
+from mtreg.core.progress import track
+from mtreg.core.state import storable
+from mtreg.core.threads import parallel_map
+from mtreg.errors import InputError
+from mtreg.models.auto.members import MEMBERS
+from mtreg.models.auto.plan import Plan
+from mtreg.models.auto.weights import blend_weights
+
+_LEAST_ROWS = 8  # with fewer, held-out errors cannot tell members apart
+
+
+@storable("auto")
+class AutoRegressor(MultiTargetRegressor):
+    """A blend of a few unlike members, weighted per target on held-out predictions.
+
+    Parameters
+    ----------
+    effort : float
+        Trades time for error. Time is roughly proportional to it; 0.25 to 4 is the useful range.
+    members : None, a list of names, or names joined by "+"
+        The members to blend. None takes all that suit the table and the effort.
+    cv : None, int or splitter
+        The hold-outs on which members are tuned and weighted. None is leave-one-out and
+        out-of-bag up to 1,200 rows, and one held-out part above.
+
+    Attributes
+    ----------
+    members_ : the names of the members that were fitted
+    weights_ : (members, targets); each column sums to 1, or is 0 for a constant target
+    """
+
+    def __init__(
+        self,
+        *,
+        effort: float = 1.0,
+        members: Sequence[str] | None = None,
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.effort = effort
+        self.members = members
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
+        """The members that carry each target, greatest first."""
+        lines = ["Each target is a weighted mean of these members:", ""]
+        for target, weights in zip(targets, self.weights_.T, strict=True):
+            order = [at for at in np.argsort(-weights) if weights[at] > 0]
+            shares = ", ".join(f"{weights[at]:.0%} {self.members_[at]}" for at in order)
+            lines.append(f"{target}: {shares or 'constant'}")
+        return "\n".join(lines)
+
+    def _check_params(self) -> None:
+        check_real("effort", self.effort, high=100)
+        for name in self._asked_members():
+            check_choice("each of members", name, MEMBERS)
+
+    def _asked_members(self) -> list[str]:
+        if self.members is None:
+            return [name for name, member in MEMBERS.items() if self.effort >= member.least_effort]
+        names = self.members.split("+") if isinstance(self.members, str) else self.members
+        if not isinstance(names, list | tuple) or not names:
+            raise InputError(f"members must be a list of names, not {self.members!r}.")
+        return list(names)
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Problem:
+        problem = super()._prepare(X, y, sample_weight, groups)
+        # These stand if every target is constant, and nothing is fitted.
+        self.members_: list[str] = []
+        self.weights_ = np.zeros((0, len(self.target_scaler_.mean)))
+        return problem
+
+    def _fit(self, problem: Problem) -> Predictor:
+        fits = self._fit_members(problem)
+        weights = blend_weights(problem, np.array([fit.held_out for fit in fits.values()]))
+        self.members_ = list(fits)
+        self.weights_ = np.zeros((len(fits), len(self.target_scaler_.mean)))
+        self.weights_[:, self.target_scaler_.varies] = weights
+        used = weights.any(axis=1)
+        parts = [fit.predictor for fit, is_used in zip(fits.values(), used, strict=True) if is_used]
+        return Blend(parts, weights[used])
+
+    def _fit_members(self, problem: Problem) -> dict[str, Fit]:
+        plan = Plan.of(problem, self.effort)
+        names = self._asked_members() if problem.n_rows >= _LEAST_ROWS else []
+        outcomes = parallel_map(lambda name: MEMBERS[name].fit(problem, plan), names)
+        tracked = list(track(outcomes, "Fitting members", len(names)))
+        fits = {name: fit for name, fit in zip(names, tracked, strict=True) if fit is not None}
+        if not fits and (fallback := MEMBERS["linear"].fit(problem, plan)):
+            fits["linear"] = fallback
+        return fits
