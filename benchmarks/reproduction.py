@@ -22,10 +22,12 @@ RECORD = HERE / "results" / "reproduction.csv"
 
 LARGE_SETS = ["scm20d", "rf1", "rf2"]
 SMALL_SETS = [name for name, entry in STANDARD_SETS.items() if entry.n_rows < 5000]
-NARROW_SETS = ["slump", "edm", "jura", "enb"]
+NARROW_SETS = [name for name, entry in STANDARD_SETS.items() if entry.n_inputs <= 30]
+BAGGED_TREE_SETS = ["slump", "edm", "jura", "enb"]
 
 RIVALS = ["fca", "sst", "erc", "mmr", "svrcc"]
 ABLATION = ["br", "tsf", "fca"]
+OTHERS = ["st", "rlc", "tsf-stack", "pct", "opct", "fire"]
 # The columns of results/published.csv, and the same methods here.
 WITH_BAGGED_TREES = {
     "ST": "st:estimator=bagged-trees",
@@ -38,7 +40,8 @@ AS_PUBLISHED = {"SVRCC": "svrcc", "MORF": "morf"}
 PAPER = list(dict.fromkeys([*ABLATION, *RIVALS]))
 CELLS = [
     *((name, method) for method in [*PAPER, "morf"] for name in SMALL_SETS),
-    *((name, method) for method in WITH_BAGGED_TREES.values() for name in NARROW_SETS),
+    *((name, method) for method in WITH_BAGGED_TREES.values() for name in BAGGED_TREE_SETS),
+    *((name, method) for method in OTHERS for name in NARROW_SETS),
     *((name, method) for name in LARGE_SETS for method in PAPER),
 ]
 
