@@ -42,9 +42,9 @@ class CalibratedRegressor(TableRegressor):
 
     def predict(self, X: Any, *, known: Any = None) -> Floats:
         """Predictions, sharpened by the targets in `known` as in `KnownTargets.predict`."""
-        predictions = super().predict(X)
         if known is None:
-            return predictions
+            return super().predict(X)
+        predictions = super().predict(frames.as_table(X))
         if not hasattr(self, "coupling_"):
             raise InputError("This model was fitted again. Wrap it in mtreg.KnownTargets instead.")
         values = as_known(known, len(predictions), self.target_names_, self.has_target_names_)
@@ -60,7 +60,7 @@ class CalibratedRegressor(TableRegressor):
     ) -> tuple[Floats, Floats]:
         """As `JointIntervals.predict_interval`. None is the coverage that it was fitted with."""
         calibration, coverage = self._intervals_at(coverage)
-        predictions = self.predict(X).reshape(-1, len(self.target_names_))
+        predictions = self.predict(frames.as_table(X)).reshape(-1, len(self.target_names_))
         lower, upper = calibration.box(self, X, predictions, coverage, joint=joint)
         return shaped(lower, self.y_ndim_), shaped(upper, self.y_ndim_)
 

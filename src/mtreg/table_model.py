@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
@@ -17,12 +18,15 @@ from mtreg.core.predictors import Predictor
 from mtreg.core.state import storable
 from mtreg.core.validation import as_group_labels, as_weights, check_measured
 from mtreg.errors import DataWarning, InputError, quoted
+from mtreg.large.dask_tables import is_dask, predict_lazily, sample_dask
+from mtreg.large.remainder import Remainder, sums_remainder
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.tables import frames
 from mtreg.tables.any_regressor import fit_any_regressor
 from mtreg.tables.bounds import as_bounds, warn_of_values_outside
 from mtreg.tables.encoding import Encoding, fit_encoding
 from mtreg.tables.schema import Schema, left_out_message, match_names
+from mtreg.tables.surprises import tallying_surprises
 
 
 class TrainingData(NamedTuple):
@@ -87,14 +91,19 @@ class TableRegressor(GapAwareRegressor):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Learn the encoding and the regressor. y may have gaps where it was not measured."""
+        if is_dask(X) and sums_remainder(self.regressor):
+            seed = self.regressor.random_state
+            return self._fit_sample(*sample_dask(X, y, sample_weight, groups, seed))
         data = prepare_training(self, X, y, sample_weight, groups)
         Y = data.Y[:, 0] if self.y_ndim_ == 1 else data.Y
         self.regressor_ = fit_any_regressor(self.regressor, data.X, Y, data.weights, data.groups)
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Predictions as float64: (rows, targets), or (rows,) if y was one-dimensional."""
+        """Predictions as float64: (rows, targets), or (rows,). For Dask input, a lazy array."""
         self._check_fitted()
+        if is_dask(X):
+            return predict_lazily(self, X, self.target_means_.shape if self.y_ndim_ == 2 else ())
         inputs = self.encoding_.transform(X)
         predictions = np.asarray(self.regressor_.predict(inputs), dtype=np.float64)
         shape = (len(inputs),) if self.y_ndim_ == 1 else (len(inputs), len(self.target_names_))
@@ -106,7 +115,7 @@ class TableRegressor(GapAwareRegressor):
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """R², averaged over the targets, on the measured cells. A frame is matched by name."""
-        predictions = self.predict(X)
+        predictions = self.predict(frames.as_table(X))
         if self.has_target_names_ and frames.is_frame(y):
             y = frames.take_columns(y, match_names(self.target_names_, frames.input_names(y)))
         truth, _ = frames.target_matrix(y, len(predictions))
@@ -130,6 +139,18 @@ class TableRegressor(GapAwareRegressor):
             tags.non_deterministic = inner.non_deterministic
             tags.regressor_tags.poor_score = getattr(inner.regressor_tags, "poor_score", False)
         return tags
+
+    def _fit_sample(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, remainder: Remainder | None
+    ) -> Self:
+        """Fit a table that is kept elsewhere. Its sample alone settles the encoding."""
+        data = prepare_training(self, X, y, sample_weight, groups)
+        if remainder is not None:
+            remainder = remainder.encoded_by(partial(_encode_quietly, self.encoding_))
+        Y = data.Y[:, 0] if self.y_ndim_ == 1 else data.Y
+        regressor = clone(self.regressor)
+        self.regressor_ = regressor._fit_sample(data.X, Y, data.weights, data.groups, remainder)
+        return self
 
     def _clip(self, values: Floats) -> Floats:
         """Values whose last axis is the targets, held within the bounds."""
@@ -195,6 +216,12 @@ def table_model_in(model: Any) -> TableRegressor | None:
     else:
         return None
     return next((found for found in map(table_model_in, parts) if found is not None), None)
+
+
+def _encode_quietly(encoding: Encoding, X: Any) -> Floats:
+    """For training rows, which are no surprise even where the sample had none like them."""
+    with tallying_surprises():
+        return encoding.transform(X)
 
 
 def _check_usable(schema: Schema) -> None:

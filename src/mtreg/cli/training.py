@@ -1,9 +1,11 @@
 """From a table and the column options to what a model is trained on."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from mtreg.catalog import model_from_text
@@ -13,21 +15,26 @@ from mtreg.cli.session import warn
 from mtreg.core.results import Evaluation
 from mtreg.errors import InputError, quoted
 from mtreg.evaluation.held_out import collecting_doubts
+from mtreg.large.remainder import Remainder
+from mtreg.numerics.arrays import Ints
 from mtreg.table_model import TableRegressor
 from mtreg.tables.diagnostics import data_warnings
 from mtreg.tables.loaded import LoadedTable
-from mtreg.tables.reading import load_table
+from mtreg.tables.reading import load_table, read_batches
+from mtreg.tables.streaming import sample_file
 
 
 @dataclass(frozen=True)
 class Training:
     name: str  # of the file, without its folder
-    table: LoadedTable
     roles: Roles
     X: pl.DataFrame
     Y: pl.DataFrame
     per_row: dict[str, Any]  # the groups, time and sample_weight that `evaluate` takes
     warnings: list[str]
+    n_rows: int  # in the whole file
+    origins: Ints  # (rows of X, 2): each one's position in the table, and its line
+    remainder: Remainder | None = None  # if X and Y are only a sample of the file
 
     def model(self, method: str, bounds: list[str] | None = None, **params: Any) -> TableRegressor:
         return model_from_text(
@@ -38,9 +45,15 @@ class Training:
         )
 
     def placed(self, evaluation: Evaluation) -> Evaluation:
-        """The evaluation, with the lines of its rows in the file and the doubts about the file."""
+        """The evaluation, with the places of its rows in the file and the doubts about the file."""
+        rows, lines = self.origins[evaluation.rows].T
+        scheme = evaluation.scheme
+        if self.remainder is not None:
+            scheme += f", in a sample of {self.X.height:,}"
         warnings = list(dict.fromkeys([*self.warnings, *evaluation.warnings]))
-        return replace(evaluation, lines=self.table.lines[evaluation.rows], warnings=warnings)
+        return replace(
+            evaluation, n_rows=self.n_rows, rows=rows, lines=lines, scheme=scheme, warnings=warnings
+        )
 
 
 def load_training(source: str, columns: Columns, folds: Folds, reading: Reading) -> Training:
@@ -48,16 +61,7 @@ def load_training(source: str, columns: Columns, folds: Folds, reading: Reading)
     with collecting_doubts() as doubts:
         table = load_table(source, reading.options(), as_text=text_columns(columns, folds))
     warn(*doubts)
-    roles = assign_roles(table, columns, folds)
-    if not roles.targets:
-        raise InputError(
-            f"Say which columns of {source!r} to predict, with -t COL for each or with --last N. "
-            f"It has {quoted(table.frame.columns, most=20)}."
-        )
-    if not roles.inputs:
-        raise InputError(
-            "No column is left as an input. Name fewer targets, or drop fewer columns."
-        )
+    roles = _training_roles(source, columns, folds, table)
     Y = table.numbers(roles.targets)
     table.check([*roles.inputs, *filter(None, [roles.time])])
     X = table.frame[roles.inputs]
@@ -68,4 +72,37 @@ def load_training(source: str, columns: Columns, folds: Folds, reading: Reading)
     }
     doubts += data_warnings(X, Y, categories=roles.categories)
     warn(*doubts)
-    return Training(Path(source).name, table, roles, X, Y, per_row, doubts)
+    origins = np.column_stack([np.arange(X.height), table.lines])
+    return Training(Path(source).name, roles, X, Y, per_row, doubts, X.height, origins)
+
+
+def sample_training(
+    source: str, columns: Columns, folds: Folds, reading: Reading, seed: int
+) -> Training:
+    """As `load_training`, for a file that may not fit in memory. Only a sample of it is held."""
+    read = partial(read_batches, source, reading.options(), as_text=text_columns(columns, folds))
+    with collecting_doubts() as doubts:
+        drawn, roles = sample_file(read, partial(_training_roles, source, columns, folds), seed)
+    sample, remainder, n_rows = drawn
+    assert sample.origins is not None
+    X, Y = sample.X, pl.DataFrame(sample.Y, schema=roles.targets, orient="row", nan_to_null=True)
+    per_row = {"groups": sample.groups, "time": sample.time, "sample_weight": sample.weights}
+    where = "" if remainder is None else f"In a sample of {X.height:,} rows: "
+    doubts += [where + doubt for doubt in data_warnings(X, Y, categories=roles.categories)]
+    warn(*doubts)
+    name = Path(source).name
+    return Training(name, roles, X, Y, per_row, doubts, n_rows, sample.origins, remainder)
+
+
+def _training_roles(source: str, columns: Columns, folds: Folds, table: LoadedTable) -> Roles:
+    roles = assign_roles(table, columns, folds)
+    if not roles.targets:
+        raise InputError(
+            f"Say which columns of {source!r} to predict, with -t COL for each or with --last N. "
+            f"It has {quoted(table.frame.columns, most=20)}."
+        )
+    if not roles.inputs:
+        raise InputError(
+            "No column is left as an input. Name fewer targets, or drop fewer columns."
+        )
+    return roles

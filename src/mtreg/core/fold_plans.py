@@ -99,7 +99,7 @@ def as_moments(time: Any, n_rows: int) -> Ints:
         raise InputError(f"time has shape {values.shape}. Give one time for each of the rows.")
     values = values.ravel()
     if values.dtype.kind in "OUS":
-        values = _typed_times(values.tolist())
+        values = typed_times(values.tolist())
     if values.dtype.kind in "fmM" and (n_empty := np.isnan(values).sum()):
         raise InputError(f"The time is empty in {n_empty:,} rows. Fill it in, or drop those rows.")
     return np.unique(values, return_inverse=True)[1]
@@ -112,7 +112,7 @@ def in_order_of_start(groups: Ints, time: Ints) -> Ints:
     return np.argsort(np.argsort(starts, kind="stable"))[groups]
 
 
-def _typed_times(cells: list[Any]) -> np.ndarray:
+def typed_times(cells: list[Any]) -> np.ndarray:
     """Text must not be sorted as text, where "10" comes before "9" and "1 May" before "2 April"."""
     for dtype in ("float64", "datetime64[us]"):
         try:

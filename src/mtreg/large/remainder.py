@@ -113,6 +113,11 @@ class Remainder:
         return self.parts.map_reduce(partial(_apply, function, sieve), combine, "Summing parts")
 
 
+def sums_remainder(regressor: Any) -> bool:
+    """Whether a method can learn from a table that it sees only as a sample and a `Remainder`."""
+    return hasattr(regressor, "_fit_sample") and hasattr(regressor, "random_state")
+
+
 class Split(NamedTuple):
     sample: Rows
     remainder: Remainder | None  # None if the sample is the whole table

@@ -12,6 +12,7 @@ from scipy.sparse import issparse
 
 from mtreg.core.validation import as_targets
 from mtreg.errors import InputError, quoted
+from mtreg.large.dask_tables import is_dask, lazy_table
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.tables.values import as_numbers, containers_error
 
@@ -157,7 +158,9 @@ def plain_numbers(table: Any) -> np.ndarray | None:
 
 
 def table_like(X: Any, values: Floats, names: Sequence[str]) -> Any:
-    """Named columns: pandas with X's index if X is pandas, otherwise polars."""
+    """Named columns: pandas with X's index if X is pandas, Dask for Dask, otherwise polars."""
+    if is_dask(X):
+        return lazy_table(X, values, names)
     values = values.reshape(len(values), -1)
     if is_pandas_dataframe(X):
         return nw.dependencies.get_pandas().DataFrame(values, index=X.index, columns=list(names))
@@ -169,6 +172,11 @@ def _as_frame_or_array(data: Any) -> Any:
         return data
     if issparse(data):
         raise InputError("Sparse data is not supported. Convert it with .toarray().")
+    if is_dask(data):
+        raise InputError(
+            "This needs the table in memory. Call .compute() on it. "
+            "Dask tables can be predicted by any model, and fitted by fca."
+        )
     if isinstance(data, pl.LazyFrame):
         return data.collect()
     if nw.dependencies.is_into_dataframe(data):

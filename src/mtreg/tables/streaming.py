@@ -10,12 +10,11 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 import polars as pl
 
+from mtreg.core.fold_plans import typed_times
 from mtreg.core.progress import track
-from mtreg.core.results import Evaluation
 from mtreg.errors import InputError
 from mtreg.large.parts import Rows, part_weights
-from mtreg.large.remainder import Remainder, split
-from mtreg.numerics.arrays import Ints
+from mtreg.large.remainder import Split, split
 from mtreg.tables.frames import target_matrix
 from mtreg.tables.loaded import LoadedTable
 
@@ -42,24 +41,6 @@ class Roles(Protocol):
     def time(self) -> str | None: ...
 
 
-@dataclass(frozen=True)
-class SampledFile:
-    X: pl.DataFrame
-    Y: pl.DataFrame
-    per_row: dict[str, Any]  # the groups, time and sample_weight of the sample
-    remainder: Remainder | None
-    origins: Ints  # (rows, 2): each sampled row's position in the table, and its line
-    n_rows: int  # in the whole file
-
-    def placed(self, evaluation: Evaluation) -> Evaluation:
-        """An evaluation on the sample, with the places that its rows have in the file."""
-        rows, lines = self.origins[evaluation.rows].T
-        scheme = evaluation.scheme
-        if self.remainder is not None and evaluation.n_folds > 1:
-            scheme += f" of {self.X.height:,} sampled rows"
-        return replace(evaluation, n_rows=self.n_rows, rows=rows, lines=lines, scheme=scheme)
-
-
 def is_worth_streaming(source: str) -> bool:
     """Whether this is a large file. A pipe is not, as it can be read only once."""
     try:
@@ -73,20 +54,12 @@ def sample_file(
     read: Callable[[], Iterable[LoadedTable]],
     assign_roles: Callable[[LoadedTable], _Roles],
     random_state: Any,
-) -> tuple[SampledFile, _Roles]:
+) -> tuple[Split, _Roles]:
     """Draw the sample. `read` starts a pass over the file; `assign_roles` sees its first batch."""
     parts = _FileParts(read, assign_roles)
-    sample, remainder, n_rows = split(parts, random_state)
-    assert parts.roles is not None and sample.origins is not None
-    file = SampledFile(
-        sample.X,
-        pl.DataFrame(sample.Y, schema=list(parts.roles.targets), orient="row", nan_to_null=True),
-        {"groups": sample.groups, "time": sample.time, "sample_weight": sample.weights},
-        remainder,
-        sample.origins,
-        n_rows,
-    )
-    return file, parts.roles
+    drawn = split(parts, random_state)
+    assert parts.roles is not None  # a reader refuses a file without rows
+    return drawn, parts.roles
 
 
 @dataclass
@@ -148,8 +121,7 @@ def _as_rows(part: LoadedTable, roles: Roles, start: int) -> Rows:
 
 def _times(part: LoadedTable, name: str) -> np.ndarray:
     column = part.frame[name]
-    times = column.to_physical() if column.dtype.is_temporal() else column
-    times = times if times.dtype.is_numeric() else part.numbers([name]).to_series()
-    for row in times.is_null().arg_true().head(1):
+    for row in column.is_null().arg_true().head(1):
         raise InputError(f"The time is empty on line {part.lines[row]}. Fill it in, or drop it.")
-    return times.to_numpy()
+    times = column.to_numpy()
+    return typed_times(times.tolist()) if times.dtype == object else times

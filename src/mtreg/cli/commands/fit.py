@@ -36,6 +36,7 @@ def fit(
     """Fit a model, and show its errors on held-out rows.
 
     The saved model is fitted on all rows. --folds 0 skips the estimate of its errors.
+    With -m fca, CSV and Parquet files may be larger than memory.
 
     \b
     Example:
@@ -44,16 +45,21 @@ def fit(
     from mtreg.catalog import DEFAULT_METHOD, model_from_text
     from mtreg.cli.outputs import check_outputs
     from mtreg.cli.saved import save_model
-    from mtreg.cli.training import load_training
+    from mtreg.cli.training import load_training, sample_training
     from mtreg.evaluation.single_pass import fit_and_evaluate
+    from mtreg.large.remainder import sums_remainder
+    from mtreg.tables.streaming import is_worth_streaming
 
     method = DEFAULT_METHOD if method is None else method
-    model_from_text(method)  # a mistyped name need not wait for a large table
+    regressor = model_from_text(method).regressor  # a mistyped name need not wait for the table
     options.check_coverage(coverage)
     _check_folds(folds.count, coverage=coverage, report=report)
     check_outputs(table, model=model_path, report=report)
 
-    training = load_training(table, columns, folds, reading)
+    if sums_remainder(regressor) and is_worth_streaming(table):
+        training = sample_training(table, columns, folds, reading, seed)
+    else:
+        training = load_training(table, columns, folds, reading)
     model, evaluation = fit_and_evaluate(
         training.model(method, bounds, random_state=seed, n_jobs=jobs),
         training.X,
@@ -63,6 +69,7 @@ def fit(
         with_importance=model_path is not None or report is not None,
         random_state=seed,
         n_jobs=jobs,
+        remainder=training.remainder,
         **training.per_row,
     )
     inputs = model.encoding_.schema.used_names
@@ -76,7 +83,7 @@ def fit(
         save_model(model, evaluation, model_path, missing_codes=reading.na or [])
 
     result = _scores_as_json(evaluation, training.roles.targets) | {
-        "rows": training.X.height,
+        "rows": training.n_rows,
         "method": method,
         "inputs": inputs,
         "folds": evaluation and evaluation.scheme,
