@@ -1,6 +1,6 @@
 """Read damaged ARFF files for a while. Anything but a table or an InputError is a failure.
 
-nice python benchmarks/fuzz_arff.py --seconds 600
+nice python benchmarks/fuzz_arff.py --minutes 10
 """
 
 import argparse
@@ -59,17 +59,17 @@ def damaged(rng: random.Random) -> bytes:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=600)
-    parser.add_argument("--first", type=int, default=0, help="the seed of the first file")
+    parser.add_argument("--minutes", type=float, default=10, help="of CPU time")
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the first file")
     arguments = parser.parse_args()
     warnings.simplefilter("error")
     warnings.simplefilter("ignore", mtreg.DataWarning)
 
     outcomes: Counter[str] = Counter()
-    seed, slowest, end = arguments.first, 0.0, time.monotonic() + arguments.seconds
+    seed, slowest, end = arguments.seed, 0.0, time.process_time() + 60 * arguments.minutes
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "damaged.arff")
-        while time.monotonic() < end:
+        while time.process_time() < end:
             path.write_bytes(damaged(random.Random(seed)))
             started = time.process_time()
             try:

@@ -136,14 +136,14 @@ def run_case(seed: int, scratch: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--minutes", type=float, default=10, help="of CPU time")
     parser.add_argument("--seed", type=int, default=0, help="of the first case")
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     tally: Counter[str] = Counter()
-    end, slowest = time.monotonic() + 60 * options.minutes, 0.0
+    end, slowest = time.process_time() + 60 * options.minutes, 0.0
     with tempfile.TemporaryDirectory() as folder:
-        while time.monotonic() < end:
+        while time.process_time() < end:
             seed, start = options.seed + tally.total(), time.process_time()
             try:
                 outcome = run_case(seed, Path(folder) / "case.mtr")

@@ -21,6 +21,7 @@ from mtreg.persistence.archive import VERSION
 
 FOLDER = Path(__file__).parent / "persistence" / "files"
 SMALL = {"n_chains": 2, "n_combinations": 3, "n_estimators": 3, "n_trees": 3, "n_centers": 6}
+SMALL |= {"effort": 0.1}
 
 
 def table(n_rows, seed=0):
@@ -57,6 +58,8 @@ def recipes():
 
     br = small_model("br")
     return {name: fitted(small_model(name)) for name in mtreg.model_names()} | {
+        # Boosting needs over 1,200 rows, on which the other members would make a large file.
+        "auto-boosting": fitted(small_model("auto", members="boosting+linear"), 1250),
         "st-trees": fitted(small_model("st", estimator="bagged-trees"), 16),
         "st-own": fitted(small_model("st", estimator=mtreg.models.LinearRegressor())),
         "bounds": fitted(small_model("br", bounds={"gain": (-6, 66)}, cv=mtreg.MulanKFold(3))),

@@ -63,6 +63,11 @@ def test_every_method_and_wrapper_has_a_stored_file():
     assert names >= set(recipes()), "run tests/stored_models.py"
 
 
+def test_boosting_is_in_a_stored_file():
+    blend = mtreg.load(FOLDER / f"v{VERSION}" / "auto-boosting.mtr").regressor_
+    assert blend.weights_[blend.members_.index("boosting")].any()
+
+
 def test_a_fresh_process_knows_every_storable_class():
     script = """
 import importlib, pathlib, sys, mtreg
