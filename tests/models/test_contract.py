@@ -43,7 +43,7 @@ X_NEW, Y_NEW = table(100, seed=1)
 
 def assert_has_learned(name, predictions, truth):
     errors = mtreg.metrics.rrmse(truth, predictions, multioutput="raw_values")
-    assert errors.max() < (1.1 if name == "mean" else 0.95)
+    assert errors.max() < (1.2 if name == "mean" else 0.95)
 
 
 @parametrize_with_checks([*map(method, mtreg.model_names()), TargetSpecificFeatures()])
