@@ -200,6 +200,17 @@ def test_following_the_text_gives_the_predictions(name):
     assert (np.abs(followed - model.predict(X)) <= 0.005 * Y.std().to_numpy() + 1e-12).all()
 
 
+def test_dates_are_printed_as_dates_and_never_parted_by_rounding_errors():
+    days = np.arange("2021-01-04", "2021-07-01", dtype="datetime64[D]")
+    X = pl.DataFrame({"day": days})
+    step = mtreg.make_model("pct").fit(X, days > np.datetime64("2021-03-01"))
+    assert "day ≤ 2021-03-01T12:00: y0 = 0" in step.describe()
+    trend = mtreg.make_model("fire", n_trees=5, random_state=0).fit(X, np.arange(len(days)))
+    assert "for each day of day above 2021-04-02T12:00" in trend.describe()
+    weekend = mtreg.make_model("pct").fit(X, ~np.is_busday(days))
+    assert weekend.regressor_.predictor_.margins.min() > 0.1
+
+
 @pytest.mark.parametrize("gaps", [False, True])
 def test_morf_names_its_first_splits(gaps):
     X = pl.DataFrame({"size": np.repeat([100.0, 300.0], 20), "noise": np.arange(40) % 7})

@@ -13,6 +13,7 @@ from mtreg.numerics.arrays import Floats
 _MOST_LINES = 1000
 _MOST_LEVELS = 30
 _INDENT = "|   "
+_DAY_SECONDS = 86_400
 
 
 def one_line(name: str) -> str:
@@ -28,12 +29,21 @@ def rounded(value: float, precision: float) -> str:
     return f"{value:z.15g}"
 
 
+def input_value(label: InputLabel, value: float, precision: float) -> str:
+    """A value of an input as its column would hold it: a number, or a date."""
+    number = rounded(value, precision)
+    if label.origin is None:
+        return number
+    time = np.datetime64(round(label.origin + float(number) * _DAY_SECONDS), "s")
+    return str(np.datetime_as_string(time, unit="auto"))
+
+
 def condition(label: InputLabel, threshold: float, margin: float, *, above: bool) -> str:
     """As in "age ≤ 41.5" or "soil is not clay". No training row lies within `margin`."""
     name = one_line(label.name)
     if label.level is not None:
         return f"{name} {'is' if above else 'is not'} {one_line(label.level)}"
-    return f"{name} {'>' if above else '≤'} {rounded(threshold, margin / 100)}"
+    return f"{name} {'>' if above else '≤'} {input_value(label, threshold, margin / 100)}"
 
 
 def outcome(standardised: Floats, targets: Sequence[str], scaler: Scaler) -> str:

@@ -17,9 +17,9 @@ from mtreg.models.descriptions import (
     changes,
     condition,
     constant_text,
+    input_value,
     one_line,
     outcome,
-    rounded,
     share_of_rows,
 )
 from mtreg.models.learners.rule_weights import stagewise_path
@@ -159,5 +159,7 @@ def _linear_lines(
             name = one_line(label.name)
             if label.level is not None:
                 name = f"[1 if {name} is {one_line(label.level)}, else 0]"
-            yield f"for each unit of {name} above {rounded(centre, 1e-4 / np.abs(slopes).max())}"
+            unit = "unit" if label.origin is None else "day"
+            start = input_value(label, centre, 1e-4 / np.abs(slopes).max())
+            yield f"for each {unit} of {name} above {start}"
             yield f"    add {changes(slopes, targets, scaler)}"

@@ -51,11 +51,9 @@ class DateEncoder:
         return np.where(np.isnan(inputs), self.fill, inputs)
 
     def labels(self, name: str) -> list[InputLabel]:
-        start = np.datetime64(int(self.origin), "s")
-        first = np.datetime_as_string(start, unit="auto")
         waves = [(cycle, wave) for cycle in self.cycles for wave in ("sine", "cosine")]
         return [
-            InputLabel(f"{name} (days since {first})"),
+            InputLabel(name, origin=self.origin),
             *(InputLabel(f"{name} ({wave} of the {cycle})") for cycle, wave in waves),
         ]
 
@@ -63,8 +61,10 @@ class DateEncoder:
 def _date_inputs(seconds: Floats, origin: float, cycles: list[str]) -> Floats:
     inputs = [(seconds - origin) / _DAY]
     for cycle in cycles:
-        angle = 2 * np.pi * (seconds / (_DAY * _CYCLE_DAYS[cycle]) % 1)
-        inputs += [np.sin(angle), np.cos(angle)]
+        period = _DAY * _CYCLE_DAYS[cycle]
+        angle = 2 * np.pi * (seconds % period) / period
+        # Two weekdays share each cosine. A tree would part them by its rounding error.
+        inputs += [np.sin(angle).round(12), np.cos(angle).round(12)]
     return np.column_stack(inputs)
 
 
