@@ -53,6 +53,8 @@ class CalibratedRegressor(TableRegressor):
 
     def predict_table(self, X: Any, *, known: Any = None) -> Any:
         """`predict` under the targets' names: pandas with X's index for pandas, else polars."""
+        if known is None:
+            return super().predict_table(X)
         return frames.table_like(X, self.predict(X, known=known), self.target_names_)
 
     def predict_interval(

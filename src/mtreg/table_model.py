@@ -18,7 +18,7 @@ from mtreg.core.predictors import Predictor
 from mtreg.core.state import storable
 from mtreg.core.validation import as_group_labels, as_weights, check_measured
 from mtreg.errors import DataWarning, InputError, quoted
-from mtreg.large.dask_tables import is_dask, predict_lazily, sample_dask
+from mtreg.large.dask_tables import is_dask, predict_lazily, predict_table_lazily, sample_dask
 from mtreg.large.remainder import Remainder, sums_remainder
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.tables import frames
@@ -110,7 +110,10 @@ class TableRegressor(GapAwareRegressor):
         return self._clip(predictions.reshape(shape))
 
     def predict_table(self, X: Any) -> Any:
-        """Predictions under the targets' names: pandas with X's index for pandas, else polars."""
+        """Predictions under their names: pandas or Dask like X, with its index; else polars."""
+        if is_dask(X):
+            self._check_fitted()
+            return predict_table_lazily(self, X, self.target_names_)
         return frames.table_like(X, self.predict(X), self.target_names_)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:

@@ -60,13 +60,14 @@ def predict_lazily(model: Any, X: Any, shape: tuple[int, ...]) -> Any:
     )
 
 
-def lazy_table(X: Any, predictions: Any, names: Sequence[str]) -> Any:
-    """Lazy predictions as a Dask frame with named columns, and X's index if it has one."""
-    return import_extra("dask.dataframe").from_dask_array(
-        predictions if predictions.ndim == 2 else predictions[:, None],
-        columns=list(names),
-        index=X.index if _is_frame(X) else None,
-    )
+def predict_table_lazily(model: Any, X: Any, names: Sequence[str]) -> Any:
+    """A Dask frame with the model's predictions under these names, and X's index if it has one."""
+    if not _is_frame(X):
+        predictions = model.predict(X)
+        predictions = predictions if predictions.ndim == 2 else predictions[:, None]
+        return import_extra("dask.dataframe").from_dask_array(predictions, columns=list(names))
+    predict = partial(_predict_frame_part, copy(model), list(names))
+    return X.map_partitions(predict, meta=dict.fromkeys(names, np.float64))
 
 
 class _DaskParts:
@@ -169,6 +170,10 @@ def _combine_parts(combine: Callable[[Any, Any], Any], *results: Any) -> Any:
 
 def _predict_part(model: Any, shape: tuple[int, ...], X: Any) -> Floats:
     return _on_one_thread(model.predict, X) if len(X) else np.empty((0, *shape))
+
+
+def _predict_frame_part(model: Any, names: list[str], X: Any) -> Any:
+    return type(X)(_predict_part(model, (len(names),), X), index=X.index, columns=names)
 
 
 def _on_one_thread(function: Callable[..., _Result], *arguments: Any) -> _Result:

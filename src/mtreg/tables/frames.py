@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 
 from mtreg.core.validation import as_targets
 from mtreg.errors import InputError, quoted
-from mtreg.large.dask_tables import is_dask, lazy_table
+from mtreg.large.dask_tables import is_dask
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.tables.values import as_numbers, containers_error
 
@@ -158,9 +158,7 @@ def plain_numbers(table: Any) -> np.ndarray | None:
 
 
 def table_like(X: Any, values: Floats, names: Sequence[str]) -> Any:
-    """Named columns: pandas with X's index if X is pandas, Dask for Dask, otherwise polars."""
-    if is_dask(X):
-        return lazy_table(X, values, names)
+    """Named columns: pandas with X's index if X is pandas, otherwise polars."""
     values = values.reshape(len(values), -1)
     if is_pandas_dataframe(X):
         return nw.dependencies.get_pandas().DataFrame(values, index=X.index, columns=list(names))
