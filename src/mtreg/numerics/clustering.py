@@ -31,12 +31,13 @@ def farthest_points(points: Floats, count: int, rng: np.random.Generator) -> Int
     half_norms = np.einsum("ij,ij->i", points, points) / 2
     # Where there are few points, one product for all pairs beats one per step.
     products = points @ points.T if len(points) <= 4 * count else None
+    by_column = np.asfortranarray(points)  # halves the time of a product with one point
     gaps = np.full(len(points), np.inf, points.dtype)
     chosen = np.empty(count, dtype=np.intp)
     newest = rng.integers(len(points))
     for step in range(count):
         chosen[step] = newest
-        product = points @ points[newest] if products is None else products[newest]
+        product = by_column @ points[newest] if products is None else products[newest]
         np.minimum(gaps, half_norms - product + half_norms[newest], out=gaps)
         newest = gaps.argmax()
     return chosen

@@ -108,9 +108,8 @@ class BlockwiseLayer:
         measured = np.flatnonzero(own.measured[:, 0])
         size = min(len(measured), self._recipe.sample_size(count))
         rows = np.sort(own.rng().choice(measured, size, replace=False))
-        fit = self._recipe.tune(self._standardised(own, rows), count)
-        basis = _without_caches(fit.basis)
-        return Layout(target, self._scaler, basis, precision_for(count), float(fit.penalties[0]))
+        basis, penalty = self._recipe.tune(self._standardised(own, rows), count)
+        return Layout(target, self._scaler, basis, precision_for(count), penalty)
 
     def _sum(self, layouts: list[Layout]) -> Iterator[Sums]:
         is_held_out = np.ones(self._problem.n_rows, dtype=bool)

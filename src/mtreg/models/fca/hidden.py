@@ -1,5 +1,6 @@
 """Steps 2 and 3: each target's basis, and its ridge model. Their outputs are the hidden layer."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +19,9 @@ _WIDTHS = (0.0625, 0.125, 0.25, 0.35, 0.5, 1.0, 2.0, 4.0, 8.0)
 _FIRST_WIDTH, _FIRST_WIDTH_OF_MANY_ROWS = 1.0, 0.35
 _TUNING_ROWS_PER_CENTER, _LEAST_TUNING_ROWS = 5, 3000
 _TUNING_TEST_ROWS = 1000
+# In this range of rows, the search for a width would add a fifth or more to the time of the fit.
+# A share of the centres finds the same width nearly always, at a third of that cost.
+_ROWS_TO_TUNE_THINLY, _THIN_SHARE = range(20_001, 250_000), 0.6
 
 _Attempt = Callable[[Basis], tuple[float, BasisFit]]
 
@@ -49,9 +53,12 @@ class Recipe:
         """How many of a target's `n_rows` measured rows `tune` has a use for."""
         return max(rows_to_cluster(self._center_count(n_rows)), _LEAST_TUNING_ROWS)
 
-    def tune(self, sample: Problem, n_rows: int) -> BasisFit:
-        """A fit to a sample of one target, whose basis suits all its `n_rows` measured rows."""
-        unit = self._unit_basis(sample, n_rows)
+    def tune(self, sample: Problem, n_rows: int) -> tuple[Basis, float]:
+        """A basis for one target's `n_rows` measured rows, and the best penalty on their sample."""
+        unit = trial = self._unit_basis(sample, n_rows)
+        if n_rows in _ROWS_TO_TUNE_THINLY and self.n_centers is None:
+            count = math.ceil(_THIN_SHARE * len(unit.centers))
+            trial = replace(unit, centers=sample.rng().permutation(unit.centers)[:count])
         sample = sample.sample(max(_TUNING_ROWS_PER_CENTER * len(unit.centers), _LEAST_TUNING_ROWS))
         training, test = sample.last_fold(_TUNING_TEST_ROWS)
         validation, dtype = sample.rows(test), precision_for(n_rows)
@@ -61,7 +68,8 @@ class Recipe:
             fit = basis.validate(moments, validation, self.penalty, dtype)
             return validation.loss(fit.held_out), fit
 
-        return self._search(unit, attempt, _FIRST_WIDTH_OF_MANY_ROWS)
+        fit = self._search(trial, attempt, _FIRST_WIDTH_OF_MANY_ROWS)
+        return replace(fit.basis, centers=unit.centers), float(fit.penalties[0])
 
     def _center_count(self, n_rows: int) -> int:
         share = 0.5 if self.kernel == "gaussian" else 0.8
