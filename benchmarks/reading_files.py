@@ -1,26 +1,22 @@
-"""How fast files are read, how that grows, and how quickly input past a limit is refused.
+"""How fast files are read, and how that grows with the rows.
 
-    nice python benchmarks/reading_files.py [speed] [growth] [limits] [streaming]
+    nice python benchmarks/reading_files.py [speed] [growth] [streaming]
 
 Each measurement runs in a process of its own. The files are made in a temporary folder, and
 `streaming` needs 3 GB there. Linux only, since it reads peak memory from /proc.
 """
 
-import gzip
 import json
 import os
 import subprocess
 import sys
 import tempfile
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import xlsxwriter
 
-from mtreg import limits
 from mtreg.tables.writing import write_table
 
 MB = 10**6
@@ -124,43 +120,6 @@ def growth(folder: Path) -> None:
         print(f"| {name} | {n_rows:,} | {seconds:.2f} s | {memory:.0f} MB | {ratios} |")
 
 
-def write_past_limits(folder: Path) -> None:
-    width, piece = limits.MAX_COLUMNS + 1, b"1,2\n" * 2**20
-    n_pieces = limits.MAX_UNPACKED_BYTES // len(piece) + 1
-    numbers(200, width).write_csv(folder / "columns.csv")
-    numbers(2, width).write_parquet(folder / "columns.parquet")
-    write_arff(folder / "columns.arff", 50 * width, "{}\n")
-    (folder / "cell.csv").write_bytes(b"a,b\n" + b"1,x\n" * MB + b"1," + b"x" * 200_000)
-    (folder / "line.csv").write_bytes(b"1," * 200 * MB)
-    (folder / "open-quote.csv").write_bytes(b'a,b\n1,"2\n' + piece * 50)
-    write_arff(folder / "sparse.arff", limits.MAX_COLUMNS, "{}\n" * MB)
-    (folder / "unpacked.csv.gz").write_bytes(gzip.compress(piece) * n_pieces)
-    with (
-        zipfile.ZipFile(
-            folder / "unpacked.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1
-        ) as book,
-        book.open("xl/sharedStrings.xml", "w") as part,
-    ):
-        part.writelines([piece] * n_pieces)
-    with xlsxwriter.Workbook(folder / "far-cell.xlsx") as book:
-        sheet = book.add_worksheet()
-        sheet.write("A1", 1)
-        sheet.write("XFD1048576", 1)
-    with xlsxwriter.Workbook(folder / "repeated-text.xlsx") as book:
-        book.add_worksheet().write_column(0, 0, ["x" * 32_000] * 100_000)
-    zeros = pl.select(pl.repeat(0.0, MB).alias("x"))
-    pl.concat([zeros.lazy()] * 300).sink_parquet(folder / "cells.parquet")
-
-
-def refusals(folder: Path) -> None:
-    write_past_limits(folder)
-    cap = "resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))"
-    print("| File | Time | Peak memory | Message |\n|---|--:|--:|---|")
-    for path in sorted(folder.iterdir()):
-        seconds, peak, _, message = measure(READ, path, setup=cap)
-        print(f"| {path.name} | {seconds:.2f} s | {peak:.0f} MB | {message or 'NOT REFUSED'} |")
-
-
 def streaming(folder: Path) -> None:
     import pyarrow.parquet as pq
 
@@ -196,7 +155,7 @@ def streaming(folder: Path) -> None:
 
 if __name__ == "__main__":
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
-    parts = {"speed": speed, "growth": growth, "limits": refusals, "streaming": streaming}
+    parts = {"speed": speed, "growth": growth, "streaming": streaming}
     for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[part](Path(scratch))

@@ -24,6 +24,7 @@ def test_clean_data_gets_no_warning():
     [
         (pl.format("S-{}", ROW), "identifier or free text: column 'extra'"),
         (pl.Series(["north", "NORTH", "Co", "CO"] * 25), "'NORTH', 'north' count as different"),
+        (pl.Series([*"ab" * 49, "b Total", "a"]), "'b Total'. If such a row is a subtotal"),
         (ROW + 1, "own whole number in column 'extra'"),
         (Y["ph"], "input 'extra' is a copy of target 'ph'"),
         ((Y["ph"] * -1.8 + 1e6).round(3), "input 'extra' is a copy of target 'ph'"),
@@ -40,6 +41,11 @@ def test_clean_data_gets_no_warning():
 def test_each_fault_gets_one_warning(extra, expected):
     (message,) = data_warnings(X.with_columns(extra=extra), Y)
     assert expected in message
+
+
+def test_a_total_without_a_label_is_found():
+    with_totals = (pl.concat([frame, frame.sum()]) for frame in (X.select("heat"), Y))
+    assert any("last row is the sum" in message for message in data_warnings(*with_totals))
 
 
 def test_a_code_in_a_target_is_found():

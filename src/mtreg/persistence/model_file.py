@@ -97,6 +97,8 @@ def _try_out(model: Any) -> None:
     """Each part has checked itself. Whether the parts fit together shows in predictions."""
     require(_is_fitted(model), "it is not fitted")
     X = _trial_rows(model)
+    if (table_model := table_model_in(model)) is not None:
+        table_model.describe()  # it reads attributes that a prediction does not
     with tallying_surprises(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         predictions = model.predict(X)

@@ -22,6 +22,7 @@ _COPY_BLOCK_COLUMNS = 500
 _MOST_COPIES_SHOWN = 5
 _MOST_LABELS_COMPARED = 10_000
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|index)\.?$)|[a-z]I[Dd]$")
+_SUBTOTAL = r"(?i)(^| |sub-?)total:?$|小计|汇总$"
 _NINES = re.compile(r"-?9{2,}(\.9+)?")
 
 
@@ -63,6 +64,7 @@ def data_warnings(
         *_free_text(X, categories),
         *_respelled_labels(X),
         *_row_numbers(measures),
+        *_totals([*measures, *targets], X),
         *_repeated_rows(columns),
         *_columns_without_information(columns),
     ]
@@ -139,6 +141,22 @@ def numbers_the_rows(column: pl.Series) -> bool:
     counts_up = values.min() in (0, 1) and np.ptp(values) == len(values) - 1
     is_suspect = counts_up or _IDENTIFIER_NAME.search(column.name)
     return bool(is_suspect) and column.n_unique() == len(column)
+
+
+def _totals(measures: list[pl.Series], X: pl.DataFrame) -> Iterator[str]:
+    """Those that the reader cannot know by a label in the last rows."""
+    ends = [(_as_floats(column[:-1]), column[-1]) for column in measures if column[-1]]
+    n_sums = sum(np.isclose(np.nansum(above), last, rtol=1e-3, atol=0) for above, last in ends)
+    if X.height >= FEWEST_ROWS_TO_JUDGE and n_sums >= max(2, len(ends) / 2):
+        yield "The last row is the sum of the others. If it is a total, remove it."
+    for column in X:
+        if column.dtype == pl.String:
+            labels = column.filter(column.str.contains(_SUBTOTAL)).to_list()
+            if 0 < len(labels) == len(set(labels)) < X.height / 2:
+                yield (
+                    f"Column {column.name!r} has {quoted(labels, most=3)}. If such a row is a "
+                    "subtotal, remove it."
+                )
 
 
 def _repeated_rows(columns: list[pl.Series]) -> Iterator[str]:

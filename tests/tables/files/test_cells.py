@@ -28,6 +28,7 @@ COLUMNS = [
     (["1.234", "12.500"], [1.234, 12.5]),
     (["1 234,567", "1\u00a0234", "1'234.5"], [1234.567, 1234.0, 1234.5]),
     (["12%", "12.3 %", "-0.7%", "1e2%"], [0.12, 0.123, -0.007, 1.0]),
+    (["1.5×10^-3", "2 x 10^2"], [0.0015, 200.0]),
     (["12,5%"], [0.125]),
     (["−3.5", "(3.5)", "3.5-", "－３．５", "1e−2"], [-3.5, -3.5, -3.5, -3.5, 0.01]),
     (["$1,234.50", "-$5", "($5.25)"], [1234.5, -5.0, -5.25]),
@@ -120,6 +121,9 @@ def test_the_separator_suggests_the_decimal_mark(column_file, separator, value):
 def test_units_and_partial_percent_signs_get_a_warning(column_file):
     with pytest.warns(DataWarning, match="'12 mg'"):
         assert read_table(column_file(["12 mg", "15 mg"]))["x"].dtype == pl.String
+    for cells in (["1.2 ± 0.1", "1.5 ± 0.2"], ["998 kg/m3", "997 kg/m3"], ["1.20(3)", "1.5(2)"]):
+        with pytest.warns(DataWarning, match="If they are measurements"):
+            read_table(column_file(cells))
     with pytest.warns(DataWarning, match="'12%' on line 2"):
         assert read_table(column_file(["12%", "15"]))["x"].to_list() == [0.12, 15]
 

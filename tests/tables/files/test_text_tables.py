@@ -81,6 +81,23 @@ SAME = {
     "thousands spaces": parted_by(";").replace(".", ",").replace("22000", "22\u202f000"),
     "day first": TABLE.write_csv(date_format="%d/%m/%Y"),
     "month first": TABLE.write_csv(date_format="%-m/%-d/%y"),
+    "no-break spaces": CLEAN.replace("east, upper", "east,\u00a0upper"),
+    "a long list of settings": "".join(f"gain {i},{i}\n" for i in range(200)) + CLEAN,
+    "a station's line": "TOA5,mast,CR1000,1234\n" + CLEAN,
+    "the header again": CLEAN.replace('"east', HEADER + '"east'),
+    "header and units again": (HEADER + BODY.replace("south", HEADER + "south", 1)).replace(
+        "load\n", "load\n,,°C,kN\n"
+    ),
+    "a database's frame": "+---+---+\n".join(
+        ["", *(f"| {line} |\n" for line in parted_by(" | ").splitlines()), ""]
+    ),
+    "aligned, with spaces in cells": parted_by("   ").replace('"', "").replace("28   ", "28  NA"),
+    "aligned by tabs": parted_by("\t\t").replace("28\t\t", "28\tNA").replace("\t\t1", "\t1"),
+    "lines quoted whole": "".join(
+        '"{}"\n'.format(line.replace('"', '""')) for line in CLEAN.splitlines()
+    ),
+    "saved again with commas": parted_by(";").replace(".", ",").replace("\n", ",,\n"),
+    "numbers guarded as text": CLEAN.replace("21.5", "'21.5").replace("987.25", '="987.25"'),
     "decomposed accents": CLEAN.replace("ü", "u\u0308"),
 }
 
@@ -142,6 +159,12 @@ def test_a_pipe(tmp_path):
         (CLEAN + "Total,,18.375,39223\n", r"Line 6 \('Total'\)"),
         (CLEAN + "\nSource: plant log\n", r"Line 7 \('Source: plant log'\)"),
         (CLEAN + ",,,\nMeasured by Kim,,,\nSee page 2,,,\n", "Line 7"),
+        (CLEAN + "Measured twice on the same day,,,\n", "Line 6"),
+        (CLEAN + "\nChecked by,Kim\nOn,Monday\n", "Line 7"),
+        (CLEAN + "\nMean,,6,9805\nStd. dev.,,13,10400\nCV (%),,216,106\n", "Line 7"),
+        (HEADER + ",,°C,kN\n,,Avg,Avg\n" + BODY, "Line 3 has only words"),
+        ("By,On,Serial,Mode\nKim,2024-05-01,12,5\n\n" + CLEAN, "values above it, as on line 2"),
+        ("Samples,2024-05-01,4,4\n\n" + CLEAN, "values above it, as on line 1"),
         (HEADER + "place,when,oven heat,peak force\n" + BODY, "Line 2 has only words"),
     ],
 )
@@ -163,6 +186,15 @@ def test_a_row_that_is_left_out_is_named(saved, text, message):
             {"id": ["A", "B"], "400": [0.5, 0.7], "410": [0.6, 0.8]},
         ),
         ("400,410,420,fat\n1,2,3,4\n", {"400": [1], "410": [2], "420": [3], "fat": [4]}),
+        ("id,2024-01-01\nA,5\nB,6\n", {"id": ["A", "B"], "2024-01-01": [5, 6]}),
+        ("id,Load,\n,7,28\nA,1,2\n", {"id": ["A"], "Load 7": [1], "Load 28": [2]}),
+        ("id,Content,\n,C,N\nA,1,2\n", {"id": ["A"], "C": [1], "N": [2]}),
+        ("Time (s) Force [kN]\n1 2\n3 4\n", {"Time (s)": [1, 3], "Force [kN]": [2, 4]}),
+        ("% x   dry weight\n1   2\n", {"x": [1], "dry weight": [2]}),
+        ("#u v\n#m/s m/s\n1 2\n", {"u": [1], "v": [2]}),
+        ("By,Kim\nStep,10\nnm,abs\n1,2\n3,4\n5,6\n", {"nm": [1, 3, 5], "abs": [2, 4, 6]}),
+        ("Gain,1,2\nx,y,z\n1,2,3\n4,5,6\n", {"x": [1, 4], "y": [2, 5], "z": [3, 6]}),
+        ("x,y,Comment\n1,2\n3,4,odd\n", {"x": [1, 3], "y": [2, 4], "Comment": [None, "odd"]}),
         ("7d,28d\n1,2\n", {"7d": [1], "28d": [2]}),
         ("m,s\n1,2\n", {"m": [1], "s": [2]}),
         ("#,% fat\n1,2\n", {"#": [1], "% fat": [2]}),
@@ -190,6 +222,17 @@ def test_a_row_that_is_left_out_is_named(saved, text, message):
 )
 def test_headers_and_separators(saved, text, columns):
     assert read_table(saved(text)).to_dict(as_series=False) == columns
+
+
+def test_a_closing_word_under_numbers_is_a_note(saved):
+    with pytest.warns(DataWarning, match=r"Line 4 \('END'\)"):
+        assert read_table(saved("x,y\n1,2\n3,4\nEND\n")).rows() == [(1, 2), (3, 4)]
+
+
+@pytest.mark.parametrize("first", ["A,n.d.,bdl", "A,failed,failed", "A,1 mg,2 mg", "A,<1,<2"])
+def test_a_first_sample_without_numbers_is_not_taken_for_units(saved, first):
+    table = load_table(saved(f"id,x,y\n{first}\nB,1,2\nC,3,4\nD,5,6\n"))
+    assert (table.frame.height, list(table.doubts)) == (4, ["x", "y"])
 
 
 @pytest.mark.parametrize("text", [BODY, "Trial runs\n" + BODY])

@@ -69,6 +69,12 @@ def test_merged_headers(workbook):
     assert table.rows() == [(1, 2, 3, 4, 5)]
 
 
+def test_a_cell_merged_down_belongs_to_each_row(workbook):
+    rows = [ROWS[0], ["north", 1, 2], [None, None, 3], [None, 4, 5], [None, 6, 7]]
+    table = read_table(workbook(notes=NOTES, data=rows, merged=["A2:A4", "B2:B3"]), sheet="data")
+    assert table.rows() == [("north", 1, 2), ("north", 1, 3), ("north", 4, 5), (None, 6, 7)]
+
+
 @pytest.mark.parametrize(
     ("cells", "values"),
     [

@@ -14,8 +14,7 @@ from mtreg.errors import DataWarning, InputError, quoted
 from mtreg.tables.files import grid
 from mtreg.tables.files.dates import parse_dates
 from mtreg.tables.files.decoding import Lines, Source, count_byte, read_lines
-from mtreg.tables.files.grid import Block
-from mtreg.tables.files.layout import no_rows_error
+from mtreg.tables.files.grid import Block, no_rows_error
 from mtreg.tables.files.regular import split_regular
 from mtreg.tables.files.request import Request, declared_table
 from mtreg.tables.files.survey import check_cell_lengths

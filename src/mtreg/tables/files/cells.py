@@ -18,7 +18,7 @@ class Form(IntFlag):
     FLAG = auto()
     DATE = auto()
     TIME = auto()
-    ROUGH_NUMBER = auto()  # <0.05 or 5 ± 1
+    ROUGH_NUMBER = auto()  # <0.05, 5 ± 1 or n.d.
     QUANTITY = auto()  # 12 mg
     WORD = auto()
     # and may have some of these traits.
@@ -57,8 +57,10 @@ _GAPS = [
     *("na", "n.a.", "n.a", "none", "nil", "missing", "(null)", "(blank)", "#na"),
     *(".", "..", "-", "--", "---", "–", "—", "−", "-1.#ind", "1.#qnan", "-nan(ind)"),
 ]
+_NOT_DETECTED = ["n.d.", "n.d", "bdl", "b.d.l.", "<lod", "< lod", "<loq", "< loq", "<dl", "<mdl"]
 TRUE = ["true", "wahr", "vrai", "verdadero"]
 FALSE = ["false", "falsch", "faux", "falso"]
+_KEYWORDS = {Form.GAP: _GAPS, Form.FLAG: TRUE + FALSE, Form.ROUGH_NUMBER: _NOT_DETECTED}
 _LONGEST_KEYWORD = max(len(word.encode()) for word in _GAPS)
 
 _UNIT_TRAITS = {
@@ -69,8 +71,11 @@ _UNIT_TRAITS = {
     "¥￥": Form.YEN,
 }
 _DIGITS = r"[+−-]?\d[\d.,]*"
-_ROUGH_NUMBER = rf"^(?:[<>≤≥~≈]=?|ca\.?|approx\.?|about) ?{_DIGITS}|^{_DIGITS} ?(?:±|\+/-|\*+$)"
-_QUANTITY = rf"^{_DIGITS} ?[\p{{L}}°%‰/²³]{{1,8}}$"
+_ROUGH_NUMBER = (
+    rf"^(?:[<>≤≥~≈]=?|ca\.?|approx\.?|about) ?{_DIGITS}"
+    rf"|^{_DIGITS} ?(?:±|\+/-|\*+$|\(\d+\)$)"
+)
+_QUANTITY = rf"^{_DIGITS} ?[\p{{L}}°%‰/²³]{{1,8}}(?:/\p{{L}}+[23])?$"
 _NAMED_DATE = r"^[A-Za-z]{3,9}[.,]?[ /-].*[0-9](st|nd|rd|th)?[ ,/-]"
 _MAY_BE_A_DATE = (
     rf"^[0-9]{{1,4}}[/.年-] ?[0-9]{{1,2}}[/.月-]|^[0-9].*[A-Za-z]{{3}}.*[0-9]|{_NAMED_DATE}"
@@ -123,7 +128,7 @@ def _decimals(text: pl.Series, mark: str, unsure_pattern: str, sure: Form, unsur
 def _keywords_and_words(text: pl.Series) -> Ints:
     forms = _form_where(Form.WORD, ~text.str.contains(_MAY_HOLD_A_VALUE))
     short = text.filter(text.str.len_bytes() <= _LONGEST_KEYWORD).unique()
-    for form, keywords in ((Form.GAP, _GAPS), (Form.FLAG, TRUE + FALSE)):
+    for form, keywords in _KEYWORDS.items():
         if written := short.filter(short.str.to_lowercase().is_in(keywords)).to_list():
             forms[text.is_in(written).to_numpy()] = form
     return forms

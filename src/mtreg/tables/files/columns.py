@@ -10,8 +10,18 @@ import polars as pl
 from mtreg.errors import DataWarning
 from mtreg.tables.files import dates
 from mtreg.tables.files.cells import FALSE, NO_LABEL, TRUE, Form
-from mtreg.tables.files.grid import Block, Grid, Layout, Plain, stack, text_frame, unstack
-from mtreg.tables.files.layout import data_blocks, find_layout, no_rows_error
+from mtreg.tables.files.footers import MOST_FOOTER_ROWS, data_blocks
+from mtreg.tables.files.grid import (
+    Block,
+    Grid,
+    Layout,
+    Plain,
+    no_rows_error,
+    stack,
+    text_frame,
+    unstack,
+)
+from mtreg.tables.files.layout import find_layout
 from mtreg.tables.files.numbers import parse_numbers
 from mtreg.tables.files.request import Request, without_codes
 from mtreg.tables.files.survey import TEXT, ColumnType, Survey, Verdict
@@ -50,7 +60,7 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
         for position in kept
     }
 
-    again = data_blocks(grid.blocks(layout, plain), grid.head, warn=False)
+    again = data_blocks(grid.blocks(layout, plain), layout, grid.head, warn=False)
     for block in _drained(held) if request.is_whole else again:
         frame = _converted(block, types, names, request.options.missing_codes)
         as_written = _converted(block, kept_types, names, None)
@@ -61,7 +71,7 @@ def _survey_head(grid: Grid, layout: Layout, request: Request) -> Survey:
     """A first look, to find the columns that are likely to hold only plain numbers."""
     width = len(layout.names)
     rows = [row for row in grid.head if row.line >= layout.first_line and not row.is_comment]
-    rows = [row for row in rows[:-20] if len(row.cells) >= width]  # clear of any footer
+    rows = [row for row in rows[:-MOST_FOOTER_ROWS] if len(row.cells) >= width]
     cells = text_frame([[cell or None for cell in row.cells[:width]] for row in rows], width)
     survey = Survey(width, request.options, grid.separator)
     survey.add(Block(cells, np.array([row.line for row in rows], dtype=np.intp)))
@@ -82,7 +92,7 @@ def _survey(
         survey.columns[position].counts.update(head.columns[position].counts)
     held: deque[Block] = deque()
     n_rows = 0
-    for block in data_blocks(grid.blocks(layout, plain), grid.head, warn=warn):
+    for block in data_blocks(grid.blocks(layout, plain), layout, grid.head, warn=warn):
         survey.add(block)
         n_rows += len(block.lines)
         if request.is_whole:
@@ -148,5 +158,7 @@ def _parse(text: pl.Series, column_type: ColumnType, codes: Sequence[str]) -> pl
     if dtype == pl.Boolean:
         truths = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
         return text.str.to_lowercase().replace_strict(truths, default=None, return_dtype=dtype)
-    # macOS writes an accent apart from its letter, which would make two categories of one.
-    return text.str.normalize("NFC") if text.str.contains(r"[^\x00-\x7f]").any() else text
+    if not text.str.contains(r"[^\x00-\x7f]").any():
+        return text
+    # An accent apart from its letter, as on macOS, or a no-break space would split a category.
+    return text.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")

@@ -1,12 +1,14 @@
 """A text file or a sheet as rows of cells, before anything is known of their types."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import polars as pl
 
+from mtreg.errors import InputError
 from mtreg.numerics.arrays import Ints
 
 HEAD_ROWS, HEAD_CELLS = 1_000, 50_000  # how much of a table is searched for its header
@@ -14,6 +16,7 @@ FEWEST_HEAD_ROWS = 12
 
 # Not "#12", "#N/A" or "#DIV/0!", which are cells.
 _COMMENT = re.compile(r"#(?!\d|N/A$|[A-Z/0]+[!?]$)|%|//|```")
+_RULE = re.compile(r"[-=+:]*[-=]{3}[-=+:]*")
 
 
 class Row(NamedTuple):
@@ -28,7 +31,12 @@ class Row(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        return bool(self.cells and _COMMENT.match(self.cells[0]))
+        return bool(self.cells) and is_comment(self.cells[0])
+
+    @property
+    def is_rule(self) -> bool:
+        """A line drawn across the table, as databases print one."""
+        return len(self.cells) == 1 and bool(_RULE.fullmatch(self.cells[0]))
 
 
 @dataclass(frozen=True)
@@ -36,8 +44,8 @@ class Layout:
     """Where the table is."""
 
     names: list[str]  # as written: some may be empty or repeated
+    header_line: int  # the same as `first_line` if there is no header
     first_line: int  # of the data
-    has_header: bool = True
     warning: str | None = None
 
 
@@ -47,8 +55,10 @@ class Block:
 
     cells: pl.DataFrame
     lines: Ints
-    # The first line that has one cell only, which is a fault unless it is a note below the table.
-    lone_cell_line: int | None = None
+    short_row: Row | None = None  # the first: a fault, unless it is a note below the table
+
+    def where(self, is_kept: pl.Series) -> "Block":
+        return replace(self, cells=self.cells.filter(is_kept), lines=self.lines[is_kept.to_numpy()])
 
 
 class Plain(NamedTuple):
@@ -68,6 +78,33 @@ class Grid(Protocol):
     def blocks(self, layout: Layout, plain: Mapping[int, Plain]) -> Iterator[Block]:
         """The data rows as text. A `plain` column may come in its type, where all its cells fit."""
         ...
+
+
+def is_comment(text: str) -> bool:
+    return bool(_COMMENT.match(text))
+
+
+def is_optional(last_name: str) -> bool:
+    """Loggers name a last column of comments, and leave out its cell where there is none."""
+    return last_name.lower().removesuffix("s") in ("comment", "note", "remark")
+
+
+def usual_length(rows: list[list[str]]) -> int:
+    """The length of the rows that hold the most cells between them."""
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda length: length * counts[length], default=0)
+
+
+def no_rows_error() -> InputError:
+    return InputError("The table has no rows of data. Check that the file is the right one.")
+
+
+def wrong_length_error(row: Row, width: int) -> InputError:
+    length = len(row.cells)
+    return InputError(
+        f"Line {row.line} has {length:,} {'cell' if length == 1 else 'cells'}, but the table has "
+        f"{width:,} columns. Correct that line, or give the right --sep or --header-row."
+    )
 
 
 def text_frame(rows: Sequence[Sequence[str | None]], width: int) -> pl.DataFrame:

@@ -1,19 +1,17 @@
-"""Where the table lies among titles, comments, group names, units, totals and notes."""
+"""Where the table starts, below titles, comments and settings, and what its columns are named."""
 
 import re
-import warnings
-from collections import Counter, deque
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from mtreg.errors import DataWarning, InputError
+from mtreg.errors import InputError
 from mtreg.limits import check_column_count
+from mtreg.numerics.arrays import Ints
 from mtreg.tables.files.cells import NEAR_NUMBER, VALUE, Form, form_matrix
-from mtreg.tables.files.grid import Block, Grid, Layout, Row, filled_rows, has_empty_rows
+from mtreg.tables.files.grid import Grid, Layout, Row, is_optional, no_rows_error, usual_length
 from mtreg.tables.files.numbers import parse_numbers
 from mtreg.tables.names import tidy
 
@@ -24,19 +22,7 @@ _SYMBOL = (
 )
 _FACTOR = rf"(?:{_SYMBOL})(?:\^?-?[1-4]|[²³])?"
 _UNIT = re.compile(rf"\[.*\]|\(.*\)|:?[-=]+:?|(?:in )?{_FACTOR}(?:[/·*. ]{_FACTOR}){{0,4}}")
-_TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|somme|合计|总计|合計", re.IGNORECASE)
-_SUMMARY = re.compile(r"mean|average|avg\.?|median|std\.?|stdev|sd|min|max|平均值?", re.IGNORECASE)
-_MOST_FOOTER_ROWS = 20
-
-
-def no_rows_error() -> InputError:
-    return InputError("The table has no rows of data. Check that the file is the right one.")
-
-
-def usual_length(rows: list[list[str]]) -> int:
-    """The length of the rows that hold the most cells between them."""
-    counts = Counter(map(len, rows))
-    return max(counts, key=lambda length: length * counts[length])
+_MOST_SETTINGS_LIKE_DATA = 6  # rows; more than these are a table of their own
 
 
 def find_layout(grid: Grid, header_row: int | None) -> Layout:
@@ -58,16 +44,17 @@ class Head:
     def __init__(self, grid: Grid) -> None:
         self.rows, self.separator = grid.head, grid.separator
         self.is_comment = np.array([self._is_comment(row) for row in self.rows])
-        others = np.flatnonzero(~self.is_comment) if not self.is_comment.all() else np.array([0])
-        later = others[len(others) // 2 :]
+        later = self._later_rows()
         self.width = usual_length([self.rows[i].cells for i in later])
         check_column_count(self.width)
         self.body = [i for i in later if len(self.rows[i].cells) == self.width]
 
         self.forms = form_matrix([row.cells for row in self.rows], self.width)
         self.is_filled = self.forms > 0
-        self.is_value = self.forms & VALUE > 0
-        self.is_word = self.forms & (Form.WORD | Form.QUANTITY) > 0  # 400nm may be a name
+        kinds = np.bitwise_or.reduce(self.forms[self.body]) & VALUE
+        self.is_value = self.forms & np.where(kinds, kinds, VALUE) > 0
+        # 400nm may be a name, and so may a date above numbers.
+        self.is_word = (self.forms & (Form.WORD | Form.QUANTITY | VALUE) > 0) & ~self.is_value
         values, words = self.is_value[self.body].sum(0), self.is_word[self.body].sum(0)
         self.holds_values = (values > 0) & (values >= words)
         self.n_values = self.is_value[:, self.holds_values].sum(1)
@@ -85,11 +72,16 @@ class Head:
         first_data = next((i for i in wide if self._is_full_of_data(i)), self.body[0])
         labels = [i for i in wide if i < first_data and self._is_labels(i)]
         labels = [i for i in labels if not (i - 1 in labels and self._holds_units_of(i, i - 1))]
+        stop = min(first_data + _MOST_SETTINGS_LIKE_DATA, len(self.rows) - 1)
+        labels += [i for i in range(first_data, stop) if self._is_late_header(i)]
         if labels:
-            return self._with_second_row(self._best_of(labels))
+            return self._warning_of_rows_above(self._with_second_row(self._best_of(labels)))
 
         first = next((i for i in wide if self._fits(i)), wide[0])
-        if first > 0 and (names := self._names_in_comment(first - 1)):
+        # Of two comments that fit, the one that repeats itself is the units.
+        comments = [self._names_in_comment(i) for i in range(max(first - 2, 0), first)]
+        if comments and comments[-1]:
+            names = max(reversed(comments), key=lambda names: len(set(names)))
             return self.below(first - 1, names)
         if 0 < self.n_words[first] >= self.n_values[first] or self._is_numbered_header(first):
             return self.below(first, self.names_in(first))
@@ -103,7 +95,7 @@ class Head:
         return replace(self.without_header(first), warning=warning)
 
     def without_header(self, first: int) -> Layout:
-        return Layout([""] * self.width, self.rows[first].line, has_header=False)
+        return Layout([""] * self.width, self.rows[first].line, self.rows[first].line)
 
     def names_in(self, index: int) -> list[str]:
         names = [tidy(cell) for cell in self.rows[index].cells]
@@ -117,18 +109,40 @@ class Head:
         return ["", *names] if lacks_first and is_marked and (is_counted or is_named) else names
 
     def below(self, header: int, names: list[str]) -> Layout:
-        """The layout whose data follows this row, and the row of units if there is one."""
+        """The layout whose data follows this row, and any rows of units or descriptions."""
         check_column_count(len(names))
         last, warning = header, None
-        while last + 1 < len(self.rows) and self._holds_units(last + 1):
-            last += 1
-        if last == header and last + 2 < len(self.rows) and self._describes_columns(last + 1):
-            last += 1
-            warning = (
-                f"Line {self.rows[last].line} has only words, so it is taken for units or notes "
-                f"and left out. If it holds the names, give --header-row {self.rows[last].line}."
-            )
-        return Layout(names, self.rows[last].end + 1, warning=warning)
+        for i in range(header + 1, len(self.rows)):
+            if not self._holds_units(i):
+                if i + 1 == len(self.rows) or not self._describes_columns(i):
+                    break
+                line = self.rows[i].line
+                warning = warning or (
+                    f"Line {line} has only words, so it is taken for units or notes and left "
+                    f"out. If it holds the names, give --header-row {line}."
+                )
+            last = i
+        return Layout(names, self.rows[header].line, self.rows[last].end + 1, warning)
+
+    def _later_rows(self) -> Ints:
+        """The later half of the rows, not counting comments and a list of settings on top."""
+        rows = np.flatnonzero(~self.is_comment) if not self.is_comment.all() else np.array([0])
+        is_wide = np.array([len(list(filter(None, self.rows[i].cells))) > 2 for i in rows])
+        start = int(is_wide.argmax())
+        if len(rows) - start > 3 and is_wide[start:].mean() > 0.75:
+            rows = rows[start:]
+        return rows[len(rows) // 2 :]
+
+    def _warning_of_rows_above(self, layout: Layout) -> Layout:
+        above = [i for i, row in enumerate(self.rows) if row.line < layout.header_line]
+        for i in above:
+            if self.n_values[i] > 1 and self._is_full_of_data(i) and not self.is_comment[i]:
+                warning = (
+                    f"The header is taken to be line {layout.header_line}, so the values above "
+                    f"it, as on line {self.rows[i].line}, are left out. If not, give --header-row."
+                )
+                return replace(layout, warning=warning)
+        return layout
 
     def _is_comment(self, row: Row) -> bool:
         names_a_column = row.cells[0] in ("#", "%") and self.separator != " " and len(row.cells) > 1
@@ -145,13 +159,25 @@ class Head:
     def _fits(self, i: int) -> bool:
         cells = self.rows[i].cells
         n_used = self.width - self.is_used[::-1].argmax()
-        return len(cells) >= n_used and not any(cells[self.width :])
+        return len(cells) >= n_used and all(map(is_optional, filter(None, cells[self.width :])))
 
     def _is_labels(self, i: int) -> bool:
         return bool(self.n_words[i] > self.n_values[i])
 
     def _is_full_of_data(self, i: int) -> bool:
-        return bool(self.n_values[i] > self.n_words[i] and self.n_filled[i] >= self.usual_fill)
+        is_full = self.n_filled[i] >= self.usual_fill
+        return bool(is_full and self.n_values[i] > self.n_words[i] and not self._is_setting(i))
+
+    def _is_setting(self, i: int) -> bool:
+        """A name and its values, such as "Gain, 2, 5", where the data starts with a value."""
+        first = self.is_used.argmax()
+        return bool(self.holds_values[first] and self.is_word[i, first] and self.n_values[i])
+
+    def _is_late_header(self, i: int) -> bool:
+        """Names for all the values, after an empty line that ends rows which look like data."""
+        is_named = self.n_words[i] == self.holds_values.sum() > 1
+        is_new = all(row.cells != self.rows[i].cells for row in self.rows[:i])
+        return bool(is_named and is_new and self._fits(i) and not self._follows(i))
 
     def _is_sparse_data(self, i: int) -> bool:
         return not self.is_comment[i] and bool(self.n_values[i]) and not self.n_words[i]
@@ -160,11 +186,14 @@ class Head:
         return 0 < i < len(self.rows) and self.rows[i].line == self.rows[i - 1].end + 1
 
     def _best_of(self, labels: list[int]) -> int:
-        """The row with the most names. A tie goes to the first row after the last empty line."""
-        paragraph = np.cumsum([not self._follows(i) for i in range(labels[-1] + 1)])
+        """The row with the most names. A tie goes to the first row after the last settings."""
+        paragraph = np.cumsum(
+            [not self._follows(i) or self._is_setting(i - 1) for i in range(labels[-1] + 1)]
+        )
 
-        def merit(i: int) -> tuple[bool, int, int]:
-            return self._fits(i), len(set(self.rows[i].cells) - {""}), paragraph[i]
+        def merit(i: int) -> tuple[bool, int, int, int]:
+            n_names = len(set(self.rows[i].cells) - {""})
+            return self._fits(i), n_names, -self.n_values[i], paragraph[i]
 
         return max(labels, key=merit)
 
@@ -179,23 +208,38 @@ class Head:
         ]
         above, under = header - 1, header + 1
         if lacking and self._follows(under) and self._completes(under, lacking):
-            return self.below(under, _joined(names, self.names_in(under)))
+            layout = self.below(under, _joined(names, self.names_in(under)))
+            return replace(layout, header_line=self.rows[header].line)
         if lacking and self._follows(header) and self._fits(above) and not self._is_aside(above):
-            return self.below(header, _joined(self.names_in(above), names))
+            layout = self.below(header, _joined(self.names_in(above), names))
+            return replace(layout, header_line=self.rows[above].line)
         return self.below(header, names)
 
     def _completes(self, i: int, lacking: list[int]) -> bool:
-        is_names = self._fits(i) and self._is_labels(i) and not self.n_values[i]
-        return is_names and self.is_filled[i, lacking].any() and not self._holds_units(i)
+        if not self._fits(i) or not self.is_filled[i, lacking].any():
+            return False
+        if self.n_values[i] or self._holds_units(i):
+            return self._subdivides(i, lacking)
+        return self._is_labels(i)
 
-    def _names_in_comment(self, i: int) -> list[str] | None:
+    def _subdivides(self, i: int, lacking: list[int]) -> bool:
+        """Whether cells such as 7, 14, 28 or C, N lie under group names, and nowhere else."""
+        is_named = self.is_filled[i - 1]
+        is_grouped = np.isin(np.arange(self.width), lacking) & ~is_named
+        is_grouped[: is_named.argmax()] = False  # row labels have no name either
+        is_grouped[:-1] |= is_grouped[1:]
+        others = self.is_used & ~is_grouped
+        is_whole = is_grouped.any() and self.is_filled[i, is_grouped & self.is_used].all()
+        return bool(is_whole and others.any() and not self.is_filled[i, others].any())
+
+    def _names_in_comment(self, i: int) -> list[str]:
         """As `numpy.savetxt` writes a header."""
         names = [tidy(cell) for cell in self.rows[i].cells]
         if self.separator == " " and names[0] in ("#", "%"):
             del names[0]
-        elif names[0].startswith("#"):
-            names[0] = names[0].lstrip("# ")
-        return names if self.is_comment[i] and len(names) == self.width else None
+        else:
+            names[0] = re.sub("^#+ *|^% " if self.separator == " " else "^#+ *", "", names[0])
+        return names if self.is_comment[i] and len(names) == self.width else []
 
     def _is_numbered_header(self, i: int) -> bool:
         """Whether a row of numbers names the columns: 0, 1, 2, or years, or wavelengths."""
@@ -210,8 +254,11 @@ class Head:
             return False
         if self.n_words[i]:
             return True
-        if np.array_equal(first, np.arange(len(first))):
-            return bool((rest % 1 > 0).any() or len(first) > 3)
+        if first[0] in (0, 1) and (np.diff(first) == 1).all():
+            has_fractions = rest % 1 > 0
+            if first[0] == 0:  # as pandas numbers the columns
+                return bool(has_fractions.any() or len(first) > 3)
+            return bool(has_fractions.mean() > 0.5 and len(first) > 2 and len(later) > 4)
         is_far = (np.abs(first) > 2 * np.nan_to_num(np.abs(rest)).max(0)).all()
         has_label = self.is_word[i].any() or not self.is_filled[i].all()
         return bool(is_far and (has_label or len(first) > 3))
@@ -234,100 +281,20 @@ class Head:
         return self._holds_units(i) and bool(is_named.all())
 
     def _describes_columns(self, i: int) -> bool:
-        """Different words over all the values, unlike a first sample that is all `n.d.`."""
+        """Words over all the values, unlike a first sample that says "failed" for each."""
         words = {self.rows[i].cells[j] for j in np.flatnonzero(self.holds_values & self.is_word[i])}
         is_varied = len(words) > max(1, self.n_words[i] // 2)
+        has_label = self.is_filled[i, ~self.holds_values].any()
         has_numbers = (self.forms[i] & (VALUE | NEAR_NUMBER)).any()
-        return is_varied and not has_numbers and not self.is_comment[i]
+        is_description = is_varied or (self.n_words[i] > 1 and not has_label)
+        return bool(is_description and not has_numbers and not self.is_comment[i])
 
 
 def _joined(upper: list[str], lower: list[str]) -> list[str]:
-    """The lower names, with their group's name in front where they are empty or repeated."""
+    """The lower names, with their group's name in front where they are not enough alone."""
     counts, group, names = Counter(lower), "", []
     for above, name in zip(upper + [""] * len(lower), lower, strict=False):
         group = above or (group if name else "")  # a merged cell is written once, on its left
-        names.append(name if name and counts[name] == 1 else f"{group} {name}".strip())
+        is_enough = name and counts[name] == 1 and not name[0].isdigit()
+        names.append(name if is_enough else f"{group} {name}".strip())
     return names
-
-
-def data_blocks(blocks: Iterator[Block], head: list[Row], *, warn: bool) -> Iterator[Block]:
-    """The blocks without their empty rows, and without the totals and notes below the table."""
-    held: deque[Block] = deque()
-    for block in map(_without_empty_rows, blocks):
-        if len(block.lines):
-            held.append(block)
-        while sum(len(later.lines) for later in list(held)[1:]) > _MOST_FOOTER_ROWS:
-            yield _checked(held.popleft())
-
-    tail = [row for block in held for row in _last_rows(block)][-_MOST_FOOTER_ROWS - 1 :]
-    footer = tail[_footer_start(tail, head) :]
-    if warn and (notable := [row for row in footer if not row.is_comment]):
-        warnings.warn(
-            f"Line {notable[0].line} ({_label(notable[0])[:40]!r}) and any below it are taken for "
-            "totals or notes, and left out. If they are data, move them up.",
-            DataWarning,
-            stacklevel=2,
-        )
-    for block in held:
-        height = int(np.searchsorted(block.lines, footer[0].line)) if footer else len(block.lines)
-        if height:
-            yield _checked(replace(block, cells=block.cells[:height], lines=block.lines[:height]))
-
-
-def _without_empty_rows(block: Block) -> Block:
-    if not has_empty_rows(block.cells):
-        return block
-    is_filled = filled_rows(block.cells)
-    lines = block.lines[is_filled.to_numpy()]
-    return replace(block, cells=block.cells.filter(is_filled), lines=lines)
-
-
-def _checked(block: Block) -> Block:
-    if block.lone_cell_line is not None and block.lone_cell_line <= block.lines[-1]:
-        raise wrong_length_error(block.lone_cell_line, 1, block.cells.width)
-    return block
-
-
-def wrong_length_error(line: int, length: int, width: int) -> InputError:
-    return InputError(
-        f"Line {line} has {length:,} {'cell' if length == 1 else 'cells'}, but the table has "
-        f"{width:,} columns. Correct that line, or give the right --sep or --header-row."
-    )
-
-
-def _last_rows(block: Block) -> list[Row]:
-    count = _MOST_FOOTER_ROWS + 1
-    rows = zip(block.lines[-count:].tolist(), block.cells.tail(count).rows(), strict=True)
-    return [Row(line, ["" if cell is None else str(cell) for cell in row]) for line, row in rows]
-
-
-def _label(row: Row) -> str:
-    return next(filter(None, row.cells), "")
-
-
-def _footer_start(tail: list[Row], head: list[Row]) -> int:
-    start = len(tail)
-    for index, (above, row) in reversed(list(enumerate(pairwise(tail), start=1))):
-        is_lone = len(row.cells) > 1 and sum(map(bool, row.cells)) == 1
-        if _is_total(row, head):
-            start = index
-        elif not is_lone or not form_matrix([[_label(row)]], 1)[0, 0] & Form.WORD:
-            break
-        elif row.is_comment or (row.line > above.line + 1 and " " in _label(row)):
-            start = index  # without the gap above, it may be a row whose values are missing
-    return start
-
-
-def _is_total(row: Row, head: list[Row]) -> bool:
-    label = _label(row)
-    column, word = row.cells.index(label), label.rstrip(": ")
-    if not _TOTAL.fullmatch(word) and not _SUMMARY.fullmatch(word):
-        return False
-    above = [r.cells[column] for r in head if r.line < row.line and column < len(r.cells)]
-    if label in above:
-        return False
-    # "Average" may be a grade; it is a summary under identifiers or numbers only.
-    is_category = form_matrix([above[1:]], len(above[1:]))[0] & VALUE == 0
-    return (
-        bool(_TOTAL.fullmatch(word)) or not is_category.all() or len(set(above)) == len(above) > 5
-    )

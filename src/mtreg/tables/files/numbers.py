@@ -20,6 +20,8 @@ _PLAIN_CHARACTERS = {
     "￥": "¥",
 }
 _REWRITES = (
+    (r"""^(?:'([^']+)'?|="(.+)")$""", "$1$2"),  # what keeps a spreadsheet from changing a cell
+    (r" ?[×x] ?10\^([+-]?[0-9]+)$", "e$1"),
     (r"^\((.+)\)$", "-$1"),  # accountants' negatives
     (r"^([^+-]+)-$", "-$1"),
     (r"^([+-]?) ?[$€£¥] ?(.*[0-9])$", "$1$2"),

@@ -10,7 +10,7 @@ import polars as pl
 from mtreg import limits
 from mtreg.errors import InputError
 from mtreg.tables.files.decoding import Source
-from mtreg.tables.files.layout import no_rows_error
+from mtreg.tables.files.grid import no_rows_error
 from mtreg.tables.files.request import Request, declared_table
 from mtreg.tables.loaded import LoadedTable
 from mtreg.tables.names import distinct_names, tidy

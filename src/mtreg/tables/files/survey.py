@@ -246,8 +246,10 @@ def _main_kind(census: Census) -> Form:
 
 
 def _units_warning(name: str, census: Census) -> str | None:
-    examples = {text for _, text in census.examples.get(Form.QUANTITY, [])}
-    if census.forms & Form.WORD or not any(" " in text or "." in text for text in examples):
+    """For a column in which no cell is a bare number, but most are close: 12 mg or 5 ± 1."""
+    examples = {text for form in NEAR_NUMBER for _, text in census.examples.get(form, [])}
+    are_labels = not census.forms & Form.ROUGH_NUMBER and all(map(str.isalnum, examples))  # 2nd
+    if are_labels or census.count(NEAR_NUMBER) <= census.count(Form.WORD):
         return None
     return (
         f"Column {name!r} has cells such as {quoted(sorted(examples))}, so it is read as text. "

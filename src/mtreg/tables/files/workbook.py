@@ -1,29 +1,28 @@
 """Workbooks: choosing the sheet, and its cells as text that loses nothing."""
 
-import re
-import warnings
-from collections.abc import Iterator, Mapping
-from typing import IO, Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import polars as pl
 
 from mtreg import limits
-from mtreg.errors import DataWarning, InputError, quoted, suggestion
+from mtreg.errors import InputError, quoted, suggestion
+from mtreg.numerics.arrays import Ints
 from mtreg.tables.files import grid
 from mtreg.tables.files.cells import Form
 from mtreg.tables.files.decoding import ZIP, Source, open_archive
 from mtreg.tables.files.grid import Block, Layout, Plain, Row
 from mtreg.tables.files.layout import Head
 from mtreg.tables.files.numbers import POINT_OR_THOUSANDS
+from mtreg.tables.files.workbook_xml import Merge, inspect_archive, merged_rows
 from mtreg.tables.loaded import ReadOptions
 from mtreg.tables.names import match_column
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _BLOCK_CELLS = 1_000_000
-_FILLED_CELL = r'<(?:\w+:)?c [^>]*?\br="[A-Z]{1,3}[0-9]{1,9}"(?:[^>]*[^/>])?><[^/]'
-_FORMULA_WITHOUT_VALUE = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
-_EMPTY_TEXT_RESULT = re.compile(rb't="str"[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)')
 
 
 def is_workbook(source: Source) -> bool:
@@ -37,13 +36,14 @@ def open_sheet(source: Source, options: ReadOptions) -> "SheetGrid":
     import fastexcel
 
     if source.start.startswith(ZIP):
-        _inspect_archive(source)
+        inspect_archive(source)
     try:
         with source.open() as file:  # as bytes, so that the extension does not matter
             workbook = fastexcel.read_excel(file.read())
         name = _named_sheet(workbook, options.sheet) if options.sheet else _table_sheet(workbook)
-        return SheetGrid(_sheet_cells(workbook, name), options.header_row)
-    except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
+        merges = merged_rows(source, name) if source.start.startswith(ZIP) else []
+        return SheetGrid(_sheet_cells(workbook, name), options.header_row, merges)
+    except (fastexcel.FastExcelError, ParseError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0][:100]
         raise InputError(
             f"The workbook is damaged, or needs a password ({cause!r}). Open it and save it again."
@@ -53,8 +53,10 @@ def open_sheet(source: Source, options: ReadOptions) -> "SheetGrid":
 class SheetGrid:
     separator: str | None = None
 
-    def __init__(self, cells: pl.DataFrame, header_row: int | None = None) -> None:
-        self.cells = cells
+    def __init__(
+        self, cells: pl.DataFrame, header_row: int | None = None, merges: Sequence[Merge] = ()
+    ) -> None:
+        self.cells, self.merges = cells, merges
         filled = cells.with_row_index("line", 1).slice((header_row or 1) - 1)
         filled = filled.filter(pl.any_horizontal(False, pl.exclude("line").is_not_null()))
         n_rows = max(grid.HEAD_CELLS // max(cells.width, 1), grid.FEWEST_HEAD_ROWS)
@@ -65,9 +67,20 @@ class SheetGrid:
 
     def blocks(self, layout: Layout, plain: Mapping[int, Plain]) -> Iterator[Block]:
         height = max(_BLOCK_CELLS // self.cells.width, 1)
-        for start in range(layout.first_line - 1, self.cells.height, height):
-            cells = self.cells.slice(start, height)
+        merges = [merge for merge in self.merges if merge.first >= layout.first_line]
+        filled = _filled_down(self.cells, merges)
+        for start in range(layout.first_line - 1, filled.height, height):
+            cells = filled.slice(start, height)
             yield Block(cells, start + 1 + np.arange(cells.height))
+
+
+def _filled_down(cells: pl.DataFrame, merges: list[Merge]) -> pl.DataFrame:
+    """A cell that is merged down several rows is stored in the first, but belongs to each."""
+    sources: dict[str, Ints] = defaultdict(lambda: np.arange(cells.height))
+    for column, first, last in merges:
+        if column <= cells.width:
+            sources[str(column - 1)][first - 1 : last] = first - 1
+    return cells.with_columns(cells[name].gather(rows) for name, rows in sources.items())
 
 
 def _named_sheet(workbook: Any, wanted: str) -> str:
@@ -150,67 +163,3 @@ def _without_made_up_parts(text: pl.Series) -> pl.Series:
         spans = (days.cast(pl.Int64) * 24 + hours.cast(pl.Int64)).cast(pl.String) + rest
         text = spans.zip_with(spans.is_not_null(), text)
     return text.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "$1")
-
-
-def _inspect_archive(source: Source) -> None:
-    """Refuse what would exhaust memory: the library lays out every cell up to the farthest one."""
-    n_formulas = 0
-    with source.open() as file, open_archive(file) as archive:
-        parts = [name for name in archive.namelist() if name.lower().endswith(".xml")]
-        text_sizes = np.zeros(1, dtype=np.intp)
-        for name in parts:
-            if name.lower().endswith("sharedstrings.xml"):
-                with archive.open(name) as part:
-                    text_sizes = _shared_text_sizes(part)
-        for name in parts:
-            with archive.open(name) as part:  # to its end, which shows a false size too
-                n_formulas += _inspect_sheet(part, text_sizes)
-    if n_formulas:
-        warnings.warn(
-            f"The workbook has {n_formulas:,} formulas without a stored value, which read as "
-            "empty. Open it in a spreadsheet program and save it, so that they are calculated.",
-            DataWarning,
-            stacklevel=2,
-        )
-
-
-def _pieces(part: IO[bytes], end: bytes) -> Iterator[bytes]:
-    """The XML in pieces that each stop after `end`, where there is one."""
-    rest = b""
-    while chunk := part.read(2**22):
-        piece, found, rest = (rest + chunk).rpartition(end)
-        if not found and len(rest) > 2**23:
-            piece, rest = rest, b""
-        yield piece + found
-    yield rest
-
-
-def _shared_text_sizes(part: IO[bytes]) -> np.ndarray:
-    texts = (text for piece in _pieces(part, b"</si>") for text in piece.split(b"</si>")[:-1])
-    return np.array([*map(len, texts), 0])
-
-
-def _inspect_sheet(part: IO[bytes], text_sizes: np.ndarray) -> int:
-    """Check the sheet's span and the size of its text, and count the formulas without a value."""
-    n_rows = n_columns = n_formulas = n_text_bytes = 0
-    for piece in _pieces(part, b"row>"):
-        xml = pl.Series([piece.decode(errors="replace")])
-        places = xml.str.extract_all(_FILLED_CELL).explode().drop_nulls()
-        if places.is_empty():
-            continue
-        letters, rows = places.str.extract_groups(r'\br="([A-Z]+)([0-9]+)"').struct.unnest()
-        n_rows = max(n_rows, int(rows.cast(pl.Int64).to_numpy().max()))
-        n_columns = max(n_columns, *map(_column_number, letters.unique()))
-        limits.check_expanded_cells(n_rows, n_columns)
-        if text_sizes.max() > 200:  # a long text is stored once, but unpacked for every cell
-            used = np.array(re.findall(rb't="s"[^>]*><v>([0-9]{1,9})<', piece), dtype=np.intp)
-            n_text_bytes += int(text_sizes[np.minimum(used, len(text_sizes) - 1)].sum())
-            limits.check_unpacked_size(n_text_bytes)
-        if b"</f>" in piece:
-            n_formulas += len(_FORMULA_WITHOUT_VALUE.findall(piece))
-            n_formulas -= len(_EMPTY_TEXT_RESULT.findall(piece))
-    return n_formulas
-
-
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - ord("A") + 1) * 26**i for i, letter in enumerate(reversed(letters)))
