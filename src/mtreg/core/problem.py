@@ -61,7 +61,8 @@ class Problem:
         for fold in self.folds:
             train, test = position[fold.train], position[fold.test]
             if (train >= 0).any() and (test >= 0).any():
-                folds.append(Fold(train[train >= 0], test[test >= 0]))
+                # Sorted, so that a splitter's order cannot steer the samples drawn within a fold.
+                folds.append(Fold(np.sort(train[train >= 0]), np.sort(test[test >= 0])))
         return replace(
             self, X=self.X[index], Y=self.Y[index], weights=self.weights[index], folds=folds
         )
