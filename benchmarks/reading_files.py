@@ -1,9 +1,9 @@
 """How fast files are read, and how that grows with the rows.
 
-    nice python benchmarks/reading_files.py [speed] [growth] [streaming]
+    nice python benchmarks/reading_files.py [speed] [growth]
 
-Each measurement runs in a process of its own. The files are made in a temporary folder, and
-`streaming` needs 3 GB there. Linux only, since it reads peak memory from /proc.
+Each measurement runs in a process of its own, on files made in a temporary folder.
+Linux only, since it reads peak memory from /proc.
 """
 
 import json
@@ -21,29 +21,23 @@ from mtreg.tables.writing import write_table
 
 MB = 10**6
 MEASURE = """
-import json, resource, sys, time
+import json, sys, time
 import polars as pl
-import mtreg, mtreg.cli, mtreg.tables.reading
+from mtreg import read_table
 def peak():
     return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
-path, message = sys.argv[1], ""
-{setup}
-before, started = peak(), time.process_time()
-try:
-    {work}
-except (mtreg.InputError, SystemExit) as error:
-    message = str(error)
-print(json.dumps([time.process_time() - started, peak(), peak() - before, message]))
+path, before, started = sys.argv[1], peak(), time.process_time()
+{work}
+print(json.dumps([time.process_time() - started, peak() - before]))
 """
-READ = "mtreg.read_table(path)"
+READ = "read_table(path)"
 
 
-def measure(work: str, path: Path, setup: str = "") -> tuple[float, float, float, str]:
-    """CPU seconds, peak memory and its growth in MB, and the message of a refusal."""
-    command = [sys.executable, "-c", MEASURE.format(work=work, setup=setup), str(path)]
-    done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
-    seconds, peak, growth, message = json.loads(done.stdout.splitlines()[-1])
-    return seconds, peak / MB, growth / MB, message
+def measure(work: str, path: Path) -> tuple[float, float]:
+    """CPU seconds, and the growth of peak memory in MB."""
+    command = [sys.executable, "-c", MEASURE.format(work=work), str(path)]
+    seconds, growth = json.loads(subprocess.check_output(command))
+    return seconds, growth / MB
 
 
 def numbers(n_rows: int, n_columns: int = 20, seed: int = 0) -> pl.DataFrame:
@@ -81,7 +75,7 @@ def speed(folder: Path) -> None:
     for label, (make, dialect) in tables.items():
         make().write_csv(path := folder / "table.csv", **dialect)
         bare = f"pl.read_csv(path, **{german if dialect is german else {}})"
-        runs = [(measure(bare, path)[0], measure(READ, path)[0]) for _ in range(3)]
+        runs = [(measure(bare, path)[0], measure(READ, path)[0]) for _ in range(2)]
         theirs, ours = np.min(runs, axis=0)
         size = path.stat().st_size / MB
         print(f"| {label} | {size:.0f} | {theirs:.2f} s | {ours:.2f} s | {ours / theirs:.2f} |")
@@ -115,47 +109,14 @@ def growth(folder: Path) -> None:
         for rows in (n_rows, 10 * n_rows):
             write(folder / name, rows)
             results.append(min(measure(READ, folder / name) for _ in range(2)))
-        (seconds, _, memory, _), (more_seconds, _, more_memory, _) = results
+        (seconds, memory), (more_seconds, more_memory) = results
         ratios = f"{more_seconds / seconds:.1f}× | {more_memory / memory:.1f}×"
         print(f"| {name} | {n_rows:,} | {seconds:.2f} s | {memory:.0f} MB | {ratios} |")
 
 
-def streaming(folder: Path) -> None:
-    import pyarrow.parquet as pq
-
-    import mtreg
-
-    sample = numbers(2000, 54)
-    mtreg.save(mtreg.make_model("fca").fit(sample[:, :50], sample[:, 50:]), folder / "model.mtr")
-
-    def pieces(count: int) -> pl.LazyFrame:
-        return pl.concat([numbers(100_000, 50).lazy()] * count)
-
-    def in_large_groups(path: Path) -> None:
-        group = numbers(2**20, 50).to_arrow()
-        with pq.ParquetWriter(path, group.schema) as writer:
-            for _ in range(5):
-                writer.write_table(group)
-
-    writers: dict[str, Callable[[Path], None]] = {
-        "table.csv": lambda path: pieces(21).sink_csv(path),
-        "polars.parquet": lambda path: pieces(53).sink_parquet(path),
-        "pyarrow.parquet": in_large_groups,
-    }
-    print("| `predict` on | MB | Time | Peak memory |\n|---|--:|--:|--:|")
-    for name, write in writers.items():
-        write(path := folder / name)
-        output = folder / f"predicted{path.suffix}"
-        words = ["mtreg", "predict", str(folder / "model.mtr"), str(path), "-o", str(output)]
-        seconds, peak, _, status = measure("mtreg.cli.main()", path, setup=f"sys.argv = {words}")
-        assert status in ("", "0") and output.exists()
-        print(f"| {name} | {path.stat().st_size / MB:.0f} | {seconds:.0f} s | {peak:.0f} MB |")
-        path.unlink()
-
-
 if __name__ == "__main__":
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
-    parts = {"speed": speed, "growth": growth, "streaming": streaming}
+    parts = {"speed": speed, "growth": growth}
     for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[part](Path(scratch))

@@ -59,6 +59,14 @@ def test_a_resaved_table_gives_the_same_numbers(plant, resave):
     assert results("copy.dat", "scores.dat") == results("plant.csv", "scores.csv")
 
 
+def test_scores_may_have_their_names_last_and_a_column_of_remarks():
+    SCORES.write_csv("scores.csv")
+    SCORES.select("fca", "br", "mean", "dataset", remarks=pl.lit("checked")).write_csv("other.csv")
+    other = run("rank other.csv --json")
+    assert other.json()["ranks"] == run("rank scores.csv --json").json()["ranks"]
+    assert "'remarks' holds no scores" in other.err
+
+
 def test_air_quality_fits(real_files):
     targets = ["CO(GT)", "NMHC(GT)", "C6H6(GT)", "NOx(GT)", "NO2(GT)"]
     flags = [word for target in targets for word in ("-t", target)]

@@ -43,6 +43,11 @@ def test_each_fault_gets_one_warning(extra, expected):
     assert expected in message
 
 
+def test_dates_that_a_spreadsheet_saved_as_numbers_are_found():
+    (message,) = data_warnings(X.with_columns(date=45_294 + 3 * ROW, days=ROW % 7), Y)
+    assert "column 'date' look like a spreadsheet's day numbers" in message
+
+
 def test_a_total_without_a_label_is_found():
     with_totals = (pl.concat([frame, frame.sum()]) for frame in (X.select("heat"), Y))
     assert any("last row is the sum" in message for message in data_warnings(*with_totals))

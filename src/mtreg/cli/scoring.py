@@ -52,11 +52,6 @@ class Pair:
 def measured_values(table: LoadedTable, columns: list[str]) -> Floats:
     """The targets as (rows, targets), NaN in the gaps."""
     values = table.numbers(columns).to_numpy()
-    for row, column in np.argwhere(np.isinf(values))[:1]:
-        raise InputError(
-            f"Line {table.lines[row]} has an infinite value in {columns[column]!r}. "
-            "Correct it, or leave the cell empty."
-        )
     if np.isnan(values).all():
         raise InputError(f"No row measures {quoted(columns)}. Give a table with measured values.")
     return values

@@ -43,14 +43,21 @@ def as_score_table(scores: Any) -> ScoreTable:
 
 
 def _from_file(table: LoadedTable) -> ScoreTable:
-    first, *methods = table.frame.columns
-    if not methods or not _starts_with_names(table.frame):
+    frame = table.frame
+    texts = [c.name for c in frame if c.dtype == pl.String and c.name not in table.doubts]
+    has_names_first = _starts_with_names(frame) and frame.columns[0] not in table.doubts
+    first = frame.columns[0] if has_names_first or not texts else texts[0]
+    methods = [name for name in frame.columns if name != first and name not in texts]
+    if not methods or not _starts_with_names(frame[[first, *methods]]):
         raise InputError(
             f"Scores need the data sets' names in the first column and a method in each other "
             f"one, but the columns are {quoted(table.frame.columns)}. If the first is not a "
             "method, head it 'dataset'."
         )
-    names = [str(name) for name in table.frame[first]]
+    if notes := [name for name in texts if name != first]:
+        message = f"Column {quoted(notes)} holds no scores, and was left out."
+        warnings.warn(message, DataWarning, stacklevel=4)
+    names = [str(name) for name in frame[first]]
     return ScoreTable(names, methods, table.numbers(methods).to_numpy())
 
 

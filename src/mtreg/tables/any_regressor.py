@@ -58,7 +58,7 @@ def fit_any_regressor(
     def fit_on(y: Floats, is_kept: Bools) -> Any:
         if y.size == len(y):
             y = y.ravel() if tags is None or tags.single_output else y.reshape(-1, 1)
-        data = [X, y, weights, groups]
+        data: list[Any] = [X, y, weights, groups]
         if not is_kept.all():
             data = [take_rows(values, np.flatnonzero(is_kept)) for values in data]
         return _fit_clone(regressor, *data)

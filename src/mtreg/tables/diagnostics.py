@@ -22,6 +22,8 @@ _COPY_BLOCK_COLUMNS = 500
 _MOST_COPIES_SHOWN = 5
 _MOST_LABELS_COMPARED = 10_000
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|index)\.?$)|[a-z]I[Dd]$")
+_DATE_NAME = re.compile(r"(?i)date|datum|\bday\b|timestamp|日期")
+_SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050
 _SUBTOTAL = r"(?i)(^| |sub-?)total:?$|小计|汇总$"
 _NINES = re.compile(r"-?9{2,}(\.9+)?")
 
@@ -64,6 +66,7 @@ def data_warnings(
         *_free_text(X, categories),
         *_respelled_labels(X),
         *_row_numbers(measures),
+        *_serial_dates(measures),
         *_totals([*measures, *targets], X),
         *_repeated_rows(columns),
         *_columns_without_information(columns),
@@ -112,7 +115,9 @@ def _free_text(X: pl.DataFrame, categories: Collection[str]) -> Iterator[str]:
 
 def _respelled_labels(X: pl.DataFrame) -> Iterator[str]:
     for column in X:
-        labels = column.drop_nulls().unique() if column.dtype == pl.String else []
+        if column.dtype != pl.String:
+            continue
+        labels = column.drop_nulls().unique()
         if len(labels) > _MOST_LABELS_COMPARED:
             continue
         spellings = defaultdict(set)
@@ -141,6 +146,15 @@ def numbers_the_rows(column: pl.Series) -> bool:
     counts_up = values.min() in (0, 1) and np.ptp(values) == len(values) - 1
     is_suspect = counts_up or _IDENTIFIER_NAME.search(column.name)
     return bool(is_suspect) and column.n_unique() == len(column)
+
+
+def _serial_dates(measures: list[pl.Series]) -> Iterator[str]:
+    dated = [column for column in measures if _DATE_NAME.search(column.name)]
+    if names := [c.name for c in dated if c.count() and c.is_between(*_SERIAL_DAYS).all()]:
+        yield (
+            f"The numbers in {columns_phrase(names)} look like a spreadsheet's day numbers. "
+            "Format them as dates, so that weeks and seasons can be learned."
+        )
 
 
 def _totals(measures: list[pl.Series], X: pl.DataFrame) -> Iterator[str]:

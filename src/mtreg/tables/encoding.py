@@ -88,7 +88,7 @@ class Encoding:
                     has_new_level |= codes == NEW
             inputs[:, start : start + encoded.shape[1]] = encoded
             start += encoded.shape[1]
-        surprises.n_rows_with_new_levels = np.count_nonzero(has_new_level)
+        surprises.n_rows_with_new_levels = int(has_new_level.sum())
 
         if not self.extent.holds(inputs):
             frames.refuse_infinite(direct, self.schema.names_of(*_DIRECT_KINDS))

@@ -79,7 +79,9 @@ def target_matrix(y: Any, n_rows: int | None = None) -> tuple[Floats, list[str]]
 
 def refuse_infinite(values: Floats, names: Sequence[str]) -> None:
     if np.isinf(values).any():
-        infinite = [names[column] for column in np.flatnonzero(np.isinf(values).any(axis=0))]
+        infinite = [
+            name for name, cells in zip(names, values.T, strict=False) if np.isinf(cells).any()
+        ]
         raise InputError(f"Column {quoted(infinite)} holds infinity. Leave such a cell empty.")
 
 

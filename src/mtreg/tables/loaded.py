@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from mtreg.core.params import check_choice, check_int
@@ -67,10 +68,16 @@ class LoadedTable:
     kept: pl.DataFrame = field(default_factory=pl.DataFrame)  # the `keep` columns, as written
 
     def check(self, columns: Iterable[str]) -> None:
-        """Refuse to go on with a column that is in doubt. Others may be ignored."""
-        for column in columns:
-            if column in self.doubts:
-                raise InputError(self.doubts[column])
+        """Refuse to go on with a column that is in doubt or infinite. Others may be ignored."""
+        for name in columns:
+            if name in self.doubts:
+                raise InputError(self.doubts[name])
+            column = self.frame[name]
+            if column.dtype.is_float() and np.isinf(values := column.to_numpy()).any():
+                raise InputError(
+                    f"Line {self.lines[np.isinf(values).argmax()]} has an infinite value in "
+                    f"{name!r}. Correct it, or mark it as missing with --na inf --na -inf."
+                )
 
     def numbers(self, columns: Iterable[str]) -> pl.DataFrame:
         """These columns as Float64, or an error that names a cell which is no number."""

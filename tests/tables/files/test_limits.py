@@ -39,9 +39,9 @@ def test_input_past_a_limit_is_refused_within_5_seconds_and_2_gb(tmp_path):
 def test_input_at_the_limits_is_read(saved):
     cell = "é" * limits.MAX_CELL_CHARACTERS
     assert read_table(saved(f'a,b\n1,"{cell}"\n2,x\n'))["b"][0] == cell
-    names = ",".join(f"x{i}" for i in range(limits.MAX_COLUMNS))
-    row = ",".join(["1"] * limits.MAX_COLUMNS)
-    assert read_table(saved(f"{names}\n{row}\n")).shape == (1, limits.MAX_COLUMNS)
+    names = ",".join(f"x{i}" for i in range(limits.MAX_COLUMNS)) + "\n"
+    row = ",".join(["1"] * limits.MAX_COLUMNS) + "\n"
+    assert read_table(saved(names + 3 * row)).shape == (3, limits.MAX_COLUMNS)
 
 
 def test_too_many_targets():

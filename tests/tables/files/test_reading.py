@@ -63,6 +63,13 @@ def test_faults_in_the_targets(saved, targets, message):
         read_xy(saved("site,yield\nnorth,1\n"), targets)
 
 
+def test_infinity_is_named_by_its_line(saved):
+    path = saved("x,y\n1,2\n-Inf,3\n")
+    with pytest.raises(InputError, match="Line 3 has an infinite value in 'x'"):
+        read_xy(path, "y")
+    assert read_xy(path, "y", na=["inf", "-inf"])[0]["x"].to_list() == [1, None]
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_names_are_never_patterns(tmp_path, suffix):
     frame = pl.DataFrame({"^a.*$": [1.5, np.nan], "*": [-200, 2], "ab": [3.5, 4.5]})

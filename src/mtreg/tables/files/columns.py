@@ -71,7 +71,8 @@ def _survey_head(grid: Grid, layout: Layout, request: Request) -> Survey:
     """A first look, to find the columns that are likely to hold only plain numbers."""
     width = len(layout.names)
     rows = [row for row in grid.head if row.line >= layout.first_line and not row.is_comment]
-    rows = [row for row in rows[:-MOST_FOOTER_ROWS] if len(row.cells) >= width]
+    n_above_footer = max(len(rows) - MOST_FOOTER_ROWS, len(rows) // 3)
+    rows = [row for row in rows[:n_above_footer] if len(row.cells) >= width]
     cells = text_frame([[cell or None for cell in row.cells[:width]] for row in rows], width)
     survey = Survey(width, request.options, grid.separator)
     survey.add(Block(cells, np.array([row.line for row in rows], dtype=np.intp)))

@@ -116,7 +116,7 @@ class _Tail:
 
     def _holds_values(self, row: Row, column: int) -> bool:
         cells = [cell for cell in self._column_above(row, column) if cell][:50]
-        return 2 * np.count_nonzero(form_matrix([cells], len(cells)) & VALUE) > len(cells)
+        return 2 * int(np.count_nonzero(form_matrix([cells], len(cells)) & VALUE)) > len(cells)
 
     def _has_word_among_values(self, row: Row) -> bool:
         columns = [column for column, cell in enumerate(row.cells) if _LETTERS.search(cell)][:3]

@@ -9,7 +9,7 @@ import polars as pl
 
 from mtreg.errors import InputError
 from mtreg.limits import check_column_count
-from mtreg.numerics.arrays import Ints
+from mtreg.numerics.arrays import Bools, Ints
 from mtreg.tables.files.cells import NEAR_NUMBER, VALUE, Form, form_matrix
 from mtreg.tables.files.grid import Grid, Layout, Row, is_optional, no_rows_error, usual_length
 from mtreg.tables.files.numbers import parse_numbers
@@ -60,7 +60,7 @@ class Head:
         self.n_values = self.is_value[:, self.holds_values].sum(1)
         self.n_words = self.is_word[:, self.holds_values].sum(1)
         self.n_filled = self.is_filled.sum(1)
-        self.is_used = self.is_filled[self.body].any(0)
+        self.is_used: Bools = self.is_filled[self.body].sum(0) > 0
         self.usual_fill = int(np.median(self.n_filled[self.body]))
 
     def find_header(self) -> Layout:
@@ -159,7 +159,9 @@ class Head:
     def _fits(self, i: int) -> bool:
         cells = self.rows[i].cells
         n_used = self.width - self.is_used[::-1].argmax()
-        return len(cells) >= n_used and all(map(is_optional, filter(None, cells[self.width :])))
+        return len(cells) >= int(n_used) and all(
+            map(is_optional, filter(None, cells[self.width :]))
+        )
 
     def _is_labels(self, i: int) -> bool:
         return bool(self.n_words[i] > self.n_values[i])
@@ -273,7 +275,7 @@ class Head:
         n_units = sum(bool(_UNIT.fullmatch(cell)) for cell in written)
         has_values = self.n_values[i] > written.count("1")
         # Dashes alone say "no unit", unless the row has a label and so is a sample without values.
-        is_blank = set(cells) <= {"-", ""} and self.width > 2
+        is_blank = set(cells) <= {"-", ""} and self.width > 1
         return (self.n_words[i] > 0 or is_blank) and not has_values and 2 * n_units > len(written)
 
     def _holds_units_of(self, i: int, header: int) -> bool:

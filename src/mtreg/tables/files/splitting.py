@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mtreg.errors import InputError
 from mtreg.limits import MAX_CELL_CHARACTERS, long_cell_error
@@ -62,7 +62,7 @@ class Splitter:
         return next(csv_rows([text], self.dialect.separator)), 1
 
 
-def csv_rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> "csv.Reader":
+def csv_rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
     lines = _with_plain_gaps(lines) if separator == " " else lines
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 

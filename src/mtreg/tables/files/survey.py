@@ -53,6 +53,7 @@ class Census:
         return reduce(or_, self.counts, 0)
 
     def count(self, wanted: int) -> int:
+        wanted = int(wanted)  # an enum's own & is slow, and a table may have 20,000 columns
         return sum(count for form, count in self.counts.items() if form & wanted)
 
     def cite(self, wanted: int, most: int = _EXAMPLES) -> str:
@@ -121,17 +122,17 @@ class Survey:
         }
 
     def verdicts(self, names: list[str]) -> list[Verdict]:
-        numeric = [census.forms for census in self.columns if _main_kind(census) == Form.NUMBER]
-        dated = [census.forms for census in self.columns if _main_kind(census) == Form.DATE]
-        marks = reduce(or_, map(self._marks, self.columns), 0) if numeric else 0
-        orders = reduce(or_, dated, 0)
+        kinds = [_main_kind(census) for census in self.columns]
+        marks = orders = 0
+        for census, kind in zip(self.columns, kinds, strict=True):
+            marks |= self._marks(census) if kind == Form.NUMBER else 0
+            orders |= census.forms if kind == Form.DATE else 0
         return [
-            self._verdict(name, census, marks, orders)
-            for name, census in zip(names, self.columns, strict=True)
+            self._verdict(name, census, kind, marks, orders)
+            for name, census, kind in zip(names, self.columns, kinds, strict=True)
         ]
 
-    def _verdict(self, name: str, census: Census, marks: int, orders: int) -> Verdict:
-        kind = _main_kind(census)
+    def _verdict(self, name: str, census: Census, kind: Form, marks: int, orders: int) -> Verdict:
         misfits = (VALUE | NEAR_NUMBER | Form.WORD) & ~kind
         if not census.count(misfits | kind):
             return Verdict(ColumnType(pl.Float64()))
@@ -154,9 +155,7 @@ class Survey:
         return Verdict(ColumnType(pl.Duration("us") if is_long else pl.Time()))
 
     def _marks(self, census: Census) -> int:
-        """The decimal marks that a column is sure to use."""
-        if _main_kind(census) != Form.NUMBER:
-            return 0
+        """The decimal marks that a column of numbers is sure to use."""
         marks = census.forms & (Form.POINT | Form.COMMA)
         if self.separator is None and not census.forms & Form.GROUPED:
             return marks & ~Form.POINT  # a sheet's stored numbers have points in every country
@@ -212,6 +211,7 @@ class Survey:
 
 
 _DECIMALS = Form.NUMBER | Form.NOT_INTEGER
+_NO_VALUE = int(NEAR_NUMBER | Form.WORD)
 _GAP_OR_PADDED = int(Form.GAP | Form.PADDED)
 _ANY_COMMA = int(Form.COMMA | Form.COMMA_OR_THOUSANDS)
 _PLAIN_TYPES: dict[int, pl.DataType] = {
@@ -237,6 +237,8 @@ def _main_kind(census: Census) -> Form:
     kinds = [kind for kind in _KIND_NAMES if forms & kind]
     if not kinds:
         return Form.WORD
+    if len(kinds) == 1 and not forms & _NO_VALUE:
+        return kinds[0]
     kind = max(kinds, key=census.count)
     alike = kind | NEAR_NUMBER if kind == Form.NUMBER else kind
     others = census.count((VALUE | NEAR_NUMBER | Form.WORD) & ~alike)
