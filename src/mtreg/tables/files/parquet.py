@@ -17,6 +17,7 @@ from mtreg.tables.names import distinct_names, tidy
 
 _BATCH_CELLS = 4_000_000
 _MOST_CELLS_PER_BYTE = 100
+_READS_PER_BATCH = 8
 _PANDAS_ROW_NUMBERS = re.compile(r"__index_level_\d+__")
 
 
@@ -47,8 +48,12 @@ def _batches(source: Source, request: Request) -> Iterator[LoadedTable]:
 
     names = distinct_names([tidy(name) for name in written])
     height = n_rows if request.is_whole else max(_BATCH_CELLS // len(names), 1)
+    # For any slice, Polars loads whole row groups of the columns asked for, so we ask for a few.
+    positions = np.arange(len(scan.collect_schema()))
+    n_reads = 1 if n_rows <= height else min(_READS_PER_BATCH, len(positions))
+    scans = [scan.select(pl.nth(some.tolist())) for some in np.array_split(positions, n_reads)]
     for start in range(0, n_rows, height):
-        rows = scan.slice(start, height).collect()
+        rows = {c.name: c for some in scans for c in some.slice(start, height).collect()}
         frame = pl.DataFrame(
             {name: _plain(rows[old]) for name, old in zip(names, written, strict=True)}
         )
