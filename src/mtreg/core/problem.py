@@ -141,6 +141,8 @@ class Fit(NamedTuple):
 
     predictor: Predictor
     held_out: Floats  # (rows, targets), gaps included; NaN for a row that was never held out
+    # Per target, the variance that `held_out` has beyond the predictor's, as fewer trees vote.
+    scatter: Floats | float = 0.0
 
     def held_out_or_fitted(self, X: Floats) -> Floats:
         """The held-out predictions, completed by in-sample ones where there are none."""

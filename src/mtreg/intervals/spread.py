@@ -157,7 +157,7 @@ def _learn_shape(
     values = np.column_stack([values, trend.held_out_or_fitted(values)])
     problem = Problem(values, filled, ones, [] if sample.groups is None else folds, seed)
     leaf_size = round(np.sqrt(len(errors)))
-    forest, expected = random_forest(
+    forest, expected, _ = random_forest(
         problem, n_trees=_TREES, max_features=None, leaf_size=leaf_size
     )
     expected = np.nan_to_num(expected, nan=1.0)

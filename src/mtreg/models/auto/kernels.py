@@ -1,14 +1,13 @@
 """Kernel ridge with a learned metric, held out honestly at any number of rows."""
 
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from mtreg.core.folds import Fold
-from mtreg.core.predictors import Blend, KernelExpansion, Predictor
+from mtreg.core.predictors import KernelExpansion
 from mtreg.core.problem import Fit, Problem
-from mtreg.models.auto.plan import Plan, some_of
+from mtreg.models.auto.plan import Plan, few_folds, mean_over_folds, some_of
 from mtreg.models.learners.basis import Basis
 from mtreg.models.learners.kernel import fit_kernel
 from mtreg.models.learners.metric import learned_metric
@@ -17,7 +16,7 @@ from mtreg.numerics.arrays import Floats
 _CROSS_FITS = 3
 _METRIC_ROWS = 400
 _PATCHES = 7
-_PILOT_ROWS = 600
+_PILOT_ROWS = 400
 _SAMPLE_ROWS = 50_000
 _MOST_SUMMED_ROWS = 200_000
 _SUMMING_OPERATIONS = 1.5e11
@@ -45,41 +44,25 @@ def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Fit | None:
 
     A metric learned on all rows would flatter leave-one-out, and so take too much of the blend.
     """
-    held_out = np.full(problem.Y.shape, np.nan)
-    parts: list[Predictor] = []
-    shape = None
-    rows = round(_METRIC_ROWS * effort**0.5)
-    for number, fold in enumerate(_few_folds(problem)):
-        metric = learned_metric(problem.rows(fold.train).branch(number), rows=rows, rough=rough)
-        if shape is None:
-            shape, fit = _best_shape(problem, metric)
-        else:
-            fit = fit_kernel(problem, shape.kernel, shape.stretch * metric)
-        held_out[fold.test] = fit.held_out[fold.test]
-        parts.append(fit.predictor)
-    if not parts:
+    folds = few_folds(problem, _CROSS_FITS)
+    if not folds:
         return None
-    return Fit(Blend(parts, np.full((len(parts), problem.n_targets), 1 / len(parts))), held_out)
+    rows = round(_METRIC_ROWS * effort**0.5)
+    metrics = [
+        learned_metric(problem.rows(fold.train).branch(number), rows=rows, rough=rough)
+        for number, fold in enumerate(folds)
+    ]
+    shape = _best_shape(problem, metrics[0])
+    fits = [fit_kernel(problem, shape.kernel, shape.stretch * metric) for metric in metrics]
+    return mean_over_folds(folds, fits)
 
 
-def _few_folds(problem: Problem) -> list[Fold]:
-    """The problem's folds, with neighbours merged: only rows that train them all are trained on."""
-    folds = problem.splits(_CROSS_FITS)
-    merged = []
-    for numbers in np.array_split(np.arange(len(folds)), _CROSS_FITS):
-        if len(numbers):
-            training = reduce(np.intersect1d, (folds[number].train for number in numbers))
-            test = reduce(np.union1d, (folds[number].test for number in numbers))
-            merged.append(Fold(training, test))
-    return [fold for fold in merged if len(fold.train) > 1]
-
-
-def _best_shape(problem: Problem, metric: Floats) -> tuple[_Shape, Fit]:
-    fits = [fit_kernel(problem, shape.kernel, shape.stretch * metric) for shape in _SHAPES]
-    losses = np.array([problem.loss(fit.held_out) for fit in fits])
+def _best_shape(problem: Problem, metric: Floats) -> _Shape:
+    pilot = problem.branch(2).sample(_PILOT_ROWS)
+    fits = [fit_kernel(pilot, shape.kernel, shape.stretch * metric) for shape in _SHAPES]
+    losses = np.array([pilot.loss(fit.held_out) for fit in fits])
     losses[0] *= _MARGIN
-    best = int(losses.argmin())
-    return _SHAPES[best], fits[best]
+    return _SHAPES[losses.argmin()]
 
 
 def _on_landmarks(problem: Problem, hold_out: Fold, effort: float, rough: bool) -> Fit | None:
@@ -95,7 +78,7 @@ def _on_landmarks(problem: Problem, hold_out: Fold, effort: float, rough: bool) 
     sample = problem.rows(some_of(training, _SAMPLE_ROWS, problem))
     n_patches = round(_PATCHES * min(effort, 2) ** 0.5)
     metric = learned_metric(sample, rows=_METRIC_ROWS, rough=rough, n_patches=n_patches)
-    shape, _ = _best_shape(sample.branch(2).sample(_PILOT_ROWS), metric)
+    shape = _best_shape(sample, metric)
 
     parts = list(problem.gapless_parts())
     summed_rows = sum(min(len(rows), most_rows) for rows, _ in parts)

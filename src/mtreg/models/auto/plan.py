@@ -1,13 +1,16 @@
-"""What all members agree on: how hard to work, and which rows to hold out."""
+"""What all members agree on: how hard to work, which rows to hold out, and what to beat."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
 
 from mtreg.core.folds import Fold
+from mtreg.core.predictors import Blend
 from mtreg.core.problem import Fit, Learner, Problem
-from mtreg.numerics.arrays import Ints
+from mtreg.numerics.arrays import Floats, Ints
 
 _MOST_ROWS_TO_CROSS_FIT = 1200
 HELD_OUT_ROWS = 6000
@@ -19,6 +22,7 @@ class Plan:
 
     effort: float
     hold_out: Fold | None
+    to_beat: Floats | None = None  # for specialists: the held-out blend of the other members
 
     @classmethod
     def of(cls, problem: Problem, effort: float) -> Self:
@@ -42,3 +46,24 @@ def some_of(rows: Ints, count: int, problem: Problem) -> Ints:
     """At most `count` of these rows, drawn as `Problem.sample` draws them."""
     without_inputs = problem.with_inputs(problem.X[:, :0])
     return rows[without_inputs.rows(rows).sample_index(count)]
+
+
+def few_folds(problem: Problem, count: int) -> list[Fold]:
+    """The problem's folds, with neighbours merged: only rows that train them all are trained on."""
+    folds = problem.splits(count)
+    merged = []
+    for numbers in np.array_split(np.arange(len(folds)), count):
+        if len(numbers):
+            training = reduce(np.intersect1d, (folds[number].train for number in numbers))
+            test = reduce(np.union1d, (folds[number].test for number in numbers))
+            merged.append(Fold(training, test))
+    return [fold for fold in merged if len(fold.train) > 1]
+
+
+def mean_over_folds(folds: Sequence[Fold], fits: Sequence[Fit]) -> Fit:
+    """The mean of one fit per fold. Each gives the held-out predictions of its own test rows."""
+    held_out = np.full(fits[0].held_out.shape, np.nan)
+    for fold, fit in zip(folds, fits, strict=True):
+        held_out[fold.test] = fit.held_out[fold.test]
+    shares = np.full((len(fits), held_out.shape[1]), 1 / len(fits))
+    return Fit(Blend([fit.predictor for fit in fits], shares), held_out)

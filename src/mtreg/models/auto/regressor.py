@@ -1,6 +1,7 @@
 """The `auto` estimator."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from mtreg.core.threads import parallel_map
 from mtreg.errors import InputError
 from mtreg.models.auto.members import MEMBERS
 from mtreg.models.auto.plan import Plan
-from mtreg.models.auto.weights import blend_weights
+from mtreg.models.auto.weights import blend_weights, blended_held_out
 
 _LEAST_ROWS = 8  # with fewer, held-out errors cannot tell members apart
 
@@ -87,7 +88,7 @@ class AutoRegressor(MultiTargetRegressor):
 
     def _fit(self, problem: Problem) -> Predictor:
         fits = self._fit_members(problem)
-        weights = blend_weights(problem, np.array([fit.held_out for fit in fits.values()]))
+        weights = blend_weights(problem, fits.values())
         self.members_ = list(fits)
         self.weights_ = np.zeros((len(fits), len(self.target_scaler_.mean)))
         self.weights_[:, self.target_scaler_.varies] = weights
@@ -98,9 +99,15 @@ class AutoRegressor(MultiTargetRegressor):
     def _fit_members(self, problem: Problem) -> dict[str, Fit]:
         plan = Plan.of(problem, self.effort)
         names = self._asked_members() if problem.n_rows >= _LEAST_ROWS else []
-        outcomes = parallel_map(lambda name: MEMBERS[name].fit(problem, plan), names)
-        tracked = list(track(outcomes, "Fitting members", len(names)))
-        fits = {name: fit for name, fit in zip(names, tracked, strict=True) if fit is not None}
-        if not fits and (fallback := MEMBERS["linear"].fit(problem, plan)):
-            fits["linear"] = fallback
-        return fits
+        specialists = [name for name in names if MEMBERS[name].is_specialist]
+        fits = _fit_each([name for name in names if name not in specialists], problem, plan)
+        if fits:
+            plan = replace(plan, to_beat=blended_held_out(problem, fits.values()))
+        fits |= _fit_each(specialists, problem, plan)
+        return fits or _fit_each(["linear"], problem, plan)
+
+
+def _fit_each(names: Sequence[str], problem: Problem, plan: Plan) -> dict[str, Fit]:
+    outcomes = parallel_map(lambda name: MEMBERS[name].fit(problem, plan), names)
+    fits = list(track(outcomes, "Fitting members", len(names)))
+    return {name: fit for name, fit in zip(names, fits, strict=True) if fit is not None}

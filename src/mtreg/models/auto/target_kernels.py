@@ -14,12 +14,15 @@ from mtreg.numerics.arrays import Ints
 _FAMILIES = 4
 _LEAST_ROWS_PER_INPUT = 8
 _ROWS_PER_INPUT_FOR_A_ROUGH_START = 30
+_MOST_UNEXPLAINED_SHARE = 0.5  # with less signal, a metric per target is mostly noise
 
 
 def target_kernels(problem: Problem, plan: Plan) -> Fit | None:
     rows_per_input = problem.n_rows / problem.n_inputs
     rough = rows_per_input >= _ROWS_PER_INPUT_FOR_A_ROUGH_START
     if rows_per_input < _LEAST_ROWS_PER_INPUT or (problem.n_targets == 1 and not rough):
+        return None
+    if plan.to_beat is not None and problem.errors(plan.to_beat).min() > _MOST_UNEXPLAINED_SHARE:
         return None
     families = _families(problem, round(_FAMILIES * max(plan.effort, 1)))
     if plan.hold_out is not None:

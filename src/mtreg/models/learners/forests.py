@@ -12,12 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtreg.core.forest import Forest
 from mtreg.core.predictors import SideBySide
 from mtreg.core.problem import Fit, Problem
 from mtreg.core.threads import parallel_map
 from mtreg.models.learners.growing import Grower, GrownTree
-from mtreg.numerics.arrays import Floats, Ints
+from mtreg.numerics.arrays import Ints, measured_mean
 
 MaxFeatures = int | float | str | None
 
@@ -101,30 +100,29 @@ def _fit_with_gaps(problem: Problem, fit: Callable[[Problem], Fit]) -> Fit:
     """
     if problem.measured.all():
         return fit(problem)
-    held_out = np.zeros(problem.Y.shape)
+    held_out, scatter = np.zeros(problem.Y.shape), np.zeros(problem.n_targets)
     parts, part_columns = [], []
     for rows, columns in problem.gapless_parts():
         part = fit(problem.targets(columns).rows(rows))
         gaps = np.flatnonzero(~problem.measured[:, columns[0]])
         held_out[np.ix_(rows, columns)] = part.held_out
         held_out[np.ix_(gaps, columns)] = part.predictor.predict(problem.X[gaps])
+        scatter[columns] = part.scatter
         parts.append(part.predictor)
         part_columns.append(columns)
     if problem.folds:
         untested = np.ones(problem.n_rows, dtype=bool)
         untested[np.concatenate([fold.test for fold in problem.folds])] = False
         held_out[untested[:, None] & problem.measured] = np.nan
-    return Fit(SideBySide(parts, part_columns, problem.n_targets), held_out)
+    return Fit(SideBySide(parts, part_columns, problem.n_targets), held_out, scatter)
 
 
 def _fit(problem: Problem, recipe: _Recipe) -> Fit:
     samples = _by_folds(problem, recipe) if problem.folds else _out_of_bag(problem, recipe)
-    return Fit(*_grow_all(problem, recipe, samples))
+    return _grow_all(problem, recipe, samples)
 
 
-def _grow_all(
-    problem: Problem, recipe: _Recipe, samples: Iterator[_Sample]
-) -> tuple[Forest, Floats]:
+def _grow_all(problem: Problem, recipe: _Recipe, samples: Iterator[_Sample]) -> Fit:
     grower = Grower(
         problem,
         splitter=recipe.splitter,
@@ -139,15 +137,22 @@ def _grow_all(
         return [(sample, grower.grow(sample.counts, random_state)) for sample in batch]
 
     trees = []
-    sums, votes = np.zeros(problem.Y.shape), np.zeros((problem.n_rows, 1))
+    sums, squares = np.zeros((2, *problem.Y.shape))
+    votes = np.zeros((problem.n_rows, 1))
     batches = iter(lambda: list(islice(samples, _TREES_PER_TASK)), [])
     for grown in parallel_map(grow, enumerate(batches)):
         for sample, tree in grown:
-            sums[sample.tested] += grower.predict(tree, sample.tested)
+            predictions = grower.predict(tree, sample.tested)
+            sums[sample.tested] += predictions
+            squares[sample.tested] += predictions**2
             votes[sample.tested] += 1
             if sample.in_model:
                 trees.append(tree._replace(leaves=tree.leaves[:0].copy()))
-    return grower.forest(trees), sums / np.where(votes > 0, votes, np.nan)
+    votes[votes == 0] = np.nan
+    held_out = sums / votes
+    variances = (squares - sums * held_out) / np.maximum(votes - 1, 1)
+    scatter = measured_mean(variances * np.maximum(1 / votes - 1 / len(trees), 0), problem.weights)
+    return Fit(grower.forest(trees), held_out, np.nan_to_num(scatter))
 
 
 def _out_of_bag(problem: Problem, recipe: _Recipe) -> Iterator[_Sample]:

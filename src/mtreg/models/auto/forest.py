@@ -1,10 +1,9 @@
-"""The tree members, for steps, thresholds and inputs of very uneven spread."""
+"""Extra trees, for many interacting inputs, and inputs of very uneven spread."""
 
 from functools import partial
 
 from mtreg.core.problem import Fit, Problem
-from mtreg.models.auto.plan import HELD_OUT_ROWS, Plan
-from mtreg.models.learners.boosting import boosted_trees
+from mtreg.models.auto.plan import Plan
 from mtreg.models.learners.forests import extra_trees
 
 _LEAST_TREES = 14  # so that every row is left out of two
@@ -14,7 +13,6 @@ _MOST_INPUTS_PER_SPLIT = 100
 
 
 def forest(problem: Problem, plan: Plan) -> Fit:
-    """Extra trees, with out-of-bag predictions."""
     if plan.hold_out is None:
         return extra_trees(problem, n_trees=max(_LEAST_TREES, round(100 * plan.effort)))
     learner = partial(
@@ -24,15 +22,3 @@ def forest(problem: Problem, plan: Plan) -> Fit:
         leaf_size=1 + min(problem.n_rows, _MOST_FOREST_ROWS) // _MOST_LEAVES,
     )
     return plan.fit_on_at_most(_MOST_FOREST_ROWS, learner, problem)
-
-
-def boosting(problem: Problem, plan: Plan) -> Fit | None:
-    """Gradient-boosted trees. They need a held-out part to stop on, which few rows cannot spare."""
-    if plan.hold_out is None:
-        return None
-    return boosted_trees(
-        problem,
-        n_trees=max(50, round(500 * plan.effort)),
-        learning_rate=min(0.4, 0.13 / plan.effort**0.7),
-        most_test_rows=HELD_OUT_ROWS,
-    )

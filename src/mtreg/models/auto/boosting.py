@@ -1,0 +1,44 @@
+"""Gradient-boosted trees, for targets that are sums of steps and thresholds."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mtreg.core.folds import Fold
+from mtreg.core.problem import Fit, Problem
+from mtreg.models.auto.plan import HELD_OUT_ROWS, Plan, few_folds, mean_over_folds
+from mtreg.models.learners.boosting import boosted_trees
+
+_FOLDS = 5
+_LEAST_ROWS = 150
+_PROMISING_GAIN = 0.04  # the mean fall in error if each target took the better of the two
+
+
+def boosting(problem: Problem, plan: Plan) -> Fit | None:
+    if plan.hold_out is None:
+        return _cross_fitted(problem, plan)
+    return boosted_trees(
+        problem,
+        n_trees=max(50, round(500 * plan.effort)),
+        learning_rate=min(0.4, 0.13 / plan.effort**0.7),
+        most_test_rows=HELD_OUT_ROWS,
+    )
+
+
+def _cross_fitted(problem: Problem, plan: Plan) -> Fit | None:
+    """The mean of a model per fold. Few small tables need it, so a rough trial decides."""
+
+    def fit_fold(fold: Fold, n_trees: int, learning_rate: float) -> Fit:
+        part = replace(problem, folds=[fold])
+        return boosted_trees(part, n_trees=n_trees, learning_rate=learning_rate, max_depth=4)
+
+    folds = few_folds(problem, _FOLDS)
+    if problem.n_rows < _LEAST_ROWS or not folds:
+        return None
+    if plan.to_beat is not None:
+        trial = fit_fold(folds[-1], n_trees=40, learning_rate=0.4).held_out
+        rivals = np.where(np.isnan(trial), np.nan, plan.to_beat)
+        ratios = np.sqrt(problem.errors(trial) / (problem.errors(rivals) + 1e-300))
+        if np.maximum(1 - ratios, 0).mean() < _PROMISING_GAIN:
+            return None
+    return mean_over_folds(folds, [fit_fold(fold, 150, 0.2) for fold in folds])
