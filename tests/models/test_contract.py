@@ -115,3 +115,11 @@ def test_hold_outs_by_group_and_by_time(name):
     if "cv" in model.get_params():
         timed = model.set_params(cv=TimeSeriesSplit(3)).fit(X, Y)
         assert_has_learned(name, timed.predict(X_NEW), Y_NEW)
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_few_settings_with_many_replicates(name, noise):
+    levels, means = np.eye(3), np.array([[1, 20], [5, 10], [9, 40]])
+    Y = np.tile(means, (12, 1)) + np.random.default_rng(0).normal(0, noise, (36, 2))
+    model = method(name).fit(np.tile(levels, (12, 1)), Y)
+    assert_has_learned(name, model.predict(levels), means)

@@ -29,7 +29,7 @@ def prepare(
 
     kept = np.flatnonzero((weights > 0) & problem.measured.any(axis=1))
     weights = weights[kept]
-    if merge and len(kept) <= MOST_ROWS_TO_MERGE:
+    if merge and len(kept) <= MOST_ROWS_TO_MERGE and not problem.rows(kept).is_replicated:
         kept, weights = _merge_repeats(problem, groups, kept)
         problem = problem.rows(kept)
     elif len(kept) < len(X):

@@ -12,6 +12,9 @@ from mtreg.core.predictors import Predictor
 from mtreg.core.threads import parallel_map
 from mtreg.numerics.arrays import Bools, Floats, Ints, fingerprints, measured_mean, row_labels
 
+_MOST_REPLICATED_SETTINGS = 64
+_LEAST_REPLICATES = 4
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -40,9 +43,22 @@ class Problem:
         return ~np.isnan(self.Y)
 
     @cached_property
-    def twins(self) -> Ints:
-        """A label per row, shared by rows with equal inputs. They are held out together."""
+    def settings(self) -> Ints:
+        """A label per row, shared by rows with equal inputs."""
         return row_labels(self.X)
+
+    @cached_property
+    def is_replicated(self) -> bool:
+        """Whether the rows repeat so few settings that the rest say little about any one."""
+        few = min(
+            2 * self.n_inputs + 4, _MOST_REPLICATED_SETTINGS, self.n_rows // _LEAST_REPLICATES
+        )
+        return self.settings.max(initial=0) < few
+
+    @cached_property
+    def twins(self) -> Ints:
+        """Labels of the rows to hold out together: those with equal inputs, unless replicated."""
+        return np.arange(self.n_rows) if self.is_replicated else self.settings
 
     def rng(self) -> np.random.Generator:
         """A fresh generator: the same numbers at every call."""

@@ -46,8 +46,8 @@ def stand_ins(kind: str, fit: Fit, problem: Problem) -> Floats:
     if problem.folds:
         return predictions
     # Twins were held out together. Rounding must not part them, or they would no longer be.
-    _, first = np.unique(problem.twins, return_index=True)
-    return predictions[first[problem.twins]]
+    _, first = np.unique(problem.settings, return_index=True)
+    return predictions[first[problem.settings]]
 
 
 def filled_targets(problem: Problem, model: Predictor) -> Floats:

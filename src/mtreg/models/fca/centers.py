@@ -36,10 +36,10 @@ def place_centers(
     """Cluster the rows of [X, y] for a problem's one target, and drop y from the centres."""
     sample = problem.sample(rows_to_cluster(count))
     if len(np.unique(fingerprints(sample.X))) < count:
-        count = min(count, len(np.unique(sample.twins)))
+        count = min(count, len(np.unique(sample.settings)))
     points = np.column_stack([sample.X * metric, target_weight * sample.Y])
     if clusterer == "random":
-        distinct = np.unique(sample.twins, return_index=True)[1]
+        distinct = np.unique(sample.settings, return_index=True)[1]
         return sample.X[sample.rng().choice(np.sort(distinct), count, replace=False)]
     if clusterer == "kmeans":
         labels = kmeans_labels(points, sample.weights, count, sample.rng())
