@@ -1,24 +1,21 @@
 """Write the tables and pictures of docs/benchmarks.md from results/reproduction.csv.
 
-    python benchmarks/reproduction_pages.py
-
-A table stands between the lines <!-- NAME --> and <!-- end -->. The prose is left as it is.
+python benchmarks/reproduction_pages.py
 """
-
-import re
 
 import numpy as np
 import polars as pl
+from pages import DOCS, fill_tables, markdown
+from records import LARGE_SETS, SMALL_SETS, recorded
 from reproduction import (
     ABLATION,
     AS_PUBLISHED,
-    HERE,
-    LARGE_SETS,
+    BAGGED_TREE_SETS,
     NARROW_SETS,
+    OTHERS,
     PAPER,
     RECORD,
     RIVALS,
-    SMALL_SETS,
     WITH_BAGGED_TREES,
 )
 
@@ -27,59 +24,70 @@ from mtreg.evaluation.score_table import as_score_table
 from mtreg.evaluation.typeset import as_markdown
 from mtreg.report.drawing import ACCENT, CONTRAST, MUTED, drawing
 
-PAGE = HERE.parent / "docs" / "benchmarks.md"
-PICTURES = HERE.parent / "docs" / "images"
+PICTURES = DOCS / "images"
+PUBLISHED = RECORD.with_name("published.csv")
 ALL_SETS = [*SMALL_SETS, *sorted(LARGE_SETS)]
-FORMS = {"pooled": "pooled", "per_fold": "per fold"}
 
 
 def measured(figure: str, sets: list[str], methods: list[str]) -> pl.DataFrame:
     """A row per set and a column per method, with null for a cell that was not run."""
-    cells = {(row["dataset"], row["method"]): row[figure] for row in pl.read_csv(RECORD).to_dicts()}
+    cells = {(row["dataset"], row["method"]): row[figure] for row in recorded(RECORD)}
     columns = {method: [cells.get((name, method), np.nan) for name in sets] for method in methods}
     return pl.DataFrame({"dataset": sets, **columns}).fill_nan(None)
 
 
-def markdown(heading: list[str], rows: list[list[str]]) -> str:
-    rule = [":--", *["--:"] * (len(heading) - 1)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [heading, rule, *rows])
+def published(sets: list[str]) -> pl.DataFrame:
+    return pl.DataFrame({"dataset": sets}).join(
+        pl.read_csv(PUBLISHED), on="dataset", maintain_order="left"
+    )
 
 
-def rank_table() -> str:
+def rank_table(scores: dict[str, pl.DataFrame]) -> str:
+    """A row for each table of scores. A dagger marks a significant gap to fca."""
     rows = []
-    for figure, form in FORMS.items():
-        for sets in (SMALL_SETS, ALL_SETS):
-            ranking = mtreg.rank(measured(figure, sets, RIVALS), control="fca", complete_only=True)
-            apart = {method for pair in ranking.differences for method in pair} - {"fca"}
-            ranks = [f"{ranking.ranks[name]:.2f}" + "†" * (name in apart) for name in RIVALS]
-            tests = [f"{ranking.f:.2f}", f"{ranking.p:.2g}", f"{ranking.cd_bonferroni_dunn:.2f}"]
-            rows.append([f"{form}, {ranking.n_datasets} sets", *ranks, *tests])
-    return markdown(["mean rank", *RIVALS, "F", "p", "critical difference"], rows)
+    for form, table in scores.items():
+        ranking = mtreg.rank(table, control="fca", complete_only=True)
+        methods = table.columns[1:]
+        apart = {method for pair in ranking.differences for method in pair} - {"fca"}
+        ranks = [f"{ranking.ranks[name]:.2f}" + "†" * (name in apart) for name in methods]
+        tests = [f"{ranking.f:.2f}", f"{ranking.p:.2g}", f"{ranking.cd_bonferroni_dunn:.2f}"]
+        rows.append([f"{form}, {ranking.n_datasets} sets", *ranks, *tests])
+    return markdown(["mean rank", *methods, "F", "p", "critical difference"], rows)
 
 
 def cost_table() -> str:
-    pooled = measured("pooled", SMALL_SETS, PAPER)
-    rows = [["pooled aRRMSE, 14 small sets", *(f"{pooled[name].mean():.3f}" for name in PAPER)]]
-    for label, sets in {
-        "14 small sets": SMALL_SETS,
-        **{n: [n] for n in sorted(LARGE_SETS)},
-    }.items():
+    groups = {"14 small sets": SMALL_SETS} | {name: [name] for name in sorted(LARGE_SETS)}
+    rows = []
+    for label, sets in groups.items():
         seconds = measured("cpu_seconds", sets, PAPER)
         totals = ("n/a" if seconds[n].has_nulls() else f"{seconds[n].sum():.0f}" for n in PAPER)
-        rows.append([f"CPU seconds, {label}", *totals])
-    return markdown(["", *PAPER], rows)
+        rows.append([label, *totals])
+    return markdown(["CPU seconds", *PAPER], rows)
+
+
+def others_table() -> str:
+    """A row per method, the best first."""
+    methods = [*PAPER, "morf", *OTHERS]
+    errors, seconds = (measured(f, NARROW_SETS, methods) for f in ("pooled", "cpu_seconds"))
+    rows = [
+        [
+            f"`{method}`",
+            *(f"{error:.3f}" for error in errors[method]),
+            f"{errors[method].mean():.3f}",
+            f"{seconds[method].sum():.0f}",
+        ]
+        for method in sorted(methods, key=lambda method: errors[method].mean())
+    ]
+    return markdown(["method", *NARROW_SETS, "mean", "CPU s"], rows)
 
 
 def beside_published(columns: dict[str, str], sets: list[str]) -> str:
     """Per-fold aRRMSE, ours and then the published one."""
-    published = pl.read_csv(RECORD.with_name("published.csv")).rows_by_key(
-        "dataset", named=True, unique=True
-    )
     ours = measured("per_fold", sets, list(columns.values()))
     figures = {}
     for column, method in columns.items():
         figures[f"`{method.partition(':')[0]}`"] = ours[method].to_numpy()
-        figures[f"published {column}"] = np.array([published[name][column] for name in sets])
+        figures[f"published {column}"] = published(sets)[column].to_numpy()
     values = np.column_stack(list(figures.values()))
     rows = dict(zip(sets, values, strict=True))
     is_steady = ~np.isin(sets, ["sf1", "sf2"])
@@ -109,26 +117,23 @@ def draw_ablation() -> None:
 
 
 def main() -> None:
-    PICTURES.mkdir(exist_ok=True)
-    pooled = measured("pooled", ALL_SETS, RIVALS)
+    pooled, per_fold = (measured(figure, ALL_SETS, RIVALS) for figure in ("pooled", "per_fold"))
+    theirs = published(SMALL_SETS).select("SST_cv", "ERC_cv", "SVRCC")
+    against_published = measured("per_fold", SMALL_SETS, ["fca"]).hstack(theirs)
     ranking = mtreg.rank(pooled, control="fca", complete_only=True)
     mtreg.write_rank_diagram(ranking, PICTURES / "ranks.png")
     draw_ablation()
     tables = {
         "pooled": as_markdown(as_score_table(pooled)),
-        "per-fold": as_markdown(as_score_table(measured("per_fold", ALL_SETS, RIVALS))),
-        "ranks": rank_table(),
+        "per-fold": as_markdown(as_score_table(per_fold)),
+        "ranks": rank_table({"pooled": pooled, "per fold": per_fold}),
         "cost": cost_table(),
         "published": beside_published(AS_PUBLISHED, SMALL_SETS),
-        "bagged-trees": beside_published(WITH_BAGGED_TREES, NARROW_SETS),
+        "bagged-trees": beside_published(WITH_BAGGED_TREES, BAGGED_TREE_SETS),
+        "published-ranks": rank_table({"per fold": against_published}),
+        "others": others_table(),
     }
-    page = re.sub(
-        r"<!-- ([\w-]+) -->\n.*?<!-- end -->",
-        lambda block: f"<!-- {block[1]} -->\n\n{tables[block[1]]}\n<!-- end -->",
-        PAGE.read_text(encoding="utf-8"),
-        flags=re.DOTALL,
-    )
-    PAGE.write_text(page, encoding="utf-8")
+    fill_tables(DOCS / "benchmarks.md", tables)
 
 
 if __name__ == "__main__":
