@@ -103,7 +103,9 @@ def test_the_fast_route_agrees_with_the_slow_one(saved, monkeypatch, seed):
     rows = [list(usual) for _ in range(rng.choice([70, 150]))]
     for _ in range(rng.randint(1, 3)):
         rng.choice(rows)[rng.randrange(3)] = rng.choice(ODD_CELLS)
-    path = saved(rng.choice(["\n", "\r\n"]).join(map(",".join, [["a", "b", "c"], *rows])))
+    text = rng.choice(["\n", "\r\n"]).join(map(",".join, [["a", "b", "c"], *rows]))
+    is_german = rng.random() < 0.3
+    path = saved(text.translate(str.maketrans(",.", ";,")) if is_german else text)
     fast = outcome(path)
     monkeypatch.setattr(delimited, "split_regular", lambda *_: None)
     assert fast == outcome(path)

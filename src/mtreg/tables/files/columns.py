@@ -28,6 +28,8 @@ from mtreg.tables.files.survey import TEXT, ColumnType, Survey, Verdict
 from mtreg.tables.loaded import LoadedTable
 from mtreg.tables.names import distinct_names
 
+_FEWEST_ROWS_TO_CONVERT = 5_000
+
 
 def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
     layout = find_layout(grid, request.options.header_row)
@@ -104,8 +106,17 @@ def _survey(
 
 
 def _drained(blocks: deque[Block]) -> Iterable[Block]:
+    """Short blocks are joined, since much of the work on a wide one is per column."""
     while blocks:
-        yield blocks.popleft()
+        run = [blocks.popleft()]
+        while blocks and _is_short(run) and blocks[0].cells.dtypes == run[0].cells.dtypes:
+            run.append(blocks.popleft())
+        cells = pl.concat([block.cells for block in run])
+        yield Block(cells, np.concatenate([block.lines for block in run]))
+
+
+def _is_short(blocks: list[Block]) -> bool:
+    return sum(len(block.lines) for block in blocks) < _FEWEST_ROWS_TO_CONVERT
 
 
 def _type_as_written(forms: int, found: ColumnType, grid: Grid) -> ColumnType:
@@ -118,7 +129,7 @@ def _converted(
     block: Block, types: Mapping[int, ColumnType], names: list[str], codes: Sequence[str] | None
 ) -> pl.DataFrame:
     """The columns in their types. With None for `codes`, text is left exactly as it is."""
-    cells = block.cells.get_columns()
+    cells = block.cells.get_columns() if types else []
     alike: dict[ColumnType, list[pl.Series]] = defaultdict(list)
     for position, column_type in types.items():
         if cells[position].dtype == pl.String and (codes is not None or column_type != TEXT):

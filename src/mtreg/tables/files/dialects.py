@@ -19,7 +19,8 @@ from mtreg.tables.files.splitting import (
     unwrapped,
 )
 
-_SEPARATORS = "\t;|, "  # a tie goes to the first, which is the rarest within a cell
+_SEPARATORS = "\t;|,"  # a tie goes to the first, which is the rarest within a cell
+_SPACE_MERIT = 0.9  # at best, since spaces also lie between words
 _SAMPLE_CHARACTERS = 2**17
 _SAMPLE_ROWS = _SAMPLE_COLUMNS = 50
 _UNSPLIT = re.compile(r'[\t;|]|,(?! \D)|\d +[-+\d]|" +"')
@@ -29,22 +30,28 @@ _Item = TypeVar("_Item")
 
 
 def find_dialect(texts: list[str], separator: str | None) -> Dialect:
-    """The best separator gives the most even rows, and leaves the least unsplit within cells."""
     size = np.searchsorted(np.cumsum([len(text) for text in texts]), _SAMPLE_CHARACTERS)
     texts = [text for text in texts[: max(int(size), 4)] if text.strip()]
     texts = [text for text in texts if not is_comment(text.strip())] or texts
     is_wrapped = bool(texts) and all(unwrapped(t) != t and _UNSPLIT.search(t) for t in texts)
     if is_wrapped:
         texts = list(map(unwrapped, texts))
-    width = _width_between_spaces(texts)
-    if separator is None:
-        merits = {each: _merit(texts, Dialect(each, width)) for each in _SEPARATORS}
-        separator = max(merits, key=merits.__getitem__) if any(merits.values()) else ","
-        if separator in ", " and merits[separator] and _is_one_column(texts, separator):
-            separator = "\t"
+    separator = separator or _best_separator(texts)
+    width = _width_between_spaces(texts) if separator == " " else 0
     first = "".join(texts[:1]).rstrip()
     is_padded = {separator, first[-1:]} == {",", ";"} and separator in first
     return Dialect(separator, width, is_wrapped, first[-1] if is_padded else "")
+
+
+def _best_separator(texts: list[str]) -> str:
+    """The one that gives the most even rows, and leaves the least unsplit within cells."""
+    merits = {separator: _merit(texts, separator) for separator in _SEPARATORS}
+    if max(merits.values()) < _SPACE_MERIT:
+        merits[" "] = _merit(texts, " ")
+    best = max(merits, key=merits.__getitem__)
+    if merits[best] == 0:
+        return ","
+    return "\t" if best in ", " and _is_one_column(texts, best) else best
 
 
 def _later(rows: list[_Item]) -> list[_Item]:
@@ -75,9 +82,9 @@ def _is_one_column(texts: list[str], separator: str) -> bool:
     return bool(np.mean(form_matrix([cells], len(cells)) & VALUE > 0) > 0.9)
 
 
-def _merit(texts: list[str], dialect: Dialect) -> float:
-    is_spaced = dialect.separator == " "
-    all_rows = _rows(texts, dialect)
+def _merit(texts: list[str], separator: str) -> float:
+    is_spaced = separator == " "
+    all_rows = _rows(texts, separator)
     rows = _later(all_rows)
     width = usual_length([row for row in rows if len(row) > 1])
     even = [[cell.strip() for cell in row[:_SAMPLE_COLUMNS]] for row in rows if len(row) == width]
@@ -93,17 +100,18 @@ def _merit(texts: list[str], dialect: Dialect) -> float:
     slack = 0 if is_spaced else 1  # a line may end in a separator
     if not any(abs(len(row) - width) <= slack and _are_names(row) for row in all_rows):
         merit /= 2
-    if is_spaced:  # spaces also lie between words
-        return 0.9 * merit if is_value.mean() >= 0.25 else 0
+    if is_spaced:
+        return _SPACE_MERIT * merit if is_value.mean() >= 0.25 else 0
     return merit if len(even) > 1 or len(rows) <= 2 else merit / 100
 
 
-def _rows(texts: list[str], dialect: Dialect) -> list[list[str]]:
+def _rows(texts: list[str], separator: str) -> list[list[str]]:
     try:
-        if dialect.separator == " ":
+        if separator == " ":
+            dialect = Dialect(" ", _width_between_spaces(texts))
             return [row.cells for row in Splitter(texts, 1, dialect)]
-        if not any(dialect.separator in text for text in texts):
-            return []
-        return [row for row in csv_rows(texts, dialect.separator) if any(row)]
+        if any(separator in text for text in texts):
+            return [row for row in csv_rows(texts, separator) if any(row)]
     except (csv.Error, InputError):
-        return []
+        pass  # its quotation marks do not work with this separator
+    return []

@@ -59,11 +59,11 @@ def _without_empty_rows(block: Block) -> Block:
 def _without_header(block: Block, layout: Layout, head: list[Row]) -> Block:
     """Joined files and restarted loggers repeat the header and its units."""
     for row in (row for row in head if layout.header_line <= row.line < layout.first_line):
-        pairs = list(zip(block.cells.get_columns(), row.cells, strict=False))
-        if len(pairs) < 2 or any(cell and column.dtype != pl.String for column, cell in pairs):
+        typed = zip(row.cells, block.cells.dtypes, strict=False)
+        if block.cells.width < 2 or any(cell and dtype != pl.String for cell, dtype in typed):
             continue
         is_same = pl.repeat(True, block.cells.height, eager=True)
-        for column, cell in pairs:
+        for column, cell in zip(block.cells, row.cells, strict=False):
             if is_same.any():
                 is_same &= column.eq_missing(cell or None)
         block = block.where(~is_same) if is_same.any() else block
@@ -98,7 +98,7 @@ class _Tail:
         start = len(self.rows)
         for index, (above, row) in reversed(list(enumerate(pairwise(self.rows), start=1))):
             label, n_filled = _label(row), sum(map(bool, row.cells))
-            is_sparse = 1 <= n_filled <= max(len(row.cells) // 2, len(row.cells) > 2 and 2)
+            is_sparse = n_filled < len(row.cells) and n_filled <= max(len(row.cells) // 2, 2)
             is_apart = row.line > above.end + 1
             if self._is_summary(row, is_apart) or (is_sparse and row.is_comment):
                 start = index

@@ -66,6 +66,7 @@ class Plain(NamedTuple):
 
     dtype: pl.DataType
     gap: str | None = None  # how it spells a missing value, if not by an empty cell
+    decimal: str = "."
 
 
 class Grid(Protocol):
@@ -125,8 +126,12 @@ def unstack(stacked: pl.Series, like: Sequence[pl.Series]) -> list[pl.Series]:
     return [stacked.slice(i * height, height).alias(column.name) for i, column in enumerate(like)]
 
 
+def text_names(cells: pl.DataFrame) -> list[str]:
+    return cells.select(pl.col(pl.String)).columns
+
+
 def without_padding(cells: pl.DataFrame) -> pl.DataFrame:
-    texts = [name for name, dtype in cells.schema.items() if dtype == pl.String]
+    texts = text_names(cells)
     if not texts:
         return cells
     stripped = pl.col(texts).str.strip_chars()

@@ -5,6 +5,7 @@ from `delimited` and `columns`. Any doubt gives None, and the block takes the sl
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -31,7 +32,7 @@ def split_regular(
     if quotes is not None and not _wrap_whole_cells(data, quotes, separator):
         return None
     cells = _read_plain(data, separator, width, plain) if plain else None
-    cells = _read(data, separator, grid.text_schema(width), {}) if cells is None else cells
+    cells = _read(data, separator, grid.text_schema(width)) if cells is None else cells
     if cells is None or cells.height != lines.n_lines:
         return None
     # Polars refuses a long row, but fills a short one with gaps.
@@ -44,11 +45,15 @@ def split_regular(
 def _read_plain(
     data: bytes, separator: str, width: int, plain: Mapping[int, Plain]
 ) -> pl.DataFrame | None:
+    marks = {column.decimal for column in plain.values() if column.dtype == pl.Float64}
+    # Told of decimal commas, Polars would still take the point in 1.234 for a decimal one.
+    if "," in marks and ("." in marks or separator == "," or b"." in data):
+        return None
     schema = grid.text_schema(width)
     dated = {str(i): column.dtype for i, column in plain.items() if column.dtype.is_temporal()}
     schema |= {str(i): column.dtype for i, column in plain.items() if str(i) not in dated}
     gaps = {str(i): column.gap for i, column in plain.items() if column.gap}
-    cells = _read(data, separator, schema, gaps)
+    cells = _read(data, separator, schema, null_values=gaps or None, decimal_comma="," in marks)
     if cells is None:
         return None
     if gaps and grid.has_empty_rows(cells):  # a row of NA is a row, unlike a row of nothing
@@ -62,12 +67,10 @@ def _read_plain(
 
 
 def _read(
-    data: bytes, separator: str, schema: dict[str, pl.DataType], gaps: dict[str, str]
+    data: bytes, separator: str, schema: dict[str, pl.DataType], **options: Any
 ) -> pl.DataFrame | None:
     try:
-        return pl.read_csv(
-            data, has_header=False, separator=separator, schema=schema, null_values=gaps or None
-        )
+        return pl.read_csv(data, has_header=False, separator=separator, schema=schema, **options)
     except (pl.exceptions.PolarsError, OSError):  # OSError: it took "x^" for compression
         return None
 

@@ -13,7 +13,7 @@ from mtreg.errors import quoted
 from mtreg.limits import MAX_CELL_CHARACTERS, long_cell_error
 from mtreg.numerics.arrays import Ints
 from mtreg.tables.files.cells import CURRENCIES, NEAR_NUMBER, VALUE, Form, forms_of
-from mtreg.tables.files.grid import Block, Plain, stack
+from mtreg.tables.files.grid import Block, Plain, stack, text_names
 from mtreg.tables.loaded import ReadOptions
 
 _EXAMPLES = 3
@@ -68,7 +68,7 @@ class Survey:
 
     def add(self, block: Block) -> None:
         """Count the cells of the block's text columns."""
-        texts = [column for column in block.cells.get_columns() if column.dtype == pl.String]
+        texts = [block.cells[name] for name in text_names(block.cells)]
         check_cell_lengths(texts, block.lines)
         texts = [column for column in texts if not self._add_more_words(column)]
         if not texts or not len(block.lines):
@@ -103,11 +103,12 @@ class Survey:
         """The columns that so far hold only what Polars reads as we do."""
         plain = {}
         for position, census in enumerate(self.columns):
-            dtype = _PLAIN_TYPES.get(census.forms & ~_GAP_OR_PADDED)
-            is_comma = dtype == pl.Float64 and self.options.decimal == ","
-            if dtype is not None and not is_comma and position not in excluded:
+            kind = _PLAIN_TYPES.get(census.forms & ~_GAP_OR_PADDED)
+            if kind is None or position in excluded:
+                continue
+            if kind.dtype != pl.Float64 or self.options.decimal in (None, kind.decimal):
                 gaps = census.examples.get(Form.GAP)
-                plain[position] = Plain(dtype, gaps[0][1] if gaps else None)
+                plain[position] = kind._replace(gap=gaps[0][1] if gaps else None)
         return plain
 
     def spoiled(self, plain: Collection[int], verdicts: list[Verdict]) -> set[int]:
@@ -214,14 +215,16 @@ _DECIMALS = Form.NUMBER | Form.NOT_INTEGER
 _NO_VALUE = int(NEAR_NUMBER | Form.WORD)
 _GAP_OR_PADDED = int(Form.GAP | Form.PADDED)
 _ANY_COMMA = int(Form.COMMA | Form.COMMA_OR_THOUSANDS)
-_PLAIN_TYPES: dict[int, pl.DataType] = {
-    Form.NUMBER: pl.Int64(),
-    _DECIMALS | Form.POINT: pl.Float64(),
-    _DECIMALS | Form.POINT_OR_THOUSANDS: pl.Float64(),
-    _DECIMALS | Form.POINT | Form.POINT_OR_THOUSANDS: pl.Float64(),
-    Form.FLAG: pl.Boolean(),
-    Form.DATE: pl.Date(),
-    Form.DATE | Form.WITH_TIME: pl.Datetime("us"),
+_PLAIN_TYPES: dict[int, Plain] = {
+    Form.NUMBER: Plain(pl.Int64()),
+    _DECIMALS | Form.POINT: Plain(pl.Float64()),
+    _DECIMALS | Form.POINT_OR_THOUSANDS: Plain(pl.Float64()),
+    _DECIMALS | Form.POINT | Form.POINT_OR_THOUSANDS: Plain(pl.Float64()),
+    _DECIMALS | Form.COMMA: Plain(pl.Float64(), decimal=","),
+    _DECIMALS | Form.COMMA | Form.COMMA_OR_THOUSANDS: Plain(pl.Float64(), decimal=","),
+    Form.FLAG: Plain(pl.Boolean()),
+    Form.DATE: Plain(pl.Date()),
+    Form.DATE | Form.WITH_TIME: Plain(pl.Datetime("us")),
 }
 _MARKS: dict[int, str] = {Form.POINT: ".", Form.COMMA: ","}
 # What the programs that write each separator mean by 1,234.
