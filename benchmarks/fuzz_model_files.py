@@ -147,6 +147,8 @@ def main() -> None:
             seed, start = options.seed + tally.total(), time.process_time()
             try:
                 outcome = run_case(seed, Path(folder) / "case.mtr")
+            except KeyboardInterrupt:
+                break
             except Exception as error:
                 outcome, where = "FAILED", traceback.extract_tb(error.__traceback__)[-1]
                 print(f"seed {seed}: {where.filename}:{where.lineno} {error!r:.100}", flush=True)

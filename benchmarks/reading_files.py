@@ -65,8 +65,6 @@ def speed(folder: Path) -> None:
     tables: dict[str, tuple[Callable[[], pl.DataFrame], dict]] = {
         "20 columns, 17 digits": (lambda: numbers(510_000), {}),
         "20 columns, 6 decimals": (lambda: rounded(1_065_000), {}),
-        "the same, Windows line ends": (lambda: rounded(1_060_000), {"line_terminator": "\r\n"}),
-        "50 columns of integers": (lambda: (numbers(1_030_000, 50) * 200).cast(pl.Int64), {}),
         "numbers, text, times and gaps": (lambda: mixed(1_090_000), {}),
         "2,000 columns": (lambda: rounded(10_650, 2000), {}),
         "semicolons and decimal commas": (lambda: rounded(1_065_000), german),
@@ -95,10 +93,10 @@ def growth(folder: Path) -> None:
 
     writers: dict[str, tuple[int, Callable[[Path, int], None]]] = {
         "clean.csv": (100_000, lambda path, n: mixed(n).write_csv(path)),
-        "line-breaks-in-cells.csv": (20_000, irregular),
-        "dense.arff": (50_000, dense),
-        "sparse.arff": (10_000, lambda path, n: write_arff(path, 100, "{3 1.5,70 2}\n" * n)),
-        "table.xlsx": (5_000, lambda path, n: write_table(rounded(n), path)),
+        "line-breaks-in-cells.csv": (10_000, irregular),
+        "dense.arff": (30_000, dense),
+        "sparse.arff": (5_000, lambda path, n: write_arff(path, 100, "{3 1.5,70 2}\n" * n)),
+        "table.xlsx": (2_000, lambda path, n: write_table(rounded(n), path)),
         "table.parquet": (100_000, lambda path, n: mixed(n).write_parquet(path)),
     }
     print(
@@ -108,7 +106,7 @@ def growth(folder: Path) -> None:
         results = []
         for rows in (n_rows, 10 * n_rows):
             write(folder / name, rows)
-            results.append(min(measure(READ, folder / name) for _ in range(2)))
+            results.append(measure(READ, folder / name))
         (seconds, memory), (more_seconds, more_memory) = results
         ratios = f"{more_seconds / seconds:.1f}× | {more_memory / memory:.1f}×"
         print(f"| {name} | {n_rows:,} | {seconds:.2f} s | {memory:.0f} MB | {ratios} |")

@@ -1,3 +1,4 @@
+import zipfile
 from datetime import date, datetime, time, timedelta
 
 import openpyxl
@@ -119,6 +120,26 @@ def test_a_misfit_is_named_by_its_row(workbook):
 
 def test_the_extension_does_not_matter(workbook, saved):
     assert as_rows(read_table(saved(workbook(data=ROWS).read_bytes(), ".csv"))) == ROWS
+
+
+def test_open_document_sheets_are_read_up_to_the_limit(tmp_path):
+    def row(*values, empty=1, repeats=1):
+        cells = f'<table:table-cell table:number-columns-repeated="{empty}"/>' + "".join(
+            f'<table:table-cell office:value-type="float" office:value="{x}"/>' for x in values
+        )
+        return f'<table:table-row table:number-rows-repeated="{repeats}">{cells}</table:table-row>'
+
+    def read(rows):
+        with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+            book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            book.writestr("content.xml", f'<table:table table:name="a">{rows}</table:table>')
+        return read_table(tmp_path / "book.ods", header_row=0)
+
+    table = row(1.5, 2, repeats=2) + row(empty=1024, repeats=10**6)
+    assert read(table).rows() == [(1.5, 2), (1.5, 2)]
+    with pytest.raises(InputError, match="stray cells"):
+        read(table + row(1, empty=80))
 
 
 def test_empty_and_damaged_workbooks(workbook, saved):

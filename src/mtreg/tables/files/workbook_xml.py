@@ -1,4 +1,4 @@
-"""What the library that reads workbooks does not tell, found in the XML of an xlsx file."""
+"""What the library that reads workbooks does not tell, found in the XML of its archive."""
 
 import re
 import warnings
@@ -17,6 +17,8 @@ _FILLED_CELL = r'<(?:\w+:)?c [^>]*?\br="[A-Z]{1,3}[0-9]{1,9}"(?:[^>]*[^/>])?><[^
 _FORMULA_WITHOUT_VALUE = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _EMPTY_TEXT_RESULT = re.compile(rb't="str"[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)')
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})([0-9]{1,9}):[A-Z]{1,3}([0-9]{1,9})"')
+_ODS_TAG = re.compile(rb"<table:(?:covered-)?(table|table-row|table-cell)((?: [^>]*)?)/?>")
+_ODS_REPEATS = re.compile(rb'-repeated="([0-9]{1,18})"')
 _WORKBOOK_PARTS = ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
 
 
@@ -61,7 +63,10 @@ def inspect_archive(source: Source) -> None:
                     text_sizes = _shared_text_sizes(part)
         for name in parts:
             with archive.open(name) as part:  # to its end, which shows a false size too
-                n_formulas += _inspect_sheet(part, text_sizes)
+                if name == "content.xml":
+                    _check_ods_spans(part)
+                else:
+                    n_formulas += _inspect_sheet(part, text_sizes)
     if n_formulas:
         warnings.warn(
             f"The workbook has {n_formulas:,} formulas without a stored value, which read as "
@@ -107,6 +112,23 @@ def _inspect_sheet(part: IO[bytes], text_sizes: np.ndarray) -> int:
             n_formulas += len(_FORMULA_WITHOUT_VALUE.findall(piece))
             n_formulas -= len(_EMPTY_TEXT_RESULT.findall(piece))
     return n_formulas
+
+
+def _check_ods_spans(part: IO[bytes]) -> None:
+    """OpenDocument gives no addresses, but says how often each row and cell repeats."""
+    row = column = width = 0
+    for piece in _pieces(part, b">"):
+        for tag, attributes in _ODS_TAG.findall(piece):
+            count = int(found[1]) if (found := _ODS_REPEATS.search(attributes)) else 1
+            if tag == b"table":
+                row = width = 0
+            elif tag == b"table-row":
+                row, column = row + count, 0
+            else:
+                column += count
+                if b"value-type" in attributes:
+                    width = max(width, column)
+                    limits.check_expanded_cells(row, width)
 
 
 def _column_number(letters: str) -> int:
