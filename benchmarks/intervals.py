@@ -1,84 +1,89 @@
-"""The coverage of joint intervals, and the gain from known targets.
+"""The coverage of joint intervals and the gain from known targets, for docs/intervals.md.
 
-    python benchmarks/intervals.py [--method auto] [CASE ...]
+    python benchmarks/intervals.py                    # every case that is not recorded yet
+    python benchmarks/intervals.py --again '* auto'   # the cases whose names match a pattern
 
-On a standard set, each outer fold fits what `mtreg fit --coverage 0.9` fits, which shares its
-calibration with `JointIntervals` and `KnownTargets`. Each finished case is kept under
-benchmarks/runs; delete its file to measure it again.
+Each case is added to results/intervals.csv as it finishes, so the script may be stopped and run
+again. It then rewrites the page's tables.
 """
 
 import argparse
-import json
-import tempfile
 import time
 import warnings
+from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
+from pages import DOCS, fill_tables, markdown
 from sklearn.model_selection import RepeatedKFold
 
 import mtreg
 from mtreg.evaluation.single_pass import fit_and_evaluate
 from mtreg.tables.datasets import STANDARD_SETS
+from mtreg.tables.writing import write_table
 
 COVERAGE = 0.9
-OUTER_FOLDS = 5
+RECORD = Path(__file__).parent / "results" / "intervals.csv"
 SMALL_SETS = [name for name, entry in STANDARD_SETS.items() if entry.n_rows < 2000]
-REPEATS = {"andro": 4, "slump": 2, "jura": 2, "enb": 2, "wq": 2, "oes10": 2}
-RUNS = Path(__file__).parent / "runs" / "intervals"
+COVERAGE_SETS = ["andro", "slump", "jura", "enb", "oes10", "wq"]
 
 Figures = dict[str, float]
 Table = tuple[np.ndarray, np.ndarray]
 
 
+def inside(box: tuple[np.ndarray, np.ndarray], Y: np.ndarray) -> np.ndarray:
+    lower, upper = box
+    return (lower <= Y) & (upper >= Y)
+
+
 def box_figures(model: Any, X: Any, Y: np.ndarray) -> Figures:
-    lower, upper = model.predict_interval(X, coverage=COVERAGE)
-    low, high = model.predict_interval(X, coverage=COVERAGE, joint=False)
+    box = model.predict_interval(X, coverage=COVERAGE)
+    separate = inside(model.predict_interval(X, coverage=COVERAGE, joint=False), Y)
     figures = {
-        "joint": ((lower <= Y) & (upper >= Y)).all(axis=1).mean(),
-        "each": ((low <= Y) & (high >= Y)).mean(),
-        "each, all at once": ((low <= Y) & (high >= Y)).all(axis=1).mean(),
+        "joint": inside(box, Y).all(axis=1).mean(),
+        "each": separate.mean(),
+        "each_at_once": separate.all(axis=1).mean(),
     }
     try:
         level = 1 - (1 - COVERAGE) / Y.shape[1]
-        low, high = model.predict_interval(X, coverage=level, joint=False)
-    except mtreg.InputError:  # too few rows for Bonferroni's level
+        bonferroni = model.predict_interval(X, coverage=level, joint=False)
+    except mtreg.InputError:  # too few rows for that level
         return figures
-    ratios = (upper - lower).mean(axis=0) / (high - low).mean(axis=0)
-    return figures | {"width / Bonferroni": ratios.mean()}
+    widths, theirs = ((upper - lower).mean(axis=0) for lower, upper in (box, bonferroni))
+    return figures | {"width": (widths / theirs).mean()}
 
 
 def averaged(runs: list[Figures]) -> Figures:
-    means = {key: np.mean([run[key] for run in runs if key in run]) for key in runs[0]}
+    means = {key: np.mean([run[key] for run in runs]) for key in runs[0]}
     return means | {"splits": len(runs)}
 
 
-def standard_set(name: str, method: str) -> Figures:
+def standard_set(name: str, method: str, repeats: int, cv: int | None = None) -> Figures:
+    """Each of five folds in turn tests the model of `mtreg fit --coverage 0.9`."""
     X, targets = mtreg.read_xy(f"dataset:{name}")
     Y = targets.to_numpy().astype(float)
-    is_odd = np.arange(Y.shape[1]) % 2 == 1
+    model = mtreg.make_model(method, random_state=0)
+    coverage = COVERAGE if name in COVERAGE_SETS else None
+    is_first = np.arange(Y.shape[1]) % 2 == 0
     squares = np.zeros((3, Y.shape[1]))  # of the mean, the model, and the model with known targets
     runs = []
-    splitter = RepeatedKFold(n_splits=OUTER_FOLDS, n_repeats=REPEATS.get(name, 1), random_state=0)
-    for train, test in splitter.split(Y):
-        model = mtreg.make_model(method, random_state=0)
+    for train, test in RepeatedKFold(n_splits=5, n_repeats=repeats, random_state=0).split(Y):
         fitted: Any = fit_and_evaluate(
-            model, X[train], Y[train], coverage=COVERAGE, with_importance=False
+            model, X[train], Y[train], cv=cv, coverage=coverage, with_importance=False
         )[0]
-        runs.append(box_figures(fitted, X[test], Y[test]))
-        from_even = fitted.predict(X[test], known=np.where(is_odd, np.nan, Y[test]))
-        from_odd = fitted.predict(X[test], known=np.where(is_odd, Y[test], np.nan))
-        guesses = (
-            Y[train].mean(axis=0),
-            fitted.predict(X[test]),
-            np.where(is_odd, from_even, from_odd),
-        )
+        runs.append(box_figures(fitted, X[test], Y[test]) if coverage else {})
+        from_first = fitted.predict(X[test], known=np.where(is_first, Y[test], np.nan))
+        from_second = fitted.predict(X[test], known=np.where(is_first, np.nan, Y[test]))
+        sharpened = np.where(is_first, from_second, from_first)
+        guesses = (Y[train].mean(axis=0), fitted.predict(X[test]), sharpened)
         squares += [((Y[test] - guess) ** 2).sum(axis=0) for guess in guesses]
     plain, sharp = np.sqrt(squares[1:] / squares[0])
     return averaged(runs) | {
-        "1st, 3rd, … known": sharp[is_odd].mean() / plain[is_odd].mean() - 1,
-        "2nd, 4th, … known": sharp[~is_odd].mean() / plain[~is_odd].mean() - 1,
+        "first_known": sharp[~is_first].mean() / plain[~is_first].mean() - 1,
+        "second_known": sharp[is_first].mean() / plain[is_first].mean() - 1,
     }
 
 
@@ -97,82 +102,115 @@ def uneven_rows(n_rows: int, rng: np.random.Generator) -> Table:
     return X, signal(X) + np.where(X[:, :1] > 0, 0.6, 0.2) * rng.normal(size=(n_rows, 3))
 
 
-def boxed(method: str, table: Table) -> Any:
+def boxed(method: str, table: Table, *, adaptive: bool = True) -> Any:
     model = mtreg.make_model(method, random_state=0)
-    return mtreg.JointIntervals(model, random_state=0).fit(*table)
+    return mtreg.JointIntervals(model, adaptive=adaptive, random_state=0).fit(*table)
 
 
-def skewed(method: str) -> Figures:
+def skewed(method: str, n_tables: int) -> Figures:
     """120 rows with skewed, dependent noise."""
     rng = np.random.default_rng(0)
-    models = (boxed(method, skewed_rows(120, rng)) for _ in range(20))
+    models = (boxed(method, skewed_rows(120, rng)) for _ in range(n_tables))
     return averaged([box_figures(model, *skewed_rows(1000, rng)) for model in models])
 
 
-def uneven(method: str) -> Figures:
+def uneven(method: str, *, adaptive: bool) -> Figures:
     """5,000 rows whose noise is three times greater in one half of the input space."""
     rng = np.random.default_rng(0)
     halves = []
     for _ in range(5):
-        model = boxed(method, uneven_rows(5000, rng))
+        model = boxed(method, uneven_rows(5000, rng), adaptive=adaptive)
         X, Y = uneven_rows(6000, rng)
-        lower, upper = model.predict_interval(X, coverage=COVERAGE)
-        covered = ((lower <= Y) & (upper >= Y)).all(axis=1)
+        covered = inside(model.predict_interval(X, coverage=COVERAGE), Y).all(axis=1)
         halves.append([covered[X[:, 0] < 0].mean(), covered[X[:, 0] > 0].mean()])
     calm, noisy = np.mean(halves, axis=0)
     return {"calm": calm, "noisy": noisy, "least": np.min(halves), "most": np.max(halves)}
 
 
-def cost(method: str) -> Figures:
-    """File size and CPU time for 2,000 predictions, with intervals over those without."""
-    rng = np.random.default_rng(0)
-    new, _ = uneven_rows(2000, rng)
-    figures = {}
-    for n_rows in (500, 3000):
-        X, Y = uneven_rows(n_rows, rng)
-        plain = mtreg.make_model(method, random_state=0).fit(X, Y)
-        fitted: Any = fit_and_evaluate(plain, X, Y, coverage=COVERAGE, with_importance=False)[0]
-        seconds = [
-            cpu_seconds(predict, new) for predict in (plain.predict, fitted.predict_interval)
-        ]
-        figures[f"{n_rows} rows: MB"] = megabytes(fitted)
-        figures[f"{n_rows} rows: size ×"] = megabytes(fitted) / megabytes(plain)
-        figures[f"{n_rows} rows: time ×"] = seconds[1] / seconds[0]
-    return figures
+CASES = {
+    **{f"{name} br": partial(standard_set, name, "br", 2) for name in SMALL_SETS},
+    "skewed br": partial(skewed, "br", 100),
+    "uneven auto": partial(uneven, "auto", adaptive=True),
+    "uneven-constant auto": partial(uneven, "auto", adaptive=False),
+    "skewed auto": partial(skewed, "auto", 20),
+    **{f"{name} auto": partial(standard_set, name, "auto", 4) for name in ("andro", "slump")},
+    "jura auto": partial(standard_set, "jura", "auto", 2),
+    **{
+        f"{name} auto": partial(standard_set, name, "auto", 1, cv=5)
+        for name in SMALL_SETS
+        if name not in ("andro", "slump", "jura")
+    },
+}
 
 
-def cpu_seconds(function: Any, *arguments: Any) -> float:
+def recorded() -> dict[str, Figures]:
+    results: dict[str, Figures] = {}
+    for case, figure, value in pl.read_csv(RECORD).rows() if RECORD.exists() else []:
+        results.setdefault(case, {})[figure] = value
+    return results
+
+
+def record(case: str) -> None:
     started = time.process_time()
-    function(*arguments)
-    return time.process_time() - started
+    figures = CASES[case]() | {"cpu_seconds": time.process_time() - started}
+    rounded = {figure: round(float(value), 4) for figure, value in figures.items()}
+    print(case, rounded, flush=True)
+    results = recorded() | {case: rounded}
+    rows = [(name, *pair) for name in CASES for pair in results.get(name, {}).items()]
+    write_table(pl.DataFrame(rows, schema=["case", "figure", "value"], orient="row"), RECORD)
 
 
-def megabytes(model: Any) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        mtreg.save(model, path := Path(folder) / "model.mtr")
-        return path.stat().st_size / 1e6
+def write_page() -> None:
+    results = recorded()
+
+    def cells(case: str, style: str, *figures: str) -> list[str]:
+        found = results.get(case, {})
+        return [format(found[figure], style) if figure in found else "" for figure in figures]
+
+    coverage = [
+        [
+            f"{name}, `{method}`",
+            *cells(f"{name} {method}", ".0f", "splits"),
+            *cells(f"{name} {method}", ".3f", "joint", "each", "each_at_once"),
+            *cells(f"{name} {method}", ".2f", "width"),
+        ]
+        for name in [*COVERAGE_SETS, "skewed"]
+        for method in ("auto", "br")
+    ]
+    halves = [
+        [label, *cells(f"{case} auto", ".3f", "calm", "noisy", "least", "most")]
+        for case, label in [("uneven", "By default"), ("uneven-constant", "`adaptive=False`")]
+    ]
+    known = [
+        [
+            name,
+            *cells(f"{name} auto", "+z.1%", "first_known", "second_known"),
+            *cells(f"{name} br", "+z.1%", "first_known", "second_known"),
+        ]
+        for name in SMALL_SETS
+    ]
+    tables = {
+        "coverage": markdown(
+            ["Data, model", "Splits", "Box", "Each", "Each, all at once", "Width"], coverage
+        ),
+        "halves": markdown(["Width", "Calm half", "Noisy half", "Least", "Most"], halves),
+        "known": markdown(["Set", "`auto`, odd", "`auto`, even", "`br`, odd", "`br`, even"], known),
+    }
+    fill_tables(DOCS / "intervals.md", tables)
 
 
-def measured(case: str, method: str) -> Figures:
-    path = RUNS / method / f"{case}.json"
-    if not path.exists():
-        started = time.process_time()
-        figures = SYNTHETIC[case](method) if case in SYNTHETIC else standard_set(case, method)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(figures | {"CPU s": time.process_time() - started}))
-    return json.loads(path.read_text())
-
-
-SYNTHETIC = {"skewed": skewed, "uneven": uneven, "cost": cost}
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=[*SMALL_SETS, *SYNTHETIC])
-    parser.add_argument("--method", default="auto")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("patterns", nargs="*", default=["*"], metavar="PATTERN")
+    parser.add_argument("--again", action="store_true", help="also repeat recorded cases")
     options = parser.parse_args()
     warnings.simplefilter("ignore", mtreg.DataWarning)
-    for case in options.cases:
-        figures = measured(case, options.method)
-        print(
-            case, *(f"{key}: {value:.3f}" for key, value in figures.items()), sep=" | ", flush=True
-        )
+    for case in CASES:
+        is_wanted = any(fnmatch(case, pattern) for pattern in options.patterns)
+        if is_wanted and (options.again or case not in recorded()):
+            record(case)
+    write_page()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,8 @@
 """The README and docs/ are run, and their links followed.
 
 Each page runs from top to bottom in an empty folder: its ```python blocks in one namespace, and
-the `$ mtreg` lines of its ```console blocks. Other blocks are only shown.
+the `$ mtreg` lines of its ```console blocks. A block marked ```csv NAME is saved under that name.
+Other blocks are only shown.
 """
 
 import doctest
@@ -21,7 +22,7 @@ DOCS = sorted((ROOT / "docs").glob("*.md"))
 RUN = [ROOT / "README.md", *DOCS]
 LINKED = [*RUN, *(ROOT / "benchmarks").glob("*.md")]
 
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ mtreg (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 LINK = re.compile(r"\]\(([^)\s]+)\)")
 
@@ -52,7 +53,9 @@ def run_console(block):
 
 @pytest.mark.parametrize("page", RUN, ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch, request):
-    blocks = [block for block in BLOCK.findall(read(page)) if block[0] in ("python", "console")]
+    blocks = [
+        block for block in BLOCK.findall(read(page)) if re.match("python|console|csv ", block[0])
+    ]
     if any(re.search(r"dataset:(?!demo\b)[a-z]", code) for _, code in blocks):
         request.getfixturevalue("standard_sets")  # or skip, rather than download
     monkeypatch.chdir(tmp_path)
@@ -62,8 +65,10 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
         for number, (language, code) in enumerate(blocks, start=1):
             if language == "python":
                 run_python(code, namespace, f"{name_of(page)}, example {number}")
-            else:
+            elif language == "console":
                 run_console(code)
+            else:
+                Path(language.removeprefix("csv ")).write_text(code, encoding="utf-8")
 
 
 def anchors(page):

@@ -85,7 +85,7 @@ def _show_importance(importance: "Importance") -> None:
         rows = []
         for column, target in enumerate(importance.targets):
             leading = drivers(importance, _INPUTS_PER_TARGET, column).leading
-            rows.append([target, ", ".join(f"{n} {ratio(x)}" for n, x in leading)])
+            rows.append([target, ", ".join(f"{n} {ratio(x)}" for n, x in leading) or "none"])
         show_table(["target", "leading inputs (--json lists all)"], rows, left=(0, 1))
         return
     order = np.argsort(-np.nan_to_num(importance.values).max(axis=0), kind="stable")
