@@ -1,0 +1,142 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import TimeSeriesSplit
+
+import mtreg
+from mtreg.core.problem import Fit, Problem
+from mtreg.metrics import rrmse
+from mtreg.models import AutoRegressor
+from mtreg.models.auto.members import MEMBERS
+from mtreg.models.auto.plan import Plan
+from mtreg.models.auto.weights import blend_weights
+
+
+def auto(**params):
+    return AutoRegressor(random_state=0, **params)
+
+
+def three_kinds(n_rows, seed):
+    """A linear target, a smooth one, and one of steps."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (n_rows, 6))
+    steps = (X > np.linspace(-1, 1, 6)) @ np.array([1, -1, 1, -1, 1, -1])
+    Y = np.column_stack([X.sum(axis=1), np.sin(2 * X[:, 0]) * X[:, 1], steps])
+    return X, Y + 0.05 * rng.standard_normal(Y.shape)
+
+
+X_NEW, Y_NEW = three_kinds(500, seed=1)
+
+
+def test_each_target_goes_to_the_member_that_suits_it():
+    model = auto().fit(*three_kinds(300, seed=0))
+    leaders = [model.members_[member] for member in model.weights_.argmax(axis=0)]
+    assert leaders[1:] == ["target-kernels", "boosting"]
+    assert_allclose(model.weights_.sum(axis=0), 1)
+    assert (rrmse(Y_NEW, model.predict(X_NEW), multioutput="raw_values") < [0.04, 0.15, 0.35]).all()
+    assert "% boosting" in model.describe([], ["a", "b", "c"]).splitlines()[-1].split(",")[0]
+
+
+def test_one_member_alone_is_that_member():
+    X, Y = three_kinds(50, seed=0)
+    expected = mtreg.make_model("br").fit(X, Y).predict(X_NEW)
+    assert_allclose(auto(members="linear").fit(X, Y).predict(X_NEW), expected)
+
+
+def test_noise_is_not_learned_and_specialists_stay_out():
+    errors = []
+    for seed in range(3):
+        X, Y = np.split(np.random.default_rng(seed).standard_normal((1300, 13)), [10], axis=1)
+        model = auto().fit(X[:300], Y[:300])
+        errors.append(rrmse(Y[300:], model.predict(X[300:]), train_mean=Y[:300].mean(axis=0)))
+        assert not {"boosting", "target-kernels"} & set(model.members_)
+    assert 0.98 < np.mean(errors) < 1.03
+
+
+@pytest.mark.parametrize("copies", ["exact", "same inputs", "grouped"])
+def test_copies_of_rows_do_not_make_noise_look_learnable(copies):
+    rng = np.random.default_rng(0)
+    X, Y = np.tile(rng.standard_normal((80, 5)), (2, 1)), np.tile(rng.random((80, 2)), (2, 1))
+    if copies != "exact":
+        Y += rng.normal(0, 0.001, Y.shape)
+    groups = None
+    if copies == "grouped":
+        X, groups = X + rng.normal(0, 0.001, X.shape), np.tile(np.arange(80), 2)
+    predictions = auto().fit(X, Y, groups=groups).predict(X)
+    assert rrmse(Y, predictions) > 0.4  # trusting the copies would memorise Y, and give 0
+
+
+def test_time_order_favours_what_extrapolates():
+    rng = np.random.default_rng(0)
+    time = np.arange(200.0)[:, None]
+    y = time[:, 0] + np.cumsum(rng.standard_normal(200))
+    shares = []
+    for cv in (None, TimeSeriesSplit(4)):
+        model = auto(cv=cv, members="extra-trees+linear").fit(time, y)
+        shares.append(model.weights_[model.members_.index("linear"), 0])
+    assert shares[0] < 0.3 < 0.8 < shares[1]
+
+
+def test_a_long_table_with_gaps_beats_a_forest():
+    X, Y = three_kinds(1500, seed=0)
+    forest = ExtraTreesRegressor(30, random_state=0).fit(X, Y)
+    Y[np.random.default_rng(0).random(Y.shape) < 0.2] = np.nan
+    model = auto(effort=0.25).fit(X, Y)
+    assert rrmse(Y_NEW, model.predict(X_NEW)) < 0.7 * rrmse(Y_NEW, forest.predict(X_NEW))
+
+
+def test_whitening_finds_faint_bands_in_spectra():
+    rng = np.random.default_rng(0)
+    bands = np.exp(-(((np.linspace(0, 1, 60) - rng.random((4, 1))) / 0.2) ** 2))
+    amounts, baseline = rng.random((250, 4)), 30 * rng.standard_normal((250, 1))
+    X = amounts @ bands + baseline + rng.normal(0, 1e-4, (250, 60))
+    y = np.sin(4 * amounts[:, 0]) * amounts[:, 1]
+
+    def error(member):
+        return rrmse(y[150:], auto(members=member).fit(X[:150], y[:150]).predict(X[150:]))
+
+    assert error("whitened-kernel") < 0.7 * min(error("kernel"), error("linear"))
+
+
+@pytest.mark.parametrize("member", MEMBERS)
+def test_held_out_errors_are_those_of_new_rows(member):
+    X, Y = three_kinds(200, seed=0)
+    problem = Problem(X, Y / Y.std(axis=0), np.ones(200), [], seed=0)
+    fit = MEMBERS[member].fit(problem, Plan.of(problem, effort=1))
+    actual = np.sqrt(np.mean((Y_NEW / Y.std(axis=0) - fit.predictor.predict(X_NEW)) ** 2))
+    assert 0.85 < np.sqrt(problem.errors(fit.held_out).mean()) / actual < 1.3
+
+
+def test_weights_see_through_the_scatter_of_held_out_predictions():
+    rng = np.random.default_rng(0)
+    first, second, scatter = rng.standard_normal((3, 20_000, 1))
+    problem = Problem(np.zeros((20_000, 1)), np.zeros((20_000, 1)), np.ones(20_000), [], seed=0)
+    fits = [Fit(None, first + 0.7 * scatter, scatter=0.49), Fit(None, second)]
+    assert_allclose(blend_weights(problem, fits), 0.5, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "params"), [("fca", {"width": 2, "rank_penalty": 0.1}), ("auto", {})]
+)
+def test_400_targets_fit_in_little_memory(name, params):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((300, 20))
+    Y = np.tanh(X[:, :3]) @ rng.standard_normal((3, 400)) + 0.1 * rng.standard_normal((300, 400))
+    tracemalloc.start()
+    try:
+        model = mtreg.make_model(name, random_state=0, **params).fit(X[:200], Y[:200])
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 500e6
+    assert rrmse(Y[200:], model.predict(X[200:])) < 0.6
+
+
+@pytest.mark.parametrize("params", [{"effort": 0}, {"members": "kernal"}, {"members": []}])
+def test_a_bad_setting_is_named(params):
+    with pytest.raises(mtreg.InputError, match=next(iter(params))):
+        auto(**params).fit(X_NEW, Y_NEW)
