@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isnan
 
 import polars as pl
 
@@ -46,10 +47,8 @@ def without_codes(frame: pl.DataFrame, codes: Sequence[str]) -> pl.DataFrame:
     names = frame.columns
     frame = frame.clone()
     frame.columns = list(map(str, range(frame.width)))  # Polars takes ^a$ and * for patterns
-    sums = frame.select(pl.selectors.float()).sum()
-    if with_nan := [
-        name for row in sums.rows(named=True) for name in row if row[name] != row[name]
-    ]:
+    # A sum is the quickest search for NaN.
+    if with_nan := [c.name for c in frame.get_columns() if c.dtype.is_float() and isnan(c.sum())]:
         frame = frame.with_columns(pl.col(with_nan).fill_nan(None))
     if codes:
         values = parse_numbers(pl.Series(codes, dtype=pl.String)).drop_nulls()
