@@ -49,7 +49,11 @@ def ratio_table(results: Results) -> str:
         ("The same fit, over its floor", floor["fca_seconds"], floor["floor_seconds"]),
         ("The same fit on one thread, over two", threads["one_seconds"], threads["two_seconds"]),
         ("A million rows over 100,000, 700 centres", growth["seconds"], growth["tenth_seconds"]),
-        ("`mtreg --help`, over `import sklearn.linear_model`", *_start_up_times(start)),
+        (
+            "`mtreg --help`, over `import sklearn.linear_model`",
+            start["help_seconds"],
+            start["sklearn_seconds"],
+        ),
     ]
     rows = [
         [text, cell("{:.2f}×", a / b), cell("{:.3g} s, {:.3g} s", a, b)] for text, a, b in ratios
@@ -59,10 +63,6 @@ def ratio_table(results: Results) -> str:
         figures = [cell("{:.2f}×", a / b), cell("{:,.0f} µs, {:,.0f} µs", a, b)]
         rows.append([f"One row through `fca`, over {text} per target", *figures])
     return markdown(["", "ratio", "times"], rows)
-
-
-def _start_up_times(start: dict[str, float]) -> tuple[float, float]:
-    return start["help_seconds"], start["sklearn_seconds"]
 
 
 def fit_table(results: Results) -> str:
