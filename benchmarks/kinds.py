@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from problems import steps
 
 Table = tuple[np.ndarray, np.ndarray]
 
@@ -79,6 +80,11 @@ def separate_causes(n_rows: int, rng: np.random.Generator) -> Table:
     return X, Y + 0.05 * rng.standard_normal(Y.shape)
 
 
+def thresholds(n_rows: int, rng: np.random.Generator) -> Table:
+    """Three targets, each a sum of ten steps on some of 15 inputs."""
+    return steps(n_rows, 15, 3, seed=int(rng.integers(2**31)))
+
+
 # The generator, and the training rows that it is given.
 KINDS: dict[str, tuple[Callable[[int, np.random.Generator], Table], int]] = {
     "scattered spectra": (scattered_spectra, 200),
@@ -87,6 +93,7 @@ KINDS: dict[str, tuple[Callable[[int, np.random.Generator], Table], int]] = {
     "faint signal": (faint_signal, 450),
     "many targets": (many_targets, 55),
     "separate causes": (separate_causes, 500),
+    "thresholds": (thresholds, 600),
     "simulation": (simulation, 10_000),
     "sensor log": (sensor_log, 8000),
     "long sensor log": (sensor_log, 30_000),
