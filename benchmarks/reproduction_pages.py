@@ -55,6 +55,17 @@ def rank_table(scores: dict[str, pl.DataFrame]) -> str:
     return markdown(["mean rank", *methods, "F", "p", "critical difference"], rows)
 
 
+def wins_table() -> str:
+    """The pairs that the paper orders, on the sets where both were run."""
+    rows = []
+    for first, second in [("tsf", "br"), *(("fca", other) for other in ["tsf", *RIVALS[1:]])]:
+        scores = measured("pooled", ALL_SETS, [first, second]).drop_nulls()
+        wins = f"{(scores[first] < scores[second]).sum()} of {len(scores)}"
+        means = f"{scores[first].mean():.3f} against {scores[second].mean():.3f}"
+        rows.append([f"`{first}` is ahead of `{second}`", wins, means])
+    return markdown(["the paper says", "sets on which it is", "mean pooled aRRMSE"], rows)
+
+
 def cost_table() -> str:
     groups = {"14 small sets": SMALL_SETS} | {name: [name] for name in sorted(LARGE_SETS)}
     rows = []
@@ -127,6 +138,7 @@ def main() -> None:
         "pooled": as_markdown(as_score_table(pooled)),
         "per-fold": as_markdown(as_score_table(per_fold)),
         "ranks": rank_table({"pooled": pooled, "per fold": per_fold}),
+        "wins": wins_table(),
         "cost": cost_table(),
         "published": beside_published(AS_PUBLISHED, SMALL_SETS),
         "bagged-trees": beside_published(WITH_BAGGED_TREES, BAGGED_TREE_SETS),
