@@ -78,7 +78,16 @@ def test_bars_give_the_cursor_back(monkeypatch, capsys):
     assert drawn.count("\x1b[?25l") == drawn.count("\x1b[?25h") == 1
 
 
+@pytest.fixture
+def interruptible():
+    """A shell makes its background jobs ignore SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @on_linux
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143)])
 def test_a_signal_while_writing_leaves_the_old_file(folder, monkeypatch, name, status):
     Path("p.csv").write_text("earlier")

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from made_up_results import evaluation_of, random_evaluation
 
 import mtreg
+from mtreg.core.results import Importance
 from mtreg.report import plots, summary
 
 
@@ -78,6 +79,16 @@ def test_constant_exact_and_untested_targets_show_no_nan(tmp_path):
     mtreg.write_report(evaluation, tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "undefined" in page and "nan" not in page.lower()
+
+
+def test_importance_measured_apart_is_shown_if_its_targets_match(tmp_path):
+    evaluation = random_evaluation(20, ["u", "v"], importance=None)
+    importance = Importance(["u", "v"], ["cement"], np.array([[0.123], [0.456]]))
+    mtreg.write_report(evaluation, tmp_path / "r.html", importance=importance)
+    section = (tmp_path / "r.html").read_text(encoding="utf-8").partition('id="importance"')[2]
+    assert section.index(">u<") < section.index("0.123") < section.index(">v<")
+    with pytest.raises(mtreg.InputError, match="same targets"):
+        mtreg.write_report(random_evaluation(20, ["v", "u"]), tmp_path / "r", importance=importance)
 
 
 def test_anything_else_is_refused():

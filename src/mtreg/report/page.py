@@ -1,6 +1,7 @@
 """One offline HTML file from an evaluation or a comparison."""
 
 import os
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mtreg import __version__
 from mtreg.core.atomic import replacing
-from mtreg.core.results import Evaluation
+from mtreg.core.results import Evaluation, Importance
 from mtreg.errors import InputError
 from mtreg.evaluation.comparison import Comparison
 from mtreg.numerics.arrays import Ints
@@ -39,21 +40,32 @@ class _Card(NamedTuple):
 
 
 def write_report(
-    result: Evaluation | Comparison, path: str | os.PathLike[str], *, title: str | None = None
+    result: Evaluation | Comparison,
+    path: str | os.PathLike[str],
+    *,
+    title: str | None = None,
+    importance: Importance | None = None,
 ) -> None:
     """Write what `evaluate` or `compare` returned as one HTML file that needs no network.
 
-    `title` heads the page: the name of the table, say. A failure leaves `path` untouched.
+    `title` heads the page: the name of the table, say. `importance` is what `mtreg.importance`
+    returned for the same model. A failure leaves `path` untouched.
     """
     if isinstance(result, Evaluation):
-        template, parts = "evaluation.html", _evaluation_parts(result)
+        template, evaluation, parts = "evaluation.html", result, {}
     elif isinstance(result, Comparison):
-        template, parts = "comparison.html", _comparison_parts(result)
+        template, evaluation = "comparison.html", result[result.best]
+        parts = _comparison_parts(result)
     else:
         raise InputError(
             "write_report takes what evaluate or compare returned, and then a path, "
             f"not a {type(result).__name__}."
         )
+    if importance is not None:
+        if not isinstance(importance, Importance) or importance.targets != evaluation.targets:
+            raise InputError("importance must come from mtreg.importance, for the same targets.")
+        evaluation = replace(evaluation, importance=importance)
+    parts = _evaluation_parts(evaluation) | parts
     html = _environment().get_template(template).render(title=title, **parts)
     with replacing(path) as scratch:
         scratch.write_text(html, encoding="utf-8")
@@ -82,7 +94,7 @@ def _evaluation_parts(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _comparison_parts(comparison: Comparison) -> dict[str, Any]:
-    return _evaluation_parts(comparison[comparison.best]) | {
+    return {
         "comparison": comparison,
         "ranked": [(label, comparison[label]) for label in comparison.to_frame()["model"]],
         "warnings": comparison.warnings,
