@@ -70,6 +70,13 @@ def test_copies_of_rows_do_not_make_noise_look_learnable(copies):
     assert rrmse(Y, predictions) > 0.4  # trusting the copies would memorise Y, and give 0
 
 
+def test_one_glitch_does_not_spoil_its_neighbours():
+    X, Y = three_kinds(800, seed=0)
+    Y[0, 0] = 9999
+    predictions = auto(members="extra-trees+linear").fit(X, Y[:, 0]).predict(X_NEW)
+    assert rrmse(Y_NEW[:, 0], predictions) < 0.3
+
+
 def test_time_order_favours_what_extrapolates():
     rng = np.random.default_rng(0)
     time = np.arange(200.0)[:, None]

@@ -18,6 +18,7 @@ from mtreg.errors import InputError
 from mtreg.models.auto.members import MEMBERS
 from mtreg.models.auto.plan import Plan
 from mtreg.models.auto.weights import blend_weights, blended_held_out
+from mtreg.models.auto.wild_values import tamed
 
 _LEAST_ROWS = 8  # with fewer, held-out errors cannot tell members apart
 
@@ -87,6 +88,7 @@ class AutoRegressor(MultiTargetRegressor):
         return problem
 
     def _fit(self, problem: Problem) -> Predictor:
+        problem = tamed(problem)
         fits = self._fit_members(problem)
         weights = blend_weights(problem, fits.values())
         self.members_ = list(fits)
