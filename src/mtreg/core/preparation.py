@@ -27,7 +27,7 @@ def prepare(
     folds = _split(cv, X, Y, groups) if has_splitter else []
     problem = Problem(X, Y, weights, folds, seed)
 
-    kept = np.flatnonzero((weights > 0) & problem.measured.any(axis=1))
+    kept: Ints = np.flatnonzero((weights > 0) & problem.measured.any(axis=1))
     weights = weights[kept]
     if merge and len(kept) <= MOST_ROWS_TO_MERGE and not problem.rows(kept).is_replicated:
         kept, weights = _merge_repeats(problem, groups, kept)
@@ -70,4 +70,4 @@ def _merge_repeats(problem: Problem, groups: Ints | None, kept: Ints) -> tuple[I
     labels = row_labels(np.column_stack(keys)[kept])
     _, first = np.unique(labels, return_index=True)
     order = np.random.default_rng(0).permutation(len(first))  # sorted rows would bias a prefix
-    return kept[first][order], np.bincount(labels, problem.weights[kept])[order]
+    return kept[first][order], np.bincount(labels, problem.weights[kept]).astype(float)[order]

@@ -127,7 +127,7 @@ class RuleEnsembleRegressor(MultiTargetRegressor):
         features = problem.with_inputs(np.hstack([covered, (problem.X - scaler.mean) * factors]))
         for model in stagewise_path(features, len(rules), self.max_rules, stops):
             effects, slopes = np.split(model.coef, [len(rules)])
-            used = effects.any(axis=1)
+            used = np.count_nonzero(effects, axis=1) > 0
             linear = Linear(slopes * factors[:, None], model.intercept)
             yield RuleEnsemble(rules.where(used), effects[used], shares[used], scaler.mean, linear)
 

@@ -38,6 +38,6 @@ def row_labels(table: Floats) -> Ints:
 
 def fingerprints(table: Floats) -> Floats:
     """One number per row, equal for equal rows: far cheaper than `row_labels` on a long table."""
-    directions = np.random.default_rng(0).standard_normal(table.shape[1])
+    directions = np.random.default_rng(0).standard_normal(table.shape[1:])
     # Unlike a matrix product, this rounds each row the same way wherever it stands.
     return np.einsum("ij,j->i", table, directions.astype(table.dtype))

@@ -67,11 +67,11 @@ def _best_shape(problem: Problem, metric: Floats) -> _Shape:
 
 def _on_landmarks(problem: Problem, hold_out: Fold, effort: float, rough: bool) -> Fit | None:
     """Nyström kernel ridge from summed matrices: tuned without the hold-out, then solved on all."""
-    is_useful = problem.measured.any(axis=1)
     most_rows = round(_MOST_SUMMED_ROWS * effort)
-    training = some_of(hold_out.train[is_useful[hold_out.train]], most_rows, problem)
-    others = np.delete(np.arange(problem.n_rows), hold_out.train)
-    others = some_of(others, round(most_rows * len(others) / len(hold_out.train)) + 1, problem)
+    useful = hold_out.train[problem.measured[hold_out.train].any(axis=1)]
+    training = some_of(useful, most_rows, problem)
+    rest = np.delete(np.arange(problem.n_rows), hold_out.train)
+    others = some_of(rest, round(most_rows * len(rest) / len(hold_out.train)) + 1, problem)
     if len(training) < 2:
         return None
 

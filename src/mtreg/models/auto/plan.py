@@ -62,7 +62,7 @@ def few_folds(problem: Problem, count: int) -> list[Fold]:
 
 def mean_over_folds(folds: Sequence[Fold], fits: Sequence[Fit]) -> Fit:
     """The mean of one fit per fold. Each gives the held-out predictions of its own test rows."""
-    held_out = np.full(fits[0].held_out.shape, np.nan)
+    held_out = np.full_like(fits[0].held_out, np.nan)
     for fold, fit in zip(folds, fits, strict=True):
         held_out[fold.test] = fit.held_out[fold.test]
     shares = np.full((len(fits), held_out.shape[1]), 1 / len(fits))

@@ -94,9 +94,8 @@ class AutoRegressor(MultiTargetRegressor):
         self.members_ = list(fits)
         self.weights_ = np.zeros((len(fits), len(self.target_scaler_.mean)))
         self.weights_[:, self.target_scaler_.varies] = weights
-        used = weights.any(axis=1)
-        parts = [fit.predictor for fit, is_used in zip(fits.values(), used, strict=True) if is_used]
-        return Blend(parts, weights[used])
+        used = np.flatnonzero(weights.any(axis=1))
+        return Blend([fits[self.members_[member]].predictor for member in used], weights[used])
 
     def _fit_members(self, problem: Problem) -> dict[str, Fit]:
         plan = Plan.of(problem, self.effort)

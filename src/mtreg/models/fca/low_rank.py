@@ -35,7 +35,7 @@ def _choose_penalty(layer: Problem) -> float:
     for fold in layer.splits(_FOLDS)[-_FOLDS:]:
         gram, cross = _moments(layer.rows(fold.train))
         test = layer.rows(fold.test)
-        S = np.eye(layer.n_targets)
+        S: Floats = np.eye(layer.n_targets)
         for position, penalty in enumerate(penalties):
             S = solve_low_rank(
                 gram, cross, penalty, start=S, tolerance=0.02 * penalty, max_steps=max_steps

@@ -96,7 +96,7 @@ class _Trials:
         for number, fold in enumerate(self._folds):
             guesses.append(self._predict_fold(number, kernel, setting))
             squares = (guesses[-1] - self._y[fold.test]) ** 2
-            errors.append(np.nansum(weights[fold.test] * squares))
+            errors.append(float(np.nansum(weights[fold.test] * squares)))
             if race and self._is_behind(errors, self._allowance(len(errors))):
                 return False
         if self._is_behind(errors, -_LEAST_GAIN if race else 0):
