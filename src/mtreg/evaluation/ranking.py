@@ -12,6 +12,7 @@ from scipy import stats
 from mtreg.core.results import json_number, text_table
 from mtreg.errors import InputError, quoted, suggestion
 from mtreg.evaluation.score_table import ScoreTable, as_score_table
+from mtreg.numerics.arrays import Bools
 
 _FEW_DATASETS = 5
 
@@ -200,7 +201,7 @@ def rank(
     )
 
 
-def _complete_rows(table: ScoreTable, complete_only: bool) -> Any:
+def _complete_rows(table: ScoreTable, complete_only: bool) -> Bools:
     empty = np.isnan(table.values)
     if empty.any() and not complete_only:
         row, column = np.argwhere(empty)[0]

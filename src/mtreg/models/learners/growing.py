@@ -142,6 +142,5 @@ class Grower:
         weights = counts[rows] * problem.weights[rows]
         cells = leaves[:, None] * np.intp(problem.n_targets) + np.arange(problem.n_targets)
         sums = np.bincount(cells.ravel(), (weights[:, None] * problem.Y[rows]).ravel())
-        return value_of_node, sums.reshape(-1, problem.n_targets) / np.bincount(leaves, weights)[
-            :, None
-        ]
+        totals = np.bincount(leaves, weights)
+        return value_of_node, sums.reshape(-1, problem.n_targets) / totals[:, None]
