@@ -211,7 +211,7 @@ def _complete_rows(table: ScoreTable, complete_only: bool) -> Bools:
             "Fill it in, or rank only the complete data sets with --complete-only "
             "(complete_only=True)."
         )
-    return ~empty.any(axis=1)
+    return np.logical_not(empty.any(axis=1))
 
 
 def _iman_davenport(chi2: float, n: int, k: int) -> tuple[float, float]:
