@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import TimeSeriesSplit
 
 import mtreg
@@ -24,7 +23,7 @@ def three_kinds(n_rows, seed):
     """A linear target, a smooth one, and one of steps."""
     rng = np.random.default_rng(seed)
     X = rng.uniform(-2, 2, (n_rows, 6))
-    steps = (X > np.linspace(-1, 1, 6)) @ np.array([1, -1, 1, -1, 1, -1])
+    steps = (np.linspace(-1, 1, 6) < X) @ np.array([1, -1, 1, -1, 1, -1])
     Y = np.column_stack([X.sum(axis=1), np.sin(2 * X[:, 0]) * X[:, 1], steps])
     return X, Y + 0.05 * rng.standard_normal(Y.shape)
 

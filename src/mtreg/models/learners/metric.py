@@ -22,6 +22,9 @@ def learned_metric(
     little noise. A thin sample of a long table misses its fine structure, so the metric can be
     refined on patches of neighbouring rows, which are as dense as the table itself.
     """
+    useful = np.flatnonzero(problem.measured.any(axis=1))
+    if 1 < len(useful) < problem.n_rows:
+        problem = problem.rows(useful)
     sample = problem.sample(rows)
     width, noise = (0.3, 1e-3) if rough else (1.0, 0.1)
     start = Metric(np.full(sample.n_inputs, 1 / (width * mean_distance(sample.X))), noise)
