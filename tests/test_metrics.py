@@ -97,6 +97,16 @@ def test_frames_are_matched_by_name(frame):
     assert_allclose(metrics.mae(truth, predicted, multioutput="raw_values"), [0.5, 2])
 
 
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_named_training_means_are_matched_by_name(frame):
+    truth, predicted = frame({"a": [1.0, 3], "b": [10.0, 30]}), [[2, 20], [2, 20]]
+    means = frame({"b": [20.0], "a": [0.0]}).mean()
+    ratios = metrics.rrmse(truth, predicted, train_mean=means, multioutput="raw_values")
+    assert_allclose(ratios, [0.4472, 1], atol=1e-4)
+    with pytest.raises(InputError, match="train_mean has no column 'a'"):
+        metrics.rrmse(truth, predicted, train_mean=frame({"b": [20.0], "c": [0.0]}).mean())
+
+
 @pytest.mark.parametrize(
     ("predicted", "options", "cause"),
     [

@@ -97,7 +97,8 @@ def rrmse(
     if train_mean is None:
         baseline = cells.variance(cells.truth)
     else:
-        baseline = cells.spread_around(cells.truth, _as_guess(train_mean, cells.truth.shape))
+        guess = _as_guess(train_mean, y_true, cells.truth.shape)
+        baseline = cells.spread_around(cells.truth, guess)
     ratios = cells.mean(cells.errors**2) / np.where(baseline > 0, baseline, np.nan)
     return _average(np.sqrt(ratios), multioutput)
 
@@ -123,7 +124,7 @@ class _Cells(NamedTuple):
 
 def _pair(y_true: Any, y_pred: Any, sample_weight: ArrayLike | None) -> _Cells:
     truth = _as_columns(y_true, "y_true")
-    predicted = _as_columns(_in_order_of(y_true, y_pred), "y_pred")
+    predicted = _as_columns(_in_order_of(y_true, y_pred, "y_pred"), "y_pred")
     if truth.shape != predicted.shape:
         raise InputError(
             f"y_true has shape {truth.shape} but y_pred has {predicted.shape}. "
@@ -138,16 +139,16 @@ def _pair(y_true: Any, y_pred: Any, sample_weight: ArrayLike | None) -> _Cells:
     return _Cells(truth, truth - predicted, _as_weights(sample_weight, len(truth), "sample_weight"))
 
 
-def _in_order_of(y_true: Any, y_pred: Any) -> Any:
-    if not (hasattr(y_true, "columns") and hasattr(y_pred, "columns")):
-        return y_pred
-    names = list(y_true.columns)
-    if missing := [name for name in names if name not in y_pred.columns]:
+def _in_order_of(y_true: Any, values: Any, name: str) -> Any:
+    if not (hasattr(y_true, "columns") and hasattr(values, "columns")):
+        return values
+    targets = list(y_true.columns)
+    if missing := [target for target in targets if target not in values.columns]:
         raise InputError(
-            f"y_pred has no column {quoted(missing)}. Rename its columns, "
+            f"{name} has no column {quoted(missing)}. Rename its columns, "
             "or pass arrays to match them by position."
         )
-    return y_pred[names]
+    return values[targets]
 
 
 def _as_columns(values: Any, name: str) -> Floats:
@@ -159,8 +160,11 @@ def _as_columns(values: Any, name: str) -> Floats:
     return array.reshape(len(array), -1)
 
 
-def _as_guess(train_mean: ArrayLike, shape: tuple[int, ...]) -> Floats:
-    guess = np.asarray(train_mean, dtype=np.float64)
+def _as_guess(train_mean: Any, y_true: Any, shape: tuple[int, ...]) -> Floats:
+    is_series = hasattr(train_mean, "iloc") and train_mean.ndim == 1
+    if is_series and train_mean.index.inferred_type == "string":  # what pandas' `mean` returns
+        train_mean = train_mean.to_frame().T
+    guess = np.asarray(_in_order_of(y_true, train_mean, "train_mean"), dtype=np.float64)
     if guess.shape not in ((), shape[1:], (1, *shape[1:]), shape):
         raise InputError(f"train_mean has shape {guess.shape}. Give one mean per target.")
     return guess
