@@ -21,7 +21,7 @@ from mtreg.errors import DataWarning, InputError
 from mtreg.large.remainder import Remainder
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean
 from mtreg.tables import frames
-from mtreg.tables.any_regressor import fit_any_regressor
+from mtreg.tables.any_regressor import check_regressor, fit_any_regressor
 from mtreg.tables.surprises import tallying_surprises
 
 
@@ -210,15 +210,6 @@ def fit_folds(
 def ignoring_doubts() -> warnings.catch_warnings:
     """Silence each `DataWarning` in the folds, where a fit on all rows gives it once."""
     return warnings.catch_warnings(action="ignore", category=DataWarning)
-
-
-def check_regressor(model: Any) -> None:
-    is_estimator = all(hasattr(model, name) for name in ("fit", "predict", "get_params"))
-    if isinstance(model, type) or not is_estimator:
-        raise InputError(
-            f"{model!r} is not a regressor. Give one such as mtreg.make_model('auto'), "
-            "or any of scikit-learn's."
-        )
 
 
 def _tuned_forward(model: Any) -> Any:

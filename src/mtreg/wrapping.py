@@ -7,9 +7,10 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from mtreg.core.estimator import GapAwareRegressor
-from mtreg.cross_fitting import Sample, check_regressor, predict_matrix, shaped
+from mtreg.cross_fitting import Sample, predict_matrix, shaped
 from mtreg.numerics.arrays import Floats
 from mtreg.tables import frames
+from mtreg.tables.any_regressor import check_regressor
 
 
 class Wrapper(GapAwareRegressor):

@@ -10,11 +10,12 @@ from sklearn.utils import get_tags
 
 from mtreg.catalog import model_from_text
 from mtreg.core.params import draw_seed
-from mtreg.cross_fitting import Sample, check_regressor
+from mtreg.cross_fitting import Sample
 from mtreg.errors import InputError
 from mtreg.evaluation.held_out import model_label
 from mtreg.table_model import TableRegressor
 from mtreg.tables import frames
+from mtreg.tables.any_regressor import check_regressor
 
 
 def labelled_models(models: Any, random_state: Any) -> dict[str, Any]:

@@ -36,15 +36,20 @@ class PerTarget:
         return np.column_stack([regressor.predict(X) for regressor in self.regressors])
 
 
+def check_regressor(model: Any) -> None:
+    is_estimator = all(hasattr(model, name) for name in ("fit", "predict", "get_params"))
+    if isinstance(model, type) or not is_estimator:
+        raise InputError(
+            f"{model!r} is not a regressor. Give one such as mtreg.make_model('auto'), "
+            "or any of scikit-learn's."
+        )
+
+
 def fit_any_regressor(
     regressor: Any, X: Any, Y: Floats, weights: Floats | None, groups: Ints | None
 ) -> Any:
     """A fitted clone; or one per target, on its measured rows, if it cannot take Y as it is."""
-    if isinstance(regressor, type) or not hasattr(regressor, "fit"):
-        raise InputError(
-            f"{regressor!r} is not a regressor. Give an instance such as Ridge(), "
-            "or choose a method by name with make_model."
-        )
+    check_regressor(regressor)
     learner = _innermost(regressor)
     if isinstance(learner, GapAwareRegressor):
         return _fit_clone(regressor, X, Y, weights, groups)
