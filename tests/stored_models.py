@@ -91,7 +91,7 @@ def main():
         path = folder / f"{name}.mtr"
         if replace or not path.exists():
             model, evaluation = recipe()
-            mtreg.save(model, path, evaluation)
+            mtreg.save(model, path, evaluation=evaluation)
             path.with_suffix(".json").write_text(json.dumps(outputs(model)) + "\n")
             print(f"{path.name}: {path.stat().st_size:,} bytes")
 

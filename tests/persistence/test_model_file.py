@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GridSearchCV, KFold
 from stored_models import FOLDER, outputs, recipes, table
 
 import mtreg
@@ -131,6 +131,7 @@ def test_a_loaded_model_refits_as_the_original(path):
         (mtreg.TableRegressor(Ridge()).fit(X, Y), None, "holds a Ridge.*joblib.dump"),
         (mtreg.make_model("st", estimator=Ridge()).fit(X, Y), None, "holds a Ridge"),
         (Ridge().fit([[0], [1]], [0, 1]), None, "holds a Ridge"),
+        (GridSearchCV(Ridge(), {}, cv=2).fit(np.eye(4), range(4)), None, "best_estimator_"),
         (mtreg.make_model("br"), None, "not fitted"),
         ("model.mtr", None, "a model and then a path"),
         (MODEL, {"rmse": 1}, "what mtreg.evaluate returned"),
@@ -139,7 +140,7 @@ def test_a_loaded_model_refits_as_the_original(path):
 def test_what_cannot_be_stored_is_refused(model, evaluation, message, path):
     path.write_text("the old model")
     with pytest.raises(InputError, match=message):
-        mtreg.save(model, path, evaluation)
+        mtreg.save(model, path, evaluation=evaluation)
     assert path.read_text() == "the old model"
 
 

@@ -31,7 +31,7 @@ class ModelFile:
     extras: dict[str, Any] = field(default_factory=dict)  # what the command line keeps beside it
 
 
-def save(model: Any, path: str | os.PathLike[str], evaluation: Evaluation | None = None) -> None:
+def save(model: Any, path: str | os.PathLike[str], *, evaluation: Evaluation | None = None) -> None:
     """Write a fitted model, and if given its evaluation. A failure leaves `path` untouched."""
     write_model_file(ModelFile(model, evaluation), path)
 
@@ -50,6 +50,8 @@ def write_model_file(contents: ModelFile, path: str | os.PathLike[str]) -> None:
     model, evaluation = contents.model, contents.evaluation
     if not hasattr(model, "predict"):
         raise InputError(f"save takes a model and then a path, not a {type(model).__name__} first.")
+    if hasattr(model, "best_estimator_"):
+        raise InputError("A search cannot be saved whole. Save its best_estimator_.")
     if not isinstance(evaluation, Evaluation | None):
         raise InputError("evaluation must be what mtreg.evaluate returned, or None.")
     packer = Packer()
