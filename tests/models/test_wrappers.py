@@ -233,6 +233,8 @@ def test_a_grid_search_reaches_the_wrapped_regressor(data):
     model = mtreg.make_model("sst", estimator=Ridge(), inputs="train")
     search = GridSearchCV(model, grid, cv=2).fit(X, X[:, :2])
     assert search.best_params_ == {"regressor__estimator__alpha": 1e-3}
+    report = mtreg.evaluate(search, X, X[:, :2], cv=2).scores.to_dict()["targets"]
+    assert [report[target]["r2"] > 0.99 for target in ("y0", "y1")] == [True, True]
 
 
 @pytest.mark.parametrize(
