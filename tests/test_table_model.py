@@ -231,3 +231,11 @@ def test_training_values_outside_the_bounds_are_named():
 def test_faulty_bounds(bounds, message):
     with pytest.raises(InputError, match=message):
         exact(bounds=bounds).fit(*plant())
+
+
+def test_a_dictionary_or_a_columns_name_is_refused_with_the_remedy():
+    columns, y = {"a": [1, 2, 3], "w": [1, 1, 2]}, [1, 2, 3]
+    with pytest.raises(InputError, match="DataFrame of it"):
+        make_model("mean").fit(columns, y)
+    with pytest.raises(InputError, match="not its name 'w'"):
+        make_model("mean").fit(pl.DataFrame(columns), y, sample_weight="w")

@@ -104,3 +104,7 @@ def test_listings():
     sets = run("datasets --json").json()["datasets"]
     assert (len(sets), sets["rf1"]["folds"], sets["demo"]["available"]) == (19, 5, True)
     assert "Yeh" in run("datasets").out
+
+
+def test_a_model_is_not_taken_for_a_table():
+    assert "a model, not a table" in refusal("inspect plant.mtr")

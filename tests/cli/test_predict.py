@@ -99,6 +99,7 @@ def test_a_fault_in_a_late_row_leaves_the_old_output(folder):
     [
         (f"{PREDICT} -o plant.csv", "is an input"),
         (f"{PREDICT} -o plant.mtr", "is an input"),
+        (f"{PREDICT} -o plain.mtr", "cannot be written as .mtr"),
         (f"{PREDICT} --keep lien", "Did you mean 'line'"),
         (f"{PREDICT} --coverage 0.9 --use-known", "--coverage or --use-known"),
         ("predict plant.csv plant.mtr", "plant.csv"),

@@ -76,7 +76,7 @@ def test_an_input_is_never_overwritten_even_by_another_name(tmp_path):
 @pytest.mark.parametrize(
     ("name", "table", "message"),
     [
-        ("out.xls", TABLE, r"does not write \.xls"),
+        ("out.xls", TABLE, r"cannot be written as \.xls"),
         ("absent/out.csv", TABLE, "no folder"),
         ("out.xlsx", pl.DataFrame({"a": ["x" * 40_000]}), "Row 2 does not fit"),
         ("out.csv", pl.DataFrame({"a": [[1]]}), "holds lists"),

@@ -8,6 +8,7 @@ from mtreg.tables import datasets
 from mtreg.tables.writing import check_output
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm", ".ods", ".parquet", ".arff"}
+_KINDS = dict.fromkeys(_TABLE_SUFFIXES, "table") | {".mtr": "model", ".html": "report"}
 
 
 def files_of(sources: Iterable[str]) -> list[Path]:
@@ -23,9 +24,9 @@ def check_outputs(table: str, *, model: str | None = None, report: str | None = 
         if path is None:
             continue
         check_output(path, inputs=files_of([table]))
-        if Path(path).suffix.lower() in _TABLE_SUFFIXES:
+        if (named := _KINDS.get(Path(path).suffix.lower(), kind)) != kind:
             raise InputError(
-                f"{path!r} is the name of a table, but a {kind} would be written there. "
+                f"{path!r} is the name of a {named}, but a {kind} would be written there. "
                 f"End its name with {suffix}."
             )
     if model is not None and report is not None and Path(model).resolve() == Path(report).resolve():

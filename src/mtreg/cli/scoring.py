@@ -38,8 +38,8 @@ class Pair:
             )
         weights = None
         if weight is not None:
-            values = self.truth.numbers([find_column(weight, self.truth.frame.columns)])
-            weights = as_weights(values.to_series().to_numpy(), len(measured))
+            values = self.truth.weights(find_column(weight, self.truth.frame.columns))
+            weights = as_weights(values, len(measured))
         return Scores.of(
             measured,
             self.predicted,

@@ -68,7 +68,7 @@ def load_training(source: str, columns: Columns, folds: Folds, reading: Reading)
     per_row = {
         "groups": roles.group and table.frame[roles.group].to_numpy(),
         "time": roles.time and table.frame[roles.time].to_numpy(),
-        "sample_weight": roles.weight and table.numbers([roles.weight]).to_series().to_numpy(),
+        "sample_weight": roles.weight and table.weights(roles.weight),
     }
     doubts += data_warnings(X, Y, categories=roles.categories)
     warn(*doubts)

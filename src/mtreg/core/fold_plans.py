@@ -67,10 +67,8 @@ def plan_folds(
     needed = 2 if cv is None else int(cv) + (time is not None)
     if n_units < needed:
         remedy = f"Give more {unit}." if cv is None else "Ask for fewer folds."
-        raise InputError(
-            f"These folds need {needed} {unit}, but the table has {n_units} "
-            f"(n_samples={n_rows}). {remedy}"
-        )
+        found = "1 sample" if n_rows == 1 else n_units  # the words that scikit-learn looks for
+        raise InputError(f"These folds need {needed} {unit}, but the table has {found}. {remedy}")
 
     is_single = allow_single and cv is None and n_rows > _MOST_ROWS_FOR_5_FOLDS
     count = int(cv or (10 if n_rows <= _MOST_ROWS_FOR_10_FOLDS else _PARTS))

@@ -33,6 +33,8 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
     """One weight per row: finite, not negative, and not all zero."""
     if sample_weight is None:
         return np.ones(n_rows)
+    if isinstance(sample_weight, str):
+        raise InputError(f"sample_weight takes the column itself, not its name {sample_weight!r}.")
     weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)

@@ -1,7 +1,7 @@
 """Arrays, lists, pandas and polars behind one small set of functions."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -177,6 +177,8 @@ def _as_frame_or_array(data: Any) -> Any:
             "This needs the table in memory. Call .compute() on it. "
             "Dask tables can be predicted by any model, and fitted by fca."
         )
+    if isinstance(data, Mapping):
+        raise InputError("A dictionary is not a table. Make a pandas or polars DataFrame of it.")
     if isinstance(data, pl.LazyFrame):
         return data.collect()
     if nw.dependencies.is_into_dataframe(data):

@@ -8,7 +8,7 @@ import polars as pl
 
 from mtreg.core.params import check_choice, check_int
 from mtreg.errors import InputError
-from mtreg.numerics.arrays import Ints
+from mtreg.numerics.arrays import Floats, Ints
 
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
@@ -84,6 +84,16 @@ class LoadedTable:
         columns = list(columns)
         self.check(columns)
         return pl.DataFrame([self._as_numbers(self.frame[column]) for column in columns])
+
+    def weights(self, column: str) -> Floats:
+        """A column of row weights, or an error that names a line with an unusable one."""
+        weights = self.numbers([column]).to_series().to_numpy()
+        for row in np.flatnonzero(~(weights >= 0))[:1]:
+            raise InputError(
+                f"The weight in {column!r} is empty or negative on line {self.lines[row]}. "
+                "Use 0 to leave a row out."
+            )
+        return weights
 
     def _as_numbers(self, column: pl.Series) -> pl.Series:
         if column.dtype.is_numeric() or column.dtype == pl.Boolean:

@@ -160,6 +160,8 @@ def _read_file(source: Source, request: Request) -> Iterator[LoadedTable]:
         return read_parquet(source, request)
     if is_workbook(source):
         return read_grid(open_sheet(source, request.options), request)
+    if source.path.suffix.lower() == ".mtr":
+        raise InputError("The file is a model, not a table. `mtreg explain` shows what it holds.")
     source.check_size()
     start = next(read_lines(source, request.options.encoding), None)
     if start is None:

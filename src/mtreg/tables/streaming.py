@@ -13,7 +13,7 @@ import polars as pl
 from mtreg.core.fold_plans import typed_times
 from mtreg.core.progress import track
 from mtreg.errors import InputError
-from mtreg.large.parts import Rows, part_weights
+from mtreg.large.parts import Rows
 from mtreg.large.remainder import Split, split
 from mtreg.tables.frames import target_matrix
 from mtreg.tables.loaded import LoadedTable
@@ -107,12 +107,11 @@ def _evenly_cut(batches: Iterable[LoadedTable]) -> Iterator[LoadedTable]:
 
 def _as_rows(part: LoadedTable, roles: Roles, start: int) -> Rows:
     part.check([*roles.inputs, *filter(None, [roles.time])])
-    weights = None if roles.weight is None else part.numbers([roles.weight]).to_series()
     groups = None if roles.group is None else part.frame[roles.group].cast(pl.String)
     return Rows(
         part.frame[list(roles.inputs)],
         target_matrix(part.numbers(roles.targets))[0],
-        None if weights is None else part_weights(weights.to_numpy()),
+        None if roles.weight is None else part.weights(roles.weight),
         None if groups is None else groups.to_numpy().astype(str),
         None if roles.time is None else _times(part, roles.time),
         np.column_stack([start + np.arange(part.frame.height), part.lines]),

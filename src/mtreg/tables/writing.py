@@ -20,7 +20,11 @@ _Path = str | os.PathLike[str]
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _SHEET_DIGITS = 15
 _CSV_PIECE_CELLS = 1_000_000
-_NOT_WRITTEN = {".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json", ".gz", ".bz2", ".xz", ".zip"}
+_NOT_WRITTEN = {
+    *(".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json"),
+    *(".gz", ".bz2", ".xz", ".zip"),
+    *(".mtr", ".html"),  # a slip that would replace a model or a report
+}
 _FORMULA = r"^\s*[=+\-@]"
 _HARMLESS = r"^\s*[+\-][\d.,\s]*([eE][+\-]?\d+)?%?$"  # a signed number, or a lone dash
 _CONTROL_CHARACTERS = {
@@ -67,7 +71,7 @@ def check_table_output(path: _Path, *, inputs: Iterable[_Path] = ()) -> None:
     check_output(path, inputs=inputs)
     if Path(path).suffix.lower() in _NOT_WRITTEN:
         raise InputError(
-            f"mtreg does not write {Path(path).suffix} files. Use .csv, .tsv, .xlsx or .parquet."
+            f"A table cannot be written as {Path(path).suffix}. Use .csv, .tsv, .xlsx or .parquet."
         )
 
 

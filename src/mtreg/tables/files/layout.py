@@ -26,6 +26,8 @@ _MOST_SETTINGS_LIKE_DATA = 6  # rows; more than these are a table of their own
 
 
 def find_layout(grid: Grid, header_row: int | None) -> Layout:
+    if not grid.head and header_row:
+        raise InputError(f"--header-row names line {header_row}, but the table has ended by then.")
     if not grid.head:
         raise no_rows_error()
     head = Head(grid)
