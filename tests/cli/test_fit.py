@@ -122,6 +122,7 @@ def test_repeated_rows_warn_once_on_standard_error_and_in_the_report(plant):
         ("-t ph -x ph", "is a target"),
         ("-t ph -x a --drop b", "only one"),
         ("--last 3 --drop a --drop b", "No column is left"),
+        ("--last 3 --drop a --time b", "an input too with -x"),
         ("-t ph -m fac", "Did you mean 'fca'"),
         ("-t ph -m fca:n_center=3", "Did you mean 'n_centers'"),
         ("-t ph -m fca:n_centers=-3", "n_centers"),

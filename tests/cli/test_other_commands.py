@@ -106,5 +106,12 @@ def test_listings():
     assert "Yeh" in run("datasets").out
 
 
+@pytest.mark.parametrize("flags", ["", "-t a", "-t b"])
+def test_inspect_warns_of_infinity(flags):
+    Path("t.csv").write_text("a,b\n1,2\ninf,3\n4,7\n")
+    (warning,) = run(f"inspect t.csv --json {flags}").json()["warnings"]
+    assert "Line 3 has an infinite value in 'a'" in warning
+
+
 def test_a_model_is_not_taken_for_a_table():
     assert "a model, not a table" in refusal("inspect plant.mtr")

@@ -103,6 +103,7 @@ def _training_roles(source: str, columns: Columns, folds: Folds, table: LoadedTa
         )
     if not roles.inputs:
         raise InputError(
-            "No column is left as an input. Name fewer targets, or drop fewer columns."
+            "No column is left as an input. Name fewer targets, drop fewer columns, or make a "
+            "time, group or weight column an input too with -x."
         )
     return roles

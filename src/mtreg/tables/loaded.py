@@ -1,6 +1,6 @@
 """What a reader is told, and what it returns."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -69,12 +69,17 @@ class LoadedTable:
 
     def check(self, columns: Iterable[str]) -> None:
         """Refuse to go on with a column that is in doubt or infinite. Others may be ignored."""
+        for fault in self.faults(columns):
+            raise InputError(fault)
+
+    def faults(self, columns: Iterable[str]) -> Iterator[str]:
+        """Why some of these columns cannot be used, each with its remedy."""
         for name in columns:
             if name in self.doubts:
-                raise InputError(self.doubts[name])
+                yield self.doubts[name]
             column = self.frame[name]
             if column.dtype.is_float() and np.isinf(values := column.to_numpy()).any():
-                raise InputError(
+                yield (
                     f"Line {self.lines[np.isinf(values).argmax()]} has an infinite value in "
                     f"{name!r}. Correct it, or mark it as missing with --na inf --na -inf."
                 )

@@ -39,7 +39,7 @@ def inspect_table(
         for names in (roles.inputs, roles.targets)
     )
     warnings = [
-        *loaded.doubts.values(),
+        *loaded.faults(frame.columns),
         *data_warnings(inputs, targets, categories=roles.categories),
     ]
 
