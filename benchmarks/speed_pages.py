@@ -69,7 +69,7 @@ def fit_table(results: Results) -> str:
     rows = []
     for table in TABLES:
         fits = [results[fit_name(model, table)] for model in MODELS]
-        least = min(round(fit["error"], 3) for fit in fits)
+        least = pl.Series([round(fit["error"], 3) for fit in fits]).min()  # which skips NaN
         rows.append([table[0] if len(table) == 1 else "{} {:,} × {} × {}".format(*table)])
         for fit in fits:
             error = "**{:.3f}**" if round(fit["error"], 3) == least else "{:.3f}"
