@@ -74,7 +74,7 @@ def fit_table(results: Results) -> str:
         for fit in fits:
             error = "**{:.3f}**" if round(fit["error"], 3) == least else "{:.3f}"
             figures = fit["error"], fit["seconds"], fit["added_mb"]
-            rows[-1].append(cell(error + ", {:.1f} s, {:.0f} MB", *figures))
+            rows[-1].append(cell(error + ", {:.1f} s, {:z,.0f} MB", *figures))
     return markdown(["rows × inputs × targets", "`fca`", "`auto`", "LightGBM", "XGBoost"], rows)
 
 
