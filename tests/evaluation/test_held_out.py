@@ -138,6 +138,12 @@ def test_groups_and_time_together():
         assert not set(groups[train]) & set(groups[test])
 
 
+def test_groups_that_overlap_in_time_get_a_warning():
+    X, Y = linear_data()
+    with pytest.warns(DataWarning, match="overlap in time"):
+        evaluate(Ridge(), X, Y, groups=np.arange(60) % 12, time=np.arange(60), cv=3)
+
+
 def test_times_written_as_text_are_not_sorted_as_text():
     X, Y = linear_data()
     as_text = evaluate(Ridge(), X, Y, time=[str(step) for step in range(60)], cv=3)

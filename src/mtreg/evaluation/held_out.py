@@ -105,7 +105,12 @@ def summarise(
         predictions=predictions,
         cpu_seconds=cpu_seconds,
         weights=sample.weights,
-        warnings=[*doubts, *leak_warnings(sample, plan.folds), *_unscored(sample, tested, scores)],
+        warnings=[
+            *doubts,
+            *leak_warnings(sample, plan.folds),
+            *_starved(sample, plan),
+            *_unscored(sample, tested, scores),
+        ],
     )
 
 
@@ -153,6 +158,17 @@ def _fold_rrmse(sample: Sample, fit: FoldFit) -> Floats:
         sample_weight=weights,
         multioutput="raw_values",
     )
+
+
+def _starved(sample: Sample, plan: Plan) -> list[str]:
+    train, test = plan.folds[-1]
+    n_others = sample.n_rows - len(test)
+    if sample.groups is None or sample.time is None or 2 * len(train) >= n_others:
+        return []
+    return [
+        f"The groups overlap in time, so even the last fold trains on {len(train):,} of "
+        f"{n_others:,} rows, and the estimate is pessimistic. Give either the groups or the time."
+    ]
 
 
 def _unscored(sample: Sample, tested: Ints, scores: Scores) -> list[str]:
