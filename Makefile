@@ -12,8 +12,10 @@ demo: $(VENV)/.for-demo
 	$(BIN)/mtreg predict build/demo.mtr dataset:demo -o build/demo.csv
 	head -n 4 build/demo.csv
 
+# scikit-learn skips its array API check without SCIPY_ARRAY_API.
 test: $(VENV)/.for-tests
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
+	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 check: $(VENV)/.for-tests
 	$(BIN)/ruff check .
