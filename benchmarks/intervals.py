@@ -131,14 +131,15 @@ CASES = {
     **{f"{name} br": partial(standard_set, name, "br", 2) for name in SMALL_SETS},
     "skewed br": partial(skewed, "br", 100),
     "uneven auto": partial(uneven, "auto", adaptive=True),
-    "uneven-constant auto": partial(uneven, "auto", adaptive=False),
+    "uneven-constant br": partial(uneven, "br", adaptive=False),
     "skewed auto": partial(skewed, "auto", 20),
     **{f"{name} auto": partial(standard_set, name, "auto", 4) for name in ("andro", "slump")},
     "jura auto": partial(standard_set, "jura", "auto", 2),
+    "enb auto": partial(standard_set, "enb", "auto", 1),
+    "enb-5-folds auto": partial(standard_set, "enb", "auto", 1, cv=5),
     **{
         f"{name} auto": partial(standard_set, name, "auto", 1, cv=5)
-        for name in SMALL_SETS
-        if name not in ("andro", "slump", "jura")
+        for name in ("edm", "oes10", "osales", "sf1", "sf2")
     },
 }
 
@@ -174,12 +175,16 @@ def write_page() -> None:
             *cells(f"{name} {method}", ".3f", "joint", "each", "each_at_once"),
             *cells(f"{name} {method}", ".2f", "width"),
         ]
-        for name in [*COVERAGE_SETS, "skewed"]
+        for name in sorted([*COVERAGE_SETS, "enb-5-folds", "skewed"])
         for method in ("auto", "br")
+        if f"{name} {method}" in results
     ]
     halves = [
-        [label, *cells(f"{case} auto", ".3f", "calm", "noisy", "least", "most")]
-        for case, label in [("uneven", "By default"), ("uneven-constant", "`adaptive=False`")]
+        [label, *cells(case, ".3f", "calm", "noisy", "least", "most")]
+        for case, label in [
+            ("uneven auto", "`auto`"),
+            ("uneven-constant br", "`br`, `adaptive=False`"),
+        ]
     ]
     known = [
         [
@@ -193,7 +198,7 @@ def write_page() -> None:
         "coverage": markdown(
             ["Data, model", "Splits", "Box", "Each", "Each, all at once", "Width"], coverage
         ),
-        "halves": markdown(["Width", "Calm half", "Noisy half", "Least", "Most"], halves),
+        "halves": markdown(["Model", "Calm half", "Noisy half", "Least", "Most"], halves),
         "known": markdown(["Set", "`auto`, odd", "`auto`, even", "`br`, odd", "`br`, even"], known),
     }
     fill_tables(DOCS / "intervals.md", tables)
