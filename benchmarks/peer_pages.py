@@ -75,6 +75,7 @@ def draw() -> None:
             axes.plot(*place, "o", color=color)
             axes.annotate(row["method"], place, (6, -3), textcoords="offset points", color=color)
         axes.set(xscale="log", xlabel="CPU seconds in all", ylabel="mean pooled aRRMSE")
+        axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.set_title("The 14 small sets: lower left is better, and mtreg is blue")
         axes.margins(x=0.12, y=0.08)
         axes.legend(loc="lower left", frameon=False)

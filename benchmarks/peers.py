@@ -3,8 +3,9 @@
     python benchmarks/peers.py
     python benchmarks/peers.py --methods auto xgboost --again
 
-Scores go to results/peers.csv; cells that are there already are skipped. CatBoost, and the peers
-on the large sets, take hours: name them to run them. results/peer_errors.csv has their errors.
+Scores go to results/peers.csv; cells that are there already are skipped. CatBoost, the random
+forest, and the peers on the large sets are slow: name them to run them. results/peer_errors.csv has
+their errors.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import mtreg
 
 RECORD = HERE / "results" / "peers.csv"
 OURS = ["auto", "auto:effort=0.25", "fca-plus", "fca", "tsf", "br"]
-QUICK_PEERS = [name for name in RECIPES if name != "catboost"]
+QUICK_PEERS = [name for name in RECIPES if name not in ("catboost", "forest")]
 CELLS = [
     *((name, method) for method in [*OURS, *QUICK_PEERS] for name in SMALL_SETS),
     *((name, "auto") for name in LARGE_SETS),

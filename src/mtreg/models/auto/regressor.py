@@ -30,7 +30,7 @@ class AutoRegressor(MultiTargetRegressor):
     Parameters
     ----------
     effort : float
-        Trades time for error. Time is roughly proportional to it; 0.25 to 4 is the useful range.
+        Trades time for error. 0.25 about halves the time; 0.25 to 4 is the useful range.
     members : None, a list of names, or names joined by "+"
         The members to blend. None takes all that suit the table and the effort.
     cv : None, int or splitter

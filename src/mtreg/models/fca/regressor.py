@@ -28,6 +28,8 @@ from mtreg.models.learners.basis import BLOCK_ROWS, BasisFit
 from mtreg.models.learners.metric import learned_metric
 from mtreg.numerics.arrays import Floats
 
+_EXTREME = 3  # standard deviations
+
 
 @storable("fca")
 class FCARegressor(MultiTargetRegressor):
@@ -220,7 +222,10 @@ class FCARegressor(MultiTargetRegressor):
         """The scaling of the inputs, the sample under it, and the recipe with its metric."""
         scaler = Scaler.fit(sample.X, sample.weights)
         sample = sample.with_inputs(scaler.transform(sample.X))
-        metric = learned_metric(sample) if self.learn_metric else np.ones(sample.n_inputs)
+        metric: Floats = np.ones(sample.n_inputs)
+        if self.learn_metric:
+            # The likelihood is Gaussian, and would bend the metric to isolate a few extreme values.
+            metric = learned_metric(sample.with_targets(sample.Y.clip(-_EXTREME, _EXTREME)))
         recipe = Recipe(
             metric / np.sqrt(np.mean(metric**2)),
             self.basis,
