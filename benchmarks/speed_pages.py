@@ -113,7 +113,7 @@ def draw_fits(results: Results) -> None:
             error_axes.minorticks_off()
         grid[0, 0].set_ylabel("CPU seconds to fit")
         grid[1, 0].set_ylabel("held-out aRRMSE")
-        axes[1, 0].legend(frameon=False, loc="upper right", ncols=2)
+        grid[1, 0].legend(frameon=False, loc="upper right", ncols=2)
 
 
 def write_page() -> None:
