@@ -15,7 +15,7 @@ demo: $(VENV)/.for-demo
 # scikit-learn skips its array API check without SCIPY_ARRAY_API.
 test: $(VENV)/.for-tests
 	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-		$(BIN)/pytest --numprocesses auto --maxprocesses 4
+		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 check: $(VENV)/.for-tests
 	$(BIN)/ruff check .
