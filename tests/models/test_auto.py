@@ -126,7 +126,7 @@ def test_weights_see_through_the_scatter_of_held_out_predictions():
 
 
 @pytest.mark.parametrize(
-    ("name", "params"), [("fca", {"width": 2, "rank_penalty": 0.1}), ("auto", {})]
+    ("name", "params"), [("fca", {"width": 2, "rank_penalty": 0.5}), ("auto", {})]
 )
 def test_400_targets_fit_in_little_memory(name, params):
     rng = np.random.default_rng(0)
