@@ -1,12 +1,11 @@
 """RLC: random linear target combinations (Tsoumakas et al., 2014)."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mtreg.core.params import check_int
-from mtreg.core.predictors import Linear, Predictor
+from mtreg.core.predictors import Composition, Linear, Predictor
 from mtreg.core.problem import Problem
 from mtreg.core.scaling import Scaler
 from mtreg.core.state import storable
@@ -14,18 +13,6 @@ from mtreg.errors import InputError
 from mtreg.models.learners.named import DEFAULT_LEARNER, base_models
 from mtreg.models.wrapping import WrapperRegressor, filled_targets
 from mtreg.numerics.arrays import Floats
-
-
-@storable("decoded")
-@dataclass(frozen=True)
-class Decoded:
-    """A linear map of another predictor's outputs."""
-
-    combinations: Predictor
-    decoder: Linear
-
-    def predict(self, X: Floats) -> Floats:
-        return self.decoder.predict(self.combinations.predict(X))
 
 
 @storable("rlc")
@@ -85,7 +72,8 @@ class RandomCombinationsRegressor(WrapperRegressor):
         scaler = Scaler.fit(sums, problem.weights)
         combinations = self._fit_each(problem.with_targets(scaler.transform(sums)))
         inverse = np.linalg.pinv(weights) * spans
-        return Decoded(combinations, Linear(scaler.scale[:, None] * inverse, scaler.mean @ inverse))
+        decoder = Linear(scaler.scale[:, None] * inverse, scaler.mean @ inverse)
+        return Composition(combinations, decoder)
 
     def _fit_each(self, problem: Problem) -> Predictor:
         return base_models(self.estimator, problem).alone(held_out=False).predictor
