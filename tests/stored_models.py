@@ -74,7 +74,7 @@ def outputs(model):
     """Every number that the model gives for a few new rows."""
     X, Y = table(5, seed=1)
     results = {"predict": model.predict_table(X).to_numpy()}
-    if hasattr(model, "predict_interval"):
+    if hasattr(model, "predict_interval") and getattr(model, "coverage_", True):
         results["interval"] = np.array(model.predict_interval(X, coverage=0.8))
     if "known" in inspect.signature(model.predict).parameters:
         results["known"] = model.predict(X, known=Y.with_columns(gain=None).to_numpy())
