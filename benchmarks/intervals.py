@@ -22,8 +22,8 @@ from sklearn.model_selection import RepeatedKFold
 
 import mtreg
 from mtreg.evaluation.single_pass import fit_and_evaluate
-from mtreg.tables.datasets import STANDARD_SETS
-from mtreg.tables.writing import write_table
+from mtreg.io.datasets import STANDARD_SETS
+from mtreg.io.writing import write_table
 
 COVERAGE = 0.9
 RECORD = Path(__file__).parent / "results" / "intervals.csv"

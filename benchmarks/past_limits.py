@@ -15,7 +15,7 @@ from pathlib import Path
 import polars as pl
 import xlsxwriter
 
-from mtreg import limits
+from mtreg.base import limits
 
 READ_EACH = """
 import json, pathlib, resource, sys, time

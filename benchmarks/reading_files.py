@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mtreg.tables.writing import write_table
+from mtreg.io.writing import write_table
 
 MB = 10**6
 MEASURE = """

@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 import mtreg
-from mtreg.tables.datasets import STANDARD_SETS
-from mtreg.tables.writing import write_table
+from mtreg.io.datasets import STANDARD_SETS
+from mtreg.io.writing import write_table
 
 HERE = Path(__file__).parent
 SMALL_SETS = [name for name, entry in STANDARD_SETS.items() if entry.n_rows < 5000]

@@ -11,7 +11,7 @@ import argparse
 
 from records import HERE, LARGE_SETS, SMALL_SETS, score
 
-from mtreg.tables.datasets import STANDARD_SETS
+from mtreg.io.datasets import STANDARD_SETS
 
 RECORD = HERE / "results" / "reproduction.csv"
 

@@ -20,8 +20,8 @@ from reproduction import (
 )
 
 import mtreg
-from mtreg.evaluation.score_table import as_score_table
-from mtreg.evaluation.typeset import as_markdown
+from mtreg.benchmarking.score_table import as_score_table
+from mtreg.benchmarking.typeset import as_markdown
 from mtreg.report.drawing import ACCENT, CONTRAST, MUTED, drawing
 
 PICTURES = DOCS / "images"

@@ -18,7 +18,7 @@ import polars as pl
 import speed_trials as trials
 from speed_pages import MODELS, RECORD, TABLES, fit_name, recorded, write_page
 
-from mtreg.tables.writing import write_table
+from mtreg.io.writing import write_table
 
 TRIALS = {
     "floor": trials.floor,

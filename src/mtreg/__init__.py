@@ -8,48 +8,48 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from mtreg import metrics as metrics
     from mtreg import models as models
-    from mtreg.catalog import make_model as make_model
-    from mtreg.catalog import model_names as model_names
+    from mtreg.base.errors import DataWarning as DataWarning
+    from mtreg.base.errors import InputError as InputError
+    from mtreg.benchmarking.comparison import compare as compare
+    from mtreg.benchmarking.ranking import rank as rank
+    from mtreg.benchmarking.run import benchmark as benchmark
+    from mtreg.benchmarking.tables import BenchmarkTable as BenchmarkTable
     from mtreg.core.folds import MulanKFold as MulanKFold
-    from mtreg.errors import DataWarning as DataWarning
-    from mtreg.errors import InputError as InputError
-    from mtreg.evaluation.benchmark_tables import BenchmarkTable as BenchmarkTable
-    from mtreg.evaluation.benchmarking import benchmark as benchmark
-    from mtreg.evaluation.comparison import compare as compare
     from mtreg.evaluation.held_out import evaluate as evaluate
-    from mtreg.evaluation.permutation import importance as importance
-    from mtreg.evaluation.ranking import rank as rank
-    from mtreg.intervals import JointIntervals as JointIntervals
-    from mtreg.known_targets import KnownTargets as KnownTargets
+    from mtreg.inspection.permutation import importance as importance
+    from mtreg.io.reading import read_table as read_table
+    from mtreg.io.reading import read_xy as read_xy
     from mtreg.persistence.model_file import load as load
     from mtreg.persistence.model_file import load_evaluation as load_evaluation
     from mtreg.persistence.model_file import save as save
     from mtreg.report.page import write_report as write_report
     from mtreg.report.rank_diagram import write_rank_diagram as write_rank_diagram
-    from mtreg.table_model import TableRegressor as TableRegressor
-    from mtreg.tables.reading import read_table as read_table
-    from mtreg.tables.reading import read_xy as read_xy
+    from mtreg.table_model.catalog import make_model as make_model
+    from mtreg.table_model.catalog import model_names as model_names
+    from mtreg.table_model.joint_intervals import JointIntervals as JointIntervals
+    from mtreg.table_model.known_targets import KnownTargets as KnownTargets
+    from mtreg.table_model.regressor import TableRegressor as TableRegressor
 
 # Names load on first use, so that `mtreg --help` does not wait for scikit-learn.
 _HOMES = {
-    "BenchmarkTable": "evaluation.benchmark_tables",
-    "DataWarning": "errors",
-    "InputError": "errors",
-    "JointIntervals": "intervals",
-    "KnownTargets": "known_targets",
+    "BenchmarkTable": "benchmarking.tables",
+    "DataWarning": "base.errors",
+    "InputError": "base.errors",
+    "JointIntervals": "table_model.joint_intervals",
+    "KnownTargets": "table_model.known_targets",
     "MulanKFold": "core.folds",
-    "TableRegressor": "table_model",
-    "benchmark": "evaluation.benchmarking",
-    "compare": "evaluation.comparison",
+    "TableRegressor": "table_model.regressor",
+    "benchmark": "benchmarking.run",
+    "compare": "benchmarking.comparison",
     "evaluate": "evaluation.held_out",
-    "importance": "evaluation.permutation",
+    "importance": "inspection.permutation",
     "load": "persistence.model_file",
     "load_evaluation": "persistence.model_file",
-    "make_model": "catalog",
-    "model_names": "catalog",
-    "rank": "evaluation.ranking",
-    "read_table": "tables.reading",
-    "read_xy": "tables.reading",
+    "make_model": "table_model.catalog",
+    "model_names": "table_model.catalog",
+    "rank": "benchmarking.ranking",
+    "read_table": "io.reading",
+    "read_xy": "io.reading",
     "save": "persistence.model_file",
     "write_rank_diagram": "report.rank_diagram",
     "write_report": "report.page",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtreg.errors import InputError, quoted
+from mtreg.base.errors import InputError, quoted
 from mtreg.numerics.arrays import Floats, measured_mean
 
 __all__ = ["evs", "mae", "mse", "r2", "rmse", "rrmse"]

@@ -13,9 +13,9 @@ from sklearn.svm import SVR
 import mtreg
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Problem
+from mtreg.learners import settled_kernel
+from mtreg.learners.settled_kernel import KernelModels
 from mtreg.models import MultiLayerRegressor, SingleTargetRegressor, SVRChainRegressor, mmr
-from mtreg.models.learners import settled_kernel
-from mtreg.models.learners.settled_kernel import KernelModels
 from mtreg.numerics.multilayer import Penalties, RotatedTargets
 from mtreg.numerics.nuclear import solve_low_rank
 from mtreg.numerics.ridge import Spectrum

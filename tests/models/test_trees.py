@@ -15,15 +15,15 @@ from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeRegressor
 
 import mtreg
+from mtreg.base.errors import InputError
 from mtreg.core.problem import Problem
-from mtreg.errors import InputError
+from mtreg.learners.rule_weights import stagewise_path
 from mtreg.models import (
     ClusteringTreeRegressor,
     ForestRegressor,
     OptionTreeRegressor,
     RuleEnsembleRegressor,
 )
-from mtreg.models.learners.rule_weights import stagewise_path
 from mtreg.models.pct import _stopped
 
 QUICK = {"pct": {}, "opct": {}, "morf": {"n_trees": 20}, "fire": {"n_trees": 15}}

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mtreg
-from mtreg.catalog import model_from_text
+from mtreg.learners.named import LEARNERS
 from mtreg.models import (
     ChainEnsembleRegressor,
     FeatureStackRegressor,
@@ -21,9 +21,9 @@ from mtreg.models import (
     SingleTargetRegressor,
     StackedRegressor,
 )
-from mtreg.models.learners.named import LEARNERS
 from mtreg.models.rlc import _random_weights
 from mtreg.models.tsf_stack import _medoids
+from mtreg.table_model.catalog import model_from_text
 
 WRAPPERS = [
     SingleTargetRegressor,

@@ -71,7 +71,7 @@ def test_boosting_is_in_a_stored_file():
 def test_a_fresh_process_knows_every_storable_class():
     script = """
 import importlib, pathlib, sys, mtreg
-from mtreg.core.state import STORABLE
+from mtreg.base.storable import STORABLE
 mtreg.load(sys.argv[1])
 known, root = set(STORABLE), pathlib.Path(mtreg.__file__).parent
 for file in root.rglob("*.py"):

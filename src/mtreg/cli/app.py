@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from mtreg import __version__
+from mtreg.base.errors import InputError, quoted
 from mtreg.cli.commands.benchmark import benchmark
 from mtreg.cli.commands.compare import compare
 from mtreg.cli.commands.explain import explain
@@ -21,7 +22,6 @@ from mtreg.cli.commands.rank import rank
 from mtreg.cli.commands.score import score
 from mtreg.cli.session import ending_cleanly, reporting
 from mtreg.cli.terminal import show
-from mtreg.errors import InputError, quoted
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "fit": fit,

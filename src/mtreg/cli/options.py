@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mtreg.errors import InputError
+from mtreg.base.errors import InputError
 
 if TYPE_CHECKING:
-    from mtreg.tables.loaded import ReadOptions
+    from mtreg.io.loaded import ReadOptions
 
 
 def option(flags: str, text: str, section: str | None = None, **settings: Any) -> Any:
@@ -115,7 +115,7 @@ class Reading:
     ] = None
 
     def options(self, also_missing: Iterable[str] = ()) -> "ReadOptions":
-        from mtreg.tables.loaded import ReadOptions
+        from mtreg.io.loaded import ReadOptions
 
         codes = list(dict.fromkeys([*(self.na or []), *also_missing]))
         return replace(ReadOptions(**asdict(self)), na=codes or None)

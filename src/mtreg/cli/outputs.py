@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from mtreg.errors import InputError
-from mtreg.tables import datasets
-from mtreg.tables.writing import check_output
+from mtreg.base.errors import InputError
+from mtreg.io import datasets
+from mtreg.io.writing import check_output
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm", ".ods", ".parquet", ".arff"}
 _KINDS = dict.fromkeys(_TABLE_SUFFIXES, "table") | {".mtr": "model", ".html": "report"}

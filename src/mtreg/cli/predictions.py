@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
+from mtreg.base.errors import InputError, quoted
 from mtreg.cli.saved import SavedModel
 from mtreg.cli.session import warn
 from mtreg.core.progress import track
-from mtreg.errors import InputError, quoted
+from mtreg.io.loaded import LoadedTable
+from mtreg.io.names import distinct_names
 from mtreg.numerics.arrays import Floats
-from mtreg.tables.loaded import LoadedTable
-from mtreg.tables.names import distinct_names
-from mtreg.tables.surprises import tallying_surprises
+from mtreg.preprocessing.surprises import tallying_surprises
 
 
 class Predictions:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from mtreg.base.errors import InputError, quoted, suggestion
+from mtreg.base.limits import check_target_count
 from mtreg.cli.options import Columns, Folds
-from mtreg.errors import InputError, quoted, suggestion
-from mtreg.limits import check_target_count
-from mtreg.tables.loaded import LoadedTable
-from mtreg.tables.names import find_column, match_column
+from mtreg.io.loaded import LoadedTable
+from mtreg.io.names import find_column, match_column
 
 
 @dataclass(frozen=True)

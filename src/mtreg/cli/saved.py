@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from mtreg.base.errors import InputError
 from mtreg.cli.options import Reading
 from mtreg.core.results import Evaluation
-from mtreg.errors import InputError
+from mtreg.io.loaded import LoadedTable
+from mtreg.io.names import match_column
+from mtreg.io.reading import load_table, read_batches
 from mtreg.numerics.arrays import Floats
 from mtreg.persistence.model_file import ModelFile, read_model_file, write_model_file
-from mtreg.table_model import table_model_in
-from mtreg.tables.loaded import LoadedTable
-from mtreg.tables.names import match_column
-from mtreg.tables.reading import load_table, read_batches
-from mtreg.tables.schema import match_names
+from mtreg.preprocessing.schema import match_names
+from mtreg.table_model.regressor import table_model_in
 
 _MISSING_CODES = "na"
 

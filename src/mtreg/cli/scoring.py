@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from mtreg.base.errors import InputError, quoted, suggestion
 from mtreg.cli.options import Reading
 from mtreg.cli.roles import find_columns
 from mtreg.cli.saved import SavedModel
 from mtreg.cli.session import warn
 from mtreg.core.results import Scores
 from mtreg.core.validation import as_weights
-from mtreg.errors import InputError, quoted, suggestion
 from mtreg.evaluation.held_out import collecting_doubts
+from mtreg.io.loaded import LoadedTable
+from mtreg.io.names import find_column, match_column
+from mtreg.io.reading import load_table
 from mtreg.numerics.arrays import Floats
-from mtreg.tables.diagnostics import numbers_the_rows
-from mtreg.tables.loaded import LoadedTable
-from mtreg.tables.names import find_column, match_column
-from mtreg.tables.reading import load_table
+from mtreg.preprocessing.diagnostics import numbers_the_rows
 
 
 @dataclass(frozen=True)

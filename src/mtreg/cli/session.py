@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
+from mtreg.base.errors import DataWarning, InputError
 from mtreg.cli.progress import showing_progress
 from mtreg.cli.terminal import tell
-from mtreg.errors import DataWarning, InputError
 
 PARTLY_FAILED = 1
 USER_FAULT = 2

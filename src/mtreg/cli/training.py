@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.catalog import model_from_text
+from mtreg.base.errors import InputError, quoted
 from mtreg.cli.options import Columns, Folds, Reading
 from mtreg.cli.roles import Roles, assign_roles, parse_bounds, text_columns
 from mtreg.cli.session import warn
 from mtreg.core.results import Evaluation
-from mtreg.errors import InputError, quoted
 from mtreg.evaluation.held_out import collecting_doubts
-from mtreg.large.remainder import Remainder
+from mtreg.io.large.remainder import Remainder
+from mtreg.io.loaded import LoadedTable
+from mtreg.io.reading import load_table, read_batches
+from mtreg.io.streaming import sample_file
 from mtreg.numerics.arrays import Ints
-from mtreg.table_model import TableRegressor
-from mtreg.tables.diagnostics import data_warnings
-from mtreg.tables.loaded import LoadedTable
-from mtreg.tables.reading import load_table, read_batches
-from mtreg.tables.streaming import sample_file
+from mtreg.preprocessing.diagnostics import data_warnings
+from mtreg.table_model.catalog import model_from_text
+from mtreg.table_model.regressor import TableRegressor
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mtreg.errors import InputError
+from mtreg.base.errors import InputError
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:

@@ -9,7 +9,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from mtreg.errors import InputError
+from mtreg.base.errors import InputError
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 10

@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mtreg import metrics
 from mtreg.core.params import draw_seed
-from mtreg.core.predictors import Predictor
 from mtreg.core.preparation import prepare
 from mtreg.core.problem import Problem
-from mtreg.core.scaling import Scaler
 from mtreg.core.threads import parallel_map, using_threads
 from mtreg.core.validation import as_group_labels, as_targets, as_weights, check_measured
 from mtreg.numerics.arrays import Floats, row_blocks
+from mtreg.predictors.primitives import Predictor
+from mtreg.predictors.scaling import Scaler
 
 _PREDICTION_BLOCK_ROWS = 8192
 

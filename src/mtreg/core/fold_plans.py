@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import check_cv
 
+from mtreg.base.errors import InputError
+from mtreg.base.storable import storable
 from mtreg.core.folds import Fold, shuffled_folds
 from mtreg.core.params import check_int
-from mtreg.core.state import storable
-from mtreg.errors import InputError
 from mtreg.numerics.arrays import Bools, Ints
 
 _MOST_ROWS_FOR_10_FOLDS = 1_000

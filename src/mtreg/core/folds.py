@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
+from mtreg.base.errors import InputError
 from mtreg.core.params import check_int
-from mtreg.errors import InputError
 from mtreg.numerics.arrays import Ints
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mtreg.errors import InputError
+from mtreg.base.errors import InputError
 
 
 def check_int(name: str, value: Any, *, low: int = 1, optional: bool = False) -> None:

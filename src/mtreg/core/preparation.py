@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
+from mtreg.base.errors import InputError
 from mtreg.core.folds import Fold, shuffled_folds
 from mtreg.core.params import check_int
 from mtreg.core.problem import Problem
-from mtreg.errors import InputError
 from mtreg.numerics.arrays import Floats, Ints, row_labels
 
 # Above this, sorting and copying the rows would cost more than repeated rows can mislead.

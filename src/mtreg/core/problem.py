@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mtreg.core.folds import Fold, shuffled_folds
-from mtreg.core.predictors import Predictor
 from mtreg.core.threads import parallel_map
 from mtreg.numerics.arrays import Bools, Floats, Ints, fingerprints, measured_mean, row_labels
+from mtreg.predictors.primitives import Predictor
 
 _MOST_REPLICATED_SETTINGS = 64
 _LEAST_REPLICATES = 4

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from mtreg import metrics
-from mtreg.core.state import require, storable
+from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 
 METRICS = ("mae", "mse", "rmse", "r2", "evs", "rrmse")

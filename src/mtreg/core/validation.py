@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from mtreg.errors import InputError, quoted
+from mtreg.base.errors import InputError, quoted
 from mtreg.numerics.arrays import Floats, Ints
 
 

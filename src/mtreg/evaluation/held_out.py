@@ -12,16 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mtreg import metrics
-from mtreg.catalog import METHODS
+from mtreg.base.errors import DataWarning, InputError, quoted
 from mtreg.core.fold_plans import Plan
 from mtreg.core.params import draw_seed
 from mtreg.core.results import Evaluation, Scores
-from mtreg.cross_fitting import FoldFit, HeldOut, Sample, fit_folds
-from mtreg.errors import DataWarning, InputError, quoted
 from mtreg.evaluation.leaks import leak_warnings
+from mtreg.io import frames
 from mtreg.numerics.arrays import Floats, Ints
-from mtreg.table_model import TableRegressor
-from mtreg.tables import frames
+from mtreg.table_model.catalog import METHODS
+from mtreg.table_model.cross_fitting import FoldFit, HeldOut, Sample, fit_folds
+from mtreg.table_model.regressor import TableRegressor
 
 
 def evaluate(

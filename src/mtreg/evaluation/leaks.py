@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from mtreg.core.folds import Fold
-from mtreg.cross_fitting import Sample
+from mtreg.io import frames
 from mtreg.numerics.arrays import Ints
-from mtreg.tables import frames
+from mtreg.table_model.cross_fitting import Sample
 
 _SHARE_WORTH_A_WARNING = 0.05
 _MOST_COPIES = 20  # with more of each row, they are the levels of a design

@@ -9,15 +9,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtreg.calibrated import CalibratedRegressor
+from mtreg.base.errors import DataWarning, InputError
 from mtreg.core.folds import Fold
 from mtreg.core.params import draw_seed
 from mtreg.core.results import Evaluation
-from mtreg.cross_fitting import FoldFit, HeldOut, Sample, fit_folds, fit_rows, ignoring_doubts
-from mtreg.errors import DataWarning, InputError
 from mtreg.evaluation.held_out import collecting_doubts, model_label, summarise
-from mtreg.evaluation.permutation import Shuffler
-from mtreg.intervals.calibration import (
+from mtreg.inspection.permutation import Shuffler
+from mtreg.io.large.remainder import Remainder
+from mtreg.table_model.calibrated import CalibratedRegressor
+from mtreg.table_model.cross_fitting import (
+    FoldFit,
+    HeldOut,
+    Sample,
+    fit_folds,
+    fit_rows,
+    ignoring_doubts,
+)
+from mtreg.table_model.known_targets import Coupling
+from mtreg.table_model.regressor import TableRegressor
+from mtreg.uncertainty.calibration import (
     Calibration,
     calibrate_cv_plus,
     calibrate_split,
@@ -25,9 +35,6 @@ from mtreg.intervals.calibration import (
     default_method,
     without_models,
 )
-from mtreg.known_targets import Coupling
-from mtreg.large.remainder import Remainder
-from mtreg.table_model import TableRegressor
 
 _FEWEST_ROWS_TO_SPLIT = 400
 

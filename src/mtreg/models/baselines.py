@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
+from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
-from mtreg.core.predictors import Linear, Predictor
 from mtreg.core.problem import Problem
-from mtreg.core.state import storable
-from mtreg.models.learners.linear import linear
+from mtreg.learners.linear import linear
+from mtreg.predictors.primitives import Linear, Predictor
 
 
 @storable("mean")

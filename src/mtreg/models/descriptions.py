@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mtreg.core.labels import InputLabel
-from mtreg.core.scaling import Scaler
-from mtreg.models.learners.clustering_tree import ClusteringTree
+from mtreg.learners.clustering_tree import ClusteringTree
 from mtreg.numerics.arrays import Floats
+from mtreg.predictors.scaling import Scaler
 
 _MOST_LINES = 1000
 _MOST_LEVELS = 30

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.storable import storable
 from mtreg.core.params import check_choice, check_int
-from mtreg.core.predictors import Blend, Predictor
 from mtreg.core.problem import Problem
 from mtreg.core.progress import track
-from mtreg.core.state import storable
 from mtreg.core.threads import parallel_map
-from mtreg.models.learners.base_models import BaseModels
-from mtreg.models.learners.named import DEFAULT_LEARNER, base_models
+from mtreg.learners.base_models import BaseModels
+from mtreg.learners.named import DEFAULT_LEARNER, base_models
 from mtreg.models.wrapping import (
     ADDED_INPUTS,
     Chain,
@@ -21,6 +20,7 @@ from mtreg.models.wrapping import (
     stand_ins,
 )
 from mtreg.numerics.arrays import Ints
+from mtreg.predictors.primitives import Blend, Predictor
 
 
 @storable("erc")

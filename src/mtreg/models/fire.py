@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.storable import require, storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_choice, check_int
-from mtreg.core.predictors import Linear
 from mtreg.core.problem import Problem
-from mtreg.core.scaling import Scaler
-from mtreg.core.state import require, storable
+from mtreg.learners.rule_weights import stagewise_path
+from mtreg.learners.rules import Rules, random_rules
+from mtreg.learners.selection import best_stage
 from mtreg.models.descriptions import (
     changes,
     condition,
@@ -22,10 +23,9 @@ from mtreg.models.descriptions import (
     outcome,
     share_of_rows,
 )
-from mtreg.models.learners.rule_weights import stagewise_path
-from mtreg.models.learners.rules import Rules, random_rules
-from mtreg.models.learners.selection import best_stage
 from mtreg.numerics.arrays import Floats
+from mtreg.predictors.primitives import Linear
+from mtreg.predictors.scaling import Scaler
 
 _MOST_ROWS = 20_000
 _TUNING_FOLDS = 3

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.params import check_int, check_real
-from mtreg.core.predictors import KernelExpansion, Predictor
 from mtreg.core.problem import Problem
-from mtreg.core.state import storable
-from mtreg.models.learners.basis import Basis, BasisFit
-from mtreg.models.learners.kernel import LANDMARKS, PENALTIES
-from mtreg.models.learners.settled_kernel import TUNING_ROWS, kernel_basis, tuned_kernel_ridge
+from mtreg.learners.basis import Basis, BasisFit
+from mtreg.learners.kernel import LANDMARKS, PENALTIES
+from mtreg.learners.settled_kernel import TUNING_ROWS, kernel_basis, tuned_kernel_ridge
 from mtreg.models.wrapping import filled_targets
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
 from mtreg.numerics.kernels import whitener
@@ -21,6 +20,7 @@ from mtreg.numerics.moments import NormalEquations
 from mtreg.numerics.multilayer import Mixing, Penalties, RotatedTargets
 from mtreg.numerics.ridge import Spectrum
 from mtreg.numerics.search import descend
+from mtreg.predictors.primitives import KernelExpansion, Predictor
 
 _WIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
 # β and γ, as multiples of the size that the λ term has per target at S = I.

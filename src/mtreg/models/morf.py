@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
-from mtreg.core.forest import Forest
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_choice, check_int, check_real
-from mtreg.core.predictors import Predictor, SideBySide
 from mtreg.core.problem import Problem
-from mtreg.core.state import storable
+from mtreg.learners.forests import MaxFeatures, random_forest
 from mtreg.models.descriptions import condition, constant_text
-from mtreg.models.learners.forests import MaxFeatures, random_forest
+from mtreg.predictors.forest import Forest
+from mtreg.predictors.primitives import Predictor, SideBySide
 
 _SHOWN_SPLITS = 10
 _PRECISION = 1e-3

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from mtreg.base.storable import storable
 from mtreg.core.params import check_int
-from mtreg.core.state import storable
 from mtreg.models.pct import ClusteringTreeRegressor
 
 

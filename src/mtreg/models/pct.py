@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_int, check_real
 from mtreg.core.problem import Problem
-from mtreg.core.state import storable
+from mtreg.learners.clustering_tree import ClusteringTree, grow_clustering_tree
+from mtreg.learners.selection import best_stage
 from mtreg.models.descriptions import constant_text, tree_text
-from mtreg.models.learners.clustering_tree import ClusteringTree, grow_clustering_tree
-from mtreg.models.learners.selection import best_stage
 
 _SIGNIFICANCES = (1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.125, 0.25)
 _TUNING_ROWS = 5000

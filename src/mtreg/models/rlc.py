@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.errors import InputError
+from mtreg.base.storable import storable
 from mtreg.core.params import check_int
-from mtreg.core.predictors import Composition, Linear, Predictor
 from mtreg.core.problem import Problem
-from mtreg.core.scaling import Scaler
-from mtreg.core.state import storable
-from mtreg.errors import InputError
-from mtreg.models.learners.named import DEFAULT_LEARNER, base_models
+from mtreg.learners.named import DEFAULT_LEARNER, base_models
 from mtreg.models.wrapping import WrapperRegressor, filled_targets
 from mtreg.numerics.arrays import Floats
+from mtreg.predictors.primitives import Composition, Linear, Predictor
+from mtreg.predictors.scaling import Scaler
 
 
 @storable("rlc")

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.storable import require, storable
 from mtreg.core.params import check_choice
-from mtreg.core.predictors import Predictor
 from mtreg.core.problem import Problem
-from mtreg.core.state import require, storable
 from mtreg.core.threads import parallel_map
-from mtreg.models.learners.named import DEFAULT_LEARNER, base_models
+from mtreg.learners.named import DEFAULT_LEARNER, base_models
 from mtreg.models.wrapping import ADDED_INPUTS, WrapperRegressor, added_inputs_kind, stand_ins
 from mtreg.numerics.arrays import Floats
+from mtreg.predictors.primitives import Predictor
 
 
 @storable("stack")

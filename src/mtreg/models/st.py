@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from mtreg.core.predictors import Predictor
+from mtreg.base.storable import storable
 from mtreg.core.problem import Problem
-from mtreg.core.state import storable
-from mtreg.models.learners.named import DEFAULT_LEARNER, base_models
+from mtreg.learners.named import DEFAULT_LEARNER, base_models
 from mtreg.models.wrapping import WrapperRegressor
+from mtreg.predictors.primitives import Predictor
 
 
 @storable("st")

@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.errors import InputError
+from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.params import check_choice
-from mtreg.core.predictors import Predictor
 from mtreg.core.problem import Problem
 from mtreg.core.progress import track
-from mtreg.core.state import storable
 from mtreg.core.threads import parallel_map
-from mtreg.errors import InputError
-from mtreg.models.learners.growing import on_grid
-from mtreg.models.learners.settled_kernel import KernelModels
-from mtreg.models.learners.svr import fit_svr, tune_chain
+from mtreg.learners.growing import on_grid
+from mtreg.learners.settled_kernel import KernelModels
+from mtreg.learners.svr import fit_svr, tune_chain
 from mtreg.models.wrapping import Chain, correlations, filled_targets
 from mtreg.numerics.arrays import Floats, Ints
+from mtreg.predictors.primitives import Predictor
 
 MOST_ROWS = 10_000  # a kernel matrix then takes 800 MB
 _MOST_ROWS_FOR_THREADS = 3000  # each thread holds a kernel matrix

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.storable import require, storable
 from mtreg.core.params import check_int
-from mtreg.core.predictors import Predictor
 from mtreg.core.problem import Fit, Problem
-from mtreg.core.scaling import Scaler
-from mtreg.core.state import require, storable
 from mtreg.core.threads import parallel_map
-from mtreg.models.learners.base_models import side_by_side
-from mtreg.models.learners.growing import Grower
-from mtreg.models.learners.named import DEFAULT_LEARNER, base_models
+from mtreg.learners.base_models import side_by_side
+from mtreg.learners.growing import Grower
+from mtreg.learners.named import DEFAULT_LEARNER, base_models
 from mtreg.models.sst import Stack
 from mtreg.models.wrapping import WrapperRegressor, correlations, filled_targets, stand_ins
 from mtreg.numerics.arrays import Floats, Ints
+from mtreg.predictors.primitives import Predictor
+from mtreg.predictors.scaling import Scaler
 
 _TREE_ROWS = 2000
 _CANDIDATE_ROWS = 300  # among which the medoids are chosen; each target holds their square

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.storable import require, storable
 from mtreg.core.estimator import MultiTargetRegressor
-from mtreg.core.predictors import Predictor
 from mtreg.core.problem import Fit, Problem
-from mtreg.core.state import require, storable
-from mtreg.models.learners.named import check_estimator
+from mtreg.learners.named import check_estimator
 from mtreg.numerics.arrays import Floats, Ints
+from mtreg.predictors.primitives import Predictor
 
 ADDED_INPUTS = ("cv", "train", "true")
 

@@ -8,9 +8,9 @@ from typing import Any, Union, get_args, get_origin
 
 import numpy as np
 
-from mtreg.core.predictors import Predictor
-from mtreg.core.state import STORABLE, require
+from mtreg.base.storable import STORABLE, require
 from mtreg.numerics.arrays import Bools, Floats, Ints
+from mtreg.predictors.primitives import Predictor
 
 _ARRAY_KINDS = {Floats: "fiu", Ints: "iu", Bools: "b"}
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from mtreg import __version__
-from mtreg.errors import InputError
+from mtreg.base.errors import InputError
 
 FORMAT = "mtreg model"
 VERSION = 1

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from mtreg import calibrated, catalog, intervals, known_targets  # noqa: F401 (registers classes)
+from mtreg.base.errors import InputError
+from mtreg.base.storable import require
 from mtreg.core.atomic import replacing
 from mtreg.core.results import Evaluation
-from mtreg.core.state import require
-from mtreg.errors import InputError
 from mtreg.persistence.archive import Refusal, damaged, read_archive, write_archive
 from mtreg.persistence.packing import Packer, Unpacker
-from mtreg.table_model import table_model_in
-from mtreg.tables.surprises import tallying_surprises
+from mtreg.preprocessing.surprises import tallying_surprises
+from mtreg.table_model import calibrated, catalog, joint_intervals, known_targets  # noqa: F401
+from mtreg.table_model.regressor import table_model_in
 
 _MOST_INPUTS = 2**22
 _TRIAL_ROWS = 5  # with one, arrays of the wrong shape could still broadcast

@@ -13,8 +13,8 @@ from typing import Any, NoReturn
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from mtreg.core.state import STORABLE, require, storable
-from mtreg.errors import InputError
+from mtreg.base.errors import InputError
+from mtreg.base.storable import STORABLE, require, storable
 from mtreg.persistence.annotations import check_attributes
 from mtreg.persistence.archive import Refusal
 

@@ -11,8 +11,8 @@ from matplotlib import font_manager, style
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from mtreg.base.errors import DataWarning, InputError, quoted
 from mtreg.core.atomic import check_writable, replacing
-from mtreg.errors import DataWarning, InputError, quoted
 from mtreg.report.text import printable
 
 INK = "#1c2430"

@@ -8,10 +8,10 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mtreg import __version__
+from mtreg.base.errors import InputError
+from mtreg.benchmarking.comparison import Comparison
 from mtreg.core.atomic import replacing
 from mtreg.core.results import Evaluation, Importance
-from mtreg.errors import InputError
-from mtreg.evaluation.comparison import Comparison
 from mtreg.numerics.arrays import Ints
 from mtreg.report import plots, summary, text
 

@@ -5,8 +5,8 @@ import os
 
 from matplotlib.axes import Axes
 
-from mtreg.errors import InputError
-from mtreg.evaluation.ranking import Ranking
+from mtreg.base.errors import InputError
+from mtreg.benchmarking.ranking import Ranking
 from mtreg.report.drawing import ACCENT, INK, MUTED, drawing
 from mtreg.report.text import printable
 

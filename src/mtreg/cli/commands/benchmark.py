@@ -2,11 +2,11 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
+from mtreg.base.errors import InputError
 from mtreg.cli import options
 from mtreg.cli.options import argument, option
 from mtreg.cli.session import PARTLY_FAILED
 from mtreg.cli.terminal import show, show_json
-from mtreg.errors import InputError
 
 _RESULT_NAMES = ("scores", "cpu_seconds")
 
@@ -40,7 +40,7 @@ def benchmark(
       mtreg benchmark dataset:slump dataset:enb dataset:jura -m fca -m erc -o results
       mtreg rank results/scores.csv
     """
-    from mtreg.evaluation import benchmarking
+    from mtreg.benchmarking import run as benchmarking
 
     result = benchmarking.benchmark(
         methods or None,
@@ -70,9 +70,9 @@ def _benchmark_table(
 ) -> Any:
     import polars as pl
 
+    from mtreg.benchmarking.tables import BenchmarkTable
     from mtreg.cli.training import load_training
-    from mtreg.evaluation.benchmark_tables import BenchmarkTable
-    from mtreg.tables.datasets import DATASETS, PREFIX
+    from mtreg.io.datasets import DATASETS, PREFIX
 
     path = Path(source)
     if source.startswith(PREFIX) or (source in DATASETS and not path.is_file()):

@@ -6,7 +6,7 @@ from mtreg.cli.terminal import show, show_json, show_scores, show_table
 from mtreg.report.text import counted, ratio
 
 if TYPE_CHECKING:
-    from mtreg.evaluation.comparison import Comparison
+    from mtreg.benchmarking.comparison import Comparison
 
 
 def compare(
@@ -30,9 +30,9 @@ def compare(
     Example:
       mtreg compare plant.xlsx -t ph -t yield -m fca -m morf -m sst:inputs=train
     """
+    from mtreg.benchmarking import comparison
     from mtreg.cli.outputs import check_outputs
     from mtreg.cli.training import load_training
-    from mtreg.evaluation import comparison
 
     check_outputs(table, report=report)
     training = load_training(table, columns, folds, reading)

@@ -1,9 +1,9 @@
 from typing import TYPE_CHECKING, Annotated
 
+from mtreg.base.errors import InputError, quoted
 from mtreg.cli import options
 from mtreg.cli.options import argument
 from mtreg.cli.terminal import show, show_json, show_paragraph, show_table
-from mtreg.errors import InputError, quoted
 from mtreg.report.text import ratio
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def _measure(saved: "SavedModel", source: str, reading: options.Reading, seed: i
     import polars as pl
 
     from mtreg.cli.scoring import measured_values
-    from mtreg.evaluation.permutation import importance_of_fitted
+    from mtreg.inspection.permutation import importance_of_fitted
 
     table = saved.load(source, reading)
     found = saved.targets_in(table)

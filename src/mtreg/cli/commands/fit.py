@@ -1,10 +1,10 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
+from mtreg.base.errors import InputError
 from mtreg.cli import options
 from mtreg.cli.options import option
 from mtreg.cli.terminal import show, show_json, show_paragraph, show_scores
-from mtreg.errors import InputError
 from mtreg.report.text import counted, printable
 
 if TYPE_CHECKING:
@@ -42,13 +42,13 @@ def fit(
     Example:
       mtreg fit plant.xlsx -t ph -t yield -o plant.mtr --coverage 0.9 --report plant.html
     """
-    from mtreg.catalog import DEFAULT_METHOD, model_from_text
     from mtreg.cli.outputs import check_outputs
     from mtreg.cli.saved import save_model
     from mtreg.cli.training import load_training, sample_training
     from mtreg.evaluation.single_pass import fit_and_evaluate
-    from mtreg.large.remainder import sums_remainder
-    from mtreg.tables.streaming import is_worth_streaming
+    from mtreg.io.large.remainder import sums_remainder
+    from mtreg.io.streaming import is_worth_streaming
+    from mtreg.table_model.catalog import DEFAULT_METHOD, model_from_text
 
     method = DEFAULT_METHOD if method is None else method
     regressor = model_from_text(method).regressor  # a mistyped name need not wait for the table

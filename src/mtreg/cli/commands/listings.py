@@ -11,7 +11,7 @@ def models(*, output: options.Output) -> None:
     Example:
       mtreg models
     """
-    from mtreg.catalog import DEFAULT_METHOD, METHODS, make_model
+    from mtreg.table_model.catalog import DEFAULT_METHOD, METHODS, make_model
 
     if output.as_json:
         entries = {
@@ -37,7 +37,7 @@ def datasets(*, output: options.Output) -> None:
     Example:
       mtreg datasets
     """
-    from mtreg.tables.datasets import COLLECTION_CREDIT, DATASETS, is_available
+    from mtreg.io.datasets import COLLECTION_CREDIT, DATASETS, is_available
 
     entries = {
         name: {

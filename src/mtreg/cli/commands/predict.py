@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
+from mtreg.base.errors import InputError
 from mtreg.cli import options
 from mtreg.cli.options import option
 from mtreg.cli.terminal import show_json, tell
-from mtreg.errors import InputError
 from mtreg.report.text import counted
 
 if TYPE_CHECKING:
@@ -52,8 +52,8 @@ def predict(
     from mtreg.cli.saved import SavedModel
     from mtreg.core.progress import listening
     from mtreg.core.threads import using_threads
-    from mtreg.tables.surprises import tallying_surprises
-    from mtreg.tables.writing import check_table_output, write_table
+    from mtreg.io.writing import check_table_output, write_table
+    from mtreg.preprocessing.surprises import tallying_surprises
 
     options.check_coverage(coverage)
     if coverage is not None and use_known:

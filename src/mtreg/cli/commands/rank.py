@@ -38,9 +38,9 @@ def rank(
     Example:
       mtreg rank results/scores.csv --control fca --plot ranks.svg
     """
-    from mtreg.evaluation import ranking
-    from mtreg.tables.reading import load_table
-    from mtreg.tables.writing import check_output
+    from mtreg.benchmarking import ranking
+    from mtreg.io.reading import load_table
+    from mtreg.io.writing import check_output
 
     if plot is not None:
         check_output(plot, inputs=[scores])

@@ -1,9 +1,9 @@
 from typing import Annotated
 
+from mtreg.base.errors import InputError
 from mtreg.cli import options
 from mtreg.cli.options import argument, option
 from mtreg.cli.terminal import show, show_json, show_scores
-from mtreg.errors import InputError
 from mtreg.report.text import counted
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Fit, Problem
+from mtreg.learners.boosting import boosted_trees
 from mtreg.models.auto.plan import HELD_OUT_ROWS, Plan, few_folds, mean_over_folds
-from mtreg.models.learners.boosting import boosted_trees
 
 _FOLDS = 5
 _LEAST_ROWS = 150

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from mtreg.core.predictors import Composition, Linear
 from mtreg.core.problem import Fit, Problem
-from mtreg.core.tuned_ridge import fit_ridge
+from mtreg.learners.kernel import kernel_ridge
+from mtreg.learners.linear import PENALTIES
+from mtreg.learners.tuned_ridge import fit_ridge
 from mtreg.models.auto.kernels import metric_kernel
 from mtreg.models.auto.plan import Plan
-from mtreg.models.learners.kernel import kernel_ridge
-from mtreg.models.learners.linear import PENALTIES
+from mtreg.predictors.primitives import Composition, Linear
 
 _MOST_COMPONENTS = 25
 _SAMPLE_ROWS = 4000

@@ -3,8 +3,8 @@
 from functools import partial
 
 from mtreg.core.problem import Fit, Problem
+from mtreg.learners.forests import extra_trees
 from mtreg.models.auto.plan import Plan
-from mtreg.models.learners.forests import extra_trees
 
 _LEAST_TREES = 14  # so that every row is left out of two
 _MOST_FOREST_ROWS = 40_000

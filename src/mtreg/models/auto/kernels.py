@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mtreg.core.folds import Fold
-from mtreg.core.predictors import KernelExpansion
 from mtreg.core.problem import Fit, Problem
+from mtreg.learners.basis import Basis
+from mtreg.learners.kernel import fit_kernel
+from mtreg.learners.metric import learned_metric
 from mtreg.models.auto.plan import Plan, few_folds, mean_over_folds, some_of
-from mtreg.models.learners.basis import Basis
-from mtreg.models.learners.kernel import fit_kernel
-from mtreg.models.learners.metric import learned_metric
 from mtreg.numerics.arrays import Floats
+from mtreg.predictors.primitives import KernelExpansion
 
 _CROSS_FITS = 3
 _METRIC_ROWS = 400

@@ -1,8 +1,8 @@
 """The linear member: it extrapolates, and it falls back on the mean where there is no signal."""
 
 from mtreg.core.problem import Fit, Problem
+from mtreg.learners.linear import linear
 from mtreg.models.auto.plan import Plan
-from mtreg.models.learners.linear import linear
 
 _MOST_ROWS = 50_000
 

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from mtreg.core.folds import Fold
-from mtreg.core.predictors import Blend
 from mtreg.core.problem import Fit, Learner, Problem
 from mtreg.numerics.arrays import Floats, Ints
+from mtreg.predictors.primitives import Blend
 
 _MOST_ROWS_TO_CROSS_FIT = 1200
 HELD_OUT_ROWS = 6000

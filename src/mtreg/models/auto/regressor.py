@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.errors import InputError
+from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_choice, check_real
-from mtreg.core.predictors import Blend, Predictor
 from mtreg.core.problem import Fit, Problem
 from mtreg.core.progress import track
-from mtreg.core.state import storable
 from mtreg.core.threads import parallel_map
-from mtreg.errors import InputError
 from mtreg.models.auto.members import MEMBERS
 from mtreg.models.auto.plan import Plan
 from mtreg.models.auto.weights import blend_weights, blended_held_out
 from mtreg.models.auto.wild_values import tamed
+from mtreg.predictors.primitives import Blend, Predictor
 
 _LEAST_ROWS = 8  # with fewer, held-out errors cannot tell members apart
 

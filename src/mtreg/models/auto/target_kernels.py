@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
 
-from mtreg.core.predictors import SideBySide
 from mtreg.core.problem import Fit, Problem
 from mtreg.models.auto.kernels import metric_kernel
 from mtreg.models.auto.plan import Plan
 from mtreg.numerics.arrays import Ints
+from mtreg.predictors.primitives import SideBySide
 
 _FAMILIES = 4
 _LEAST_ROWS_PER_INPUT = 8

@@ -10,13 +10,13 @@ from numpy.typing import DTypeLike
 
 from mtreg.core.problem import Problem
 from mtreg.core.progress import track
-from mtreg.core.scaling import Scaler
 from mtreg.core.threads import parallel_map
-from mtreg.large.remainder import Batch, Remainder
+from mtreg.io.large.remainder import Batch, Remainder
+from mtreg.learners.basis import BLOCK_ROWS, Basis, BasisFit, precision_for
 from mtreg.models.fca.hidden import Recipe
-from mtreg.models.learners.basis import BLOCK_ROWS, Basis, BasisFit, precision_for
 from mtreg.numerics.arrays import Bools, Ints, fingerprints, row_blocks
 from mtreg.numerics.moments import Moments
+from mtreg.predictors.scaling import Scaler
 
 SAMPLE_ROWS = 20_000  # the rows that settle the scaling and the metric
 _SCORED_ROWS = 4000  # the rows that settle the penalties and S

@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from mtreg.core.params import check_choice
 from mtreg.core.problem import Problem
-from mtreg.models.learners.basis import BLOCK_ROWS
+from mtreg.learners.basis import BLOCK_ROWS
 from mtreg.numerics.arrays import Floats, Ints, fingerprints
 from mtreg.numerics.clustering import cluster_means, kmeans_labels
 

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mtreg.errors import InputError
+from mtreg.base.errors import InputError
 from mtreg.models.fca.regressor import FCARegressor
 from mtreg.numerics.arrays import Floats
 

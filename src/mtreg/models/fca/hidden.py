@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from mtreg.core.problem import Problem
+from mtreg.learners.basis import PENALTIES, Basis, BasisFit, precision_for
 from mtreg.models.fca.centers import default_center_count, place_centers, rows_to_cluster
-from mtreg.models.learners.basis import PENALTIES, Basis, BasisFit, precision_for
 from mtreg.numerics.arrays import Floats
 from mtreg.numerics.kernels import mean_distance
 from mtreg.numerics.search import descend

@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from mtreg.core.scaling import Scaler
-from mtreg.core.state import require, storable
-from mtreg.models.learners.basis import BasisFit
+from mtreg.base.storable import require, storable
+from mtreg.learners.basis import BasisFit
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
 from mtreg.numerics.kernels import KERNELS, lift_centers, lift_rows
+from mtreg.predictors.scaling import Scaler
 
 _BLOCK_CELLS = 2**16  # rows × centres that stay in the cache
 _LEAST_BLOCK_ROWS = 32

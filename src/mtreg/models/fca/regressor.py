@@ -8,25 +8,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from mtreg.base.errors import InputError
+from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_choice, check_int, check_real
 from mtreg.core.problem import Problem
-from mtreg.core.scaling import Scaler
-from mtreg.core.state import storable
 from mtreg.core.threads import parallel_map
-from mtreg.errors import InputError
-from mtreg.large.dask_tables import is_dask, predict_lazily, sample_dask
-from mtreg.large.remainder import Remainder
+from mtreg.io.large.dask_tables import is_dask, predict_lazily, sample_dask
+from mtreg.io.large.remainder import Remainder
+from mtreg.learners.basis import BLOCK_ROWS, BasisFit
+from mtreg.learners.metric import learned_metric
 from mtreg.models.fca.blockwise import SAMPLE_ROWS, BlockwiseLayer
 from mtreg.models.fca.centers import check_clusterer
 from mtreg.models.fca.description import describe_layer
 from mtreg.models.fca.hidden import Recipe
 from mtreg.models.fca.low_rank import fit_low_rank
 from mtreg.models.fca.network import Network
-from mtreg.models.learners.basis import BLOCK_ROWS, BasisFit
-from mtreg.models.learners.metric import learned_metric
 from mtreg.numerics.arrays import Floats
+from mtreg.predictors.scaling import Scaler
 
 _EXTREME = 3  # standard deviations
 

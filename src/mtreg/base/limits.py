@@ -1,0 +1,49 @@
+"""The largest input that mtreg accepts. docs/limits.md gives the reasons."""
+
+from mtreg.base.errors import InputError
+
+MAX_COLUMNS = 20_000
+MAX_TARGETS = 2_000
+MAX_CELL_CHARACTERS = 100_000
+MAX_LINE_BYTES = 2**21
+MAX_UNPACKED_BYTES = 2**30  # a workbook or a compressed table
+MAX_EXPANDED_CELLS = 50_000_000  # rows × columns of a sheet or a sparse ARFF file
+
+
+def check_column_count(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"The table has more than {MAX_COLUMNS:,} columns, which is the limit. "
+            "Keep fewer, with one row for each sample."
+        )
+
+
+def check_target_count(count: int) -> None:
+    if count > MAX_TARGETS:
+        raise InputError(
+            f"There are {count:,} targets, and the limit is {MAX_TARGETS:,}. Fit them in groups."
+        )
+
+
+def check_expanded_cells(n_rows: int, n_columns: int) -> None:
+    """For formats in which a small file can stand for a vast table."""
+    if n_rows * n_columns > MAX_EXPANDED_CELLS:
+        raise InputError(
+            f"The table spans {n_rows:,} rows and {n_columns:,} columns, and the limit for this "
+            f"format is {MAX_EXPANDED_CELLS:,} cells. Delete stray cells, or save it as CSV."
+        )
+
+
+def check_unpacked_size(n_bytes: int) -> None:
+    if n_bytes > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"The file unpacks to more than {MAX_UNPACKED_BYTES // 2**20:,} MB, which is the "
+            "limit. Save the table as plain CSV or as Parquet."
+        )
+
+
+def long_cell_error(line: int) -> InputError:
+    return InputError(
+        f"Line {line} has a cell of more than {MAX_CELL_CHARACTERS:,} characters, which is the "
+        "limit. Shorten it, or close its quotation mark."
+    )

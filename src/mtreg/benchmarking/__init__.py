@@ -1,0 +1,1 @@
+"""Many fits, kept on disk, and their ranks."""

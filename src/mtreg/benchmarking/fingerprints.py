@@ -1,0 +1,151 @@
+"""Digests of everything that a fold's result depends on: rows, settings and code.
+
+`repr` and pickles will not do. The first leaves out defaults and shortens arrays; the second
+differs between equal objects, and names a function without saying what it does.
+"""
+
+import copyreg
+import dis
+import hashlib
+import json
+import sys
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import sklearn
+
+import mtreg
+from mtreg.io import frames
+from mtreg.table_model.cross_fitting import Sample
+
+_WITHOUT_EFFECT_ON_RESULTS = ("n_jobs", "verbose")
+_CONSTANT = (int, float, str, tuple)
+_LAYERS_THAT_NEVER_FIT = ("cli", "report", "large", "evaluation", "persistence")
+
+
+def fingerprint(*values: Any) -> str:
+    """A digest that is the same in every process, and changes if any of the values does."""
+    return _digest(json.dumps(_describe(values, ())).encode())
+
+
+def sample_fingerprint(sample: Sample) -> str:
+    columns = [
+        (frames.column_values(sample.X, column), frames.is_declared_category(sample.X, column))
+        for column in range(sample.X.shape[1])
+    ]
+    names = (frames.input_names(sample.X), sample.targets)
+    return fingerprint(names, columns, sample.Y, sample.weights, sample.groups, sample.time)
+
+
+@cache
+def code_fingerprint() -> str:
+    """Of the code that fits and predicts, since most defaults are rules, and no parameter."""
+    root = Path(mtreg.__file__).parent
+    sources = {
+        path.relative_to(root).as_posix(): path.read_text(encoding="utf-8")
+        for path in root.rglob("*.py")
+        if path.relative_to(root).parts[0] not in _LAYERS_THAT_NEVER_FIT
+    }
+    return fingerprint(sources, mtreg.__version__, sklearn.__version__)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def _describe(value: Any, parents: tuple[int, ...]) -> Any:
+    """The value as nested lists of plain ones. `parents` are the objects that contain it."""
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, np.generic):
+        return _describe(value.item(), parents)
+    if isinstance(value, bytes):
+        return _digest(value)
+    if id(value) in parents:
+        return "itself"
+    inside = (*parents, id(value))
+    if isinstance(value, Mapping):
+        value = {"entries", *(json.dumps(_describe(item, inside)) for item in value.items())}
+    if isinstance(value, set | frozenset):
+        return sorted(json.dumps(_describe(item, inside)) for item in value)
+    return [type(value).__name__, *(_describe(part, inside) for part in _parts(value))]
+
+
+def _parts(value: Any) -> Any:
+    """What makes the value what it is."""
+    if isinstance(value, list | tuple):
+        return value
+    if isinstance(value, np.ndarray):
+        cells = value.tolist() if value.dtype.kind in "OT" else value.tobytes()
+        return str(value.dtype), value.shape, cells
+    if isinstance(value, ModuleType):
+        return value.__name__, _release(value.__name__)
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_consts, value.co_names
+    if isinstance(value, type | FunctionType):
+        return _definition(value)
+    if hasattr(value, "get_params"):
+        params = value.get_params(deep=False)
+        return type(value), {k: v for k, v in params.items() if k not in _WITHOUT_EFFECT_ON_RESULTS}
+    return _state(value)
+
+
+def _definition(value: Any) -> Any:
+    """A library's class or function is known by its release, and the user's own by its code."""
+    is_local = "<locals>" in value.__qualname__
+    release = _release(value.__module__)
+    if release is not None and not is_local:
+        return value.__module__, value.__qualname__, release
+    if isinstance(value, FunctionType):
+        around = {name: value.__globals__.get(name) for name in _globals_read(value.__code__)}
+        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+        return value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, around
+    members = [getattr(member, "__func__", member) for member in vars(value).values()]
+    return value.__qualname__, value.__bases__, _code_behind(members)
+
+
+def _code_behind(members: list[Any]) -> dict[str, Any]:
+    """Methods, the user's functions that they call, and the CONSTANTS that those read.
+
+    Other variables are left out, since they may be counters or caches that change as it runs.
+    """
+    found: dict[str, Any] = {}
+    while members:
+        member = members.pop()
+        if not isinstance(member, FunctionType) or member.__qualname__ in found:
+            continue
+        used = {name: member.__globals__.get(name) for name in _globals_read(member.__code__)}
+        constants = {k: v for k, v in used.items() if k.isupper() and isinstance(v, _CONSTANT)}
+        defaults = member.__defaults__, member.__kwdefaults__
+        found[member.__qualname__] = member.__code__, defaults, constants
+        functions = (value for value in used.values() if isinstance(value, FunctionType))
+        members += [function for function in functions if not _release(function.__module__)]
+    return found
+
+
+def _globals_read(code: CodeType) -> list[str]:
+    names = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return names + [name for part in inner for name in _globals_read(part)]
+
+
+def _release(module: str | None) -> str | None:
+    package = (module or "builtins").partition(".")[0]
+    if package in sys.stdlib_module_names:
+        return "python"
+    version = getattr(sys.modules.get(package), "__version__", None)
+    return None if version is None or package == "__main__" else str(version)
+
+
+def _state(value: Any) -> Any:
+    """Any other object as pickle would take it apart; by its type alone if it holds no state."""
+    reduce = copyreg.dispatch_table.get(type(value), lambda value: value.__reduce_ex__(4))
+    try:
+        pieces = reduce(value)
+    except TypeError:  # a lock or an open file
+        return [type(value)]
+    return [pieces] if isinstance(pieces, str) else pieces

@@ -1,0 +1,111 @@
+"""A benchmark's folder: one file per finished fold, named by all that it depends on.
+
+benchmark.json     {"format": "mtreg-benchmark", "version": 1}
+folds/KEY.npz      predictions, train_mean, cpu_seconds, doubts
+"""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mtreg.base.errors import InputError, quoted
+from mtreg.core.atomic import replacing
+from mtreg.numerics.arrays import Floats
+
+_MARKER = "benchmark.json"
+_FORMAT = "mtreg-benchmark"
+_VERSION = 1
+
+
+class FoldResult(NamedTuple):
+    predictions: Floats  # (test rows, targets)
+    train_mean: Floats
+    cpu_seconds: float
+    doubts: list[str]
+
+
+class BenchmarkFolder:
+    """Results are written whole or not at all, so a run may be killed at any moment."""
+
+    def __init__(self, path: str | os.PathLike[str], outputs: Iterable[str]) -> None:
+        """Refuse a folder in which a file named in `outputs` is not a benchmark's own."""
+        self.path = Path(path)
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{str(path)!r} is a file. Give the name of a folder.")
+        if (self.path / _MARKER).exists():
+            self._check_marker()
+        elif foreign := [name for name in outputs if (self.path / name).exists()]:
+            raise InputError(
+                f"{str(path)!r} holds {quoted(foreign)}, which no benchmark wrote and which would "
+                "be lost. Choose another folder."
+            )
+
+    def create(self) -> None:
+        try:
+            (self.path / "folds").mkdir(parents=True, exist_ok=True)
+            self.write_text(_MARKER, json.dumps({"format": _FORMAT, "version": _VERSION}) + "\n")
+        except OSError as error:
+            raise InputError(
+                f"Cannot write in {str(self.path)!r}: {error.strerror}. Choose another folder."
+            ) from error
+
+    def write_text(self, name: str, text: str) -> None:
+        with replacing(self.path / name) as scratch:
+            scratch.write_text(text, encoding="utf-8")
+
+    def write(self, key: str, result: FoldResult) -> None:
+        with replacing(self._file(key)) as scratch:
+            np.savez(
+                scratch,
+                predictions=result.predictions,
+                train_mean=result.train_mean,
+                cpu_seconds=result.cpu_seconds,
+                doubts=np.array(result.doubts, dtype=str),
+            )
+
+    def read(self, key: str, shape: tuple[int, int]) -> FoldResult | None:
+        """The stored result; None if there is none, or a damaged one, to be computed again."""
+        try:
+            with self._file(key).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+                result = FoldResult(
+                    stored["predictions"].astype(np.float64),
+                    stored["train_mean"].astype(np.float64),
+                    float(stored["cpu_seconds"]),
+                    [str(doubt) for doubt in stored["doubts"]],
+                )
+        except (
+            OSError,
+            EOFError,
+            KeyError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+            zipfile.BadZipFile,
+        ):
+            return None
+        fits = result.predictions.shape == shape and result.train_mean.shape == shape[1:]
+        return result if fits else None
+
+    def _file(self, key: str) -> Path:
+        return self.path / "folds" / f"{key}.npz"
+
+    def _check_marker(self) -> None:
+        try:
+            marker = json.loads((self.path / _MARKER).read_bytes())
+        except (OSError, ValueError):
+            marker = None
+        if not isinstance(marker, dict) or marker.get("format") != _FORMAT:
+            raise InputError(
+                f"{str(self.path / _MARKER)!r} is damaged, or is not mtreg's. "
+                "Choose another folder."
+            )
+        if marker.get("version") != _VERSION:
+            raise InputError(
+                f"{str(self.path)!r} was written by a newer mtreg. Upgrade, or choose another "
+                "folder."
+            )

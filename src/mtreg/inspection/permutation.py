@@ -1,0 +1,125 @@
+"""Which columns each target depends on: the rise in held-out error when one is shuffled."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mtreg.base.errors import DataWarning
+from mtreg.core.params import draw_seed
+from mtreg.core.progress import track
+from mtreg.core.results import Importance
+from mtreg.evaluation.held_out import collecting_doubts
+from mtreg.evaluation.leaks import leak_warnings
+from mtreg.io import frames
+from mtreg.numerics.arrays import Floats, Ints, measured_mean, row_blocks
+from mtreg.predictors.scaling import Scaler
+from mtreg.table_model.cross_fitting import (
+    FoldFit,
+    Sample,
+    fit_folds,
+    predict_matrix,
+    predict_quietly,
+)
+
+_PREDICTIONS = 100_000  # shared among the columns, within the limits below
+_FEWEST_ROWS_PER_COLUMN = 250
+_MOST_ROWS_PER_COLUMN = 5_000
+_MOST_REPEATS = 10
+_BATCH_CELLS = 2**19
+
+
+def importance(
+    model: Any,
+    X: Any,
+    Y: Any,
+    *,
+    cv: Any = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Importance:
+    """How much each target's held-out RRMSE rises when one of X's own columns is shuffled.
+
+    The model is cloned and fitted on each fold; the options are those of `evaluate`. Columns that
+    can stand in for each other share their importance, and may each look unimportant.
+    """
+    sample = Sample.of(X, Y, sample_weight, groups, time)
+    seed = draw_seed(random_state)
+    folds = sample.plan(cv, seed).folds
+    shuffler = Shuffler(sample, sum(len(fold.test) for fold in folds), seed)
+    with collecting_doubts() as doubts:
+        for fit in fit_folds(model, sample, folds, n_jobs):
+            shuffler.add(fit)
+    for message in [*doubts, *leak_warnings(sample, folds)]:
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return shuffler.result()
+
+
+def importance_of_fitted(model: Any, X: Any, Y: Any, *, random_state: Any = 0) -> Importance:
+    """As `importance`, for a fitted model on rows that it has not seen. Y is in its order."""
+    sample = Sample.of(X, Y)
+    rows = np.arange(sample.n_rows)
+    mean = measured_mean(sample.Y, sample.weights_of(rows))
+    shuffler = Shuffler(sample, sample.n_rows, draw_seed(random_state))
+    shuffler.add(FoldFit(model, rows, predict_matrix(model, sample.X), mean), shows_progress=True)
+    return shuffler.result()
+
+
+class Shuffler:
+    """Sums squared errors fold by fold, so that no fold's model has to be kept."""
+
+    def __init__(self, sample: Sample, n_tested: int, seed: int) -> None:
+        self._sample = sample
+        self._rng = np.random.default_rng(seed)
+        self._counted = np.flatnonzero(sample.weights_of(np.arange(sample.n_rows)))
+        n_columns, n_targets = sample.X.shape[1], len(sample.targets)
+        budget = np.clip(_PREDICTIONS // n_columns, _FEWEST_ROWS_PER_COLUMN, _MOST_ROWS_PER_COLUMN)
+        self._draws_per_row = min(budget / n_tested, _MOST_REPEATS)
+        self._of_mean, self._intact = np.zeros((2, n_targets))
+        self._shuffled = np.zeros((n_columns, n_targets))
+
+    def add(self, fit: FoldFit, *, shows_progress: bool = False) -> None:
+        sample = self._sample
+        n_draws = math.ceil(self._draws_per_row * len(fit.test))
+        drawn = np.resize(self._rng.permutation(len(fit.test)), n_draws)
+        rows, intact = fit.test[drawn], fit.predictions[drawn]
+        truth = np.where(np.isnan(intact), np.nan, sample.Y[rows])
+        weights = sample.weights_of(rows)
+
+        def squared_error(predictions: Floats) -> Floats:
+            return weights @ np.nan_to_num((truth - predictions) ** 2)
+
+        self._of_mean += squared_error(fit.train_mean)
+        self._intact += squared_error(intact)
+        # Values come from the whole table: within one fold, a group's column may be constant.
+        donors = self._rng.choice(self._counted, n_draws, replace=n_draws > len(self._counted))
+        n_columns = len(self._shuffled)
+        width = max(n_columns, len(sample.targets))
+        batches = list(row_blocks(n_columns, max(_BATCH_CELLS // (n_draws * width), 1)))
+        for batch in track(batches, "Importance", len(batches)) if shows_progress else batches:
+            columns = range(n_columns)[batch]
+            predictions = predict_quietly(fit.model, _stacked(sample.X, rows, donors, columns))
+            self._shuffled[batch] += squared_error(predictions.reshape(len(columns), n_draws, -1))
+
+    def result(self) -> Importance:
+        sample = self._sample
+        varies = Scaler.fit(sample.Y[self._counted], sample.weights_of(self._counted)).varies
+        baseline = np.where(varies & (self._of_mean > 0), self._of_mean, np.nan)
+        rise = np.sqrt(self._shuffled / baseline) - np.sqrt(self._intact / baseline)
+        return Importance(sample.targets, frames.input_names(sample.X), rise.T.round(12) + 0.0)
+
+
+def _stacked(X: Any, rows: Ints, donors: Ints, columns: range) -> Any:
+    """One copy of `rows` for each column, in which that column holds the donors' cells."""
+    n_rows, end = len(rows), len(rows) * len(columns)
+    table = frames.take_rows(X, np.concatenate([np.tile(rows, len(columns)), donors]))
+    for copy, column in enumerate(columns):
+        sources = np.arange(end + n_rows)
+        sources[copy * n_rows : (copy + 1) * n_rows] = np.arange(end, end + n_rows)
+        table = frames.with_column_rows(table, column, sources)
+    return frames.take_rows(table, slice(0, end))

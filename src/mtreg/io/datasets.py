@@ -1,0 +1,139 @@
+"""The 18 standard data sets, downloaded on first use, and a demo that ships with the package."""
+
+import csv
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mtreg.base.errors import InputError, suggestion
+from mtreg.core.progress import track
+
+PREFIX = "dataset:"
+COLLECTION_CREDIT = (
+    "The standard sets were collected by Spyromitros-Xioufis, Tsoumakas, Groves and Vlahavas "
+    "(Machine Learning, 2016)."
+)
+
+_PACKAGED = Path(__file__).with_name("data")
+_TIMEOUT_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A table whose last `n_targets` columns are its targets."""
+
+    name: str
+    n_rows: int
+    n_inputs: int
+    n_targets: int
+    n_folds: int  # the standard folds are `MulanKFold(n_folds)`
+    about: str
+    credit: str
+    url: str = ""
+    sha256: str = ""
+
+
+def _read_standard_sets() -> dict[str, Dataset]:
+    sets = {}
+    with (_PACKAGED / "standard_sets.csv").open(encoding="utf-8", newline="") as listing:
+        for row in csv.DictReader(listing):
+            fields: dict[str, Any] = {
+                key: int(value) if key.startswith("n_") else value for key, value in row.items()
+            }
+            sets[row["name"]] = Dataset(**fields)
+    return sets
+
+
+_DEMO = Dataset(
+    name="demo",
+    n_rows=178,
+    n_inputs=11,
+    n_targets=3,
+    n_folds=10,
+    about="flavanoids, colour and proline of wines",
+    credit="Aeberhard and Forina, UCI Wine, CC BY 4.0",
+)
+STANDARD_SETS = _read_standard_sets()
+DATASETS = {_DEMO.name: _DEMO} | STANDARD_SETS
+
+
+def find_dataset(name: str) -> Dataset:
+    """The entry for "enb" or "dataset:enb"."""
+    key = name.lower().removeprefix(PREFIX).strip()
+    if key not in DATASETS:
+        raise InputError(f"There is no data set {key!r}. {suggestion(key, DATASETS)}")
+    return DATASETS[key]
+
+
+def dataset_path(name: str) -> Path:
+    """The set's file: from the folder $MTREG_DATA, else from the cache, else downloaded."""
+    dataset = find_dataset(name)
+    return _own_copy(dataset) or _fetch(dataset)
+
+
+def is_available(name: str) -> bool:
+    """Whether the set is on this machine."""
+    dataset = find_dataset(name)
+    return _own_copy(dataset) is not None or (cache_folder() / _file_name(dataset)).is_file()
+
+
+def cache_folder() -> Path:
+    import pooch
+
+    return Path(pooch.os_cache("mtreg"))
+
+
+def _file_name(dataset: Dataset) -> str:
+    return f"{dataset.name}.arff"
+
+
+def _own_copy(dataset: Dataset) -> Path | None:
+    """A file in $MTREG_DATA is the user's own, so it is not held to the checksum."""
+    if dataset is _DEMO:
+        return _PACKAGED / "demo.csv"
+    folder = os.environ.get("MTREG_DATA")
+    if not folder:
+        return None
+    path = Path(folder).expanduser() / _file_name(dataset)
+    return path if path.is_file() else None
+
+
+def _fetch(dataset: Dataset) -> Path:
+    """The cached file, downloaded first unless it is there with the right checksum."""
+    import pooch
+
+    def download(url: str, scratch: str, _: object) -> None:
+        for address in track([url], f"Downloading {dataset.name}", 1):
+            pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=2**16)(address, scratch, None)
+
+    logger = pooch.get_logger()  # it would print to standard error
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        return Path(
+            pooch.retrieve(
+                dataset.url,
+                known_hash=f"sha256:{dataset.sha256}",
+                fname=_file_name(dataset),
+                path=cache_folder(),
+                downloader=download,
+            )
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Could not download {dataset.name}: {_cause(error)}. Try again, or fetch "
+            f"{dataset.url} yourself and save it as {cache_folder() / _file_name(dataset)}, "
+            f"or as {_file_name(dataset)} in a folder that the variable MTREG_DATA names."
+        ) from error
+    finally:
+        logger.disabled = was_disabled
+
+
+def _cause(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return "what arrived has the wrong checksum"
+    if not hasattr(error, "response"):  # every error of the HTTP client has one
+        return f"the cache folder cannot be written ({error.strerror or 'no permission'})"
+    if error.response is not None:
+        return f"the server answered {error.response.status_code}"
+    return "there is no connection, or it was cut off"

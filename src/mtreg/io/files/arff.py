@@ -1,0 +1,315 @@
+"""ARFF, the format of Weka, Mulan and MEKA."""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from mtreg.base import limits
+from mtreg.base.errors import DataWarning, InputError, quoted
+from mtreg.io.files import grid
+from mtreg.io.files.dates import parse_dates
+from mtreg.io.files.decoding import Lines, Source, count_byte, read_lines
+from mtreg.io.files.grid import Block, no_rows_error
+from mtreg.io.files.regular import split_regular
+from mtreg.io.files.request import Request, declared_table
+from mtreg.io.files.survey import check_cell_lengths
+from mtreg.io.loaded import LoadedTable
+from mtreg.io.names import distinct_names, tidy
+
+_BLOCK_CELLS = 1_000_000
+_START = re.compile(rb"(?:\s|%.*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}},]|[^\s{{}},%'"][^\s{{}},%]*|['"]""")
+_ATTRIBUTE = re.compile(rf"""@attribute\s+({_QUOTED}|[^\s{{'"][^\s{{]*+)\s*(.*)""", re.IGNORECASE)
+_NUMERIC = re.compile(r"(numeric|real|integer)\b", re.IGNORECASE)  # a range may follow
+_TARGET_COUNT = re.compile(r"(?:^|[\s:])-C\s+(-?[0-9]{1,9})\b")
+_ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+_SPARSE_ROW = re.compile(rb"\n[ \t]*\{")
+
+_DATE_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
+_DATE_FIELDS = {  # Java's letters in the terms of strftime
+    **{"yyyy": "%Y", "yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"},
+    **{"dd": "%d", "d": "%d", "DDD": "%j", "D": "%j", "EEEE": "%A", "EEE": "%a", "E": "%a"},
+    **{"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p", "mm": "%M", "m": "%M"},
+    **{"ss": "%S", "s": "%S", "SSS": "%3f", "Z": "%z", "X": "%#z", "XXX": "%#z", "z": "%Z"},
+    "%": "%%",
+}
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    name: str
+    kind: str  # numeric, nominal, string or date
+    labels: tuple[str, ...] = ()
+    date_format: str | None = None
+
+    @property
+    def omitted(self) -> str | None:
+        """What a sparse row means by leaving the attribute out."""
+        return "0" if self.kind == "numeric" else next(iter(self.labels), None)
+
+
+def is_arff(start: Lines) -> bool:
+    return bool(_START.match(start.data))
+
+
+def read_arff(source: Source, request: Request) -> Iterator[LoadedTable]:
+    encoding = request.options.encoding
+    relation, attributes, first_line = _read_header(read_lines(source, encoding))
+    targets = _meka_targets(relation, [attribute.name for attribute in attributes])
+    n_sparse = sum(
+        len(_SPARSE_ROW.findall(b"\n" + lines.data))
+        for lines in read_lines(source, encoding, first_line)
+        if b"{" in lines.data
+    )
+    limits.check_expanded_cells(n_sparse, len(attributes))
+
+    is_empty = True
+    for block in _blocks(read_lines(source, encoding, first_line), attributes):
+        table = declared_table(_typed(block, attributes, targets), block.lines, request)
+        is_empty = False
+        yield replace(table, targets=targets)
+    if is_empty:
+        raise no_rows_error()
+
+
+def _read_header(blocks: Iterable[Lines]) -> tuple[str, list[_Attribute], int]:
+    relation, attributes = "", []
+    numbered = (enumerate(lines.texts(), start=lines.first) for lines in blocks)
+    for line, padded in chain.from_iterable(numbered):
+        text = padded.strip()
+        if not text or text.startswith("%"):
+            continue
+        if text.lower().startswith("@relation"):
+            relation = text[len("@relation") :].strip().strip("'\"")
+        elif found := _ATTRIBUTE.fullmatch(text):
+            attributes.append(_attribute(tidy(_unquoted(found[1])), found[2], line))
+            limits.check_column_count(len(attributes))
+        elif attributes and text.partition("%")[0].strip().lower() == "@data":
+            names = distinct_names([attribute.name for attribute in attributes])
+            named = [replace(a, name=name) for a, name in zip(attributes, names, strict=True)]
+            return relation, named, line + 1
+        else:
+            raise _fault(line, f"should be @attribute with a name and a type, not {text[:40]!r}")
+    raise InputError("The ARFF file has no @data line. It may have been cut short.")
+
+
+def _attribute(name: str, declared: str, line: int) -> _Attribute:
+    if _NUMERIC.match(declared):
+        return _Attribute(name, "numeric")
+    kind, *rest = _tokens(declared, line) or [""]
+    if kind == "{" and rest[-1:] == ["}"]:
+        labels = dict.fromkeys(_unquoted(token) for token in _values(rest[:-1], None))
+        return _Attribute(name, "nominal", tuple(labels))
+    if kind.lower() == "string":
+        return _Attribute(name, "string")
+    if kind.lower() == "date":
+        pattern = " ".join(map(_unquoted, rest))
+        return _Attribute(name, "date", date_format=_date_format(pattern, line))
+    raise _fault(
+        line,
+        f"gives {name!r} the type {declared[:40]!r}, which is not numeric, string, date or {{a,b}}",
+    )
+
+
+def _date_format(pattern: str, line: int) -> str | None:
+    def translate(field: re.Match[str]) -> str:
+        if field[1] is not None:
+            return field[1].replace("%", "%%") or "'"
+        if field[0] not in _DATE_FIELDS:
+            raise _fault(line, f"has {field[0][:9]!r} in its date format, which mtreg cannot read")
+        return _DATE_FIELDS[field[0]]
+
+    return _DATE_FIELD.sub(translate, pattern) or None
+
+
+def _meka_targets(relation: str, names: list[str]) -> tuple[str, ...]:
+    """`-C 3` makes the first three attributes the targets, and `-C -3` the last three."""
+    found = _TARGET_COUNT.search(relation.partition(":")[2])
+    count = int(found[1]) if found else 0
+    if abs(count) > len(names):
+        raise InputError(
+            f"The relation declares {abs(count)} targets with -C, but there are {len(names)} "
+            "attributes. Correct the @relation line."
+        )
+    return tuple(names[:count] if count >= 0 else names[count:])
+
+
+def _fault(line: int, cause: str) -> InputError:
+    return InputError(f"Line {line} {cause}. Correct that line.")
+
+
+def _tokens(text: str, line: int) -> list[str]:
+    tokens = []
+    for found in _TOKEN.finditer(text):
+        if found[0] in ("'", '"'):
+            raise _fault(line, "opens a quotation mark that is not closed")
+        if not found[0].startswith("%"):
+            tokens.append(found[0])
+    return tokens
+
+
+def _values(tokens: list[str], width: int | None) -> list[str]:
+    """Commas or spaces part the values. Between commas, a value may hold unquoted spaces."""
+    words = [token for token in tokens if token != ","]
+    if len(words) == width or "," not in tokens:
+        return words
+    groups: list[list[str]] = [[]]
+    for token in tokens:
+        if token == ",":
+            groups.append([])
+        else:
+            groups[-1].append(token)
+    is_quoted = any(len(group) > 1 and group[0][0] in "'\"" for group in groups)
+    return words if is_quoted else [" ".join(group) for group in groups if group or width]
+
+
+def _unquoted(token: str) -> str:
+    if len(token) < 2 or token[0] not in "'\"":
+        return token
+
+    def unescape(found: re.Match[str]) -> str:
+        code = found[1]
+        if len(code) > 1:
+            return chr(int(code[1:], 16) if code[0] == "u" else int(code, 8))
+        return _ESCAPED.get(code, code)
+
+    return _ESCAPE.sub(unescape, token[1:-1])
+
+
+def _cell(token: str) -> str | None:
+    return None if token in ("?", "") else _unquoted(token)
+
+
+def _blocks(blocks: Iterable[Lines], attributes: list[_Attribute]) -> Iterator[Block]:
+    width, omitted = len(attributes), [attribute.omitted for attribute in attributes]
+    has_warned = False
+    for lines in blocks:
+        if (block := _plain_block(lines, width)) is not None:
+            yield block
+            continue
+        rows, numbers = [], []
+        for line, text in enumerate(lines.texts(), start=lines.first):
+            if not (tokens := _tokens(text, line)):
+                continue
+            if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
+                tokens = tokens[:-4] if tokens[-4] == "," else tokens[:-3]
+                if not has_warned:
+                    message = f"Rows have weights, as on line {line}, which are not read. To use "
+                    message += "them, make them a column and name it with --weight."
+                    warnings.warn(message, DataWarning, stacklevel=2)
+                has_warned = True
+            is_sparse = tokens[:1] == ["{"]
+            rows.append(
+                _sparse_row(tokens, omitted, line) if is_sparse else _row(tokens, width, line)
+            )
+            numbers.append(line)
+            if len(rows) * width >= _BLOCK_CELLS:
+                yield Block(grid.text_frame(rows, width), np.array(numbers))
+                rows, numbers = [], []
+        if rows:
+            yield Block(grid.text_frame(rows, width), np.array(numbers))
+
+
+def _plain_block(lines: Lines, width: int) -> Block | None:
+    """Dense rows with no quotes, comments or inner spaces are CSV, which splits much faster."""
+    if any(character in lines.data for character in (b"'", b'"', b"%", b"{", b"}")):
+        return None
+    first = lines.first + lines.data.count(b"\n", 0, len(lines.data) - len(lines.data.lstrip()))
+    data = lines.data.strip() + b"\n"
+    lines = Lines(data, first, count_byte(data, "\n"))
+    cells = split_regular(lines, ",", width, {})
+    if cells is None:
+        return None
+    text = grid.stack(cells.get_columns())
+    if text.has_nulls() or text.str.contains(r"\s").any():
+        return None
+    columns = grid.unstack(text.set(text == "?", None), cells.get_columns())
+    return Block(pl.DataFrame(columns), lines.first + np.arange(lines.n_lines))
+
+
+def _row(tokens: list[str], width: int, line: int) -> list[str | None]:
+    values = _values(tokens, width)
+    if len(values) != width:
+        raise _fault(line, f"has {len(values):,} values, but there are {width:,} attributes")
+    return [_cell(value) for value in values]
+
+
+def _sparse_row(tokens: list[str], omitted: list[str | None], line: int) -> list[str | None]:
+    words = [token for token in tokens[1:-1] if token != ","]
+    if tokens[-1] != "}" or len(words) % 2:
+        raise _fault(line, "should be a sparse row such as {0 1.5, 3 x}")
+    row, seen = omitted.copy(), set()
+    for index, value in zip(words[::2], words[1::2], strict=True):
+        position = int(index) if index.isascii() and index.isdigit() and len(index) < 10 else -1
+        if not 0 <= position < len(row) or position in seen:
+            raise _fault(
+                line, f"has {index[:20]!r} where a new index from 0 to {len(row) - 1} belongs"
+            )
+        row[position] = _cell(value)
+        seen.add(position)
+    return row
+
+
+def _typed(block: Block, attributes: list[_Attribute], targets: tuple[str, ...]) -> pl.DataFrame:
+    columns = block.cells.get_columns()
+    alike: dict[tuple[_Attribute, bool], list[pl.Series]] = {}
+    for attribute, column in zip(attributes, columns, strict=True):
+        key = replace(attribute, name=""), attribute.name in targets
+        alike.setdefault(key, []).append(column)
+    for (attribute, is_target), texts in alike.items():
+        text = grid.stack(texts)
+        check_cell_lengths([text], block.lines)
+        values, expected = _parse(text, attribute, is_target)
+        for place in (values.is_null() & text.is_not_null()).arg_true().head(1):
+            column_number, row = divmod(place, len(block.lines))
+            name = attributes[int(texts[column_number].name)].name
+            cause = f"has {text[place][:40]!r} for {name!r}, which should be {expected}"
+            raise _fault(int(block.lines[row]), cause)
+        for column in grid.unstack(values, texts):
+            columns[int(column.name)] = column
+    return pl.DataFrame({a.name: column for a, column in zip(attributes, columns, strict=True)})
+
+
+def _parse(text: pl.Series, attribute: _Attribute, is_target: bool) -> tuple[pl.Series, str]:
+    """The values, null where the text does not fit, and what would have fitted."""
+    if attribute.kind == "numeric":
+        return text.cast(pl.Float64, strict=False), "a number"
+    if attribute.kind == "date":
+        return _parse_dates(text, attribute.date_format), "a date in its declared format"
+    if attribute.kind == "string":
+        return text, "text"
+    labels = pl.Series(attribute.labels, dtype=pl.String)
+    values = text.cast(pl.Enum(labels), strict=False)
+    are_numbers = not labels.cast(pl.Float64, strict=False).has_nulls()
+    if are_numbers and (is_target or set(attribute.labels) == {"0", "1"}):
+        values = values.cast(pl.String).cast(pl.Float64)
+    return values, f"one of {quoted(attribute.labels)}"
+
+
+def _parse_dates(text: pl.Series, date_format: str | None) -> pl.Series:
+    if date_format is None:
+        return parse_dates(text.set(~text.str.contains(r"^[0-9]{4}-").fill_null(True), None))
+    # Java takes the first month, day and minute for those that the format leaves out.
+    has_day, has_hour = "%j" in date_format, "%H" in date_format or "%I" in date_format
+    for is_given, field, value in (
+        ("%Y" in date_format or "%y" in date_format, "%Y", "1970"),
+        (has_day or any(month in date_format for month in ("%m", "%b", "%B")), "%m", "01"),
+        (has_day or "%d" in date_format, "%d", "01"),
+        (has_hour, "%H", "00"),
+        ("%M" in date_format, "%M", "00"),
+    ):
+        if not is_given:
+            text, date_format = text + f" {value}", f"{date_format} {field}"
+    try:
+        moments = text.str.to_datetime(date_format, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError:  # a format that contradicts itself fits no cell
+        return pl.Series([None] * len(text), dtype=pl.Datetime("us"))
+    moments = moments.dt.replace_time_zone(None)
+    return moments if has_hour else moments.dt.date()

@@ -1,0 +1,67 @@
+"""What the caller wants of a table, in the terms that every format shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isnan
+
+import polars as pl
+
+from mtreg.io.files.numbers import parse_numbers
+from mtreg.io.loaded import LoadedTable, ReadOptions
+from mtreg.io.names import find_column, match_column
+from mtreg.numerics.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    options: ReadOptions
+    as_text: tuple[str, ...]
+    keep: tuple[str, ...]
+    is_whole: bool  # the table will be held in memory anyway, so a reader may hold it too
+
+    def text_columns(self, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(filter(None, (match_column(n, names) for n in self.as_text))))
+
+    def kept_columns(self, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(find_column(name, names) for name in self.keep))
+
+
+def declared_table(frame: pl.DataFrame, lines: Ints, request: Request) -> LoadedTable:
+    """The request applied to rows of a format that declares the types of its columns."""
+    kept = pl.DataFrame([frame[name] for name in request.kept_columns(frame.columns)])
+    frame = without_codes(frame, request.options.missing_codes)
+    labels = [_as_labels(frame[name]) for name in request.text_columns(frame.columns)]
+    return LoadedTable(frame.with_columns(labels), lines, request.name, kept=kept)
+
+
+def _as_labels(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():  # the code 3 is "3", as in a text file
+        return column.cast(pl.String).str.strip_suffix(".0")
+    has_no_text = column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration)
+    return column if has_no_text else column.cast(pl.String)
+
+
+def without_codes(frame: pl.DataFrame, codes: Sequence[str]) -> pl.DataFrame:
+    """Null in place of NaN and of the user's codes for missing. -200 also finds -200.0."""
+    names = frame.columns
+    frame = frame.clone()
+    frame.columns = list(map(str, range(frame.width)))  # Polars takes ^a$ and * for patterns
+    # A sum is the quickest search for NaN.
+    if with_nan := [c.name for c in frame.get_columns() if c.dtype.is_float() and isnan(c.sum())]:
+        frame = frame.with_columns(pl.col(with_nan).fill_nan(None))
+    if codes:
+        values = parse_numbers(pl.Series(codes, dtype=pl.String)).drop_nulls()
+        tests = {name: _is_code(name, dtype, codes, values) for name, dtype in frame.schema.items()}
+        frame = frame.with_columns(pl.when(~test).then(name) for name, test in tests.items())
+    frame.columns = names
+    return frame
+
+
+def _is_code(name: str, dtype: pl.DataType, codes: Sequence[str], values: pl.Series) -> pl.Expr:
+    if dtype.is_numeric():
+        common = dtype if dtype.is_float() else pl.Float64
+        return pl.col(name).cast(common).is_in(values.cast(common).implode())
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return pl.col(name).cast(pl.String).is_in(codes)
+    return pl.lit(False)

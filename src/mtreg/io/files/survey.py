@@ -1,0 +1,269 @@
+"""The type of each column, decided from the forms of all its cells."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+import polars as pl
+
+from mtreg.base.errors import quoted
+from mtreg.base.limits import MAX_CELL_CHARACTERS, long_cell_error
+from mtreg.io.files.cells import CURRENCIES, NEAR_NUMBER, VALUE, Form, forms_of
+from mtreg.io.files.grid import Block, Plain, stack, text_names
+from mtreg.io.loaded import ReadOptions
+from mtreg.numerics.arrays import Ints
+
+_EXAMPLES = 3
+_MANY_CELLS = 10
+_KIND_NAMES = {
+    Form.NUMBER: "numbers",
+    Form.DATE: "dates",
+    Form.FLAG: "true and false",
+    Form.TIME: "times",
+}
+
+
+class ColumnType(NamedTuple):
+    dtype: pl.DataType
+    decimal: str = "."
+    day_first: bool = True
+
+
+TEXT = ColumnType(pl.String())
+
+
+class Verdict(NamedTuple):
+    type: ColumnType
+    doubt: str | None = None  # why the column stays text
+    warning: str | None = None
+
+
+@dataclass
+class Census:
+    """How many cells of each form a column has, and the first few with their lines."""
+
+    counts: dict[int, int] = field(default_factory=lambda: defaultdict(int))
+    examples: dict[int, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def forms(self) -> int:
+        return reduce(or_, self.counts, 0)
+
+    def count(self, wanted: int) -> int:
+        wanted = int(wanted)  # an enum's own & is slow, and a table may have 20,000 columns
+        return sum(count for form, count in self.counts.items() if form & wanted)
+
+    def cite(self, wanted: int, most: int = _EXAMPLES) -> str:
+        found = [cell for form, cells in self.examples.items() if form & wanted for cell in cells]
+        return ", ".join(f"{text[:40]!r} on line {line}" for line, text in sorted(found)[:most])
+
+
+class Survey:
+    def __init__(self, width: int, options: ReadOptions, separator: str | None) -> None:
+        self.columns = [Census() for _ in range(width)]
+        self.options, self.separator = options, separator
+
+    def add(self, block: Block) -> None:
+        """Count the cells of the block's text columns."""
+        texts = [block.cells[name] for name in text_names(block.cells)]
+        check_cell_lengths(texts, block.lines)
+        texts = [column for column in texts if not self._add_more_words(column)]
+        if not texts or not len(block.lines):
+            return
+        height, cells = len(block.lines), stack(texts)
+        forms = forms_of(cells)
+        if codes := self.options.missing_codes:
+            forms[cells.is_in(codes).fill_null(False).to_numpy()] = Form.GAP
+        forms[cells.is_null().to_numpy()] = 0
+
+        table = pl.DataFrame({"form": forms}).with_row_index()
+        groups = table.group_by("form", column=pl.col("index") // height).agg(
+            pl.len(), pl.col("index").head(_EXAMPLES)
+        )
+        groups = groups.filter(pl.col("form") > 0)
+        shown = iter(cells.gather(groups["index"].explode().drop_nulls()).to_list())
+        for form, column, count, places in groups.iter_rows():
+            census = self.columns[int(texts[column].name)]
+            census.counts[form] += count
+            examples = [(int(block.lines[place % height]), next(shown)) for place in places]
+            census.examples[form] = (census.examples[form] + examples)[:_EXAMPLES]
+
+    def _add_more_words(self, column: pl.Series) -> bool:
+        """A column of words gains nothing from a closer look at cells that start with letters."""
+        census = self.columns[int(column.name)]
+        is_words = census.forms & ~Form.GAP.value == Form.WORD and str(column.min()) >= "A"
+        if is_words:
+            census.counts[Form.WORD] += column.count()
+        return is_words
+
+    def plain_columns(self, excluded: Collection[int]) -> dict[int, Plain]:
+        """The columns that so far hold only what Polars reads as we do."""
+        plain = {}
+        for position, census in enumerate(self.columns):
+            kind = _PLAIN_TYPES.get(census.forms & ~_GAP_OR_PADDED)
+            if kind is None or position in excluded:
+                continue
+            if kind.dtype != pl.Float64 or self.options.decimal in (None, kind.decimal):
+                gaps = census.examples.get(Form.GAP)
+                plain[position] = kind._replace(gap=gaps[0][1] if gaps else None)
+        return plain
+
+    def spoiled(self, plain: Collection[int], verdicts: list[Verdict]) -> set[int]:
+        """The plain columns whose cells, as written, could change a verdict or a value."""
+        has_commas = any(census.forms & _ANY_COMMA for census in self.columns)
+        return {
+            position
+            for position in plain
+            if verdicts[position].type.dtype == pl.String
+            or verdicts[position].warning is not None
+            or (has_commas and self.columns[position].forms & Form.POINT_OR_THOUSANDS)
+        }
+
+    def verdicts(self, names: list[str]) -> list[Verdict]:
+        kinds = [_main_kind(census) for census in self.columns]
+        marks = orders = 0
+        for census, kind in zip(self.columns, kinds, strict=True):
+            marks |= self._marks(census) if kind == Form.NUMBER else 0
+            orders |= census.forms if kind == Form.DATE else 0
+        return [
+            self._verdict(name, census, kind, marks, orders)
+            for name, census, kind in zip(names, self.columns, kinds, strict=True)
+        ]
+
+    def _verdict(self, name: str, census: Census, kind: Form, marks: int, orders: int) -> Verdict:
+        misfits = (VALUE | NEAR_NUMBER | Form.WORD) & ~kind
+        if not census.count(misfits | kind):
+            return Verdict(ColumnType(pl.Float64()))
+        if kind == Form.WORD:
+            return Verdict(TEXT, warning=_units_warning(name, census))
+        if count := census.count(misfits):
+            doubt = (
+                f"Column {name!r} holds {_KIND_NAMES[kind]}, but {count:,} of its cells "
+                f"{'is' if count == 1 else 'are'} something else: {census.cite(misfits)}. Correct "
+                "them, mark them as missing with --na, or declare the column with --category."
+            )
+            return Verdict(TEXT, doubt)
+        if kind == Form.NUMBER:
+            return self._number_verdict(name, census, marks)
+        if kind == Form.DATE:
+            return self._date_verdict(name, census, orders)
+        if kind == Form.FLAG:
+            return Verdict(ColumnType(pl.Boolean()))
+        is_long = census.forms & Form.OVER_A_DAY
+        return Verdict(ColumnType(pl.Duration("us") if is_long else pl.Time()))
+
+    def _marks(self, census: Census) -> int:
+        """The decimal marks that a column of numbers is sure to use."""
+        marks = census.forms & (Form.POINT | Form.COMMA)
+        if self.separator is None and not census.forms & Form.GROUPED:
+            return marks & ~Form.POINT  # a sheet's stored numbers have points in every country
+        return marks
+
+    def _number_verdict(self, name: str, census: Census, file_marks: int) -> Verdict:
+        forms, decimal, warning = census.forms, self.options.decimal, None
+        if not forms & Form.NOT_INTEGER:
+            return Verdict(ColumnType(pl.Int64()))
+        if (forms & CURRENCIES).bit_count() > 1:
+            cited = ", ".join(census.cite(sign, 1) for sign in Form(forms & CURRENCIES))
+            return Verdict(TEXT, f"Column {name!r} mixes currencies: {cited}. Convert them to one.")
+        if 0 < census.count(Form.PERCENT) < census.count(Form.NUMBER):
+            warning = (
+                f"Only some numbers of column {name!r} have a percent sign, such as "
+                f"{census.cite(Form.PERCENT, 1)}. Only those are divided by 100."
+            )
+
+        unsure = forms & (Form.POINT_OR_THOUSANDS | Form.COMMA_OR_THOUSANDS)
+        if unsure and decimal is None:
+            own_marks = self._marks(census)
+            decimal = _MARKS.get(own_marks or file_marks)
+            cause = f"In column {name!r}, the mark in {census.cite(unsure, 1)}"
+            if decimal is None and not own_marks and (self.separator, unsure) in _CUSTOMS:
+                decimal, meaning = _CUSTOMS[self.separator, unsure]
+                other = "," if decimal == "." else "."
+                warning = f"{cause} is read as {meaning}. If not, give --decimal '{other}'."
+            elif decimal is None:
+                has_commas = file_marks & Form.COMMA or self.separator == ";"
+                if unsure & Form.COMMA_OR_THOUSANDS or has_commas:
+                    remedy = "Give --decimal '.' or --decimal ','."
+                    return Verdict(TEXT, f"{cause} may be for decimals or thousands. {remedy}")
+        return Verdict(ColumnType(pl.Float64(), decimal or "."), warning=warning)
+
+    def _date_verdict(self, name: str, census: Census, file_orders: int) -> Verdict:
+        both = Form.DAY_FIRST | Form.MONTH_FIRST
+        given = {None: 0, "dmy": Form.DAY_FIRST, "mdy": Form.MONTH_FIRST}[self.options.date_order]
+        order = census.forms & both or given or file_orders & both
+        if census.forms & both == both:
+            doubt = (
+                f"Column {name!r} has the day first in {census.cite(Form.DAY_FIRST, 1)}, and the "
+                f"month first in {census.cite(Form.MONTH_FIRST, 1)}. Write all dates one way."
+            )
+            return Verdict(TEXT, doubt)
+        if census.forms & Form.EITHER_FIRST and order in (0, both):
+            doubt = (
+                f"In column {name!r}, {census.cite(Form.EITHER_FIRST, 1)} may have the day or the "
+                "month first, and no other date tells. Give --date-order dmy or --date-order mdy."
+            )
+            return Verdict(TEXT, doubt)
+        dtype = pl.Datetime("us") if census.forms & Form.WITH_TIME else pl.Date()
+        return Verdict(ColumnType(dtype, day_first=order != Form.MONTH_FIRST))
+
+
+_DECIMALS = Form.NUMBER | Form.NOT_INTEGER
+_NO_VALUE = int(NEAR_NUMBER | Form.WORD)
+_GAP_OR_PADDED = int(Form.GAP | Form.PADDED)
+_ANY_COMMA = int(Form.COMMA | Form.COMMA_OR_THOUSANDS)
+_PLAIN_TYPES: dict[int, Plain] = {
+    Form.NUMBER: Plain(pl.Int64()),
+    _DECIMALS | Form.POINT: Plain(pl.Float64()),
+    _DECIMALS | Form.POINT_OR_THOUSANDS: Plain(pl.Float64()),
+    _DECIMALS | Form.POINT | Form.POINT_OR_THOUSANDS: Plain(pl.Float64()),
+    _DECIMALS | Form.COMMA: Plain(pl.Float64(), decimal=","),
+    _DECIMALS | Form.COMMA | Form.COMMA_OR_THOUSANDS: Plain(pl.Float64(), decimal=","),
+    Form.FLAG: Plain(pl.Boolean()),
+    Form.DATE: Plain(pl.Date()),
+    Form.DATE | Form.WITH_TIME: Plain(pl.Datetime("us")),
+}
+_MARKS: dict[int, str] = {Form.POINT: ".", Form.COMMA: ","}
+# What the programs that write each separator mean by 1,234.
+_CUSTOMS: dict[tuple[str | None, int], tuple[str, str]] = {
+    (",", Form.COMMA_OR_THOUSANDS): (".", "a thousands separator"),
+    (";", Form.COMMA_OR_THOUSANDS): (",", "a decimal comma"),
+}
+
+
+def _main_kind(census: Census) -> Form:
+    """What at least half of the cells are, or else WORD."""
+    forms = census.forms
+    kinds = [kind for kind in _KIND_NAMES if forms & kind]
+    if not kinds:
+        return Form.WORD
+    if len(kinds) == 1 and not forms & _NO_VALUE:
+        return kinds[0]
+    kind = max(kinds, key=census.count)
+    alike = kind | NEAR_NUMBER if kind == Form.NUMBER else kind
+    others = census.count((VALUE | NEAR_NUMBER | Form.WORD) & ~alike)
+    # Many measurements among more cells that say "n.d." are still no categories.
+    has_measurements = kind == Form.NUMBER and census.count(Form.POINT | Form.COMMA) >= _MANY_CELLS
+    return kind if census.count(alike) >= others or has_measurements else Form.WORD
+
+
+def _units_warning(name: str, census: Census) -> str | None:
+    """For a column in which no cell is a bare number, but most are close: 12 mg or 5 ± 1."""
+    examples = {text for form in NEAR_NUMBER for _, text in census.examples.get(form, [])}
+    are_labels = not census.forms & Form.ROUGH_NUMBER and all(map(str.isalnum, examples))  # 2nd
+    if are_labels or census.count(NEAR_NUMBER) <= census.count(Form.WORD):
+        return None
+    return (
+        f"Column {name!r} has cells such as {quoted(sorted(examples))}, so it is read as text. "
+        "If they are measurements, leave only the numbers; if not, declare it with --category."
+    )
+
+
+def check_cell_lengths(texts: list[pl.Series], lines: Ints) -> None:
+    cells = pl.concat(texts) if texts else pl.Series(dtype=pl.String)
+    if (cells.str.len_bytes() > MAX_CELL_CHARACTERS).any():
+        for place in (cells.str.len_chars() > MAX_CELL_CHARACTERS).arg_true().head(1):
+            raise long_cell_error(int(lines[place % len(lines)]))

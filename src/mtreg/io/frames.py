@@ -1,0 +1,201 @@
+"""Arrays, lists, pandas and polars behind one small set of functions."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+from scipy.sparse import issparse
+
+from mtreg.base.errors import InputError, quoted
+from mtreg.core.validation import as_targets
+from mtreg.io.large.dask_tables import is_dask
+from mtreg.io.values import as_numbers, containers_error
+from mtreg.numerics.arrays import Floats, Ints
+
+
+def is_frame(table: Any) -> bool:
+    return isinstance(table, pl.DataFrame) or is_pandas_dataframe(table)
+
+
+def as_table(X: Any) -> Any:
+    """A pandas or polars frame, or a two-dimensional array. Those are not copied."""
+    table = _as_frame_or_array(X)
+    if len(table.shape) != 2:
+        raise InputError(
+            f"X has shape {table.shape}, not (rows, columns). Reshape your data: "
+            "X.reshape(1, -1) for one row, X.reshape(-1, 1) for one column."
+        )
+    if table.shape[1] == 0:
+        raise InputError(
+            f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required. "
+            "Give at least one input column."
+        )
+    if table.shape[0] == 0:
+        raise InputError("X has no rows. Give at least one.")
+    return table
+
+
+def column_names(table: Any) -> list[str] | None:
+    """The names of a frame's columns, or of a series. None for anything without names."""
+    if is_frame(table):
+        return [str(name) for name in _listed(table.columns)]
+    if _is_series(table) and table.name not in (None, ""):
+        return [str(table.name)]
+    return None
+
+
+def input_names(table: Any) -> list[str]:
+    """The names of the inputs: x0, x1, ... for an array."""
+    return check_distinct(column_names(table) or [f"x{column}" for column in range(table.shape[1])])
+
+
+def check_distinct(names: list[str]) -> list[str]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"Several columns are named {quoted(repeated)}. Give each its own name.")
+    return names
+
+
+def target_matrix(y: Any, n_rows: int | None = None) -> tuple[Floats, list[str]]:
+    """Targets as float64 (rows, targets) with NaN in the gaps, and their names (or y0, y1, ...)."""
+    given = _as_frame_or_array(y)
+    if not given.shape:
+        raise InputError(f"This estimator requires y to be passed, but the target y is {y!r}.")
+    columns = given[:, None] if len(given.shape) == 1 else given
+    if len(columns.shape) != 2:
+        raise InputError(f"y has shape {given.shape}, not (rows,) or (rows, targets).")
+    names = column_names(given) or column_names(y) or [f"y{i}" for i in range(columns.shape[1])]
+    if is_frame(columns) or columns.dtype.kind not in "fiub":
+        Y = np.empty(columns.shape)
+        for position, name in enumerate(names):
+            Y[:, position] = as_numbers(column_values(columns, position), name)
+        columns = Y
+    refuse_infinite(columns, names)
+    return as_targets(columns, len(columns) if n_rows is None else n_rows), check_distinct(names)
+
+
+def refuse_infinite(values: Floats, names: Sequence[str]) -> None:
+    if np.isinf(values).any():
+        infinite = [
+            name for name, cells in zip(names, values.T, strict=False) if np.isinf(cells).any()
+        ]
+        raise InputError(f"Column {quoted(infinite)} holds infinity. Leave such a cell empty.")
+
+
+def is_one_dimensional(y: Any) -> bool:
+    return len(_as_frame_or_array(y).shape) == 1
+
+
+def take_rows(data: Any, rows: Ints | slice) -> Any:
+    """Rows of any X, Y, weights or groups, by position. Frames and series keep their type."""
+    if data is None:
+        return None
+    if is_pandas_dataframe(data) or is_pandas_series(data):
+        return data.iloc[rows]
+    return (data if _is_series(data) else _as_frame_or_array(data))[rows]
+
+
+def take_columns(table: Any, positions: Sequence[int]) -> Any:
+    """Some columns of a table; the table itself if those are all its columns in order."""
+    if len(positions) == table.shape[1] and list(positions) == list(range(len(positions))):
+        return table
+    if is_pandas_dataframe(table):
+        return table.take(list(positions), axis=1)
+    return table[:, list(positions)]
+
+
+def with_column_rows(table: Any, position: int, rows: Ints) -> Any:
+    """A table in which one column is replaced by its own cells at `rows`, as in a shuffle."""
+    if isinstance(table, pl.DataFrame):
+        return table.with_columns(table.to_series(position).gather(rows))
+    if is_pandas_dataframe(table):
+        changed = table.copy(deep=False)
+        changed.isetitem(position, table.iloc[:, position].array.take(rows))
+        return changed
+    changed = table.copy()
+    changed[:, position] = table[rows, position]
+    return changed
+
+
+def column_values(table: Any, position: int) -> np.ndarray:
+    """One column as an array: numbers, datetime64 (UTC if zoned), timedelta64 or Python objects."""
+    if isinstance(table, pl.DataFrame):
+        series = table.to_series(position)
+        if series.dtype.is_nested():
+            raise containers_error(series.name)
+        return series.to_numpy()
+    if not is_pandas_dataframe(table):
+        return table[:, position]
+    column = table.iloc[:, position]
+    if column.dtype.name.startswith("period"):
+        column = column.dt.to_timestamp()
+    if column.dtype.kind == "M":
+        return column.to_numpy(dtype="datetime64[us]", na_value=np.datetime64("NaT"))
+    if column.dtype.kind in "iuf" and column.hasnans:
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    return column.to_numpy()
+
+
+def is_declared_category(table: Any, position: int) -> bool:
+    """Whether the column's own type says that it holds categories."""
+    if isinstance(table, pl.DataFrame):
+        return table.to_series(position).dtype in (pl.Categorical, pl.Enum)
+    return is_pandas_dataframe(table) and table.iloc[:, position].dtype.name == "category"
+
+
+def plain_numbers(table: Any) -> np.ndarray | None:
+    """The whole table as one numeric array, or None if some column needs a closer look."""
+    if is_pandas_dataframe(table):
+        is_plain = all(dtype.kind in "fiub" for dtype in table.dtypes.tolist())
+        return table.to_numpy(dtype=np.float64, na_value=np.nan) if is_plain else None
+    if isinstance(table, pl.DataFrame):
+        dtypes = set(table.dtypes) - {pl.Boolean()}
+        if not all(dtype.is_float() or dtype.is_integer() for dtype in dtypes):
+            return None
+        table = table.to_numpy()
+    return table if table.dtype.kind in "fiub" else None
+
+
+def table_like(X: Any, values: Floats, names: Sequence[str]) -> Any:
+    """Named columns: pandas with X's index if X is pandas, otherwise polars."""
+    values = values.reshape(len(values), -1)
+    if is_pandas_dataframe(X):
+        return nw.dependencies.get_pandas().DataFrame(values, index=X.index, columns=list(names))
+    return pl.DataFrame(dict(zip(names, values.T, strict=True)))
+
+
+def _as_frame_or_array(data: Any) -> Any:
+    if type(data) is np.ndarray or is_frame(data):
+        return data
+    if issparse(data):
+        raise InputError("Sparse data is not supported. Convert it with .toarray().")
+    if is_dask(data):
+        raise InputError(
+            "This needs the table in memory. Call .compute() on it. "
+            "Dask tables can be predicted by any model, and fitted by fca."
+        )
+    if isinstance(data, Mapping):
+        raise InputError("A dictionary is not a table. Make a pandas or polars DataFrame of it.")
+    if isinstance(data, pl.LazyFrame):
+        return data.collect()
+    if nw.dependencies.is_into_dataframe(data):
+        return nw.from_native(data, eager_only=True).to_polars()
+    if np.ma.is_masked(data):
+        return np.where(data.mask, np.nan, data.data)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError("The rows differ in length. Fill each gap with None or NaN.") from error
+    # Beside text, numpy would turn the numbers and the NaN of a list into text too.
+    return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
+
+
+def _is_series(data: Any) -> bool:
+    return isinstance(data, pl.Series) or is_pandas_series(data)
+
+
+def _listed(names: Any) -> list[Any]:
+    return names if isinstance(names, list) else names.tolist()

@@ -1,0 +1,196 @@
+"""Dask arrays and frames as parts to fit on, and as things to predict lazily.
+
+The work runs on Dask's current scheduler: threads, or the cluster of the default `Client`.
+"""
+
+from collections.abc import Callable, Sequence
+from contextvars import Context
+from copy import copy
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+from mtreg.base.errors import InputError
+from mtreg.core.cluster import import_extra
+from mtreg.core.threads import using_threads
+from mtreg.core.validation import as_targets
+from mtreg.io.large.parts import Rows, part_weights
+from mtreg.io.large.remainder import Remainder, split
+from mtreg.numerics.arrays import Floats
+
+_FAN_IN = 4
+
+_Result = TypeVar("_Result")
+
+
+def is_dask(data: Any) -> bool:
+    return type(data).__module__.startswith("dask.")
+
+
+class SampledFit(NamedTuple):
+    """The arguments of `fit` on a sample, and the rest of the table."""
+
+    X: Any
+    y: Any
+    sample_weight: Floats | None
+    groups: np.ndarray | None
+    remainder: Remainder | None
+
+
+def sample_dask(X: Any, y: Any, sample_weight: Any, groups: Any, random_state: Any) -> SampledFit:
+    """Split a Dask table. The other arguments may be lazy or in memory; rows pair by position."""
+    if y is None:
+        raise InputError("y is None. Give the targets, as a Dask array or frame or in memory.")
+    sample, remainder, _ = split(_DaskParts(X, y, sample_weight, groups), random_state)
+    return SampledFit(sample.X, _named_like(y, sample.Y), sample.weights, sample.groups, remainder)
+
+
+def predict_lazily(model: Any, X: Any, shape: tuple[int, ...]) -> Any:
+    """A Dask array with the model's predictions, each of the given shape, for the rows of X."""
+    X = _whole_rows(X)
+    # A copy, since the model may be fitted again before the result is computed.
+    predict = partial(_predict_part, copy(model), shape)
+    meta = np.empty((0, *shape))
+    if _is_frame(X):
+        return X.map_partitions(predict, meta=meta)
+    return X.map_blocks(
+        predict, chunks=(X.chunks[0], *shape), drop_axis=[] if shape else [1], meta=meta
+    )
+
+
+def predict_table_lazily(model: Any, X: Any, names: Sequence[str]) -> Any:
+    """A Dask frame with the model's predictions under these names, and X's index if it has one."""
+    if not _is_frame(X):
+        predictions = model.predict(X)
+        predictions = predictions if predictions.ndim == 2 else predictions[:, None]
+        return import_extra("dask.dataframe").from_dask_array(predictions, columns=list(names))
+    predict = partial(_predict_frame_part, copy(model), list(names))
+    return X.map_partitions(predict, meta=dict.fromkeys(names, np.float64))
+
+
+class _DaskParts:
+    def __init__(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+        self._dask = import_extra("dask")
+        X = _whole_rows(X)
+        given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
+        columns = [self._cut_like(X, data, name) for name, data in given.items()]
+        self._parts = list(zip(*columns, strict=True))
+
+    def map_reduce(
+        self,
+        function: Callable[[int, Rows], _Result],
+        combine: Callable[[_Result, _Result], _Result],
+        label: str,
+    ) -> _Result:
+        delayed = self._dask.delayed
+        shared = delayed(function, traverse=False)  # sent once, not with every part
+        results = [
+            delayed(_run_part)(shared, number, *part) for number, part in enumerate(self._parts)
+        ]
+        while len(results) > 1:
+            results = [
+                delayed(_combine_parts)(combine, *results[start : start + _FAN_IN])
+                for start in range(0, len(results), _FAN_IN)
+            ]
+        if (result := results[0].compute()) is None:
+            raise InputError("X has no rows. Give at least one.")
+        return result
+
+    def _cut_like(self, X: Any, data: Any, name: str) -> list[Any]:
+        """One delayed piece of `data` for each part of X."""
+        if data is None:
+            return [None] * X.npartitions
+        if not (is_dask(data) and _may_pair(X, data := _whole_rows(data, name))):
+            lengths, array = _as_array(X).chunks[0], _as_array(data)
+            if array.ndim == 0 or len(array) != sum(lengths):
+                raise InputError(
+                    f"X has {sum(lengths):,} rows but {name} has shape {array.shape}. "
+                    "Rows pair by position."
+                )
+            data = array.rechunk((lengths, *array.shape[1:]))
+        # Left unoptimised, columns of one frame share its tasks and so its order of rows.
+        pieces = data.to_delayed(optimize_graph=False)
+        return pieces if _is_frame(data) else list(pieces.flat)
+
+
+def _is_frame(data: Any) -> bool:
+    return hasattr(type(data), "map_partitions")
+
+
+def _whole_rows(data: Any, name: str = "X") -> Any:
+    """The same data, cut between rows only."""
+    if not hasattr(type(data), "ndim") or data.ndim not in ((2,) if name == "X" else (1, 2)):
+        raise InputError(f"{name} must be a Dask array or frame of shape (rows, columns).")
+    return data if _is_frame(data) or data.ndim == 1 else data.rechunk({1: -1})
+
+
+def _may_pair(X: Any, data: Any) -> bool:
+    """Whether the parts are of equal lengths, as far as that is known without computing."""
+    if X.npartitions != data.npartitions:
+        return False
+    if _is_frame(X) or _is_frame(data):
+        return _is_frame(X) == _is_frame(data)
+    return np.array_equal(X.chunks[0], data.chunks[0], equal_nan=True)
+
+
+def _as_array(data: Any) -> Any:
+    """A Dask array whose chunks have known lengths, which may take a pass to learn."""
+    if not is_dask(data):
+        return import_extra("dask.array").from_array(np.asarray(data), chunks=-1, name=False)
+    if _is_frame(data):
+        return data.to_dask_array(lengths=True)
+    return data.copy().compute_chunk_sizes() if np.isnan(data.shape[0]) else data
+
+
+def _run_part(
+    function: Callable[[int, Rows], _Result], number: int, X: Any, y: Any, weights: Any, groups: Any
+) -> _Result | None:
+    if any(piece is not None and len(piece) != len(X) for piece in (y, weights, groups)):
+        raise InputError(
+            f"Partition {number} of X has another length than that of y, the weights or the "
+            "groups. Take them all from one frame, or repartition them alike."
+        )
+    if not len(X):
+        return None
+    rows = Rows(
+        X,
+        as_targets(y, len(X)).reshape(len(X), -1),
+        None if weights is None else part_weights(weights),
+        None if groups is None else np.asarray(groups).ravel().astype(str),
+    )
+    return _on_one_thread(function, number, rows)
+
+
+def _combine_parts(combine: Callable[[Any, Any], Any], *results: Any) -> Any:
+    present = [result for result in results if result is not None]
+    return reduce(combine, present) if present else None
+
+
+def _predict_part(model: Any, shape: tuple[int, ...], X: Any) -> Floats:
+    return _on_one_thread(model.predict, X) if len(X) else np.empty((0, *shape))
+
+
+def _predict_frame_part(model: Any, names: list[str], X: Any) -> Any:
+    return type(X)(_predict_part(model, (len(names),), X), index=X.index, columns=names)
+
+
+def _on_one_thread(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Dask runs tasks side by side. A fresh context sheds the threads that the caller allowed."""
+
+    def run() -> _Result:
+        with using_threads(1):
+            return function(*arguments)
+
+    return Context().run(run)
+
+
+def _named_like(y: Any, Y: Floats) -> Any:
+    """Sampled targets with the names and dimensions of y."""
+    is_series = np.ndim(y) == 1
+    names = [getattr(y, "name", None)] if is_series else getattr(y, "columns", None)
+    if names is None or (is_dask(y) and not _is_frame(y)) or list(names) == [None]:
+        return Y[:, 0] if is_series else Y
+    frame = pl.DataFrame(Y, schema=[str(name) for name in names], orient="row")
+    return frame.to_series() if is_series else frame

@@ -1,0 +1,139 @@
+"""The cells of a large table that are not in its sample, and how to pass over them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+from sklearn.utils import check_array
+
+from mtreg.base.errors import InputError
+from mtreg.core.params import draw_seed
+from mtreg.io.large.parts import Parts, Rows
+from mtreg.io.large.sampling import Lottery, counted_cells, merge
+from mtreg.numerics.arrays import Bools, Floats, Ints
+
+_Result = TypeVar("_Result")
+_finite_numbers = partial(check_array, dtype=[np.float64, np.float32], input_name="X")
+
+
+class Batch(NamedTuple):
+    """What one part adds to the sample, ready to be summed."""
+
+    X: Floats
+    Y: Floats  # NaN in the gaps, and in the cells that the sample holds
+    weights: Floats  # on the scale where the sample's have mean 1
+    is_held_out: Bools
+
+
+@dataclass(frozen=True)
+class _HoldOut:
+    """The rows that go with held-out rows of the sample: those of their groups, or as late."""
+
+    groups: np.ndarray | None = None
+    start: Any = None
+
+    @classmethod
+    def beside(cls, sample: Rows, training: Ints) -> Self:
+        if len(training) == len(sample.Y):
+            return cls()
+        groups, time = sample.groups, sample.time
+        return cls(
+            None if groups is None else np.setdiff1d(groups, groups[training]),
+            None if time is None else np.delete(time, training).min(),
+        )
+
+    def covers(self, rows: Rows) -> Bools:
+        is_covered = np.zeros(len(rows.Y), dtype=bool)
+        if self.groups is not None and rows.groups is not None:
+            is_covered |= np.isin(rows.groups, self.groups)
+        if self.start is not None:
+            is_covered |= rows.time >= self.start
+        return is_covered
+
+
+@dataclass(frozen=True)
+class _Sieve:
+    """Finds the remainder in a part. It is small, to be sent to workers."""
+
+    lottery: Lottery
+    limits: Floats
+    encode: Callable[[Any], Any] = _finite_numbers
+    barred: _HoldOut = _HoldOut()  # from the whole fit
+    held_out: _HoldOut = _HoldOut()  # from its tuning
+    mean_weight: float = 1.0
+
+    def batch(self, number: int, rows: Rows) -> Batch:
+        is_left = counted_cells(rows) & (self.lottery.keys(number, rows)[:, None] >= self.limits)
+        kept = np.flatnonzero(is_left.any(axis=1) & ~self.barred.covers(rows))
+        rows = rows._replace(Y=np.where(is_left, rows.Y, np.nan)).take(kept)
+        X = self.encode(rows.X) if len(kept) else np.empty((0, 0))
+        weights = np.ones(len(kept)) if rows.weights is None else rows.weights / self.mean_weight
+        return Batch(X, rows.Y, weights, self.held_out.covers(rows))
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """A fit takes this beside the rows of `sample`, in their order."""
+
+    parts: Parts
+    sample: Rows
+    sieve: _Sieve
+
+    @property
+    def sampled_shares(self) -> Floats:
+        """About what share of each target's measured cells is in the sample; exactly 1 if all."""
+        return self.sieve.limits
+
+    def for_rows(self, training: Ints | None) -> Self:
+        """For a fit on these rows of the sample, without what would give the others away."""
+        if training is None:
+            return self
+        sieve = replace(self.sieve, barred=_HoldOut.beside(self.sample, training))
+        return replace(self, sample=self.sample.take(training), sieve=sieve)
+
+    def encoded_by(self, encode: Callable[[Any], Any]) -> Self:
+        """`encode` turns the X of a part into finite numbers."""
+        return replace(self, sieve=replace(self.sieve, encode=encode))
+
+    def map_reduce(
+        self,
+        function: Callable[[Batch], _Result],
+        combine: Callable[[_Result, _Result], _Result],
+        training: Ints,
+    ) -> _Result:
+        """One pass, for a fit that tunes itself on the sample's rows other than `training`."""
+        weights = self.sample.weights
+        sieve = replace(
+            self.sieve,
+            held_out=_HoldOut.beside(self.sample, training),
+            mean_weight=1.0 if weights is None else float(weights.mean()),
+        )
+        return self.parts.map_reduce(partial(_apply, function, sieve), combine, "Summing parts")
+
+
+def sums_remainder(regressor: Any) -> bool:
+    """Whether a method can learn from a table that it sees only as a sample and a `Remainder`."""
+    return hasattr(regressor, "_fit_sample") and hasattr(regressor, "random_state")
+
+
+class Split(NamedTuple):
+    sample: Rows
+    remainder: Remainder | None  # None if the sample is the whole table
+    n_rows: int
+
+
+def split(parts: Parts, random_state: Any) -> Split:
+    """Draw the sample, in one pass."""
+    lottery = Lottery(draw_seed(random_state))
+    drawn = parts.map_reduce(lottery.draw, merge, "Sampling parts")
+    sample = drawn.sample()
+    if not len(sample.Y):
+        raise InputError("No row has a measured target and a weight above 0. Check those columns.")
+    remainder = Remainder(parts, sample, _Sieve(lottery, drawn.limits))
+    return Split(sample, remainder if (drawn.limits < 1).any() else None, drawn.n_rows_seen)
+
+
+def _apply(function: Callable[[Batch], _Result], sieve: _Sieve, number: int, rows: Rows) -> _Result:
+    return function(sieve.batch(number, rows))

@@ -1,0 +1,113 @@
+"""What a reader is told, and what it returns."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from mtreg.base.errors import InputError
+from mtreg.core.params import check_choice, check_int
+from mtreg.numerics.arrays import Floats, Ints
+
+_SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a file. None leaves the choice to the file itself; see `read_table`."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None
+    na: str | float | Sequence[str | float] | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        separator = self.separator
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise InputError(f"--sep takes one character, 'tab' or 'space', not {self.sep!r}.")
+        if self.decimal is not None:
+            check_choice("--decimal", self.decimal, (".", ","))
+        if self.date_order is not None:
+            check_choice("--date-order", self.date_order, ("dmy", "mdy"))
+        check_int("--header-row", self.header_row, low=0, optional=True)
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise InputError(
+                    f"There is no encoding {self.encoding!r}. Give --encoding a name such as "
+                    "utf-8, cp1252 or shift_jis."
+                ) from None
+
+    @property
+    def separator(self) -> str | None:
+        return None if self.sep is None else _SEPARATOR_NAMES.get(self.sep.lower(), self.sep)
+
+    @property
+    def missing_codes(self) -> list[str]:
+        if self.na is None:
+            return []
+        codes = [self.na] if isinstance(self.na, str | int | float) else self.na
+        return [str(code).strip() for code in codes]
+
+
+@dataclass(frozen=True)
+class LoadedTable:
+    """A table, or one batch of it, with what is known about its place in the file."""
+
+    frame: pl.DataFrame
+    lines: Ints  # each row's line in the file, or its row in the sheet, from 1
+    name: str
+    targets: tuple[str, ...] = ()  # those that the file or the data set declares
+    # Columns left as text because reading them would be a guess, each with cause and remedy.
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    kept: pl.DataFrame = field(default_factory=pl.DataFrame)  # the `keep` columns, as written
+
+    def check(self, columns: Iterable[str]) -> None:
+        """Refuse to go on with a column that is in doubt or infinite. Others may be ignored."""
+        for fault in self.faults(columns):
+            raise InputError(fault)
+
+    def faults(self, columns: Iterable[str]) -> Iterator[str]:
+        """Why some of these columns cannot be used, each with its remedy."""
+        for name in columns:
+            if name in self.doubts:
+                yield self.doubts[name]
+            column = self.frame[name]
+            if column.dtype.is_float() and np.isinf(values := column.to_numpy()).any():
+                yield (
+                    f"Line {self.lines[np.isinf(values).argmax()]} has an infinite value in "
+                    f"{name!r}. Correct it, or mark it as missing with --na inf --na -inf."
+                )
+
+    def numbers(self, columns: Iterable[str]) -> pl.DataFrame:
+        """These columns as Float64, or an error that names a cell which is no number."""
+        columns = list(columns)
+        self.check(columns)
+        return pl.DataFrame([self._as_numbers(self.frame[column]) for column in columns])
+
+    def weights(self, column: str) -> Floats:
+        """A column of row weights, or an error that names a line with an unusable one."""
+        weights = self.numbers([column]).to_series().to_numpy()
+        for row in np.flatnonzero(~(weights >= 0))[:1]:
+            raise InputError(
+                f"The weight in {column!r} is empty or negative on line {self.lines[row]}. "
+                "Use 0 to leave a row out."
+            )
+        return weights
+
+    def _as_numbers(self, column: pl.Series) -> pl.Series:
+        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            return column.cast(pl.Float64)
+        text = column.cast(pl.String)  # a declared category may have numbers as its labels
+        numbers = text.cast(pl.Float64, strict=False)
+        for row in (numbers.is_null() & text.is_not_null()).arg_true().head(1):
+            raise InputError(
+                f"Column {column.name!r} must hold numbers, but line {self.lines[row]} has "
+                f"{text[row][:40]!r}. Choose another column, or mark such cells missing with --na."
+            )
+        return numbers

@@ -1,0 +1,195 @@
+"""Reading a table from a text file, a workbook, Parquet or ARFF. See docs/files.md."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mtreg.base.errors import DataWarning, InputError, quoted, suggestion
+from mtreg.base.limits import check_target_count
+from mtreg.io import datasets
+from mtreg.io.files.arff import is_arff, read_arff
+from mtreg.io.files.columns import read_grid
+from mtreg.io.files.decoding import DAMAGED_ARCHIVE, Source, read_lines
+from mtreg.io.files.delimited import TextGrid
+from mtreg.io.files.parquet import is_parquet, read_parquet
+from mtreg.io.files.request import Request
+from mtreg.io.files.workbook import is_workbook, open_sheet
+from mtreg.io.loaded import LoadedTable as LoadedTable
+from mtreg.io.loaded import ReadOptions as ReadOptions
+from mtreg.io.names import find_column
+
+_Path = str | os.PathLike[str]
+_Codes = str | float | Sequence[str | float]
+
+
+def read_table(
+    source: _Path,
+    *,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header_row: int | None = None,
+    na: _Codes | None = None,
+    date_order: str | None = None,
+) -> pl.DataFrame:
+    """Read a text table, a workbook, a Parquet or ARFF file, or "dataset:NAME".
+
+    The options are needed only where the file is ambiguous. A column that could be read only
+    by guessing stays text, with a `DataWarning` that names its cells and the remedy.
+
+    Parameters
+    ----------
+    sep : one character, "tab", or "space" for runs of spaces.
+    decimal : "." or ",". It settles cells such as 1,234.
+    encoding : any name that Python knows, such as "shift_jis".
+    sheet : the name of a workbook's sheet.
+    header_row : the line of the column names, from 1. 0 says that there are none.
+    na : one or more further spellings of a missing value, such as -200.
+    date_order : "dmy" or "mdy". It settles dates such as 01/02/2024.
+    """
+    options = ReadOptions(
+        sep=sep,
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        header_row=header_row,
+        na=na,
+        date_order=date_order,
+    )
+    table = load_table(source, options)
+    for doubt in table.doubts.values():
+        warnings.warn(f"{doubt} For now it is read as text.", DataWarning, stacklevel=2)
+    return table.frame
+
+
+def read_xy(
+    source: _Path, targets: str | Iterable[str] | None = None, **options: Any
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Read a table as its inputs and its targets. The options are those of `read_table`.
+
+    MEKA files and "dataset:NAME" know their targets. A column that could be read only by
+    guessing is an `InputError` here, since every column is going to be used.
+    """
+    table = load_table(source, ReadOptions(**options))
+    columns = table.frame.columns
+    wanted = (
+        [targets] if isinstance(targets, str) else table.targets if targets is None else targets
+    )
+    names = list(dict.fromkeys(find_column(str(name), columns) for name in wanted))
+    if not names:
+        raise InputError(
+            f"Name the targets, as in targets=[...]. The columns are {quoted(columns)}."
+        )
+    check_target_count(len(names))
+    Y = table.numbers(names)
+    table.check(columns)
+    if len(names) == len(columns):
+        raise InputError("Every column is a target. Leave at least one as an input.")
+    return pl.DataFrame([column for column in table.frame if column.name not in names]), Y
+
+
+def load_table(
+    source: _Path,
+    options: ReadOptions | None = None,
+    *,
+    as_text: Iterable[str] = (),
+    keep: Iterable[str] = (),
+) -> LoadedTable:
+    """The whole table. `as_text` columns stay text; `keep` columns also come as written."""
+    batches = list(_read(source, options, as_text, keep, is_whole=True))
+    return replace(
+        batches[0],
+        frame=pl.concat([batch.frame for batch in batches]),
+        lines=np.concatenate([batch.lines for batch in batches]),
+        kept=pl.concat([batch.kept for batch in batches]),
+    )
+
+
+def read_batches(
+    source: _Path,
+    options: ReadOptions | None = None,
+    *,
+    as_text: Iterable[str] = (),
+    keep: Iterable[str] = (),
+) -> Iterator[LoadedTable]:
+    """What `load_table` returns, in pieces and in bounded memory (a workbook is read whole).
+
+    A text file is read twice, since a column's type comes from all its rows.
+    """
+    return _read(source, options, as_text, keep, is_whole=False)
+
+
+def _read(
+    source: _Path,
+    options: ReadOptions | None,
+    as_text: Iterable[str],
+    keep: Iterable[str],
+    *,
+    is_whole: bool,
+) -> Iterator[LoadedTable]:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"Give the name of a file, or dataset:NAME, not a {type(source).__name__}."
+        )
+    is_dataset = isinstance(source, str) and source.lower().startswith(datasets.PREFIX)
+    dataset = datasets.find_dataset(str(source)) if is_dataset else None
+    path = datasets.dataset_path(dataset.name) if dataset else _at_home(source)
+    name = dataset.name if dataset else Path(path.name.removesuffix(".gz")).stem
+    request = Request(name, options or ReadOptions(), tuple(as_text), tuple(keep), is_whole)
+    try:
+        for batch in _read_file(Source(path), request):
+            yield _with_last_as_targets(batch, dataset.n_targets) if dataset else batch
+    except DAMAGED_ARCHIVE:
+        raise InputError(f"{str(path)!r} is damaged or cut short. Copy or save it again.") from None
+    except OSError as error:
+        raise InputError(_cannot_open(path, error)) from None
+    except InputError as error:
+        raise InputError(f"{path.name!r}: {error}") from None
+
+
+def _read_file(source: Source, request: Request) -> Iterator[LoadedTable]:
+    """The contents tell the format, since extensions are often wrong."""
+    if is_parquet(source):
+        return read_parquet(source, request)
+    if is_workbook(source):
+        return read_grid(open_sheet(source, request.options), request)
+    if source.path.suffix.lower() == ".mtr":
+        raise InputError("The file is a model, not a table. `mtreg explain` shows what it holds.")
+    source.check_size()
+    start = next(read_lines(source, request.options.encoding), None)
+    if start is None:
+        raise InputError("The file is empty. Export or copy it again.")
+    if is_arff(start):
+        return read_arff(source, request)
+    return read_grid(TextGrid(source, request.options, start), request)
+
+
+def _at_home(path: _Path) -> Path:
+    return Path(path).expanduser() if Path(path).parts[:1] == ("~",) else Path(path)
+
+
+def _with_last_as_targets(table: LoadedTable, count: int) -> LoadedTable:
+    targets = tuple(table.frame.columns[-count:])
+    return replace(table, frame=table.frame.with_columns(table.numbers(targets)), targets=targets)
+
+
+def _cannot_open(path: Path, error: OSError) -> str:
+    if isinstance(error, IsADirectoryError):
+        return f"{str(path)!r} is a folder. Give the name of a file."
+    if not isinstance(error, FileNotFoundError):
+        return (
+            f"Cannot read {str(path)!r}: {error.strerror or error}. Check the file and its rights."
+        )
+    if path.parts and path.parts[0] in ("http:", "https:"):
+        return "mtreg reads files on this machine. Download the table first."
+    beside = [file.name for file in path.parent.glob("*.*")]
+    hint = suggestion(path.name, beside)
+    hint = hint if hint.startswith("Did you") else "Check the name and the folder."
+    return f"There is no file {str(path)!r}. {hint}"

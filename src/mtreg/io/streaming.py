@@ -1,0 +1,126 @@
+"""A file that may not fit in memory, as a sample to hold and a remainder to pass over."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import starmap
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+import polars as pl
+
+from mtreg.base.errors import InputError
+from mtreg.core.fold_plans import typed_times
+from mtreg.core.progress import track
+from mtreg.io.frames import target_matrix
+from mtreg.io.large.parts import Rows
+from mtreg.io.large.remainder import Split, split
+from mtreg.io.loaded import LoadedTable
+
+LEAST_BYTES_TO_STREAM = 100 * 10**6
+_PART_CELLS = 4_000_000
+_LEAST_PART_ROWS = 4096
+
+_Result = TypeVar("_Result")
+_Roles = TypeVar("_Roles", bound="Roles")
+
+
+class Roles(Protocol):
+    """What the columns are for, under the table's own spelling."""
+
+    @property
+    def inputs(self) -> Sequence[str]: ...
+    @property
+    def targets(self) -> Sequence[str]: ...
+    @property
+    def weight(self) -> str | None: ...
+    @property
+    def group(self) -> str | None: ...
+    @property
+    def time(self) -> str | None: ...
+
+
+def is_worth_streaming(source: str) -> bool:
+    """Whether this is a large file. A pipe is not, as it can be read only once."""
+    try:
+        path = Path(source).expanduser()
+        return path.is_file() and path.stat().st_size >= LEAST_BYTES_TO_STREAM
+    except (OSError, RuntimeError):
+        return False  # reading it will say what is wrong
+
+
+def sample_file(
+    read: Callable[[], Iterable[LoadedTable]],
+    assign_roles: Callable[[LoadedTable], _Roles],
+    random_state: Any,
+) -> tuple[Split, _Roles]:
+    """Draw the sample. `read` starts a pass over the file; `assign_roles` sees its first batch."""
+    parts = _FileParts(read, assign_roles)
+    drawn = split(parts, random_state)
+    assert parts.roles is not None  # a reader refuses a file without rows
+    return drawn, parts.roles
+
+
+@dataclass
+class _FileParts(Generic[_Roles]):
+    read: Callable[[], Iterable[LoadedTable]]
+    assign_roles: Callable[[LoadedTable], _Roles]
+    roles: _Roles | None = None
+    n_rows: int | None = None  # known after the first pass
+    n_parts: int | None = None
+
+    def map_reduce(
+        self,
+        function: Callable[[int, Rows], _Result],
+        combine: Callable[[_Result, _Result], _Result],
+        label: str,
+    ) -> _Result:
+        parts = enumerate(track(self._parts(), label, self.n_parts))
+        return reduce(combine, starmap(function, parts))
+
+    def _parts(self) -> Iterator[Rows]:
+        n_rows = n_parts = 0
+        for part in _evenly_cut(self.read()):
+            self.roles = self.roles or self.assign_roles(part)
+            yield _as_rows(part, self.roles, start=n_rows)
+            n_rows, n_parts = n_rows + part.frame.height, n_parts + 1
+        if self.n_rows not in (None, n_rows):
+            raise InputError("The file changed while it was being read. Fit on a copy of it.")
+        self.n_rows, self.n_parts = n_rows, n_parts
+
+
+def _evenly_cut(batches: Iterable[LoadedTable]) -> Iterator[LoadedTable]:
+    """Parts of one height, so that the file's format changes nothing in the result."""
+    held: LoadedTable | None = None
+    for batch in batches:
+        if held is not None:
+            frame = pl.concat([held.frame, batch.frame], rechunk=False)
+            batch = replace(batch, frame=frame, lines=np.concatenate([held.lines, batch.lines]))
+        held, height = batch, max(_PART_CELLS // batch.frame.width, _LEAST_PART_ROWS)
+        while held.frame.height > height:
+            yield replace(held, frame=held.frame[:height], lines=held.lines[:height])
+            held = replace(held, frame=held.frame[height:], lines=held.lines[height:])
+    if held is not None:
+        yield held
+
+
+def _as_rows(part: LoadedTable, roles: Roles, start: int) -> Rows:
+    part.check([*roles.inputs, *filter(None, [roles.time])])
+    groups = None if roles.group is None else part.frame[roles.group].cast(pl.String)
+    return Rows(
+        part.frame[list(roles.inputs)],
+        target_matrix(part.numbers(roles.targets))[0],
+        None if roles.weight is None else part.weights(roles.weight),
+        None if groups is None else groups.to_numpy().astype(str),
+        None if roles.time is None else _times(part, roles.time),
+        np.column_stack([start + np.arange(part.frame.height), part.lines]),
+    )
+
+
+def _times(part: LoadedTable, name: str) -> np.ndarray:
+    column = part.frame[name]
+    for row in column.is_null().arg_true().head(1):
+        raise InputError(f"The time is empty on line {part.lines[row]}. Fill it in, or drop it.")
+    times = column.to_numpy()
+    return typed_times(times.tolist()) if times.dtype == object else times

@@ -1,0 +1,148 @@
+"""The cells of one column, as numbers, yes-or-no flags, moments in time or categories."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from narwhals.dependencies import get_pandas
+
+from mtreg.base.errors import InputError, quoted
+from mtreg.numerics.arrays import Floats, Ints
+
+GAP = -1
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_SECOND = np.timedelta64(1, "s")
+
+
+class CellTypeError(InputError, TypeError):
+    """A cell that holds a list or the like. scikit-learn's users expect a TypeError for it."""
+
+
+def containers_error(name: str) -> CellTypeError:
+    return CellTypeError(
+        f"Column {name!r} holds lists or other containers. Each cell of the argument must be a "
+        "string, a date or a number."
+    )
+
+
+class Cells(NamedTuple):
+    """A column as its distinct cells, so that each is looked at only once."""
+
+    distinct: list[Any]  # without the empty ones
+    codes: Ints  # for each row its place in `distinct`, or GAP
+
+    def counts(self) -> Ints:
+        return np.bincount(self.codes[self.codes != GAP], minlength=len(self.distinct))
+
+    def spread(self, values: Any, gap: Any) -> np.ndarray:
+        """One value per distinct cell becomes one per row."""
+        return np.array([*values, gap])[self.codes]
+
+
+def distinct_cells(values: np.ndarray, name: str) -> Cells:
+    cells = values.astype("datetime64[us]" if values.dtype.kind == "M" else values.dtype).tolist()
+    try:
+        code_of = dict.fromkeys(cells, GAP)
+    except TypeError as error:
+        raise containers_error(name) from error
+    distinct = [cell for cell in code_of if not _is_empty(cell)]
+    code_of.update(zip(distinct, range(len(distinct)), strict=True))
+    return Cells(distinct, np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells)))
+
+
+def as_numbers(values: np.ndarray, name: str) -> Floats:
+    """NaN in the gaps. A duration or a time of day counts in seconds."""
+    if values.dtype.kind in "fiub":
+        return values.astype(np.float64, copy=False)
+    if values.dtype.kind == "m":
+        return values / _SECOND
+    if values.dtype.kind == "c":
+        raise InputError(f"Complex data not supported. Split column {name!r} into two.")
+    return _convert(values, name, number_of, "numbers")
+
+
+def as_flags(values: np.ndarray, name: str) -> Floats:
+    """1 for true, 0 for false, NaN in the gaps."""
+    if values.dtype.kind == "b":
+        return values.astype(np.float64)
+    return _convert(values, name, flag_of, "true or false")
+
+
+def as_seconds(values: np.ndarray, name: str) -> Floats:
+    """Dates as seconds since 1970, NaN in the gaps."""
+    if values.dtype.kind == "M":
+        return (values.astype("datetime64[us]") - np.datetime64(0, "us")) / _SECOND
+    return _convert(values, name, seconds_of, "dates such as 2024-12-31")
+
+
+def number_of(cell: Any) -> float | None:
+    if isinstance(cell, str):
+        return float(cell) if _NUMBER.fullmatch(cell.strip()) else None
+    if isinstance(cell, Real | Decimal | np.bool_):
+        return float(cell)
+    if isinstance(cell, time):
+        cell = datetime.combine(date.min, cell, tzinfo=None) - datetime.min
+    return cell.total_seconds() if isinstance(cell, timedelta) else None
+
+
+def seconds_of(cell: Any) -> float | None:
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("datetime64[us]").item()
+    if isinstance(cell, str) and _ISO_DATE.match(cell.strip()):
+        try:
+            cell = datetime.fromisoformat(cell.strip())
+        except ValueError:
+            return None
+    if isinstance(cell, datetime):
+        return (cell if cell.tzinfo else cell.replace(tzinfo=UTC)).timestamp()
+    return seconds_of(datetime.combine(cell, time())) if isinstance(cell, date) else None
+
+
+def level_of(cell: Any) -> str:
+    """A cell's name as a category: 1, 1.0 and "1" share one."""
+    if isinstance(cell, bool | np.bool_):
+        return str(cell).lower()
+    if isinstance(cell, Real | Decimal) and not isinstance(cell, Integral):
+        return str(int(float(cell)) if float(cell).is_integer() else float(cell))
+    return str(cell).strip()
+
+
+def plain_spelling(level: str) -> str:
+    """What "north", "NORTH" and "North." share. In short labels, such as Co and CO, case counts."""
+    plain = " ".join(unicodedata.normalize("NFKC", level).removesuffix(".").split())
+    return plain.casefold() if len(plain) > 2 else plain
+
+
+def flag_of(cell: Any) -> float | None:
+    flag = _FLAGS.get(level_of(cell).lower(), number_of(cell))
+    return flag if flag in (0, 1) else None
+
+
+def _is_empty(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell.strip()
+    pandas = get_pandas()
+    # NaN and NaT, of whatever type, differ from themselves.
+    return cell is None or (pandas is not None and cell is pandas.NA) or bool(cell != cell)
+
+
+def _convert(
+    values: np.ndarray, name: str, convert: Callable[[Any], float | None], expected: str
+) -> Floats:
+    cells = distinct_cells(values, name)
+    converted = [convert(cell) for cell in cells.distinct]
+    misfits = [cell for cell, value in zip(cells.distinct, converted, strict=True) if value is None]
+    if misfits:
+        raise InputError(
+            f"Column {name!r} should hold {expected}, but has {quoted(misfits, most=5)}. "
+            "Correct those cells, or leave them empty."
+        )
+    return cells.spread(converted, math.nan)

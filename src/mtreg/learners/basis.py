@@ -1,0 +1,160 @@
+"""Ridge regression on radial basis functions: all rows at once, or summed over blocks of rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from mtreg.core.problem import Problem
+from mtreg.core.threads import parallel_map
+from mtreg.learners.tuned_ridge import fit_ridge
+from mtreg.numerics.arrays import Floats, Ints, row_blocks
+from mtreg.numerics.kernels import KERNELS, kernel_matrix, lift_centers, lift_rows, whitener
+from mtreg.numerics.moments import Moments, NormalEquations
+from mtreg.numerics.search import descend
+from mtreg.predictors.scaling import Scaler
+
+BLOCK_ROWS = 4096  # long enough for the symmetric product to run at full speed
+_CACHED_ROWS = 256  # short enough for the kernel's passes to stay in the cache
+_COLUMN_MULTIPLE = 8  # the product is quickest on whole vector registers
+_FARTHEST = 1e9  # in widths; the square of a wild value must not overflow float32
+_MOST_ROWS_IN_FLOAT64 = 20_000
+PENALTIES = np.logspace(-8, 4, 25)
+_RELATIVE_PENALTIES = np.logspace(-12, 1, 14)
+_FIRST_FROM_THE_TOP = 6
+
+
+def precision_for(n_rows: int) -> DTypeLike:
+    """Products in float32 take half the time. Their sums over blocks are always float64."""
+    return np.float32 if n_rows > _MOST_ROWS_IN_FLOAT64 else np.float64
+
+
+class BasisFit(NamedTuple):
+    basis: "Basis"
+    coef: Floats  # (features, targets)
+    intercept: Floats
+    penalties: Floats
+    held_out: Floats
+
+    def predict(self, X: Floats) -> Floats:
+        return self.basis.features(X) @ self.coef + self.intercept
+
+    @property
+    def linear_coef(self) -> Floats:
+        """(inputs, targets): the coefficients on the inputs themselves."""
+        if not self.basis.linear:
+            return np.zeros((len(self.basis.metric), len(self.intercept)))
+        return self.basis.linear * self.coef[len(self.basis.centers) :]
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The features k(x ∘ metric, centre ∘ metric), followed by `linear` times x if that is not 0.
+
+    A whitened basis penalises the function's norm in the kernel's space, not its coefficients.
+    """
+
+    kernel: str
+    centers: Floats
+    metric: Floats
+    whitened: bool = False
+    linear: float = 0.0
+
+    @property
+    def n_features(self) -> int:
+        return len(self.centers) + (len(self.metric) if self.linear else 0)
+
+    def features(self, X: Floats, dtype: DTypeLike = np.float64, spare: int = 0) -> Floats:
+        """The features of some rows, with `spare` further columns for the caller to fill."""
+        n_centers = len(self.centers)
+        centers = np.zeros((len(self._lifted), self.n_features + spare), dtype)
+        centers[:, :n_centers] = self._lifted
+        rows = lift_rows(np.clip(X * self.metric, -_FARTHEST, _FARTHEST)).astype(dtype, copy=False)
+        features = np.empty((len(X), centers.shape[1]), dtype)
+        for block in row_blocks(len(X), _CACHED_ROWS):
+            KERNELS[self.kernel](np.matmul(rows[block], centers, out=features[block]))
+        if self.linear:
+            features[:, n_centers : self.n_features] = self.linear * X
+        return features
+
+    def fit(self, problem: Problem, penalties: Floats = PENALTIES) -> BasisFit:
+        """Fit all rows at once, with each target's penalty chosen as in `fit_ridge`."""
+        design = self.features(problem.X)
+        if not self.whitened:
+            return BasisFit(self, *fit_ridge(design, problem, penalties))
+        whiten = whitener(self.roughness)
+        fit = fit_ridge(design @ whiten, problem, penalties)
+        return BasisFit(self, whiten @ fit.coef, fit.intercept, fit.penalties, fit.held_out)
+
+    def moments(
+        self, problem: Problem, rows: Ints, dtype: DTypeLike, scaler: Scaler | None = None
+    ) -> Moments:
+        """The sums over some rows, without gaps. A `scaler` standardises X a block at a time."""
+        n_features = self.n_features
+        n_columns = n_features + 1 + problem.n_targets
+        spare = n_columns - n_features + -n_columns % _COLUMN_MULTIPLE
+
+        def sum_block(block: slice) -> Moments:
+            chosen = rows[block]
+            X = problem.X[chosen] if scaler is None else scaler.transform(problem.X[chosen])
+            augmented = self.features(X, dtype, spare)
+            augmented[:, n_features:] = 1
+            augmented[:, n_features + 1 : n_columns] = problem.Y[chosen]
+            return Moments.of(augmented, problem.weights[chosen], n_features)
+
+        total = Moments.zeros(n_features, problem.n_targets)
+        for part in parallel_map(sum_block, list(row_blocks(len(rows), BLOCK_ROWS))):
+            total.add(part)
+        return total
+
+    def validate(
+        self, training: Moments, validation: Problem, penalty: float | None, dtype: DTypeLike
+    ) -> BasisFit:
+        """Solve summed moments, with the penalty that best predicts rows which they leave out."""
+        equations = NormalEquations(training, self.roughness, dtype)
+        design = self.features(validation.X, dtype)
+
+        def attempt(tried: float) -> tuple[float, BasisFit]:
+            coef, intercept = equations.solve(tried)
+            held_out = design @ coef.astype(dtype) + intercept
+            fit = BasisFit(self, coef, intercept, np.full(len(intercept), tried), held_out)
+            return validation.loss(held_out), fit
+
+        if penalty is not None:
+            return attempt(penalty)[1]
+        penalties = equations.scale * _RELATIVE_PENALTIES
+        # Much smaller ones would vanish beside the rounding, and all give the same fit.
+        usable = [*penalties[:-1][penalties[:-1] > equations.rounding / 10], penalties[-1]]
+        return descend(attempt, usable, start=max(0, len(usable) - _FIRST_FROM_THE_TOP))[1]
+
+    def leave_one_out(
+        self, fit: BasisFit, moments: Moments, rows: Problem, dtype: DTypeLike
+    ) -> Floats:
+        """Some of the rows that `fit` was solved on, each predicted by the fit without it."""
+        features = self.features(rows.X)
+        fitted = features @ fit.coef + fit.intercept
+        equations = NormalEquations(moments, self.roughness, dtype)
+        leverages = rows.weights * equations.leverages(features, fit.penalties[0])
+        pull = leverages / np.maximum(1 - leverages, 1e-6)
+        return fitted - pull[:, None] * np.nan_to_num(rows.Y - fitted)
+
+    def refit(self, fit: BasisFit, everything: Moments, dtype: DTypeLike) -> BasisFit:
+        """A validated fit solved again on all rows. It keeps its held-out predictions."""
+        equations = NormalEquations(everything, self.roughness, dtype)
+        coef, intercept = equations.solve(fit.penalties[0])
+        return fit._replace(coef=coef, intercept=intercept)
+
+    @cached_property
+    def roughness(self) -> Floats:
+        """P in the penalty cᵀPc."""
+        roughness = np.eye(self.n_features)
+        if self.whitened:
+            scaled = self.centers * self.metric
+            roughness[: len(scaled), : len(scaled)] = kernel_matrix(self.kernel, scaled, scaled)
+        return roughness
+
+    @cached_property
+    def _lifted(self) -> Floats:
+        return lift_centers(self.centers * self.metric)

@@ -1,0 +1,198 @@
+"""Bagged trees, random forests and extra trees, with held-out predictions from the same trees.
+
+`max_features` is as in scikit-learn: a count, a share, "sqrt", "log2", or None for all inputs.
+`leaf_size` is the least number of distinct rows in a leaf.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from mtreg.core.problem import Fit, Problem
+from mtreg.core.threads import parallel_map
+from mtreg.learners.growing import Grower, GrownTree
+from mtreg.numerics.arrays import Ints, measured_mean
+from mtreg.predictors.primitives import SideBySide
+
+MaxFeatures = int | float | str | None
+
+_TREES_PER_TASK = 10
+# Trees that leave a fold out also make the model, if each row trains at least this share of them.
+_LEAST_TRAINING_SHARE = 0.65
+_LEAST_TREES_PER_FOLD = 8
+
+
+def bagged_trees(
+    problem: Problem,
+    *,
+    n_trees: int = 100,
+    max_features: MaxFeatures = None,
+    leaf_size: int = 3,
+    row_share: float = 1.0,
+) -> Fit:
+    """Trees on bootstrap samples, each of `row_share` times the rows."""
+    recipe = _Recipe("best", n_trees, max_features, leaf_size, row_share)
+    return _fit_with_gaps(problem, partial(_fit, recipe=recipe))
+
+
+def random_forest(
+    problem: Problem,
+    *,
+    n_trees: int = 100,
+    max_features: MaxFeatures = 1 / 3,
+    leaf_size: int = 2,
+    row_share: float = 1.0,
+) -> Fit:
+    """Bagged trees that see a random subset of the inputs at each split."""
+    return bagged_trees(
+        problem,
+        n_trees=n_trees,
+        max_features=max_features,
+        leaf_size=leaf_size,
+        row_share=row_share,
+    )
+
+
+def extra_trees(
+    problem: Problem,
+    *,
+    n_trees: int = 100,
+    max_features: MaxFeatures = None,
+    leaf_size: int = 1,
+    row_share: float = 0.85,
+) -> Fit:
+    """Trees with random thresholds, each on `row_share` of the rows, drawn without replacement.
+
+    Every row is left out equally often, give or take one tree.
+    """
+    recipe = _Recipe("random", n_trees, max_features, leaf_size, row_share)
+    return _fit_with_gaps(problem, partial(_fit, recipe=recipe))
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    splitter: str
+    n_trees: int
+    max_features: MaxFeatures
+    leaf_size: int
+    row_share: float
+
+    @property
+    def bootstraps(self) -> bool:
+        return self.splitter == "best"
+
+
+class _Sample(NamedTuple):
+    counts: Ints  # how often the tree counts each row
+    tested: Ints  # the rows that it gives held-out predictions for
+    in_model: bool = True
+
+
+def _fit_with_gaps(problem: Problem, fit: Callable[[Problem], Fit]) -> Fit:
+    """Targets share trees if they were measured on the same rows.
+
+    Filling the gaps instead would pass a row's own value, through its neighbours' fillings,
+    into its held-out prediction.
+    """
+    if problem.measured.all():
+        return fit(problem)
+    held_out, scatter = np.zeros(problem.Y.shape), np.zeros(problem.n_targets)
+    parts, part_columns = [], []
+    for rows, columns in problem.gapless_parts():
+        part = fit(problem.targets(columns).rows(rows))
+        gaps = np.flatnonzero(~problem.measured[:, columns[0]])
+        held_out[np.ix_(rows, columns)] = part.held_out
+        held_out[np.ix_(gaps, columns)] = part.predictor.predict(problem.X[gaps])
+        scatter[columns] = part.scatter
+        parts.append(part.predictor)
+        part_columns.append(columns)
+    if problem.folds:
+        untested = np.ones(problem.n_rows, dtype=bool)
+        untested[np.concatenate([fold.test for fold in problem.folds])] = False
+        held_out[untested[:, None] & problem.measured] = np.nan
+    return Fit(SideBySide(parts, part_columns, problem.n_targets), held_out, scatter)
+
+
+def _fit(problem: Problem, recipe: _Recipe) -> Fit:
+    samples = _by_folds(problem, recipe) if problem.folds else _out_of_bag(problem, recipe)
+    return _grow_all(problem, recipe, samples)
+
+
+def _grow_all(problem: Problem, recipe: _Recipe, samples: Iterator[_Sample]) -> Fit:
+    grower = Grower(
+        problem,
+        splitter=recipe.splitter,
+        max_features=recipe.max_features,
+        min_samples_leaf=recipe.leaf_size,
+    )
+
+    def grow(task: tuple[int, list[_Sample]]) -> list[tuple[_Sample, GrownTree]]:
+        number, batch = task
+        # Seeding takes longer than growing a small tree, so a task does it once.
+        random_state = np.random.RandomState(problem.branch(number).seed)
+        return [(sample, grower.grow(sample.counts, random_state)) for sample in batch]
+
+    trees = []
+    sums, squares = np.zeros((2, *problem.Y.shape))
+    votes = np.zeros((problem.n_rows, 1))
+    batches = iter(lambda: list(islice(samples, _TREES_PER_TASK)), [])
+    for grown in parallel_map(grow, enumerate(batches)):
+        for sample, tree in grown:
+            predictions = grower.predict(tree, sample.tested)
+            sums[sample.tested] += predictions
+            squares[sample.tested] += predictions**2
+            votes[sample.tested] += 1
+            if sample.in_model:
+                trees.append(tree._replace(leaves=tree.leaves[:0].copy()))
+    votes[votes == 0] = np.nan
+    held_out = sums / votes
+    variances = (squares - sums * held_out) / np.maximum(votes - 1, 1)
+    scatter = measured_mean(variances * np.maximum(1 / votes - 1 / len(trees), 0), problem.weights)
+    return Fit(grower.forest(trees), held_out, np.nan_to_num(scatter))
+
+
+def _out_of_bag(problem: Problem, recipe: _Recipe) -> Iterator[_Sample]:
+    for counts in _draws(problem, recipe, np.arange(problem.n_rows), recipe.n_trees, problem.rng()):
+        yield _Sample(counts, np.flatnonzero(counts == 0))
+
+
+def _by_folds(problem: Problem, recipe: _Recipe) -> Iterator[_Sample]:
+    """Each tree learns from one fold's training rows, and is tested on its test rows."""
+    folds, rng = problem.folds, problem.rng()
+    trained = np.bincount(np.concatenate([fold.train for fold in folds]), minlength=problem.n_rows)
+    # Under time order the newest rows train no fold, so the model needs trees of its own.
+    is_even = trained.min() >= _LEAST_TRAINING_SHARE * len(folds)
+    per_fold = -(-recipe.n_trees // len(folds))
+    if not is_even:
+        per_fold = max(per_fold, min(recipe.n_trees, _LEAST_TREES_PER_FOLD))
+        for counts in _draws(problem, recipe, np.arange(problem.n_rows), recipe.n_trees, rng):
+            yield _Sample(counts, np.arange(0))
+    for fold in folds:
+        for counts in _draws(problem, recipe, fold.train, per_fold, rng):
+            yield _Sample(counts, fold.test, in_model=is_even)
+
+
+def _draws(
+    problem: Problem, recipe: _Recipe, rows: Ints, n_trees: int, rng: np.random.Generator
+) -> Iterator[Ints]:
+    """Counts per row for some trees that may use only `rows`. Twins are drawn together."""
+    units, unit_of_row = np.unique(problem.twins[rows], return_inverse=True)
+    n_units = len(units)
+    # The share is of all rows, so those that a fold holds out count as left out already.
+    size = max(1, round(recipe.row_share * n_units * problem.n_rows / len(rows)))
+    if recipe.row_share < 1 and not problem.folds:
+        size = min(size, max(1, n_units - 1))
+    times_drawn = np.zeros(n_units)
+    for _ in range(n_trees):
+        if recipe.bootstraps:
+            drawn = rng.integers(n_units, size=size)
+        else:
+            drawn = np.argsort(times_drawn + rng.random(n_units))[:size]
+            times_drawn[drawn] += 1
+        counts = np.zeros(problem.n_rows, dtype=np.int32)
+        counts[rows] = np.bincount(drawn, minlength=n_units)[unit_of_row]
+        yield counts

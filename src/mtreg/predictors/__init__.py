@@ -1,0 +1,1 @@
+"""Fitted arrays that predict. Nothing here imports scikit-learn."""

@@ -1,0 +1,67 @@
+"""Standardising columns, whatever their units and wherever their gaps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from mtreg.base.storable import require, storable
+from mtreg.numerics.arrays import Bools, Floats, row_blocks
+
+_BLOCK_CELLS = 2**18
+
+
+@storable("scaler")
+@dataclass(frozen=True)
+class Scaler:
+    """Weighted mean and standard deviation per column. A constant column maps to 0."""
+
+    mean: Floats
+    scale: Floats  # 0 for a constant column
+
+    def __post_init__(self) -> None:
+        require(self.mean.ndim == 1 and self.mean.shape == self.scale.shape, "scaler shapes")
+        require(np.isfinite(self.mean).all() and np.isfinite(self.scale).all(), "scaler values")
+
+    @classmethod
+    def fit(cls, values: Floats, weights: Floats) -> Self:
+        """Learn from the cells that are not NaN. Every column needs at least one."""
+        low = np.fmin.reduce(values, axis=0).astype(np.float64)
+        high = np.fmax.reduce(values, axis=0).astype(np.float64)
+        varies = high - low > 4 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high))
+        # Moments are taken on [0, 1], so that no unit or offset overflows or loses digits.
+        span = np.where(varies, high - low, 1.0)
+        unit_mean = _mean_of(lambda block: (block - low) / span, values, weights)
+        squares = _mean_of(lambda block: ((block - low) / span - unit_mean) ** 2, values, weights)
+        unit_scale = np.sqrt(squares)
+        return cls(low + varies * span * unit_mean, varies * span * unit_scale)
+
+    @cached_property
+    def varies(self) -> Bools:
+        return self.scale > 0
+
+    @cached_property
+    def factor(self) -> Floats:
+        """What `transform` multiplies by."""
+        return np.divide(1.0, self.scale, out=np.zeros(len(self.scale)), where=self.varies)
+
+    def transform(self, values: Floats) -> Floats:
+        standardised = values - self.mean
+        standardised *= self.factor
+        return standardised
+
+    def inverse_transform(self, standardised: Floats) -> Floats:
+        return standardised * self.scale + self.mean
+
+
+def _mean_of(function: Callable[[Floats], Floats], values: Floats, weights: Floats) -> Floats:
+    """Weighted column means of a function of the measured cells, without copying the table."""
+    sums, totals = np.zeros((2, values.shape[1]))
+    for rows in row_blocks(len(values), max(1, _BLOCK_CELLS // values.shape[1])):
+        block = function(values[rows])
+        measured = ~np.isnan(block)
+        sums += weights[rows] @ np.where(measured, block, 0.0)
+        totals += weights[rows] @ measured
+    return sums / totals

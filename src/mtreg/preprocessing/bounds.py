@@ -1,0 +1,54 @@
+"""Limits that a target cannot pass, such as 0 and 100 for a percentage."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from mtreg.base.errors import DataWarning, InputError
+from mtreg.numerics.arrays import Floats
+from mtreg.preprocessing.schema import positions_of
+
+_MOST_VALUES_SHOWN = 5
+
+
+def as_bounds(bounds: Any, names: list[str]) -> Floats | None:
+    """The user's mapping as (2, targets): the lows, then the highs, infinite where open."""
+    if bounds is None:
+        return None
+    if not isinstance(bounds, Mapping):
+        raise InputError(f"bounds must look like {{{names[0]!r}: (0, None)}}, not {bounds!r}.")
+    limits = np.repeat([[-math.inf], [math.inf]], len(names), axis=1)
+    for target, pair in zip(positions_of(bounds, names, "bounds"), bounds.values(), strict=True):
+        limits[:, target] = _low_and_high(pair, names[target])
+    return limits
+
+
+def warn_of_values_outside(limits: Floats, Y: Floats, names: list[str]) -> None:
+    for name, y, (low, high) in zip(names, Y.T, limits.T, strict=True):
+        outside = y[(y < low) | (y > high)]
+        if len(outside):
+            values = list(dict.fromkeys(outside.tolist()))
+            shown = ", ".join(f"{value:.12g}" for value in values[:_MOST_VALUES_SHOWN])
+            more = ", ..." if len(values) > _MOST_VALUES_SHOWN else ""
+            warnings.warn(
+                f"Target {name!r} is outside its bounds, {low:g} to {high:g}, in {len(outside):,} "
+                f"of {len(y):,} training rows: {shown}{more}. Check those values, or the bounds.",
+                DataWarning,
+                stacklevel=4,
+            )
+
+
+def _low_and_high(pair: Any, name: str) -> tuple[float, float]:
+    if isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2:
+        low = -math.inf if pair[0] is None else pair[0]
+        high = math.inf if pair[1] is None else pair[1]
+        if isinstance(low, Real) and isinstance(high, Real) and float(low) < float(high):
+            return float(low), float(high)
+    raise InputError(
+        f"The bounds of {name!r} are {pair!r}. Give (low, high) with low below high; "
+        "None leaves a side open."
+    )

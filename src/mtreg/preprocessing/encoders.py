@@ -1,0 +1,187 @@
+"""How one column that is not a plain number becomes inputs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from mtreg.base.storable import require, storable
+from mtreg.core.folds import Fold
+from mtreg.core.labels import InputLabel
+from mtreg.io.values import GAP, distinct_cells, flag_of, level_of, number_of, plain_spelling
+from mtreg.numerics.arrays import Floats, Ints, measured_mean
+
+MOST_ONE_HOT_LEVELS = 30
+MOST_TARGET_MEANS = 10
+NEW = -2  # the code of a category that training never saw
+EMPTY_LEVEL = ""
+
+_LARGEST_EFFECT = 1e30  # in standard deviations: beyond any real one
+_DAY = 86_400.0
+_CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
+
+
+@storable("date-encoder")
+@dataclass(frozen=True)
+class DateEncoder:
+    """Days since the first training date, and a sine and cosine for each cycle in the data."""
+
+    origin: float  # seconds since 1970
+    cycles: list[str]
+    fill: Floats
+
+    def __post_init__(self) -> None:
+        require(set(self.cycles) <= set(_CYCLE_DAYS), "an unknown cycle")
+        require(self.fill.shape == (1 + 2 * len(self.cycles),), "the inputs of a date")
+        require(np.isfinite(self.fill).all() and abs(self.origin) < 2**62, "the inputs of a date")
+
+    @classmethod
+    def fit(cls, seconds: Floats, weights: Floats) -> Self:
+        known = seconds[~np.isnan(seconds)]
+        span = np.ptp(known) / _DAY
+        step = np.diff(np.unique(known)).min(initial=np.inf) / _DAY
+        # A cycle can be told from a trend once it has come round, and if dates fall within it.
+        cycles = [name for name, days in _CYCLE_DAYS.items() if span >= days > 1.1 * step]
+        origin = float(known.min())
+        return cls(origin, cycles, measured_mean(_date_inputs(seconds, origin, cycles), weights))
+
+    def transform(self, seconds: Floats) -> Floats:
+        inputs = _date_inputs(seconds, self.origin, self.cycles)
+        return np.where(np.isnan(inputs), self.fill, inputs)
+
+    def labels(self, name: str) -> list[InputLabel]:
+        waves = [(cycle, wave) for cycle in self.cycles for wave in ("sine", "cosine")]
+        return [
+            InputLabel(name, origin=self.origin),
+            *(InputLabel(f"{name} ({wave} of the {cycle})") for cycle, wave in waves),
+        ]
+
+
+def _date_inputs(seconds: Floats, origin: float, cycles: list[str]) -> Floats:
+    inputs = [(seconds - origin) / _DAY]
+    for cycle in cycles:
+        period = _DAY * _CYCLE_DAYS[cycle]
+        angle = 2 * np.pi * (seconds % period) / period
+        # Two weekdays share each cosine. A tree would part them by its rounding error.
+        inputs += [np.sin(angle).round(12), np.cos(angle).round(12)]
+    return np.column_stack(inputs)
+
+
+@storable("category-encoder")
+@dataclass(frozen=True)
+class CategoryEncoder:
+    """A row of inputs for each level: one-hot, or the level's effect on the targets."""
+
+    levels: list[str]  # with EMPTY_LEVEL if training had gaps
+    inputs: Floats  # (levels + 1, inputs); the last row is the average, for any other level
+    meanings: list[str] | None  # of the target means; None for one-hot
+
+    def __post_init__(self) -> None:
+        width = len(self.levels if self.meanings is None else self.meanings)
+        require(self.inputs.shape == (len(self.levels) + 1, width), "the inputs of a category")
+        require((np.abs(self.inputs) < _LARGEST_EFFECT).all(), "the inputs of a category")
+
+    @classmethod
+    def one_hot(cls, levels: list[str], codes: Ints, weights: Floats) -> Self:
+        shares = np.bincount(codes, weights, len(levels)) / weights.sum()
+        return cls(levels, np.vstack([np.eye(len(levels)), shares]), None)
+
+    def codes(self, values: np.ndarray, name: str) -> tuple[Ints, list[str]]:
+        """Each row's level (NEW if unknown, GAP for an unforeseen gap), and the unknown levels."""
+        cells = distinct_cells(values, name)
+        codes = [self._code_of(cell) for cell in cells.distinct]
+        new = [level_of(c) for c, code in zip(cells.distinct, codes, strict=True) if code == NEW]
+        return cells.spread(codes, self._code_by_level.get(EMPTY_LEVEL, GAP)), new
+
+    def transform(self, codes: Ints) -> Floats:
+        return self.inputs[np.maximum(codes, -1)]
+
+    def labels(self, name: str) -> list[InputLabel]:
+        if self.meanings is None:
+            return [InputLabel(name, level or "(empty)") for level in self.levels]
+        return [InputLabel(f"{name} ({meaning})") for meaning in self.meanings]
+
+    def _code_of(self, cell: object) -> int:
+        code = self._code_by_level.get(level_of(cell))
+        if code is not None:
+            return code
+        if isinstance(cell, bool | np.bool_):  # a file with only "yes" and "no" of our levels
+            codes = [code for code, level in enumerate(self.levels) if flag_of(level) == cell]
+            return codes[0] if len(codes) == 1 else NEW
+        return self._code_by_meaning.get(_meaning(cell), NEW)
+
+    @cached_property
+    def _code_by_level(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _code_by_meaning(self) -> dict[float | str, int]:
+        """So that 1 finds "01" and "NORTH" finds "north", unless several levels would do."""
+        codes: dict[float | str, int] = {}
+        for code, meaning in enumerate(map(_meaning, self.levels)):
+            codes[meaning] = NEW if meaning in codes else code
+        codes.pop(EMPTY_LEVEL, None)
+        return codes
+
+
+def _meaning(cell: object) -> float | str:
+    number = number_of(cell)
+    # Longer codes than this share a float with their neighbours.
+    return number if number is not None and abs(number) < 2**53 else plain_spelling(level_of(cell))
+
+
+def training_levels(values: np.ndarray, name: str) -> tuple[list[str], Ints]:
+    """The sorted levels of a column, and each row's place among them."""
+    cells = distinct_cells(values, name)
+    names = [level_of(cell) for cell in cells.distinct]
+    levels = sorted({*names, *([EMPTY_LEVEL] if (cells.codes == GAP).any() else [])})
+    code_of = {level: code for code, level in enumerate(levels)}
+    return levels, cells.spread([code_of[name] for name in names], 0)
+
+
+class TargetMeans:
+    """Encodes categories with many levels by each level's shrunk mean of standardised targets."""
+
+    def __init__(self, Y: Floats, names: list[str], weights: Floats, folds: list[Fold]) -> None:
+        self.Y, self.names, self.weights, self.folds = Y, names, weights, folds
+
+    def fit_transform(self, levels: list[str], codes: Ints) -> tuple[CategoryEncoder, Floats]:
+        """The encoder, and training inputs that were each computed without the row's own fold."""
+        effects = self._effects(codes, len(levels), slice(None))
+        if len(self.names) <= MOST_TARGET_MEANS:
+            directions = np.eye(len(self.names))
+            meanings = [f"effect on {name}" for name in self.names]
+        else:
+            directions = np.linalg.eigh(effects.T @ effects)[1][:, : -MOST_TARGET_MEANS - 1 : -1]
+            meanings = [
+                f"effect {number + 1} on the targets" for number in range(MOST_TARGET_MEANS)
+            ]
+
+        held_out = np.zeros((len(codes), len(meanings)))
+        for train, test in self.folds:
+            held_out[test] = (self._effects(codes, len(levels), train) @ directions)[codes[test]]
+        inputs = np.vstack([effects @ directions, np.zeros(len(meanings))])
+        return CategoryEncoder(levels, inputs, meanings), held_out
+
+    def _effects(self, codes: Ints, n_levels: int, rows: Ints | slice) -> Floats:
+        codes, weights = codes[rows], self.weights[rows]
+        effects = np.zeros((n_levels, len(self.names)))
+        for target in range(len(self.names)):
+            y = self.Y[rows, target]
+            known = ~np.isnan(y)
+            effects[:, target] = _shrunk_means(codes[known], y[known], weights[known], n_levels)
+        return effects
+
+
+def _shrunk_means(codes: Ints, y: Floats, weights: Floats, n_levels: int) -> Floats:
+    """Empirical Bayes: level means of a standardised y, pulled toward 0 by their noise."""
+    totals = np.bincount(codes, weights, n_levels)
+    sums = np.bincount(codes, weights * y, n_levels)
+    n_seen = np.count_nonzero(totals)
+    if len(y) <= n_seen:
+        return sums / (totals + 1)
+    residuals = y - sums[codes] / totals[codes]
+    within = weights @ residuals**2 / weights.sum() * len(y) / (len(y) - n_seen)
+    between = max(1 - within, 0.01)
+    return sums / (totals + max(within / between, 1e-9))

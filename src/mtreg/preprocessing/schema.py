@@ -1,0 +1,188 @@
+"""What kind of column each input is, and where to find it in a later table."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import time, timedelta
+from difflib import get_close_matches
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from mtreg.base.errors import InputError, quoted
+from mtreg.base.storable import require, storable
+from mtreg.io import frames
+from mtreg.io.names import find_column, match_column
+from mtreg.io.values import Cells, distinct_cells, number_of, seconds_of
+
+# "codes" are categories written as numbers; "text" is an identifier or free text.
+USED_KINDS = ("number", "flag", "date", "category", "codes")
+UNUSED_KINDS = ("text", "empty")
+
+FEWEST_ROWS_TO_JUDGE = 10
+_IDENTIFIER_SHARE = 0.9  # of the cells are distinct
+_FREE_TEXT_SHARE = 0.5  # of the cells are distinct, and they run to _FREE_TEXT_WORDS on average
+_FREE_TEXT_WORDS = 4
+_MOSTLY_NUMBERS_SHARE = 0.8
+
+
+@storable("schema")
+@dataclass(frozen=True)
+class Schema:
+    names: list[str]
+    kinds: list[str]
+    is_named: bool  # False for an array, whose names we made up
+
+    def __post_init__(self) -> None:
+        require(len(set(self.names)) == len(self.names) == len(self.kinds), "column names")
+        require(set(self.kinds) <= {*USED_KINDS, *UNUSED_KINDS}, "an unknown kind of column")
+
+    @classmethod
+    def of(cls, table: Any, categories: Any = None) -> Self:
+        """The schema of a table. `categories` names or numbers the columns that hold codes."""
+        names = frames.input_names(table)
+        if categories is None or isinstance(categories, str | Integral):
+            categories = [] if categories is None else [categories]
+        declared = positions_of(categories, names, "categories")
+        kinds = [
+            kind_of(table, position, name, is_category=position in declared)
+            for position, name in enumerate(names)
+        ]
+        return cls(names, kinds, frames.is_frame(table))
+
+    def positions(self, *kinds: str) -> list[int]:
+        return [position for position, kind in enumerate(self.kinds) if kind in kinds]
+
+    def names_of(self, *kinds: str) -> list[str]:
+        return [self.names[position] for position in self.positions(*kinds)]
+
+    @property
+    def used_names(self) -> list[str]:
+        """The columns that a prediction needs."""
+        return self.names_of(*USED_KINDS)
+
+    @property
+    def text_names(self) -> list[str]:
+        """The columns to read from a file as text, however much they look like numbers."""
+        return self.names_of("category")
+
+    def locate(self, table: Any) -> Sequence[int]:
+        """Where each of our columns is in `table`: by name if both have names, else by position."""
+        names = frames.column_names(table) if self.is_named else None
+        if names is None and table.shape[1] != len(self.names):
+            raise InputError(
+                f"X has {table.shape[1]} features, but TableRegressor is expecting "
+                f"{len(self.names)} features as input. Give the columns of the training table."
+            )
+        if names is None or names == self.names:
+            return range(len(self.names))
+        found = dict(zip(self.used_names, match_names(self.used_names, names), strict=True))
+        return [found.get(name, -1) for name in self.names]
+
+
+def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Where each wanted column is among `names`. Letter case and padding may differ."""
+    place_of = {name: place for place, name in enumerate(names)}
+    spare = place_of.keys() - set(wanted)  # one column never stands in for two
+    found, missing = [], []
+    for name in wanted:
+        match = name if name in place_of else match_column(name, sorted(spare))
+        if match is None:
+            missing.append(name)
+        else:
+            spare.discard(match)
+            found.append(match)
+    if missing:
+        close = get_close_matches(missing[0], spare, n=1)
+        hint = f" Did you mean {close[0]!r}?" if close else " Add what is missing."
+        raise InputError(f"The table lacks {columns_phrase(missing)}, which the model needs.{hint}")
+    if len(place_of) < len(names):
+        frames.check_distinct([name for name in names if name in found])
+    return [place_of[name] for name in found]
+
+
+def positions_of(keys: Collection[Any], names: list[str], parameter: str) -> list[int]:
+    """The columns that a parameter refers to, by name or by position from 0."""
+    positions = []
+    for key in keys:
+        if not isinstance(key, Integral) or (str(key) in names):
+            positions.append(names.index(find_column(str(key), names)))
+        elif 0 <= int(key) < len(names):
+            positions.append(int(key))
+        else:
+            raise InputError(
+                f"{parameter} refers to column {key}. Give a name, or 0 to {len(names) - 1}."
+            )
+    return positions
+
+
+def kind_of(table: Any, position: int, name: str, *, is_category: bool = False) -> str:
+    """The kind of one column, judged on all its rows."""
+    values = frames.column_values(table, position)
+    letter = values.dtype.kind
+    if letter in "fmM" and np.isnan(values[0]) and np.isnan(values).all():
+        return "empty"
+    has_category_type = frames.is_declared_category(table, position)
+    if letter in "fiu":
+        return "codes" if is_category or has_category_type else "number"
+    if letter == "b":
+        return "flag"
+    if letter in "mMc" and not is_category:
+        return "date" if letter == "M" else "number"
+
+    cells = distinct_cells(values, name)
+    if not cells.distinct:
+        return "empty"
+    if all(isinstance(cell, bool | np.bool_) for cell in cells.distinct):
+        return "flag"
+    if not is_category and not has_category_type:
+        if all(seconds_of(cell) is not None for cell in cells.distinct):
+            return "date"
+        if _are_numbers(cells, name, keeps_digits=frames.is_frame(table)):
+            return "number"
+    if not is_category and _is_text(cells):
+        return "text"
+    is_typed = not any(isinstance(cell, str) for cell in cells.distinct)
+    return "codes" if is_typed else "category"
+
+
+def _are_numbers(cells: Cells, name: str, *, keeps_digits: bool) -> bool:
+    """Whether a column of Python objects holds measurements. A few stray words are refused."""
+    if all(isinstance(cell, time | timedelta) for cell in cells.distinct):
+        return True
+    is_number = np.array([number_of(cell) is not None for cell in cells.distinct])
+    if is_number.all():
+        # A frame could have held "007" as a number, so the text is meant as a code.
+        are_digits = all(isinstance(cell, str) and cell.isdigit() for cell in cells.distinct)
+        return not (keeps_digits and are_digits)
+    counts = cells.counts()
+    is_mostly_numbers = counts[is_number].sum() >= _MOSTLY_NUMBERS_SHARE * counts.sum()
+    numbers = [number_of(cells.distinct[code]) or 0.0 for code in np.flatnonzero(is_number)]
+    # A few whole numbers beside a word are labels: 1, 2, 3 and "more".
+    are_labels = len(numbers) < FEWEST_ROWS_TO_JUDGE and all(map(float.is_integer, numbers))
+    if is_mostly_numbers and not are_labels:
+        words = [cells.distinct[code] for code in np.flatnonzero(~is_number)]
+        raise InputError(
+            f"Column {name!r} holds numbers, but also {quoted(words, most=5)}. Correct those "
+            "cells or leave them empty, or declare the column a category."
+        )
+    return False
+
+
+def _is_text(cells: Cells) -> bool:
+    n_filled, n_distinct = cells.counts().sum(), len(cells.distinct)
+    if n_filled < FEWEST_ROWS_TO_JUDGE or n_distinct <= _FREE_TEXT_SHARE * n_filled:
+        return False
+    words = np.mean([len(str(cell).split()) for cell in cells.distinct[:1000]])
+    return bool(n_distinct > _IDENTIFIER_SHARE * n_filled or words >= _FREE_TEXT_WORDS)
+
+
+def columns_phrase(names: Sequence[str]) -> str:
+    return f"column{'' if len(names) == 1 else 's'} {quoted(names)}"
+
+
+def left_out_message(names: Sequence[str]) -> str:
+    return (
+        f"Left out of the inputs, as an identifier or free text: {columns_phrase(names)}. "
+        "Drop such a column, or declare it a category to use it."
+    )

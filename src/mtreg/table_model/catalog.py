@@ -1,0 +1,93 @@
+"""Every method by name. A new method costs one file and one line here."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from mtreg import models
+from mtreg.base.errors import InputError, suggestion
+from mtreg.core.estimator import MultiTargetRegressor
+from mtreg.table_model.regressor import TableRegressor
+
+
+class Method(NamedTuple):
+    cls: type[MultiTargetRegressor]
+    summary: str
+    presets: Mapping[str, Any] = {}
+
+
+METHODS = {
+    "auto": Method(models.AutoRegressor, "a blend of unlike models that needs no tuning"),
+    "fca": Method(models.FCARegressor, "FCA-MTR: radial basis features and a low-rank layer"),
+    "fca-plus": Method(
+        models.FCARegressor,
+        "FCA-MTR with a learned metric and a Matérn basis",
+        {"basis": "matern", "learn_metric": True},
+    ),
+    "tsf": Method(models.FCARegressor, "FCA-MTR without the low-rank layer", {"low_rank": False}),
+    "br": Method(models.LinearRegressor, "a linear model per target"),
+    "mean": Method(models.MeanRegressor, "the training mean"),
+    "st": Method(models.SingleTargetRegressor, "single target: a model per target"),
+    "sst": Method(models.StackedRegressor, "stacked single target"),
+    "erc": Method(models.ChainEnsembleRegressor, "ensemble of regressor chains"),
+    "svrcc": Method(
+        models.SVRChainRegressor, "a chain of support vector regressors, ordered by correlation"
+    ),
+    "mmr": Method(
+        models.MultiLayerRegressor, "multi-layer kernel regression with a low-rank output layer"
+    ),
+    "rlc": Method(models.RandomCombinationsRegressor, "random linear combinations of the targets"),
+    "pct": Method(models.ClusteringTreeRegressor, "a predictive clustering tree, to read"),
+    "opct": Method(models.OptionTreeRegressor, "a clustering tree that averages near-equal splits"),
+    "morf": Method(models.ForestRegressor, "a random forest of multi-target trees"),
+    "fire": Method(models.RuleEnsembleRegressor, "a short sum of rules, to read"),
+    "tsf-stack": Method(
+        models.FeatureStackRegressor, "stacking with distances to each target's own medoids"
+    ),
+}
+DEFAULT_METHOD = "auto"
+
+
+def model_names() -> list[str]:
+    """The names that `make_model` accepts."""
+    return list(METHODS)
+
+
+def make_model(name: str = DEFAULT_METHOD, **params: Any) -> TableRegressor:
+    """The named method, ready for tables as they come.
+
+    `params` go to the method, except `bounds` and `categories`, which go to `TableRegressor`.
+    """
+    if name not in METHODS:
+        raise InputError(f"There is no method {name!r}. {suggestion(str(name), METHODS)}")
+    table_params = {key: params.pop(key) for key in ("bounds", "categories") if key in params}
+    method = METHODS[name]
+    regressor = method.cls(**method.presets)
+    known = regressor.get_params(deep=False)
+    for key in params:
+        if key.partition("__")[0] not in known:
+            raise InputError(f"{name} has no parameter {key!r}. {suggestion(key, known)}")
+    return TableRegressor(regressor.set_params(**params), **table_params)
+
+
+def model_from_text(text: str, **defaults: Any) -> TableRegressor:
+    """The model for a text such as "sst:inputs=train,estimator=bagged-trees"."""
+    name, _, settings = text.partition(":")
+    params = {}
+    for setting in filter(str.strip, settings.split(",")):
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise InputError(f"{setting!r} in {text!r} has no value. Write it as NAME=VALUE.")
+        params[key.strip()] = _parse_value(value.strip())
+    return make_model(name.strip().lower(), **(defaults | params))
+
+
+def _parse_value(text: str) -> Any:
+    words = {"true": True, "false": False, "none": None}
+    if text.lower() in words:
+        return words[text.lower()]
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return text

@@ -1,0 +1,150 @@
+"""Joint prediction intervals around any regressor."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mtreg.base.errors import InputError
+from mtreg.base.storable import storable
+from mtreg.core.fold_plans import random_part
+from mtreg.core.folds import Fold, shuffled_folds
+from mtreg.core.params import check_choice, check_n_jobs, draw_seed
+from mtreg.numerics.arrays import Floats
+from mtreg.table_model.cross_fitting import (
+    HeldOut,
+    Sample,
+    fit_folds,
+    fit_rows,
+    ignoring_doubts,
+    shaped,
+)
+from mtreg.table_model.shell import Wrapper
+from mtreg.uncertainty.calibration import (
+    Calibration,
+    calibrate_cv_plus,
+    calibrate_split,
+    default_method,
+    without_models,
+)
+
+_HELD_OUT_SHARE = 0.25
+_MOST_HELD_OUT_ROWS = 20_000
+_FEWEST_UNITS_TO_SHARE = 100  # fewer held-out rows or groups are all needed for calibration
+_SCALE_FOLDS = 3
+
+
+@storable("joint-intervals")
+class JointIntervals(Wrapper):
+    """A box that holds all the targets of a row at once, around any regressor.
+
+    Split conformal covers with probability at least `coverage`. CV+ uses every row and lands near
+    it in practice, but theory promises only about 2 × coverage − 1. Both assume that new rows
+    (or groups) are exchangeable with the training rows, and hold on average, not for each row.
+
+    Parameters
+    ----------
+    estimator : regressor
+    method : "auto", "split" or "cv+"
+        "auto" is CV+ up to 2,000 rows or 500 groups, and split conformal beyond.
+    cv : None, int or splitter
+        The folds of CV+, as in `evaluate`. Split conformal holds out the last of them, or by
+        default a random quarter of the rows.
+    adaptive : bool
+        Let the width follow the row, where at least 200 held-out errors show that it should.
+    n_jobs : int, optional
+        The folds fitted at once.
+
+    Attributes
+    ----------
+    estimator_ : the model behind `predict`, fitted on all rows but those that "split" holds out
+    method_ : "split" or "cv+"
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        method: str = "auto",
+        cv: Any = None,
+        adaptive: bool = True,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.cv = cv
+        self.adaptive = adaptive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit and calibrate. In calibration a row of any positive weight counts once."""
+        check_choice("method", self.method, ("auto", "split", "cv+"))
+        check_choice("adaptive", self.adaptive, (True, False))
+        check_n_jobs(self.n_jobs)
+        sample = self._begin_fit(X, y, sample_weight, groups)
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        self.method_ = default_method(sample) if self.method == "auto" else self.method
+        fit = self._fit_split if self.method_ == "split" else self._fit_cv_plus
+        fitted, self.calibration_ = fit(sample, rng)
+        self._end_fit(fitted, sample)
+        return self
+
+    def predict_interval(
+        self, X: Any, *, coverage: float = 0.9, joint: bool = True
+    ) -> tuple[Floats, Floats]:
+        """The lower and upper limits, shaped as `predict`. joint=False covers each on its own."""
+        predictions = self._predict_matrix(X)
+        lower, upper = self.calibration_.box(self.estimator_, X, predictions, coverage, joint=joint)
+        return shaped(lower, self.y_ndim_), shaped(upper, self.y_ndim_)
+
+    def _fit_cv_plus(self, sample: Sample, rng: np.random.Generator) -> tuple[Any, Calibration]:
+        folds = sample.plan(self.cv, draw_seed(rng), allow_single=False).folds
+        if len(folds) < 2:
+            raise InputError("CV+ needs at least 2 folds. Give more, or use method='split'.")
+        fitted = fit_rows(self.estimator, sample)
+        with ignoring_doubts():
+            fits = list(fit_folds(self.estimator, sample, folds, self.n_jobs))
+        return fitted, calibrate_cv_plus(sample, fits, adaptive=self.adaptive, rng=rng)
+
+    def _fit_split(self, sample: Sample, rng: np.random.Generator) -> tuple[Any, Calibration]:
+        fold = self._hold_out(sample, rng)
+        if not sample.measured_in(fold.train).all():
+            raise InputError(
+                f"Too few rows (n_samples={sample.n_rows}) to set some aside and still learn "
+                "every target. Give more rows, or use method='cv+'."
+            )
+        (fit,) = fit_folds(self.estimator, sample, [fold], self.n_jobs)
+        is_scarce = len(np.unique(sample.units_of(fold.test))) < _FEWEST_UNITS_TO_SHARE
+        errors = None
+        if is_scarce and len(sample.targets) > 1:
+            errors = self._training_errors(sample, fold, rng)
+        calibration = calibrate_split(
+            sample, fit, adaptive=self.adaptive, rng=rng, training_errors=errors
+        )
+        return fit.model, without_models(calibration)
+
+    def _hold_out(self, sample: Sample, rng: np.random.Generator) -> Fold:
+        if self.cv is not None:
+            return sample.plan(self.cv, draw_seed(rng)).folds[-1]
+        share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT_ROWS / sample.n_rows)
+        is_test = random_part(sample.units_of(np.arange(sample.n_rows)), share, rng)
+        return Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test))
+
+    def _training_errors(
+        self, sample: Sample, fold: Fold, rng: np.random.Generator
+    ) -> HeldOut | None:
+        """Held-out errors among the training rows, which give each target its scale."""
+        inner = shuffled_folds(sample.units_of(fold.train), _SCALE_FOLDS, rng)
+        folds = [Fold(fold.train[train], fold.train[test]) for train, test in inner]
+        if not folds:
+            return None
+        with ignoring_doubts():
+            return HeldOut.of(list(fit_folds(self.estimator, sample, folds, self.n_jobs)), sample)

@@ -1,1 +1,0 @@
-"""Files and frames: reading, typing, encoding and writing."""

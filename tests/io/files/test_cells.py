@@ -1,0 +1,165 @@
+"""From the cells of a column to its type and values."""
+
+from datetime import date, datetime, time, timedelta
+
+import polars as pl
+import pytest
+
+from mtreg import DataWarning, InputError, read_table, read_xy
+from mtreg.io.reading import ReadOptions, load_table
+
+
+@pytest.fixture
+def column_file(saved):
+    def save(cells, separator="\t"):
+        rows = [f'{number}{separator}"{cell}"\n' for number, cell in enumerate(cells)]
+        return saved(f"n{separator}x\n" + "".join(rows))
+
+    return save
+
+
+DAY = date(2024, 1, 31)
+COLUMNS = [
+    (["1", "+2", "007", "-4"], [1, 2, 7, -4]),
+    (["9007199254740993"], [9007199254740993]),
+    (["1", "2.5", ".5", "1e3", "1.5D+02", "-inf"], [1.0, 2.5, 0.5, 1e3, 150.0, -float("inf")]),
+    (["1,5", "1,234", "2.000", "1.234.567,8", "1,5E-03"], [1.5, 1.234, 2000.0, 1234567.8, 0.0015]),
+    (["1.5", "1,234", "1,234,567.8", "12,34,567"], [1.5, 1234.0, 1234567.8, 1234567.0]),
+    (["1.234", "12.500"], [1.234, 12.5]),
+    (["1 234,567", "1\u00a0234", "1'234.5"], [1234.567, 1234.0, 1234.5]),
+    (["12%", "12.3 %", "-0.7%", "1e2%"], [0.12, 0.123, -0.007, 1.0]),
+    (["1.5×10^-3", "2 x 10^2"], [0.0015, 200.0]),
+    (["12,5%"], [0.125]),
+    (["−3.5", "(3.5)", "3.5-", "－３．５", "1e−2"], [-3.5, -3.5, -3.5, -3.5, 0.01]),
+    (["$1,234.50", "-$5", "($5.25)"], [1234.5, -5.0, -5.25]),
+    (["12,50 €", "€ 3"], [12.5, 3.0]),
+    (["1", "", "NA", "n/a", "NaN", "None", "NULL", "?", "-", "#DIV/0!", "#N/A"], [1] + [None] * 10),
+    (["NA", "EU", "None", "", "#N/A", "N/A"], ["NA", "EU", "None", None, None, None]),
+    (["TRUE", "false", "NA", "Wahr"], [True, False, None, True]),
+    (["A1", "B2", "7", "C3"], ["A1", "B2", "7", "C3"]),
+    (["1st", "2nd"], ["1st", "2nd"]),
+    (["1.2.10", "1.3.0"], ["1.2.10", "1.3.0"]),
+    (["2024-01-31", "2024/1/31", "2024.01.31", "2024年1月31日", "NA"], [DAY] * 4 + [None]),
+    (
+        ["31 Jan 2024", "31-JAN-24", "January 31st, 2024", "Wed, 31 Jan 2024", "31JAN2024"],
+        [DAY] * 5,
+    ),
+    (["31/01/2024", "1/2/2024"], [DAY, date(2024, 2, 1)]),
+    (["1/31/24", "1/2/99"], [DAY, date(1999, 1, 2)]),
+    (["01.02.2024"], [date(2024, 2, 1)]),
+    (["01/01/2024"], [date(2024, 1, 1)]),
+    (
+        ["2024-01-31 14:05", "1/31/2024 2:05:00 PM", "2024-01-31T15:35:00+01:30"],
+        [datetime(2024, 1, 31, 14, 5)] * 3,
+    ),
+    (
+        ["2024-01-31", "2024-01-31T00:00:00.25Z", "2024-01-30 19:00:00-0500"],
+        [datetime(2024, 1, 31), datetime(2024, 1, 31, 0, 0, 0, 250_000), datetime(2024, 1, 31)],
+    ),
+    (["7:05", "12:30:15 AM"], [time(7, 5), time(0, 30, 15)]),
+    (["7:05", "36:00"], [timedelta(hours=7, minutes=5), timedelta(hours=36)]),
+]
+
+
+@pytest.mark.parametrize(("cells", "values"), COLUMNS, ids=[cells[0] for cells, _ in COLUMNS])
+def test_cells(column_file, cells, values):
+    found = read_table(column_file(cells))["x"].to_list()
+    assert found == values
+    assert list(map(type, found)) == list(map(type, values))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["<0.05", "0.2", "0.3"], r"'<0\.05' on line 2.*--na.*--category"),
+        (["11", "12 mg", "13"], "'12 mg' on line 3"),
+        (["<1", "<1", "<1", "2"], "3 of its cells"),
+        (["n.d.", "0.2", "0.3"], r"'n\.d\.' on line 2"),
+        (["bdl"] * 30 + [f"{i}.5" for i in range(10)], "'bdl' on line 2"),
+        (["1", "2", "10²"], "'10²' on line 4"),
+        (["1.5", "2.5", "1,23,4"], "'1,23,4' on line 4"),
+        (["$1", "€2"], "mixes currencies"),
+        (["1,234", "5,678"], "'1,234' on line 2.*--decimal"),
+        (["1,5", "2.5", "1.234"], r"'1\.234' on line 4.*--decimal"),
+        (["01/02/2024", "03/04/2024"], "'01/02/2024' on line 2.*--date-order"),
+        (["31/01/2024", "01/31/2024"], "day first in .* line 2.*month first in .* line 3"),
+        (["2024-01-31", "2024-02-29", "2024-02-30"], "'2024-02-30' on line 4"),
+    ],
+)
+def test_a_column_in_doubt_is_never_read_silently(column_file, cells, message):
+    path = column_file(cells)
+    with pytest.warns(DataWarning, match=message):
+        assert read_table(path)["x"].to_list() == cells
+    with pytest.raises(InputError, match=message):
+        read_xy(path, "n")
+    assert not load_table(path, as_text=["X"]).doubts
+
+
+def test_options_settle_doubts(column_file):
+    def first(cell, **options):
+        return read_table(column_file([cell, "NA"]), **options)["x"][0]
+
+    assert first("1,234", decimal=",") == first("1.234", decimal=".") == 1.234
+    assert first("1,234", decimal=".") == first("1.234", decimal=",") == 1234
+    assert first("01/02/2024", date_order="dmy") == date(2024, 2, 1)
+    assert first("01/02/2024", date_order="mdy") == date(2024, 1, 2)
+    assert first("<0.05", na="<0.05") is None
+
+
+def test_other_columns_settle_doubts(saved):
+    assert read_table(saved("a;b\n1.234;0,5\n")).row(0) == (1234, 0.5)
+    assert read_table(saved("a;b\n1.234;0.5\n")).row(0) == (1.234, 0.5)
+    assert read_table(saved("a,b\n1/2/2024,1/31/2024\n"))["a"][0] == date(2024, 1, 2)
+
+
+@pytest.mark.parametrize(("separator", "value"), [(",", 1234), (";", 1.234)])
+def test_the_separator_suggests_the_decimal_mark(column_file, separator, value):
+    with pytest.warns(DataWarning, match="'1,234' on line 2.*--decimal"):
+        assert read_table(column_file(["1,234"], separator))["x"][0] == value
+
+
+def test_units_and_partial_percent_signs_get_a_warning(column_file):
+    with pytest.warns(DataWarning, match="'12 mg'"):
+        assert read_table(column_file(["12 mg", "15 mg"]))["x"].dtype == pl.String
+    for cells in (["1.2 ± 0.1", "1.5 ± 0.2"], ["998 kg/m3", "997 kg/m3"], ["1.20(3)", "1.5(2)"]):
+        with pytest.warns(DataWarning, match="If they are measurements"):
+            read_table(column_file(cells))
+    with pytest.warns(DataWarning, match="'12%' on line 2"):
+        assert read_table(column_file(["12%", "15"]))["x"].to_list() == [0.12, 15]
+
+
+def test_a_missing_code_matches_by_value(saved):
+    table = read_table(saved("a;b;c\n-200;-200,0;x\n1;1,5;-200\n2;2;y\n"), na=-200)
+    assert table.rows() == [(None, None, "x"), (1, 1.5, None), (2, 2, "y")]
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "values"),
+    [
+        ("1", "2.5", (1, 2.5)),
+        ("", "word", (None, "word")),
+        ("0,5", "1.234", (0.5, 1234)),
+        ("0,5", "1,234", (0.5, 1.234)),
+        ("1.500", "2,5", (1500, 2.5)),
+        ("01/02/2024", "01/13/2024", (date(2024, 1, 2), date(2024, 1, 13))),
+        ("2024-01-31", "2024-01-31 10:00", (datetime(2024, 1, 31), datetime(2024, 1, 31, 10))),
+    ],
+)
+def test_the_last_row_counts_too(column_file, small_blocks, first, last, values):
+    column = read_table(column_file([first] * 500 + [last]))["x"]
+    assert (column[0], column[-1]) == values
+
+
+def test_a_late_misfit_leaves_the_earlier_cells_as_written(column_file, small_blocks):
+    table = load_table(column_file(["1.50"] * 500 + ["<0.05"]))
+    assert table.frame["x"][0] == "1.50"
+    assert "'<0.05' on line 502" in table.doubts["x"]
+
+
+def test_text_and_kept_columns_stay_as_written(saved):
+    path = saved("Code,id,n,v\n01,007,1,1.50\n2,8,2,-200\n")
+    table = load_table(
+        path, ReadOptions(na=-200), as_text=["code", "absent"], keep=["ID", "n", "v"]
+    )
+    assert table.frame.rows() == [("01", 7, 1, 1.5), ("2", 8, 2, None)]
+    assert table.kept.rows() == [("007", 1, "1.50"), ("8", 2, "-200")]
