@@ -125,7 +125,7 @@ def test_a_folder_of_the_first_format_is_read_and_added_to(tmp_path):
     (stored,) = (folder / "folds").iterdir()
     result = BenchmarkFolder(folder, []).read(stored.stem, (2, 2))
     assert result.predictions.tolist() == [[2, 15], [2, 15]]
-    assert (result.train_mean.tolist(), result.doubts) == ([2, 15], [])
+    assert (result.train_mean.tolist(), result.warnings) == ([2, 15], [])
     assert mtreg.benchmark("mean", TABLES, folder, cv=2).n_run == 4
     assert stored.exists()
 

@@ -1,7 +1,11 @@
 """The one error and the one warning that mtreg addresses to its users."""
 
-from collections.abc import Iterable
+import sys
+import warnings
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(ValueError):
@@ -9,7 +13,53 @@ class InputError(ValueError):
 
 
 class DataWarning(UserWarning):
-    """Something in the data that may make a result misleading."""
+    """Something in the data that may make a result misleading.
+
+    `kind` names the cause and `columns` where it lies, so that a program need not read the message.
+
+    >>> DataWarning("Target 'ph' is outside its bounds.", kind="bounds", columns=["ph"]).columns
+    ('ph',)
+    """
+
+    def __init__(
+        self, message: str = "", *, kind: str | None = None, columns: Iterable[str] = ()
+    ) -> None:
+        super().__init__(message)
+        self.kind, self.columns = kind, tuple(columns)
+
+
+def warn(*messages: str, kind: str | None = None, columns: Iterable[str] = ()) -> None:
+    """Give each message as a `DataWarning`, at the line of the user's program that led to it."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("mtreg."):
+        frame, level = frame.f_back, level + 1
+    for message in messages:
+        warnings.warn(DataWarning(message, kind=kind, columns=columns), stacklevel=level)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Hold back each `DataWarning`, and list the first message of each kind and columns."""
+    messages: list[str] = []
+    seen: set[Hashable] = set()
+    show_others = warnings.showwarning
+
+    def hold(warning: Any, *details: Any) -> None:
+        if not isinstance(warning, DataWarning):
+            return show_others(warning, *details)
+        key = (warning.kind or str(warning), warning.columns)
+        if key not in seen:
+            seen.add(key)
+            messages.append(str(warning))
+
+    with warnings.catch_warnings(action="always", category=DataWarning):
+        warnings.showwarning = hold  # type: ignore[assignment]
+        yield messages
+
+
+def ignoring_warnings() -> warnings.catch_warnings:
+    """Silence each `DataWarning`, as in folds where a fit on all rows has given it once."""
+    return warnings.catch_warnings(action="ignore", category=DataWarning)
 
 
 def quoted(names: Iterable[object], *, most: int = 8) -> str:

@@ -1,6 +1,5 @@
 """Several methods on one table, on the same folds."""
 
-import warnings
 from dataclasses import dataclass, field
 from time import process_time
 from typing import Any
@@ -9,14 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from mtreg.base.errors import DataWarning
+from mtreg.base.errors import collecting_warnings, warn
 from mtreg.benchmarking.contestants import failure_message, labelled_models, suited_to
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.fold_plans import Plan
 from mtreg.core.params import check_n_jobs, draw_seed
 from mtreg.core.progress import track
 from mtreg.core.results import Evaluation, json_number, text_table
-from mtreg.evaluation.held_out import collecting_doubts, summarise
+from mtreg.evaluation.held_out import summarise
 from mtreg.table_model.catalog import DEFAULT_METHOD, make_model
 from mtreg.table_model.cross_fitting import Sample, fit_folds
 
@@ -49,9 +48,9 @@ class Comparison:
 
     @property
     def warnings(self) -> list[str]:
-        """The doubts about the data, each once."""
-        doubts = (doubt for each in self.evaluations.values() for doubt in each.warnings)
-        return list(dict.fromkeys(doubts))
+        """The warnings about the data, each once."""
+        messages = (text for each in self.evaluations.values() for text in each.warnings)
+        return list(dict.fromkeys(messages))
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `mtreg compare --json` prints."""
@@ -144,8 +143,7 @@ def compare(
 
     comparison = Comparison(evaluations, {k: failure_message(e) for k, e in errors.items()})
     failures = [f"{label!r} failed: {why}" for label, why in comparison.failures.items()]
-    for message in [*comparison.warnings, *failures]:
-        warnings.warn(message, DataWarning, stacklevel=2)
+    warn(*comparison.warnings, *failures)
     return comparison
 
 
@@ -158,6 +156,6 @@ def _check_settings(model: Any) -> None:
 
 def _evaluate(label: str, model: Any, sample: Sample, plan: Plan, n_jobs: int | None) -> Evaluation:
     started = process_time()
-    with collecting_doubts() as doubts:
+    with collecting_warnings() as messages:
         fits = [fit.without_model() for fit in fit_folds(model, sample, plan.folds, n_jobs)]
-    return summarise(label, sample, plan, fits, process_time() - started, doubts)
+    return summarise(label, sample, plan, fits, process_time() - started, messages)

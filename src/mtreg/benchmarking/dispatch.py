@@ -16,13 +16,12 @@ from joblib.externals.loky import ProcessPoolExecutor
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from mtreg.base.errors import InputError
+from mtreg.base.errors import InputError, collecting_warnings
 from mtreg.benchmarking.contestants import failure_message, named
 from mtreg.benchmarking.folder import FoldResult
 from mtreg.core.cluster import import_extra
 from mtreg.core.folds import Fold
 from mtreg.core.threads import using_threads
-from mtreg.evaluation.held_out import collecting_doubts
 from mtreg.table_model.cross_fitting import Sample, fit_fold
 
 _DIED = "The process that was fitting it died, perhaps for lack of memory."
@@ -46,17 +45,17 @@ def run_fold(model: Any, sample: Sample, fold: Fold) -> Outcome:
     # them too, and their warnings would be mixed up with these, so those go to its log.
     is_alone = threading.current_thread() is threading.main_thread()
     clock = time.process_time if is_alone else time.thread_time
-    held_back = collecting_doubts() if is_alone else nullcontext(list[str]())
+    held_back = collecting_warnings() if is_alone else nullcontext(list[str]())
     try:
         parallel = [key for key, value in named(model, "n_jobs") if value is not None]
         model = clone(model).set_params(**dict.fromkeys(parallel, 1))
-        with using_threads(1), threadpool_limits(1, user_api="openmp"), held_back as doubts:
+        with using_threads(1), threadpool_limits(1, user_api="openmp"), held_back as messages:
             started = clock()
             fit = fit_fold(model, sample, fold)
             cpu_seconds = clock() - started
     except Exception as error:
         return failure_message(error)
-    return FoldResult(fit.predictions, fit.train_mean, cpu_seconds, doubts)
+    return FoldResult(fit.predictions, fit.train_mean, cpu_seconds, messages)
 
 
 def run_here(tasks: Sequence[Task]) -> Outcomes:

@@ -1,7 +1,7 @@
 """A benchmark's folder: one file per finished fold, named by all that it depends on.
 
 benchmark.json     {"format": "mtreg-benchmark", "version": 1}
-folds/KEY.npz      predictions, train_mean, cpu_seconds, doubts
+folds/KEY.npz      predictions, train_mean, cpu_seconds, doubts (the warnings)
 """
 
 import json
@@ -26,7 +26,7 @@ class FoldResult(NamedTuple):
     predictions: Floats  # (test rows, targets)
     train_mean: Floats
     cpu_seconds: float
-    doubts: list[str]
+    warnings: list[str]
 
 
 class BenchmarkFolder:
@@ -65,7 +65,7 @@ class BenchmarkFolder:
                 predictions=result.predictions,
                 train_mean=result.train_mean,
                 cpu_seconds=result.cpu_seconds,
-                doubts=np.array(result.doubts, dtype=str),
+                doubts=np.array(result.warnings, dtype=str),
             )
 
     def read(self, key: str, shape: tuple[int, int]) -> FoldResult | None:
@@ -76,7 +76,7 @@ class BenchmarkFolder:
                     stored["predictions"].astype(np.float64),
                     stored["train_mean"].astype(np.float64),
                     float(stored["cpu_seconds"]),
-                    [str(doubt) for doubt in stored["doubts"]],
+                    [str(message) for message in stored["doubts"]],
                 )
         except (
             OSError,

@@ -1,7 +1,6 @@
 """Data sets × methods × folds, each result stored as it finishes."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import joblib
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import DataWarning, InputError, quoted
+from mtreg.base.errors import InputError, quoted, warn
 from mtreg.benchmarking import dispatch
 from mtreg.benchmarking.contestants import labelled_models, suited_to
 from mtreg.benchmarking.dispatch import Outcome, Task
@@ -168,8 +167,7 @@ def benchmark(
     _write_tables(result, store)
     # The standard sets are used as the literature uses them, repeated rows and all.
     own = {name: row for name, row in cells.items() if isinstance(sources[name], BenchmarkTable)}
-    for message in [*_doubts(own), *_failure_messages(result.failures)]:
-        warnings.warn(message, DataWarning, stacklevel=2)
+    warn(*_data_warnings(own), *_failure_messages(result.failures))
     return result
 
 
@@ -234,16 +232,16 @@ def _evaluate(row: _Row | str, label: str, outcomes: dict[str, Outcome]) -> Eval
     if isinstance(row, str):
         return row
     fits, cpu_seconds = [], 0.0
-    doubts: list[str] = []
+    messages: list[str] = []
     for task in row.tasks[label]:
         result = outcomes[task.key]
         if isinstance(result, str):
             return result
         fits.append(FoldFit(None, task.fold.test, result.predictions, result.train_mean))
         cpu_seconds += result.cpu_seconds
-        doubts = doubts or result.doubts  # the other folds' differ in their counts
+        messages = messages or result.warnings  # the other folds' differ in their counts
     try:
-        return summarise(label, row.sample, row.plan, fits, cpu_seconds, doubts).compact()
+        return summarise(label, row.sample, row.plan, fits, cpu_seconds, messages).compact()
     except InputError as error:
         return str(error)
 
@@ -274,15 +272,15 @@ def _write_tables(result: Benchmark, store: BenchmarkFolder) -> None:
         (store.path / "failures.csv").unlink(missing_ok=True)
 
 
-def _doubts(cells: dict[str, dict[str, Evaluation | str]]) -> list[str]:
-    doubts = (
-        f"Data set {name!r}: {doubt}"
+def _data_warnings(cells: dict[str, dict[str, Evaluation | str]]) -> list[str]:
+    messages = (
+        f"Data set {name!r}: {message}"
         for name, row in cells.items()
         for cell in row.values()
         if isinstance(cell, Evaluation)
-        for doubt in cell.warnings
+        for message in cell.warnings
     )
-    return list(dict.fromkeys(doubts))
+    return list(dict.fromkeys(messages))
 
 
 def _failure_messages(failures: list[Failure]) -> list[str]:

@@ -44,8 +44,8 @@ def as_score_table(scores: Any) -> ScoreTable:
 
 def _from_file(table: LoadedTable) -> ScoreTable:
     frame = table.frame
-    texts = [c.name for c in frame if c.dtype == pl.String and c.name not in table.doubts]
-    has_names_first = _starts_with_names(frame) and frame.columns[0] not in table.doubts
+    texts = [c.name for c in frame if c.dtype == pl.String and c.name not in table.ambiguous]
+    has_names_first = _starts_with_names(frame) and frame.columns[0] not in table.ambiguous
     first = frame.columns[0] if has_names_first or not texts else texts[0]
     methods = [name for name in frame.columns if name != first and name not in texts]
     if not methods or not _starts_with_names(frame[[first, *methods]]):

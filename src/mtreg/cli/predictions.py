@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError, quoted
+from mtreg.base.errors import InputError, quoted, warn
 from mtreg.cli.saved import SavedModel
-from mtreg.cli.session import warn
 from mtreg.core.progress import track
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import distinct_names

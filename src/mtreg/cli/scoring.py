@@ -6,14 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError, quoted, suggestion
+from mtreg.base.errors import InputError, collecting_warnings, quoted, suggestion, warn
 from mtreg.cli.options import Reading
 from mtreg.cli.roles import find_columns
 from mtreg.cli.saved import SavedModel
-from mtreg.cli.session import warn
 from mtreg.core.results import Scores
 from mtreg.core.validation import as_weights
-from mtreg.evaluation.held_out import collecting_doubts
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import find_column, match_column
 from mtreg.io.reading import load_table
@@ -119,11 +117,11 @@ def _load_predictions(source: str, reading: Reading, truth: LoadedTable) -> Load
     if reading == Reading():
         return load_table(source)
     try:
-        with collecting_doubts() as doubts:
+        with collecting_warnings() as messages:
             plain = load_table(source)
     except InputError:
         return load_table(source, reading.options())
-    if doubts or plain.doubts or not _shared_columns(truth, plain):
+    if messages or plain.ambiguous or not _shared_columns(truth, plain):
         return load_table(source, reading.options())
     return plain
 
@@ -150,8 +148,8 @@ def _likely_targets(
     for name, twin in shared.items():
         measured, predicted = truth.frame[name], predictions.frame[twin]
         if not (measured.dtype.is_numeric() or predicted.dtype.is_numeric()):
-            is_in_doubt = name in truth.doubts or twin in predictions.doubts
-            if not is_in_doubt or measured.equals(predicted):
+            is_ambiguous = name in truth.ambiguous or twin in predictions.ambiguous
+            if not is_ambiguous or measured.equals(predicted):
                 continue
         elif measured.dtype.is_numeric() and _is_shuffled_or_same(measured, predicted):
             if numbers_the_rows(measured):

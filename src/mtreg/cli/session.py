@@ -71,11 +71,6 @@ def reporting(*, quiet: bool) -> Iterator[None]:
         yield
 
 
-def warn(*messages: str) -> None:
-    for message in messages:
-        warnings.warn(message, DataWarning, stacklevel=2)
-
-
 def _write_any_character() -> None:
     """A file or pipe gets UTF-8, and a terminal an escape for whatever it cannot show."""
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError, quoted
+from mtreg.base.errors import InputError, collecting_warnings, quoted, warn
 from mtreg.cli.options import Columns, Folds, Reading
 from mtreg.cli.roles import Roles, assign_roles, parse_bounds, text_columns
-from mtreg.cli.session import warn
 from mtreg.core.results import Evaluation
-from mtreg.evaluation.held_out import collecting_doubts
 from mtreg.io.large.remainder import Remainder
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.reading import load_table, read_batches
@@ -45,7 +43,7 @@ class Training:
         )
 
     def placed(self, evaluation: Evaluation) -> Evaluation:
-        """The evaluation, with the places of its rows in the file and the doubts about the file."""
+        """The evaluation, with the places of its rows in the file and the file's own warnings."""
         rows, lines = self.origins[evaluation.rows].T
         scheme = evaluation.scheme
         if self.remainder is not None:
@@ -58,9 +56,9 @@ class Training:
 
 def load_training(source: str, columns: Columns, folds: Folds, reading: Reading) -> Training:
     """Read the table, give its columns their roles, and warn of what may mislead."""
-    with collecting_doubts() as doubts:
+    with collecting_warnings() as messages:
         table = load_table(source, reading.options(), as_text=text_columns(columns, folds))
-    warn(*doubts)
+    warn(*messages)
     roles = _training_roles(source, columns, folds, table)
     Y = table.numbers(roles.targets)
     table.check([*roles.inputs, *filter(None, [roles.time])])
@@ -70,10 +68,10 @@ def load_training(source: str, columns: Columns, folds: Folds, reading: Reading)
         "time": roles.time and table.frame[roles.time].to_numpy(),
         "sample_weight": roles.weight and table.weights(roles.weight),
     }
-    doubts += data_warnings(X, Y, categories=roles.categories)
-    warn(*doubts)
+    messages += data_warnings(X, Y, categories=roles.categories)
+    warn(*messages)
     origins = np.column_stack([np.arange(X.height), table.lines])
-    return Training(Path(source).name, roles, X, Y, per_row, doubts, X.height, origins)
+    return Training(Path(source).name, roles, X, Y, per_row, messages, X.height, origins)
 
 
 def sample_training(
@@ -81,17 +79,17 @@ def sample_training(
 ) -> Training:
     """As `load_training`, for a file that may not fit in memory. Only a sample of it is held."""
     read = partial(read_batches, source, reading.options(), as_text=text_columns(columns, folds))
-    with collecting_doubts() as doubts:
+    with collecting_warnings() as messages:
         drawn, roles = sample_file(read, partial(_training_roles, source, columns, folds), seed)
     sample, remainder, n_rows = drawn
     assert sample.origins is not None
     X, Y = sample.X, pl.DataFrame(sample.Y, schema=roles.targets, orient="row", nan_to_null=True)
     per_row = {"groups": sample.groups, "time": sample.time, "sample_weight": sample.weights}
     where = "" if remainder is None else f"In a sample of {X.height:,} rows: "
-    doubts += [where + doubt for doubt in data_warnings(X, Y, categories=roles.categories)]
-    warn(*doubts)
+    messages += [where + text for text in data_warnings(X, Y, categories=roles.categories)]
+    warn(*messages)
     name = Path(source).name
-    return Training(name, roles, X, Y, per_row, doubts, n_rows, sample.origins, remainder)
+    return Training(name, roles, X, Y, per_row, messages, n_rows, sample.origins, remainder)
 
 
 def _training_roles(source: str, columns: Columns, folds: Folds, table: LoadedTable) -> Roles:

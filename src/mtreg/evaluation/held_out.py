@@ -1,9 +1,6 @@
 """Honest errors: every row is predicted by a model that never saw it."""
 
-import re
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from time import process_time
 from typing import Any
@@ -12,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mtreg import metrics
-from mtreg.base.errors import DataWarning, InputError, quoted
+from mtreg.base.errors import InputError, collecting_warnings, quoted, warn
 from mtreg.core.fold_plans import Plan
 from mtreg.core.params import draw_seed
 from mtreg.core.results import Evaluation, Scores
@@ -58,11 +55,11 @@ def evaluate(
     sample = Sample.of(X, Y, sample_weight, groups, time)
     plan = sample.plan(cv, draw_seed(random_state))
     started = process_time()
-    with collecting_doubts() as doubts:
+    with collecting_warnings() as messages:
         fits = [fit.without_model() for fit in fit_folds(model, sample, plan.folds, n_jobs)]
-    evaluation = summarise(model_label(model), sample, plan, fits, process_time() - started, doubts)
-    for message in evaluation.warnings:
-        warnings.warn(message, DataWarning, stacklevel=2)
+    seconds = process_time() - started
+    evaluation = summarise(model_label(model), sample, plan, fits, seconds, messages)
+    warn(*evaluation.warnings)
     return evaluation
 
 
@@ -72,9 +69,9 @@ def summarise(
     plan: Plan,
     fits: Sequence[FoldFit],
     cpu_seconds: float,
-    doubts: Sequence[str] = (),
+    messages: Sequence[str] = (),
 ) -> Evaluation:
-    """Score the folds. What is doubtful goes into `warnings`, for the caller to raise."""
+    """Score the folds. What may mislead goes into `warnings`, for the caller to raise."""
     fold_means = np.array([fit.train_mean for fit in fits])
     tested = np.concatenate([fit.test for fit in fits])
     fold_of = np.repeat(np.arange(len(fits)), [len(fit.test) for fit in fits])
@@ -106,7 +103,7 @@ def summarise(
         cpu_seconds=cpu_seconds,
         weights=sample.weights,
         warnings=[
-            *doubts,
+            *messages,
             *leak_warnings(sample, plan.folds),
             *_starved(sample, plan),
             *_unscored(sample, tested, scores),
@@ -124,27 +121,6 @@ def model_label(model: Any) -> str:
         if type(inner) is method.cls and all(params[k] == v for k, v in method.presets.items())
     }
     return max(matches, key=matches.__getitem__, default=type(inner).__name__)
-
-
-@contextmanager
-def collecting_doubts() -> Iterator[list[str]]:
-    """Hold back each `DataWarning`. After the block, the list has one message of each kind."""
-    by_wording: dict[str, str] = {}
-    doubts: list[str] = []
-    show_others = warnings.showwarning
-
-    def hold(message: Any, category: type[Warning], *where: Any) -> None:
-        if not issubclass(category, DataWarning):
-            return show_others(message, category, *where)
-        # From fold to fold, the counts differ and the quoted names do not.
-        wording = " ".join(re.findall(r"'[^']*'|[a-zA-Z]{2,}", str(message)))
-        by_wording.setdefault(wording, str(message))
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", DataWarning)
-        warnings.showwarning = hold  # type: ignore[assignment]
-        yield doubts
-    doubts.extend(by_wording.values())
 
 
 def _fold_rrmse(sample: Sample, fit: FoldFit) -> Floats:

@@ -1,6 +1,5 @@
 """One run of the folds for the errors, the intervals, the known targets and the importance."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from time import process_time, thread_time
@@ -9,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtreg.base.errors import DataWarning, InputError
+from mtreg.base.errors import InputError, collecting_warnings, ignoring_warnings, warn
 from mtreg.core.folds import Fold
 from mtreg.core.params import draw_seed
 from mtreg.core.results import Evaluation
-from mtreg.evaluation.held_out import collecting_doubts, model_label, summarise
+from mtreg.evaluation.held_out import model_label, summarise
 from mtreg.inspection.permutation import Shuffler
 from mtreg.io.large.remainder import Remainder
 from mtreg.table_model.calibrated import CalibratedRegressor
@@ -23,7 +22,6 @@ from mtreg.table_model.cross_fitting import (
     Sample,
     fit_folds,
     fit_rows,
-    ignoring_doubts,
 )
 from mtreg.table_model.known_targets import Coupling
 from mtreg.table_model.regressor import TableRegressor
@@ -72,13 +70,13 @@ def fit_and_evaluate(
     calibrating = [] if coverage is None else _calibrating_folds(sample, plan.folds)
     if coverage is not None:
         check_enough_rows(sample, calibrating, coverage)
-    with collecting_doubts() as doubts:
+    with collecting_warnings() as messages:
         fitted = fit_rows(model, sample)
 
     shuffler = Shuffler(sample, sum(len(fold.test) for fold in plan.folds), seed)
     fits: list[FoldFit] = []
     started, shuffling_seconds = process_time(), 0.0
-    with ignoring_doubts():
+    with ignoring_warnings():
         for fit in fit_folds(model, sample, plan.folds, n_jobs):
             if with_importance:
                 shuffling_seconds -= thread_time()
@@ -88,7 +86,7 @@ def fit_and_evaluate(
             fits.append(fit if is_needed else fit.without_model())
     cpu_seconds = process_time() - started - shuffling_seconds
 
-    evaluation = summarise(model_label(model), sample, plan, fits, cpu_seconds, doubts)
+    evaluation = summarise(model_label(model), sample, plan, fits, cpu_seconds, messages)
     if with_importance:
         evaluation = replace(evaluation, importance=shuffler.result())
     rng = np.random.default_rng(seed)
@@ -97,8 +95,7 @@ def fit_and_evaluate(
     if coverage is not None:
         calibration = _calibrate(fitted, sample, [f for f in fits if f.model is not None], rng)
         calibration.ballots(coverage, joint=True)  # refuses now what prediction would refuse
-    for message in evaluation.warnings:
-        warnings.warn(message, DataWarning, stacklevel=2)
+    warn(*evaluation.warnings)
     return CalibratedRegressor.of(fitted, coupling, calibration, coverage), evaluation
 
 

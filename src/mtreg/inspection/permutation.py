@@ -1,17 +1,15 @@
 """Which columns each target depends on: the rise in held-out error when one is shuffled."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtreg.base.errors import DataWarning
+from mtreg.base.errors import collecting_warnings, warn
 from mtreg.core.params import draw_seed
 from mtreg.core.progress import track
 from mtreg.core.results import Importance
-from mtreg.evaluation.held_out import collecting_doubts
 from mtreg.evaluation.leaks import leak_warnings
 from mtreg.io import frames
 from mtreg.numerics.arrays import Floats, Ints, measured_mean, row_blocks
@@ -52,11 +50,10 @@ def importance(
     seed = draw_seed(random_state)
     folds = sample.plan(cv, seed).folds
     shuffler = Shuffler(sample, sum(len(fold.test) for fold in folds), seed)
-    with collecting_doubts() as doubts:
+    with collecting_warnings() as messages:
         for fit in fit_folds(model, sample, folds, n_jobs):
             shuffler.add(fit)
-    for message in [*doubts, *leak_warnings(sample, folds)]:
-        warnings.warn(message, DataWarning, stacklevel=2)
+    warn(*messages, *leak_warnings(sample, folds))
     return shuffler.result()
 
 

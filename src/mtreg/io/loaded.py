@@ -64,19 +64,19 @@ class LoadedTable:
     name: str
     targets: tuple[str, ...] = ()  # those that the file or the data set declares
     # Columns left as text because reading them would be a guess, each with cause and remedy.
-    doubts: Mapping[str, str] = field(default_factory=dict)
+    ambiguous: Mapping[str, str] = field(default_factory=dict)
     kept: pl.DataFrame = field(default_factory=pl.DataFrame)  # the `keep` columns, as written
 
     def check(self, columns: Iterable[str]) -> None:
-        """Refuse to go on with a column that is in doubt or infinite. Others may be ignored."""
+        """Refuse to go on with a column that is ambiguous or infinite. Others may be ignored."""
         for fault in self.faults(columns):
             raise InputError(fault)
 
     def faults(self, columns: Iterable[str]) -> Iterator[str]:
         """Why some of these columns cannot be used, each with its remedy."""
         for name in columns:
-            if name in self.doubts:
-                yield self.doubts[name]
+            if name in self.ambiguous:
+                yield self.ambiguous[name]
             column = self.frame[name]
             if column.dtype.is_float() and np.isinf(values := column.to_numpy()).any():
                 yield (

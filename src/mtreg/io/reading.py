@@ -64,8 +64,8 @@ def read_table(
         date_order=date_order,
     )
     table = load_table(source, options)
-    for doubt in table.doubts.values():
-        warnings.warn(f"{doubt} For now it is read as text.", DataWarning, stacklevel=2)
+    for cause in table.ambiguous.values():
+        warnings.warn(f"{cause} For now it is read as text.", DataWarning, stacklevel=2)
     return table.frame
 
 

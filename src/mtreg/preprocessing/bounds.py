@@ -1,14 +1,13 @@
 """Limits that a target cannot pass, such as 0 and 100 for a percentage."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from mtreg.base.errors import DataWarning, InputError
+from mtreg.base.errors import InputError, warn
 from mtreg.numerics.arrays import Floats
 from mtreg.preprocessing.schema import positions_of
 
@@ -34,11 +33,11 @@ def warn_of_values_outside(limits: Floats, Y: Floats, names: list[str]) -> None:
             values = list(dict.fromkeys(outside.tolist()))
             shown = ", ".join(f"{value:.12g}" for value in values[:_MOST_VALUES_SHOWN])
             more = ", ..." if len(values) > _MOST_VALUES_SHOWN else ""
-            warnings.warn(
+            warn(
                 f"Target {name!r} is outside its bounds, {low:g} to {high:g}, in {len(outside):,} "
                 f"of {len(y):,} training rows: {shown}{more}. Check those values, or the bounds.",
-                DataWarning,
-                stacklevel=4,
+                kind="bounds",
+                columns=[name],
             )
 
 

@@ -57,7 +57,7 @@ def summarise(frame: pl.DataFrame, *, categories: Collection[str] = ()) -> list[
 def data_warnings(
     X: pl.DataFrame, Y: pl.DataFrame | None = None, *, categories: Collection[str] = ()
 ) -> list[str]:
-    """Doubts about the inputs X and the targets Y, each with its remedy."""
+    """Warnings about the inputs X and the targets Y, each with its remedy."""
     X = _with_null_gaps(X)
     Y = pl.DataFrame() if Y is None else _with_null_gaps(Y)
     columns = [*X, *Y]

@@ -1,6 +1,5 @@
 """Fitting any regressor on some rows of a table, and predicting the others."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from mtreg.base.errors import DataWarning, InputError
+from mtreg.base.errors import InputError
 from mtreg.core.estimator import GapAwareRegressor
 from mtreg.core.fold_plans import ForwardFolds, Plan, as_moments, in_order_of_start, plan_folds
 from mtreg.core.folds import Fold
@@ -205,11 +204,6 @@ def fit_folds(
     with nullcontext() if n_jobs is None else using_threads(n_jobs):
         fits = apply(lambda fold: fit_fold(model, sample, fold), folds)
         yield from track(fits, "Folds", len(folds))
-
-
-def ignoring_doubts() -> warnings.catch_warnings:
-    """Silence each `DataWarning` in the folds, where a fit on all rows gives it once."""
-    return warnings.catch_warnings(action="ignore", category=DataWarning)
 
 
 def _tuned_forward(model: Any) -> Any:

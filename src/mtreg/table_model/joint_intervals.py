@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtreg.base.errors import InputError
+from mtreg.base.errors import InputError, ignoring_warnings
 from mtreg.base.storable import storable
 from mtreg.core.fold_plans import random_part
 from mtreg.core.folds import Fold, shuffled_folds
@@ -16,7 +16,6 @@ from mtreg.table_model.cross_fitting import (
     Sample,
     fit_folds,
     fit_rows,
-    ignoring_doubts,
     shaped,
 )
 from mtreg.table_model.shell import Wrapper
@@ -110,7 +109,7 @@ class JointIntervals(Wrapper):
         if len(folds) < 2:
             raise InputError("CV+ needs at least 2 folds. Give more, or use method='split'.")
         fitted = fit_rows(self.estimator, sample)
-        with ignoring_doubts():
+        with ignoring_warnings():
             fits = list(fit_folds(self.estimator, sample, folds, self.n_jobs))
         return fitted, calibrate_cv_plus(sample, fits, adaptive=self.adaptive, rng=rng)
 
@@ -146,5 +145,5 @@ class JointIntervals(Wrapper):
         folds = [Fold(fold.train[train], fold.train[test]) for train, test in inner]
         if not folds:
             return None
-        with ignoring_doubts():
+        with ignoring_warnings():
             return HeldOut.of(list(fit_folds(self.estimator, sample, folds, self.n_jobs)), sample)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtreg.base.errors import InputError, quoted
+from mtreg.base.errors import InputError, ignoring_warnings, quoted
 from mtreg.base.storable import require, storable
 from mtreg.core.folds import shuffled_folds
 from mtreg.core.params import check_n_jobs, draw_seed
@@ -19,7 +19,6 @@ from mtreg.table_model.cross_fitting import (
     Sample,
     fit_folds,
     fit_rows,
-    ignoring_doubts,
     shaped,
 )
 from mtreg.table_model.shell import Wrapper
@@ -30,8 +29,8 @@ _TUNING_FOLDS = 10
 _TRIED_HALVINGS = 3
 _MOST_TRIED_ROWS = 2_000
 _MOST_TRIED_CELLS = 100_000
-_DOUBTFUL_ROWS = 10
-_STANDARD_ERRORS_OF_DOUBT = 2.5
+_PRIOR_ROWS = 10
+_STANDARD_ERRORS = 2.5
 _DEGREES_OF_FREEDOM = 4
 _NOISES = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 
@@ -118,7 +117,7 @@ class KnownTargets(Wrapper):
         rng = np.random.default_rng(draw_seed(self.random_state))
         folds = sample.plan(self.cv, draw_seed(rng)).folds
         fitted = fit_rows(self.estimator, sample)
-        with ignoring_doubts():
+        with ignoring_warnings():
             fits = fit_folds(self.estimator, sample, folds, self.n_jobs)
             held_out = HeldOut.of([fit.without_model() for fit in fits], sample)
         self.coupling_ = Coupling.fit(sample, held_out, rng)
@@ -197,8 +196,8 @@ def _correlation(errors: Floats, weights: Floats) -> Floats:
     if not measured.all():
         # A pair seldom measured together would look perfectly correlated.
         together, alone = measured.T @ measured, measured.sum(axis=0)
-        doubt = 1 / np.maximum(together, 1) - 1 / np.maximum(np.minimum.outer(alone, alone), 1)
-        correlation /= 1 + _DOUBTFUL_ROWS * doubt
+        excess = 1 / np.maximum(together, 1) - 1 / np.maximum(np.minimum.outer(alone, alone), 1)
+        correlation /= 1 + _PRIOR_ROWS * excess
     values, vectors = np.linalg.eigh(correlation)
     return (vectors * np.maximum(values, 0)) @ vectors.T
 
@@ -224,8 +223,8 @@ def _tune(
     total, total_size = agreement.sum(axis=1), size.sum(axis=1)
     best = np.divide(total, total_size, out=np.zeros(total.shape), where=total_size > 0)
     chance = np.sqrt(((agreement - best[:, None] * size) ** 2).sum(axis=1))
-    doubt = np.divide(chance, total, out=np.ones(total.shape), where=total > 0)
-    trust = np.clip(best * (1 - (_STANDARD_ERRORS_OF_DOUBT * doubt) ** 2), 0, 1) * (total > 0)
+    error = np.divide(chance, total, out=np.ones(total.shape), where=total > 0)
+    trust = np.clip(best * (1 - (_STANDARD_ERRORS * error) ** 2), 0, 1) * (total > 0)
     gains = (2 * trust * total - trust**2 * total_size).sum(axis=1)
     return _NOISES[gains.argmax()], trust[gains.argmax()]
 

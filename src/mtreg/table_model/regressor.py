@@ -1,6 +1,5 @@
 """A regressor that takes a table as it comes."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
 from functools import partial
@@ -14,7 +13,7 @@ from sklearn.utils import Tags, get_tags
 
 from mtreg import metrics
 from mtreg.base import limits
-from mtreg.base.errors import DataWarning, InputError, quoted
+from mtreg.base.errors import InputError, quoted, warn
 from mtreg.base.storable import storable
 from mtreg.core.estimator import GapAwareRegressor
 from mtreg.core.validation import as_group_labels, as_weights, check_measured
@@ -235,4 +234,4 @@ def _check_usable(schema: Schema) -> None:
             "Give a column of numbers, dates or categories."
         )
     if texts := schema.names_of("text"):
-        warnings.warn(left_out_message(texts), DataWarning, stacklevel=4)
+        warn(left_out_message(texts), kind="free text", columns=texts)

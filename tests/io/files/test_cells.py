@@ -92,7 +92,7 @@ def test_a_column_in_doubt_is_never_read_silently(column_file, cells, message):
         assert read_table(path)["x"].to_list() == cells
     with pytest.raises(InputError, match=message):
         read_xy(path, "n")
-    assert not load_table(path, as_text=["X"]).doubts
+    assert not load_table(path, as_text=["X"]).ambiguous
 
 
 def test_options_settle_doubts(column_file):
@@ -153,7 +153,7 @@ def test_the_last_row_counts_too(column_file, small_blocks, first, last, values)
 def test_a_late_misfit_leaves_the_earlier_cells_as_written(column_file, small_blocks):
     table = load_table(column_file(["1.50"] * 500 + ["<0.05"]))
     assert table.frame["x"][0] == "1.50"
-    assert "'<0.05' on line 502" in table.doubts["x"]
+    assert "'<0.05' on line 502" in table.ambiguous["x"]
 
 
 def test_text_and_kept_columns_stay_as_written(saved):

@@ -92,7 +92,7 @@ def outcome(path):
         except InputError as error:
             return str(error)
     messages = [str(warning.message) for warning in caught]
-    return table.frame.schema, table.frame.rows(), table.lines.tolist(), table.doubts, messages
+    return table.frame.schema, table.frame.rows(), table.lines.tolist(), table.ambiguous, messages
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -91,7 +91,7 @@ def test_parquet_keeps_its_types(tmp_path):
     table = load_table(tmp_path / "table.parquet")
     assert table.frame.columns == ["a", "b", "c", "d"]
     assert table.frame.rows()[:2] == [(1.5, 0.5, "007", [1]), (None, None, "NA", [])]
-    assert list(table.doubts) == ["d"]
+    assert list(table.ambiguous) == ["d"]
 
 
 @pytest.mark.parametrize("kind", ["csv", "arff", "parquet"])

@@ -232,7 +232,7 @@ def test_a_closing_word_under_numbers_is_a_note(saved):
 @pytest.mark.parametrize("first", ["A,n.d.,bdl", "A,failed,failed", "A,1 mg,2 mg", "A,<1,<2"])
 def test_a_first_sample_without_numbers_is_not_taken_for_units(saved, first):
     table = load_table(saved(f"id,x,y\n{first}\nB,1,2\nC,3,4\nD,5,6\n"))
-    assert (table.frame.height, list(table.doubts)) == (4, ["x", "y"])
+    assert (table.frame.height, list(table.ambiguous)) == (4, ["x", "y"])
 
 
 @pytest.mark.parametrize("text", [BODY, "Trial runs\n" + BODY])

@@ -115,7 +115,7 @@ def test_formulas_that_were_never_calculated_are_named(workbook):
 
 def test_a_misfit_is_named_by_its_row(workbook):
     table = load_table(workbook(data=[*ROWS, ["west", "<0.05", 5]]))
-    assert "'<0.05' on line 5" in table.doubts["x"]
+    assert "'<0.05' on line 5" in table.ambiguous["x"]
 
 
 def test_the_extension_does_not_matter(workbook, saved):

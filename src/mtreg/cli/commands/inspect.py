@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
+from mtreg.base.errors import warn
 from mtreg.cli import options
-from mtreg.cli.session import warn
 from mtreg.cli.terminal import show, show_json, show_table
 from mtreg.report.text import counted, number, printable
 
@@ -35,7 +35,7 @@ def inspect_table(
     frame = loaded.frame
     summaries = summarise(frame, categories=roles.categories)
     inputs, targets = (
-        pl.DataFrame([frame[name] for name in names if name not in loaded.doubts])
+        pl.DataFrame([frame[name] for name in names if name not in loaded.ambiguous])
         for names in (roles.inputs, roles.targets)
     )
     warnings = [

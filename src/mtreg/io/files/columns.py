@@ -55,8 +55,8 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
     for message in filter(None, [layout.warning, *(verdict.warning for verdict in used.values())]):
         warnings.warn(message, DataWarning, stacklevel=2)
     types = {position: verdict.type for position, verdict in used.items()}
-    doubts = {names[position]: used[position].doubt or "" for position in used}
-    doubts = {name: doubt for name, doubt in doubts.items() if doubt}
+    ambiguous = {names[position]: used[position].ambiguity or "" for position in used}
+    ambiguous = {name: ambiguity for name, ambiguity in ambiguous.items() if ambiguity}
     kept_types = {
         position: _type_as_written(survey.columns[position].forms, verdicts[position].type, grid)
         for position in kept
@@ -66,7 +66,7 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
     for block in _drained(held) if request.is_whole else again:
         frame = _converted(block, types, names, request.options.missing_codes)
         as_written = _converted(block, kept_types, names, None)
-        yield LoadedTable(frame, block.lines, request.name, doubts=doubts, kept=as_written)
+        yield LoadedTable(frame, block.lines, request.name, ambiguous=ambiguous, kept=as_written)
 
 
 def _survey_head(grid: Grid, layout: Layout, request: Request) -> Survey:

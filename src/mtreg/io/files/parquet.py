@@ -57,13 +57,13 @@ def _batches(source: Source, request: Request) -> Iterator[LoadedTable]:
         frame = pl.DataFrame(
             {name: _plain(rows[old]) for name, old in zip(names, written, strict=True)}
         )
-        doubts = {
+        ambiguous = {
             name: f"Column {name!r} holds lists, records or bytes. Flatten it, or drop it."
             for name, dtype in frame.schema.items()
             if dtype.is_nested() or dtype == pl.Binary
         }
         table = declared_table(frame, start + 2 + np.arange(frame.height), request)
-        yield replace(table, doubts=doubts)
+        yield replace(table, ambiguous=ambiguous)
 
 
 def _plain(column: pl.Series) -> pl.Series:

@@ -1,7 +1,7 @@
 """The fast route: Polars splits and parses a block of lines that has nothing odd about it.
 
 Polars is lenient where we must not be, so each check here closes one way in which it could differ
-from `delimited` and `columns`. Any doubt gives None, and the block takes the slow route.
+from `delimited` and `columns`. Anything else gives None, and the block takes the slow route.
 """
 
 from collections.abc import Mapping

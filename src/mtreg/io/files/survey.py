@@ -37,7 +37,7 @@ TEXT = ColumnType(pl.String())
 
 class Verdict(NamedTuple):
     type: ColumnType
-    doubt: str | None = None  # why the column stays text
+    ambiguity: str | None = None  # why the column stays text
     warning: str | None = None
 
 
@@ -140,12 +140,12 @@ class Survey:
         if kind == Form.WORD:
             return Verdict(TEXT, warning=_units_warning(name, census))
         if count := census.count(misfits):
-            doubt = (
+            ambiguity = (
                 f"Column {name!r} holds {_KIND_NAMES[kind]}, but {count:,} of its cells "
                 f"{'is' if count == 1 else 'are'} something else: {census.cite(misfits)}. Correct "
                 "them, mark them as missing with --na, or declare the column with --category."
             )
-            return Verdict(TEXT, doubt)
+            return Verdict(TEXT, ambiguity)
         if kind == Form.NUMBER:
             return self._number_verdict(name, census, marks)
         if kind == Form.DATE:
@@ -196,17 +196,17 @@ class Survey:
         given = {None: 0, "dmy": Form.DAY_FIRST, "mdy": Form.MONTH_FIRST}[self.options.date_order]
         order = census.forms & both or given or file_orders & both
         if census.forms & both == both:
-            doubt = (
+            ambiguity = (
                 f"Column {name!r} has the day first in {census.cite(Form.DAY_FIRST, 1)}, and the "
                 f"month first in {census.cite(Form.MONTH_FIRST, 1)}. Write all dates one way."
             )
-            return Verdict(TEXT, doubt)
+            return Verdict(TEXT, ambiguity)
         if census.forms & Form.EITHER_FIRST and order in (0, both):
-            doubt = (
+            ambiguity = (
                 f"In column {name!r}, {census.cite(Form.EITHER_FIRST, 1)} may have the day or the "
                 "month first, and no other date tells. Give --date-order dmy or --date-order mdy."
             )
-            return Verdict(TEXT, doubt)
+            return Verdict(TEXT, ambiguity)
         dtype = pl.Datetime("us") if census.forms & Form.WITH_TIME else pl.Date()
         return Verdict(ColumnType(dtype, day_first=order != Form.MONTH_FIRST))
 
