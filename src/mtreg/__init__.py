@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from mtreg.benchmarking.ranking import rank as rank
     from mtreg.benchmarking.run import benchmark as benchmark
     from mtreg.benchmarking.tables import BenchmarkTable as BenchmarkTable
-    from mtreg.core.folds import MulanKFold as MulanKFold
+    from mtreg.core.mulan_folds import MulanKFold as MulanKFold
     from mtreg.evaluation.held_out import evaluate as evaluate
-    from mtreg.inspection.permutation import importance as importance
+    from mtreg.evaluation.permutation import importance as importance
     from mtreg.io.reading import read_table as read_table
     from mtreg.io.reading import read_xy as read_xy
     from mtreg.persistence.model_file import load as load
@@ -37,12 +37,12 @@ _HOMES = {
     "InputError": "base.errors",
     "JointIntervals": "table_model.joint_intervals",
     "KnownTargets": "table_model.known_targets",
-    "MulanKFold": "core.folds",
+    "MulanKFold": "core.mulan_folds",
     "TableRegressor": "table_model.regressor",
     "benchmark": "benchmarking.run",
     "compare": "benchmarking.comparison",
     "evaluate": "evaluation.held_out",
-    "importance": "inspection.permutation",
+    "importance": "evaluation.permutation",
     "load": "persistence.model_file",
     "load_evaluation": "persistence.model_file",
     "make_model": "table_model.catalog",

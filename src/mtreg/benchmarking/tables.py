@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mtreg.base.errors import InputError
-from mtreg.core.folds import MulanKFold
+from mtreg.core.mulan_folds import MulanKFold
 from mtreg.io.datasets import DATASETS, PREFIX, STANDARD_SETS, Dataset, find_dataset
 from mtreg.io.reading import load_table, read_xy
 

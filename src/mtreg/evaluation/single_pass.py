@@ -13,7 +13,7 @@ from mtreg.core.folds import Fold
 from mtreg.core.params import draw_seed
 from mtreg.core.results import Evaluation
 from mtreg.evaluation.held_out import model_label, summarise
-from mtreg.inspection.permutation import Shuffler
+from mtreg.evaluation.permutation import Shuffler
 from mtreg.io.large.remainder import Remainder
 from mtreg.table_model.calibrated import CalibratedRegressor
 from mtreg.table_model.cross_fitting import (

@@ -62,7 +62,7 @@ def _measure(saved: "SavedModel", source: str, reading: options.Reading, seed: i
     import polars as pl
 
     from mtreg.cli.scoring import measured_values
-    from mtreg.inspection.permutation import importance_of_fitted
+    from mtreg.evaluation.permutation import importance_of_fitted
 
     table = saved.load(source, reading)
     found = saved.targets_in(table)
