@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 
 import mtreg
 from mtreg.core.problem import Fit, Problem
-from mtreg.models.auto.members import MEMBERS, Member
-from mtreg.models.auto.plan import Plan
+from mtreg.models.auto.budget import Budget
+from mtreg.models.auto.members import MEMBERS, BlendMember
 
 RECORD = HERE / "results" / "members.csv"
 VARIANTS = {"all": list(MEMBERS)} | {
@@ -25,14 +25,14 @@ VARIANTS = {"all": list(MEMBERS)} | {
 }
 
 
-def fitted_once(name: str, seconds: dict[str, float]) -> Member:
+def fitted_once(name: str, seconds: dict[str, float]) -> BlendMember:
     """The member, made to repeat its first fit and to note how long that took."""
     member, fits = MEMBERS[name], []
 
-    def fit(problem: Problem, plan: Plan) -> Fit | None:
+    def fit(problem: Problem, budget: Budget) -> Fit | None:
         if not fits:
             start = time.process_time()
-            fits.append(member.fit(problem, plan))
+            fits.append(member.fit(problem, budget))
             seconds[name] += time.process_time() - start
         return fits[0]
 

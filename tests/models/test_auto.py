@@ -10,8 +10,8 @@ import mtreg
 from mtreg.core.problem import Fit, Problem
 from mtreg.metrics import rrmse
 from mtreg.models import AutoRegressor
+from mtreg.models.auto.budget import Budget
 from mtreg.models.auto.members import MEMBERS
-from mtreg.models.auto.plan import Plan
 from mtreg.models.auto.weights import blend_weights
 
 
@@ -112,7 +112,7 @@ def test_whitening_finds_faint_bands_in_spectra():
 def test_held_out_errors_are_those_of_new_rows(member):
     X, Y = three_kinds(200, seed=0)
     problem = Problem(X, Y / Y.std(axis=0), np.ones(200), [], seed=0)
-    fit = MEMBERS[member].fit(problem, Plan.of(problem, effort=1))
+    fit = MEMBERS[member].fit(problem, Budget.of(problem, effort=1))
     actual = np.sqrt(np.mean((Y_NEW / Y.std(axis=0) - fit.predictor.predict(X_NEW)) ** 2))
     assert 0.85 < np.sqrt(problem.errors(fit.held_out).mean()) / actual < 1.3
 

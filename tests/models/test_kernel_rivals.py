@@ -13,7 +13,7 @@ from sklearn.svm import SVR
 import mtreg
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Problem
-from mtreg.learners import settled_kernel
+from mtreg.learners import kernel, settled_kernel
 from mtreg.learners.settled_kernel import KernelModels
 from mtreg.models import MultiLayerRegressor, SingleTargetRegressor, SVRChainRegressor, mmr
 from mtreg.numerics.multilayer import Penalties, RotatedTargets
@@ -34,8 +34,9 @@ def smooth(n_rows, n_targets=3, noise=0.2):
 @pytest.fixture
 def few_landmarks(monkeypatch):
     """Sends small tables down the paths for large ones."""
-    for module in (settled_kernel, mmr):
+    for module in (settled_kernel, kernel):
         monkeypatch.setattr(module, "LANDMARKS", 25)
+    for module in (settled_kernel, mmr):
         monkeypatch.setattr(module, "TUNING_ROWS", 100)
 
 

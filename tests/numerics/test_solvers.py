@@ -9,7 +9,7 @@ from sklearn.gaussian_process.kernels import RBF, Matern
 
 from mtreg.numerics.kernels import kernel_matrix
 from mtreg.numerics.nuclear import MaskedGram, solve_low_rank
-from mtreg.numerics.relevance import Block, Metric, learn_metric, negative_log_posterior
+from mtreg.numerics.relevance import Metric, Patch, learn_metric, negative_log_posterior
 from mtreg.numerics.simplex import simplex_weights
 
 seeds = st.integers(0, 10**6)
@@ -89,5 +89,5 @@ def test_the_metric_finds_the_inputs_that_matter():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((150, 8))
     Y = np.sin(2 * X[:, [1, 5]]) + 0.1 * rng.standard_normal((150, 2))
-    scales, _ = learn_metric([Block(X, Y, np.ones(150))], Metric(np.full(8, 0.25), 0.1))
+    scales, _ = learn_metric([Patch(X, Y, np.ones(150))], Metric(np.full(8, 0.25), 0.1))
     assert scales[[1, 5]].min() > 10 * np.delete(scales, [1, 5]).max()

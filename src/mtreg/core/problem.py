@@ -92,6 +92,10 @@ class Problem:
         keys = self.rng().random(self.n_rows) / rarity
         return np.sort(np.argpartition(keys, size)[:size])
 
+    def sample_of(self, rows: Ints, size: int) -> Ints:
+        """At most `size` of these rows, drawn as `sample_index` draws them."""
+        return rows[self.with_inputs(self.X[:, :0]).rows(rows).sample_index(size)]
+
     def sample(self, size: int) -> Self:
         return self if self.n_rows <= size else self.rows(self.sample_index(size))
 

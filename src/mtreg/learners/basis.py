@@ -1,5 +1,6 @@
 """Ridge regression on radial basis functions: all rows at once, or summed over blocks of rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mtreg.core.problem import Problem
+from mtreg.core.folds import Fold
+from mtreg.core.problem import Fit, Problem
 from mtreg.core.threads import parallel_map
 from mtreg.learners.tuned_ridge import fit_ridge
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
 from mtreg.numerics.kernels import KERNELS, kernel_matrix, lift_centers, lift_rows, whitener
 from mtreg.numerics.moments import Moments, NormalEquations
+from mtreg.numerics.ridge import leave_one_out
 from mtreg.numerics.search import descend
+from mtreg.predictors.primitives import KernelExpansion
 from mtreg.predictors.scaling import Scaler
 
 BLOCK_ROWS = 4096  # long enough for the symmetric product to run at full speed
@@ -40,6 +44,9 @@ class BasisFit(NamedTuple):
 
     def predict(self, X: Floats) -> Floats:
         return self.basis.features(X) @ self.coef + self.intercept
+
+    def as_fit(self) -> Fit:
+        return Fit(self.basis.expansion(self.coef, self.intercept), self.held_out)
 
     @property
     def linear_coef(self) -> Floats:
@@ -79,14 +86,55 @@ class Basis:
             features[:, n_centers : self.n_features] = self.linear * X
         return features
 
+    def expansion(self, coef: Floats, intercept: Floats) -> KernelExpansion:
+        """The predictor with these coefficients, of a basis without linear features."""
+        return KernelExpansion(self.kernel, self.centers, self.metric, coef, intercept)
+
+    def design(self, X: Floats) -> tuple[Floats, Floats | None]:
+        """A matrix on which ridge has this basis's penalty, and the map from its coefficients.
+
+        If the rows are the centres, that is the kernel between them, and there is no map.
+        """
+        if not self.whitened:
+            return self.features(X), np.eye(self.n_features)
+        if not self.linear and np.array_equal(X, self.centers):
+            return self.roughness, None
+        whiten = whitener(self.roughness)
+        return self.features(X) @ whiten, whiten
+
     def fit(self, problem: Problem, penalties: Floats = PENALTIES) -> BasisFit:
         """Fit all rows at once, with each target's penalty chosen as in `fit_ridge`."""
-        design = self.features(problem.X)
-        if not self.whitened:
-            return BasisFit(self, *fit_ridge(design, problem, penalties))
-        whiten = whitener(self.roughness)
-        fit = fit_ridge(design @ whiten, problem, penalties)
-        return BasisFit(self, whiten @ fit.coef, fit.intercept, fit.penalties, fit.held_out)
+        design, to_coef = self.design(problem.X)
+        fit = fit_ridge(design, problem, penalties, is_kernel=to_coef is None)
+        return BasisFit(self, fit.coef if to_coef is None else to_coef @ fit.coef, *fit[1:])
+
+    def fit_in_blocks(
+        self, problem: Problem, folds: Sequence[Fold], penalty: float | None = None
+    ) -> BasisFit:
+        """Fit from sums over blocks of rows. Each fold's own sums follow by subtraction.
+
+        A penalty of None is chosen on the first fold.
+        """
+        coef = np.zeros((self.n_features, problem.n_targets))
+        intercept, penalties = np.zeros((2, problem.n_targets))
+        held_out = np.full(problem.Y.shape, np.nan)
+        for rows, columns in problem.gapless_parts():
+            part, chosen = problem.targets(columns), penalty
+            left_out = [np.setdiff1d(rows, fold.train) for fold in folds]
+            sums = [self.moments(part, some, np.float64) for some in left_out]
+            summed = np.concatenate([rows[:0], *left_out])
+            if len(np.unique(summed)) == len(summed):
+                everything = sum(sums, self.moments(part, np.setdiff1d(rows, summed), np.float64))
+            else:
+                everything = self.moments(part, rows, np.float64)
+            for fold, some, own in zip(folds, left_out, sums, strict=True):
+                if len(some) < len(rows) or chosen is None:
+                    fit = self.validate(everything - own, part.rows(fold.test), chosen, np.float64)
+                    held_out[np.ix_(fold.test, columns)], chosen = fit.held_out, fit.penalties[0]
+            equations = NormalEquations(everything, self.roughness, np.float64)
+            penalties[columns] = chosen
+            coef[:, columns], intercept[columns] = equations.solve(penalties[columns])
+        return BasisFit(self, coef, intercept, penalties, held_out)
 
     def moments(
         self, problem: Problem, rows: Ints, dtype: DTypeLike, scaler: Scaler | None = None
@@ -137,14 +185,7 @@ class Basis:
         fitted = features @ fit.coef + fit.intercept
         equations = NormalEquations(moments, self.roughness, dtype)
         leverages = rows.weights * equations.leverages(features, fit.penalties[0])
-        pull = leverages / np.maximum(1 - leverages, 1e-6)
-        return fitted - pull[:, None] * np.nan_to_num(rows.Y - fitted)
-
-    def refit(self, fit: BasisFit, everything: Moments, dtype: DTypeLike) -> BasisFit:
-        """A validated fit solved again on all rows. It keeps its held-out predictions."""
-        equations = NormalEquations(everything, self.roughness, dtype)
-        coef, intercept = equations.solve(fit.penalties[0])
-        return fit._replace(coef=coef, intercept=intercept)
+        return leave_one_out(np.where(rows.measured, rows.Y, fitted), fitted, leverages[:, None])
 
     @cached_property
     def roughness(self) -> Floats:

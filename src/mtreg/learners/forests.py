@@ -4,7 +4,7 @@
 `leaf_size` is the least number of distinct rows in a leaf.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -35,26 +35,11 @@ def bagged_trees(
     row_share: float = 1.0,
 ) -> Fit:
     """Trees on bootstrap samples, each of `row_share` times the rows."""
-    recipe = _Recipe("best", n_trees, max_features, leaf_size, row_share)
-    return _fit_with_gaps(problem, partial(_fit, recipe=recipe))
+    return _fit_with_gaps(problem, _Recipe("best", n_trees, max_features, leaf_size, row_share))
 
 
-def random_forest(
-    problem: Problem,
-    *,
-    n_trees: int = 100,
-    max_features: MaxFeatures = 1 / 3,
-    leaf_size: int = 2,
-    row_share: float = 1.0,
-) -> Fit:
-    """Bagged trees that see a random subset of the inputs at each split."""
-    return bagged_trees(
-        problem,
-        n_trees=n_trees,
-        max_features=max_features,
-        leaf_size=leaf_size,
-        row_share=row_share,
-    )
+# Bagged trees that see a random subset of the inputs at each split.
+random_forest = partial(bagged_trees, max_features=1 / 3, leaf_size=2)
 
 
 def extra_trees(
@@ -69,8 +54,7 @@ def extra_trees(
 
     Every row is left out equally often, give or take one tree.
     """
-    recipe = _Recipe("random", n_trees, max_features, leaf_size, row_share)
-    return _fit_with_gaps(problem, partial(_fit, recipe=recipe))
+    return _fit_with_gaps(problem, _Recipe("random", n_trees, max_features, leaf_size, row_share))
 
 
 @dataclass(frozen=True)
@@ -92,18 +76,18 @@ class _Sample(NamedTuple):
     in_model: bool = True
 
 
-def _fit_with_gaps(problem: Problem, fit: Callable[[Problem], Fit]) -> Fit:
+def _fit_with_gaps(problem: Problem, recipe: _Recipe) -> Fit:
     """Targets share trees if they were measured on the same rows.
 
     Filling the gaps instead would pass a row's own value, through its neighbours' fillings,
     into its held-out prediction.
     """
     if problem.measured.all():
-        return fit(problem)
+        return _fit(problem, recipe)
     held_out, scatter = np.zeros(problem.Y.shape), np.zeros(problem.n_targets)
     parts, part_columns = [], []
     for rows, columns in problem.gapless_parts():
-        part = fit(problem.targets(columns).rows(rows))
+        part = _fit(problem.targets(columns).rows(rows), recipe)
         gaps = np.flatnonzero(~problem.measured[:, columns[0]])
         held_out[np.ix_(rows, columns)] = part.held_out
         held_out[np.ix_(gaps, columns)] = part.predictor.predict(problem.X[gaps])
@@ -119,10 +103,6 @@ def _fit_with_gaps(problem: Problem, fit: Callable[[Problem], Fit]) -> Fit:
 
 def _fit(problem: Problem, recipe: _Recipe) -> Fit:
     samples = _by_folds(problem, recipe) if problem.folds else _out_of_bag(problem, recipe)
-    return _grow_all(problem, recipe, samples)
-
-
-def _grow_all(problem: Problem, recipe: _Recipe, samples: Iterator[_Sample]) -> Fit:
     grower = Grower(
         problem,
         splitter=recipe.splitter,

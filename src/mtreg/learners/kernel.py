@@ -1,40 +1,38 @@
 """Kernel ridge regression with exact leave-one-out."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mtreg.core.problem import Fit, Problem
-from mtreg.learners.tuned_ridge import fit_ridge
+from mtreg.learners.basis import Basis, BasisFit
 from mtreg.numerics.arrays import Floats
-from mtreg.numerics.kernels import kernel_matrix, mean_distance, whitener
 from mtreg.numerics.search import descend
-from mtreg.predictors.primitives import KernelExpansion
 
 PENALTIES = np.logspace(-8, 3, 23)
 LANDMARKS = 1000
 _WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 
 
-def kernel_ridge(problem: Problem, kernel: str = "gaussian") -> Fit:
-    """One width for all targets and a penalty for each, all chosen on held-out rows."""
-    unit = np.full(problem.n_inputs, 1 / mean_distance(problem.X))
+def fit_best_width(problem: Problem, widths: Sequence[float] = _WIDTHS) -> tuple[float, BasisFit]:
+    """The Gaussian kernel's best width for all targets, searched from 1, and the fit with it."""
+    centers = problem.X[problem.sample_index(LANDMARKS)]
 
-    def attempt(width: float) -> tuple[float, Fit]:
-        fit = fit_kernel(problem, kernel, unit / width)
-        return problem.loss(fit.held_out), fit
+    def attempt(width: float) -> tuple[float, tuple[float, BasisFit]]:
+        fit = kernel_basis("gaussian", centers, width).fit(problem, PENALTIES)
+        return problem.loss(fit.held_out), (width, fit)
 
-    return descend(attempt, _WIDTHS, start=2)[1]
+    return descend(attempt, widths, start=int(np.abs(np.log(widths)).argmin()))[1]
 
 
 def fit_kernel(problem: Problem, kernel: str, metric: Floats) -> Fit:
     """Kernel ridge with a given metric: exact up to `LANDMARKS` rows, and Nyström above."""
-    scaled = problem.X * metric
-    if problem.n_rows <= LANDMARKS:
-        fit = fit_ridge(kernel_matrix(kernel, scaled, scaled), problem, PENALTIES, is_kernel=True)
-        return Fit(
-            KernelExpansion(kernel, problem.X, metric, fit.coef, fit.intercept), fit.held_out
-        )
-    chosen = problem.sample_index(LANDMARKS)
-    whiten = whitener(kernel_matrix(kernel, scaled[chosen], scaled[chosen]))
-    fit = fit_ridge(kernel_matrix(kernel, scaled, scaled[chosen]) @ whiten, problem, PENALTIES)
-    predictor = KernelExpansion(kernel, problem.X[chosen], metric, whiten @ fit.coef, fit.intercept)
-    return Fit(predictor, fit.held_out)
+    centers = problem.X[problem.sample_index(LANDMARKS)]
+    return Basis(kernel, centers, metric, whitened=True).fit(problem, PENALTIES).as_fit()
+
+
+def kernel_basis(kernel: str, centers: Floats, width: float) -> Basis:
+    """The kernel at `width` times the root mean square distance between two centres."""
+    spread = np.sqrt(2 * centers.var(axis=0).sum())
+    metric = np.full(centers.shape[1], 1 / (width * (spread if spread > 1e-6 else 1)))
+    return Basis(kernel, centers, metric, whitened=True)

@@ -6,7 +6,7 @@ from mtreg.core.problem import Problem
 from mtreg.learners.kernel import fit_kernel
 from mtreg.numerics.arrays import Floats
 from mtreg.numerics.kernels import mean_distance
-from mtreg.numerics.relevance import Block, Metric, learn_metric
+from mtreg.numerics.relevance import Metric, Patch, learn_metric
 
 _PATCH_ROWS = 250
 _ROWS_TO_SEARCH = 50_000
@@ -57,9 +57,9 @@ def _is_lively(values: Floats) -> bool:
     return len(counts) > 1 and counts.max() <= _MOST_EQUAL_SHARE * counts.sum()
 
 
-def _without_gaps(sample: Problem, metric: Floats) -> Block:
+def _without_gaps(sample: Problem, metric: Floats) -> Patch:
     Y = sample.Y
     if not sample.measured.all():
         filling = fit_kernel(sample, "matern", metric).held_out_or_fitted(sample.X)
         Y = np.where(sample.measured, Y, filling)
-    return Block(sample.X, Y, sample.weights)
+    return Patch(sample.X, Y, sample.weights)

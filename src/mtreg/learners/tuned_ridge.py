@@ -6,7 +6,7 @@ import numpy as np
 
 from mtreg.core.problem import Problem
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
-from mtreg.numerics.ridge import Spectrum
+from mtreg.numerics.ridge import KernelFactor, Spectrum
 
 _PATH_CELLS = 2**22  # bounds rows × penalties × targets held at once
 
@@ -33,20 +33,29 @@ def fit_ridge(
         penalties=np.full(n_targets, penalties.max()),
         held_out=np.zeros(problem.Y.shape),
     )
+    only = penalties[0] if len(penalties) == 1 else None
     for rows, columns in problem.gapless_parts():
-        part = _Part(design, problem, rows, is_kernel)
+        paths = RidgePaths(design, problem, rows, is_kernel, only)
         n_batches = -(-len(rows) * len(penalties) * len(columns) // _PATH_CELLS)
         for batch in np.array_split(columns, min(n_batches, len(columns))):
-            part.fit_into(fit, batch, penalties)
+            paths.fit_into(fit, batch, penalties)
     return fit
 
 
-class _Part:
-    """The decompositions that serve all targets measured on one set of rows."""
+class RidgePaths:
+    """The decompositions that serve all targets measured on some rows: one, and one per fold."""
 
-    def __init__(self, design: Floats, problem: Problem, rows: Ints, is_kernel: bool) -> None:
+    def __init__(
+        self,
+        design: Floats,
+        problem: Problem,
+        rows: Ints,
+        is_kernel: bool,
+        only_penalty: float | None = None,
+    ) -> None:
         self.design, self.problem, self.rows, self.is_kernel = design, problem, rows, is_kernel
-        self.spectrum = self._decompose(rows)
+        self._only_penalty = only_penalty
+        self.whole = self._decompose(rows)
         self.folds = []
         for fold in problem.folds:
             train, test = np.intersect1d(fold.train, rows), np.intersect1d(fold.test, rows)
@@ -55,12 +64,12 @@ class _Part:
 
     def fit_into(self, fit: RidgeFit, columns: Ints, penalties: Floats) -> None:
         Y = self.problem.Y[np.ix_(self.rows, columns)]
-        path = self._held_out_path(columns, penalties)  # (rows, penalties, targets)
+        path = self.held_out(self.problem.Y[:, columns], penalties)
         squares = ((path - Y[:, None, :]) ** 2).reshape(len(Y), -1)
         errors = measured_mean(squares, self.problem.weights[self.rows]).reshape(path.shape[1:])
         # Errors that differ only by rounding go to the larger penalty.
         best = np.argmin(errors * (1 - 1e-9 * np.log(penalties + 1e-300))[:, None], axis=0)
-        coef, intercept = self.spectrum.solve(Y, penalties[best])
+        coef, intercept = self.whole.solve(Y, penalties[best])
 
         coef_rows = self.rows if self.is_kernel else np.arange(len(coef))
         fit.coef[np.ix_(coef_rows, columns)] = coef
@@ -70,20 +79,24 @@ class _Part:
         gaps = np.flatnonzero(~self.problem.measured[:, columns[0]])
         fit.held_out[np.ix_(gaps, columns)] = self._against(gaps, self.rows) @ coef + intercept
 
-    def _held_out_path(self, columns: Ints, penalties: Floats) -> Floats:
-        Y = self.problem.Y[:, columns]
+    def held_out(self, Y: Floats, penalties: Floats) -> Floats:
+        """(our rows, penalties, targets), for a Y with all the problem's rows."""
         if not self.folds:
             twins = np.unique(self.problem.twins[self.rows], return_inverse=True)[1]
-            return self.spectrum.leave_one_out(Y[self.rows], penalties, twins)
-        path = np.full((len(Y), len(penalties), len(columns)), np.nan)
-        for train, test, spectrum in self.folds:
-            path[test] = spectrum.predict_path(self._against(test, train), Y[train], penalties)
+            return self.whole.leave_one_out(Y[self.rows], penalties, twins)
+        path = np.full((len(Y), len(penalties), Y.shape[1]), np.nan)
+        for train, test, solver in self.folds:
+            path[test] = solver.predict_path(self._against(test, train), Y[train], penalties)
         return path[self.rows]
 
-    def _decompose(self, rows: Ints) -> Spectrum:
+    def _decompose(self, rows: Ints) -> Spectrum | KernelFactor:
         design = self.design if len(rows) == len(self.design) else self._against(rows, rows)
-        decompose = Spectrum.of_kernel if self.is_kernel else Spectrum.of_features
-        return decompose(design, self.problem.weights[rows])
+        weights = self.problem.weights[rows]
+        if not self.is_kernel:
+            return Spectrum.of_features(design, weights)
+        if self._only_penalty is None:
+            return Spectrum.of_kernel(design, weights)
+        return KernelFactor(design, weights, self._only_penalty)
 
     def _against(self, rows: Ints, training_rows: Ints) -> Floats:
         return self.design[np.ix_(rows, training_rows)] if self.is_kernel else self.design[rows]

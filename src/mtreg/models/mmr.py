@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,16 +11,16 @@ from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.params import check_int, check_real
 from mtreg.core.problem import Problem
 from mtreg.learners.basis import Basis, BasisFit
-from mtreg.learners.kernel import LANDMARKS, PENALTIES
-from mtreg.learners.settled_kernel import TUNING_ROWS, kernel_basis, tuned_kernel_ridge
+from mtreg.learners.kernel import PENALTIES, fit_best_width
+from mtreg.learners.settled_kernel import TUNING_ROWS
+from mtreg.learners.tuned_ridge import RidgePaths
 from mtreg.models.wrapping import filled_targets
-from mtreg.numerics.arrays import Floats, Ints, row_blocks
-from mtreg.numerics.kernels import whitener
+from mtreg.numerics.arrays import Floats, row_blocks
 from mtreg.numerics.moments import NormalEquations
 from mtreg.numerics.multilayer import Mixing, Penalties, RotatedTargets
 from mtreg.numerics.ridge import Spectrum
 from mtreg.numerics.search import descend
-from mtreg.predictors.primitives import KernelExpansion, Predictor
+from mtreg.predictors.primitives import Predictor
 
 _WIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
 # β and γ, as multiples of the size that the λ term has per target at S = I.
@@ -87,9 +87,10 @@ class MultiLayerRegressor(MultiTargetRegressor):
 
     def _fit(self, problem: Problem) -> Predictor:
         sample = problem.sample(TUNING_ROWS)
-        self.width_, ridge = self._choose_width(sample)
+        widths = _WIDTHS if self.width is None else [float(self.width)]
+        self.width_, ridge = fit_best_width(sample, widths)
         basis = ridge.basis
-        filler = _expansion(basis, ridge.coef, ridge.intercept)
+        filler = basis.expansion(ridge.coef, ridge.intercept)
         layer = _KernelLayer(sample.with_targets(filled_targets(sample, filler)), basis)
         # Fillings are made from the measured cells, so no hold-out among them would be honest.
         penalties, mixing = self._choose_penalties(layer, ridge, search=bool(sample.measured.all()))
@@ -105,20 +106,10 @@ class MultiLayerRegressor(MultiTargetRegressor):
                 self.penalty_ = float(penalties.kernel / problem.weights.sum())
             growth = self.penalty_ * problem.weights.sum() / penalties.kernel
             turned = problem.with_targets(filled_targets(problem, filler) @ mixing.directions)
-            coef, intercept = _solve_in_blocks(turned, basis, growth * mixing.penalties)
-        return _expansion(basis, coef @ mixing.directions.T, intercept @ mixing.directions.T)
-
-    def _choose_width(self, problem: Problem) -> tuple[float, BasisFit]:
-        """The width that suits kernel ridge best, and that fit."""
-        centers = problem.X[problem.sample_index(LANDMARKS)]
-
-        def attempt(width: float) -> tuple[float, tuple[float, BasisFit]]:
-            fit = tuned_kernel_ridge(problem, kernel_basis("gaussian", centers, width))
-            return problem.loss(fit.held_out), (width, fit)
-
-        if self.width is not None:
-            return attempt(float(self.width))[1]
-        return descend(attempt, _WIDTHS, start=_WIDTHS.index(1.0))[1]
+            moments = basis.moments(turned, np.arange(problem.n_rows), np.float64)
+            equations = NormalEquations(moments, basis.roughness, np.float64)
+            coef, intercept = equations.solve(growth * mixing.penalties)
+        return basis.expansion(coef @ mixing.directions.T, intercept @ mixing.directions.T)
 
     def _choose_penalties(
         self, layer: "_KernelLayer", ridge: BasisFit, *, search: bool
@@ -154,54 +145,21 @@ class _KernelLayer:
 
     def __init__(self, problem: Problem, basis: Basis) -> None:
         self.problem = problem
-        self._is_exact = problem.n_rows <= LANDMARKS
-        if self._is_exact:
-            self._design = basis.roughness
-        else:
-            self._whiten = whitener(basis.roughness)
-            self._design = basis.features(problem.X) @ self._whiten
-        self._spectrum = self._decompose(np.arange(problem.n_rows))
-        self._fold_spectra = [self._decompose(fold.train) for fold in problem.folds]
-        self.targets = RotatedTargets.of(self._spectrum, problem.Y)
+        design, self._to_coef = basis.design(problem.X)
+        self._paths = RidgePaths(design, problem, np.arange(problem.n_rows), self._to_coef is None)
+        self.targets = RotatedTargets.of(cast(Spectrum, self._paths.whole), problem.Y)
 
     def loss(self, mixing: Mixing) -> float:
         """The held-out error with S fixed."""
-        problem = self.problem
-        turned = problem.Y @ mixing.directions
-        held_out = np.full(turned.shape, np.nan)
-        for batch in row_blocks(problem.n_targets, _TARGETS_PER_PATH):
-            Y, penalties = turned[:, batch], mixing.penalties[batch]
-            if not problem.folds:
-                path = self._spectrum.leave_one_out(Y, penalties, problem.twins)
-                held_out[:, batch] = path.diagonal(axis1=1, axis2=2)
-            for (train, test), spectrum in zip(problem.folds, self._fold_spectra, strict=True):
-                path = spectrum.predict_path(self._against(test, train), Y[train], penalties)
-                held_out[test, batch] = path.diagonal(axis1=1, axis2=2)
-        return problem.loss(held_out @ mixing.directions.T)
+        turned = self.problem.Y @ mixing.directions
+        held_out = np.empty(turned.shape)
+        for batch in row_blocks(self.problem.n_targets, _TARGETS_PER_PATH):
+            path = self._paths.held_out(turned[:, batch], mixing.penalties[batch])
+            held_out[:, batch] = path.diagonal(axis1=1, axis2=2)
+        return self.problem.loss(held_out @ mixing.directions.T)
 
     def solve(self, mixing: Mixing) -> tuple[Floats, Floats]:
         """Coefficients and intercepts along the directions of S."""
-        coef, intercept = self._spectrum.solve(self.problem.Y @ mixing.directions, mixing.penalties)
-        return coef if self._is_exact else self._whiten @ coef, intercept
-
-    def _decompose(self, rows: Ints) -> Spectrum:
-        decompose = Spectrum.of_kernel if self._is_exact else Spectrum.of_features
-        return decompose(self._against(rows, rows), self.problem.weights[rows])
-
-    def _against(self, rows: Ints, training_rows: Ints) -> Floats:
-        return self._design[np.ix_(rows, training_rows)] if self._is_exact else self._design[rows]
-
-
-def _expansion(basis: Basis, coef: Floats, intercept: Floats) -> KernelExpansion:
-    return KernelExpansion(basis.kernel, basis.centers, basis.metric, coef, intercept)
-
-
-def _solve_in_blocks(problem: Problem, basis: Basis, penalties: Floats) -> tuple[Floats, Floats]:
-    """Kernel ridge with a penalty per target, from one pass over the rows."""
-    moments = basis.moments(problem, np.arange(problem.n_rows), np.float64)
-    equations = NormalEquations(moments, basis.roughness, np.float64)
-    coef, intercept = np.empty((basis.n_features, problem.n_targets)), np.empty(problem.n_targets)
-    for column, penalty in enumerate(penalties):
-        every_coef, every_intercept = equations.solve(penalty)
-        coef[:, column], intercept[column] = every_coef[:, column], every_intercept[column]
-    return coef, intercept
+        turned = self.problem.Y @ mixing.directions
+        coef, intercept = self._paths.whole.solve(turned, mixing.penalties)
+        return coef if self._to_coef is None else self._to_coef @ coef, intercept

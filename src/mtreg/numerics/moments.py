@@ -75,9 +75,13 @@ class NormalEquations:
         """The penalty that weighs as much as the data, on average over the features."""
         return max(float(np.trace(self.gram) / np.trace(self.roughness)), 1e-12)
 
-    def solve(self, penalty: float) -> tuple[Floats, Floats]:
-        """Coefficients and intercepts."""
-        coef = cho_solve((self._factor(penalty).T, False), self.cross, check_finite=False)
+    def solve(self, penalties: Floats | float) -> tuple[Floats, Floats]:
+        """Coefficients and intercepts, for one penalty or one per target."""
+        coef = np.empty(self.cross.shape)
+        for penalty in np.unique(penalties):
+            own = np.broadcast_to(penalties == penalty, coef.shape[1])
+            factor = (self._factor(penalty).T, False)
+            coef[:, own] = cho_solve(factor, self.cross[:, own], check_finite=False)
         return coef, self.target_means - self.feature_means @ coef
 
     def leverages(self, features: Floats, penalty: float) -> Floats:

@@ -13,7 +13,7 @@ from mtreg.numerics.kernels import squared_distances
 _PRIOR_SPREAD = 1.5
 
 
-class Block(NamedTuple):
+class Patch(NamedTuple):
     """Rows that are modelled together, and apart from the other blocks."""
 
     X: Floats
@@ -26,7 +26,7 @@ class Metric(NamedTuple):
     noise: float  # the variance of the noise over that of the signal
 
 
-def learn_metric(blocks: Sequence[Block], start: Metric, steps: int = 15) -> Metric:
+def learn_metric(blocks: Sequence[Patch], start: Metric, steps: int = 15) -> Metric:
     """The Matérn-3/2 kernel, shared by all targets, that L-BFGS reaches from `start`."""
     spread = _PRIOR_SPREAD * np.sqrt(len(blocks))  # each block bears its part of the prior
 

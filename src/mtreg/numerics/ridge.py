@@ -1,4 +1,4 @@
-"""Weighted ridge regression for every penalty and target from one eigendecomposition.
+"""Weighted ridge regression for many targets, and its exact leave-one-out.
 
 The objective is Σ w_i ‖y_i − b − f(x_i)‖² + penalty · ‖f‖², with the intercept b free.
 """
@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import cho_solve, cholesky, lapack
 
 from mtreg.numerics.arrays import Floats, Ints
 
@@ -62,28 +63,54 @@ class Spectrum:
         return means + _along_path(coordinates, 1 / (self.values[:, None] + penalties), projected)
 
     def leave_one_out(self, Y: Floats, penalties: Floats, twins: Ints | None = None) -> Floats:
-        """Each row predicted by the fit without it, as (rows, penalties, targets).
-
-        Rows that share a label in `twins` must have equal inputs, and are left out together.
-        """
+        """Each row predicted by the fit without it, as (rows, penalties, targets)."""
         means, projected = self._project(Y)
         shrinkage = self.values[:, None] / (self.values[:, None] + penalties)  # (rank, penalties)
         fitted = _along_path(self.basis, shrinkage, projected)
         fitted /= np.sqrt(self.weights)[:, None, None]
         leverage = self.basis**2 @ shrinkage + (self.weights / self.weights.sum())[:, None]
-        own_part = leverage[:, :, None] * (Y - means)[:, None, :]
-        if twins is not None and twins.max() + 1 < len(twins):
-            leverage, own_part = _sum_over_twins(leverage, twins), _sum_over_twins(own_part, twins)
-        # A leverage of 1 means that no other row is left, and the prediction is then the mean.
-        remainder = np.where(leverage < 1 - 1e-12, 1 - leverage, np.inf)
-        fitted -= own_part
-        fitted /= remainder[:, :, None]
-        fitted += means
-        return fitted
+        return means + leave_one_out((Y - means)[:, None], fitted, leverage[:, :, None], twins)
 
     def _project(self, Y: Floats) -> tuple[Floats, Floats]:
         means = self.weights @ Y / self.weights.sum()
         return means, self.basis.T @ ((Y - means) * np.sqrt(self.weights)[:, None])
+
+
+class KernelFactor:
+    """A kernel's `Spectrum` for one penalty only, by Cholesky, at a tenth of the cost."""
+
+    def __init__(self, kernel: Floats, weights: Floats, penalty: float) -> None:
+        self._noise = penalty / weights
+        system = kernel.copy()
+        system.flat[:: len(system) + 1] += self._noise
+        self._factor = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
+        self._ones = cho_solve((self._factor, True), np.ones(len(system)), check_finite=False)
+
+    def solve(self, Y: Floats, _: object = None) -> tuple[Floats, Floats]:
+        intercept = self._ones @ Y / self._ones.sum()
+        return cho_solve((self._factor, True), Y - intercept, check_finite=False), intercept
+
+    def predict_path(self, design: Floats, Y: Floats, _: object = None) -> Floats:
+        coef, intercept = self.solve(Y)
+        return (design @ coef + intercept)[:, None]
+
+    def leave_one_out(self, Y: Floats, _: object = None, twins: Ints | None = None) -> Floats:
+        inverse = lapack.dtrtri(self._factor, lower=True)[0]
+        diagonal = np.einsum("ij,ij->j", inverse, inverse) - self._ones**2 / self._ones.sum()
+        fitted = Y - self._noise[:, None] * self.solve(Y)[0]
+        return leave_one_out(Y, fitted, 1 - (self._noise * diagonal)[:, None], twins)[:, None]
+
+
+def leave_one_out(Y: Floats, fitted: Floats, leverage: Floats, twins: Ints | None = None) -> Floats:
+    """What a linear smoother predicts for each row without it. The three arrays broadcast.
+
+    Rows that share a label in `twins` must have equal inputs, and are left out together.
+    """
+    own_part: Floats = leverage * Y
+    if twins is not None and twins.max() + 1 < len(twins):
+        leverage, own_part = _sum_over_twins(leverage, twins), _sum_over_twins(own_part, twins)
+    # A leverage of 1 means that no other row is left, and the prediction is then 0.
+    return (fitted - own_part) / np.where(leverage < 1 - 1e-12, 1 - leverage, np.inf)
 
 
 def _positive_eigenpairs(gram: Floats) -> tuple[Floats, Floats]:

@@ -7,25 +7,25 @@ import numpy as np
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Fit, Problem
 from mtreg.learners.boosting import boosted_trees
-from mtreg.models.auto.plan import HELD_OUT_ROWS, Plan, few_folds, mean_over_folds
+from mtreg.models.auto.budget import HELD_OUT_ROWS, Budget, few_folds, mean_over_folds
 
 _FOLDS = 5
 _LEAST_ROWS = 150
 _PROMISING_GAIN = 0.04  # the mean fall in error if each target took the better of the two
 
 
-def boosting(problem: Problem, plan: Plan) -> Fit | None:
-    if plan.hold_out is None:
-        return _cross_fitted(problem, plan)
+def boosting(problem: Problem, budget: Budget) -> Fit | None:
+    if budget.hold_out is None:
+        return _cross_fitted(problem, budget)
     return boosted_trees(
         problem,
-        n_trees=max(50, round(500 * plan.effort)),
-        learning_rate=min(0.4, 0.13 / plan.effort**0.7),
+        n_trees=max(50, round(500 * budget.effort)),
+        learning_rate=min(0.4, 0.13 / budget.effort**0.7),
         most_test_rows=HELD_OUT_ROWS,
     )
 
 
-def _cross_fitted(problem: Problem, plan: Plan) -> Fit | None:
+def _cross_fitted(problem: Problem, budget: Budget) -> Fit | None:
     """The mean of a model per fold. Few small tables need it, so a rough trial decides."""
 
     def fit_fold(fold: Fold, n_trees: int, learning_rate: float) -> Fit:
@@ -35,9 +35,9 @@ def _cross_fitted(problem: Problem, plan: Plan) -> Fit | None:
     folds = few_folds(problem, _FOLDS)
     if problem.n_rows < _LEAST_ROWS or not folds:
         return None
-    if plan.to_beat is not None:
+    if budget.to_beat is not None:
         trial = fit_fold(folds[-1], n_trees=40, learning_rate=0.4).held_out
-        rivals = np.where(np.isnan(trial), np.nan, plan.to_beat)
+        rivals = np.where(np.isnan(trial), np.nan, budget.to_beat)
         ratios = np.sqrt(problem.errors(trial) / (problem.errors(rivals) + 1e-300))
         if np.maximum(1 - ratios, 0).mean() < _PROMISING_GAIN:
             return None

@@ -6,25 +6,27 @@ from functools import partial
 import numpy as np
 
 from mtreg.core.problem import Fit, Problem
-from mtreg.learners.kernel import kernel_ridge
+from mtreg.learners.kernel import fit_best_width
 from mtreg.learners.linear import PENALTIES
 from mtreg.learners.tuned_ridge import fit_ridge
+from mtreg.models.auto.budget import Budget
 from mtreg.models.auto.kernels import metric_kernel
-from mtreg.models.auto.plan import Plan
 from mtreg.predictors.primitives import Composition, Linear
 
 _MOST_COMPONENTS = 25
 _SAMPLE_ROWS = 4000
 
 
-def component_metric(problem: Problem, plan: Plan) -> Fit | None:
+def component_metric(problem: Problem, budget: Budget) -> Fit | None:
     """A relevance weight for each component."""
-    return _on_components(problem, partial(metric_kernel, plan=plan))
+    return _on_components(problem, partial(metric_kernel, budget=budget))
 
 
-def component_gaussian(problem: Problem, plan: Plan) -> Fit | None:
+def component_gaussian(problem: Problem, budget: Budget) -> Fit | None:
     """One width for all components: less to learn, for when rows are few."""
-    return _on_components(problem, kernel_ridge) if plan.hold_out is None else None
+    if budget.hold_out is not None:
+        return None
+    return _on_components(problem, lambda whitened: fit_best_width(whitened)[1].as_fit())
 
 
 def _on_components(problem: Problem, learner: Callable[[Problem], Fit | None]) -> Fit | None:

@@ -9,9 +9,8 @@ from mtreg.core.problem import Fit, Problem
 from mtreg.learners.basis import Basis
 from mtreg.learners.kernel import fit_kernel
 from mtreg.learners.metric import learned_metric
-from mtreg.models.auto.plan import Plan, few_folds, mean_over_folds, some_of
+from mtreg.models.auto.budget import Budget, few_folds, mean_over_folds
 from mtreg.numerics.arrays import Floats
-from mtreg.predictors.primitives import KernelExpansion
 
 _CROSS_FITS = 3
 _METRIC_ROWS = 400
@@ -32,11 +31,11 @@ _SHAPES = (_Shape("matern", 1.0), _Shape("gaussian", 1.5), _Shape("gaussian", 4.
 _MARGIN = 0.97  # the Gaussian kernel fails badly where it fails, so it must win clearly
 
 
-def metric_kernel(problem: Problem, plan: Plan, *, rough: bool = False) -> Fit | None:
+def metric_kernel(problem: Problem, budget: Budget, *, rough: bool = False) -> Fit | None:
     """One relevance weight per input, shared by the targets. `rough` is `learned_metric`'s."""
-    if plan.hold_out is None:
-        return _cross_fitted(problem, plan.effort, rough)
-    return _on_landmarks(problem, plan.hold_out, plan.effort, rough)
+    if budget.hold_out is None:
+        return _cross_fitted(problem, budget.effort, rough)
+    return _on_landmarks(problem, budget.hold_out, budget.effort, rough)
 
 
 def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Fit | None:
@@ -69,13 +68,13 @@ def _on_landmarks(problem: Problem, hold_out: Fold, effort: float, rough: bool) 
     """Nyström kernel ridge from summed matrices: tuned without the hold-out, then solved on all."""
     most_rows = round(_MOST_SUMMED_ROWS * effort)
     useful = hold_out.train[problem.measured[hold_out.train].any(axis=1)]
-    training = some_of(useful, most_rows, problem)
+    training = problem.sample_of(useful, most_rows)
     rest = np.delete(np.arange(problem.n_rows), hold_out.train)
-    others = some_of(rest, round(most_rows * len(rest) / len(hold_out.train)) + 1, problem)
+    others = problem.sample_of(rest, round(most_rows * len(rest) / len(hold_out.train)) + 1)
     if len(training) < 2:
         return None
 
-    sample = problem.rows(some_of(training, _SAMPLE_ROWS, problem))
+    sample = problem.rows(problem.sample_of(training, _SAMPLE_ROWS))
     n_patches = round(_PATCHES * min(effort, 2) ** 0.5)
     metric = learned_metric(sample, rows=_METRIC_ROWS, rough=rough, n_patches=n_patches)
     shape = _best_shape(sample, metric)
@@ -85,19 +84,12 @@ def _on_landmarks(problem: Problem, hold_out: Fold, effort: float, rough: bool) 
     landmarks = sample.X[sample.sample_index(_landmark_count(summed_rows, len(parts), effort))]
     basis = Basis(shape.kernel, np.unique(landmarks, axis=0), shape.stretch * metric, whitened=True)
 
-    coef, intercept = np.zeros((basis.n_features, problem.n_targets)), np.zeros(problem.n_targets)
+    rows = np.union1d(np.union1d(training, others), hold_out.test)
+    fold = Fold(np.searchsorted(rows, training), np.searchsorted(rows, hold_out.test))
+    fit = basis.fit_in_blocks(problem.rows(rows), [fold]).as_fit()
     held_out = np.full(problem.Y.shape, np.nan)
-    for measured, columns in parts:
-        part = problem.targets(columns)
-        sums = basis.moments(part, np.intersect1d(training, measured), np.float64)
-        fit = basis.validate(sums, part.rows(hold_out.test), None, np.float64)
-        sums.add(basis.moments(part, np.intersect1d(others, measured), np.float64))
-        fit = basis.refit(fit, sums, np.float64)
-        coef[:, columns], intercept[columns] = fit.coef, fit.intercept
-        held_out[np.ix_(hold_out.test, columns)] = fit.held_out
-    return Fit(
-        KernelExpansion(basis.kernel, basis.centers, basis.metric, coef, intercept), held_out
-    )
+    held_out[rows] = fit.held_out
+    return fit._replace(held_out=held_out)
 
 
 def _landmark_count(summed_rows: int, n_systems: int, effort: float) -> int:

@@ -14,8 +14,8 @@ from mtreg.core.params import check_choice, check_real
 from mtreg.core.problem import Fit, Problem
 from mtreg.core.progress import track
 from mtreg.core.threads import parallel_map
+from mtreg.models.auto.budget import Budget
 from mtreg.models.auto.members import MEMBERS
-from mtreg.models.auto.plan import Plan
 from mtreg.models.auto.weights import blend_weights, blended_held_out
 from mtreg.models.auto.wild_values import tamed
 from mtreg.predictors.primitives import Blend, Predictor
@@ -98,17 +98,17 @@ class AutoRegressor(MultiTargetRegressor):
         return Blend([fits[self.members_[member]].predictor for member in used], weights[used])
 
     def _fit_members(self, problem: Problem) -> dict[str, Fit]:
-        plan = Plan.of(problem, self.effort)
+        budget = Budget.of(problem, self.effort)
         names = self._asked_members() if problem.n_rows >= _LEAST_ROWS else []
         specialists = [name for name in names if MEMBERS[name].is_specialist]
-        fits = _fit_each([name for name in names if name not in specialists], problem, plan)
+        fits = _fit_each([name for name in names if name not in specialists], problem, budget)
         if fits:
-            plan = replace(plan, to_beat=blended_held_out(problem, fits.values()))
-        fits |= _fit_each(specialists, problem, plan)
-        return fits or _fit_each(["linear"], problem, plan)
+            budget = replace(budget, to_beat=blended_held_out(problem, fits.values()))
+        fits |= _fit_each(specialists, problem, budget)
+        return fits or _fit_each(["linear"], problem, budget)
 
 
-def _fit_each(names: Sequence[str], problem: Problem, plan: Plan) -> dict[str, Fit]:
-    outcomes = parallel_map(lambda name: MEMBERS[name].fit(problem, plan), names)
+def _fit_each(names: Sequence[str], problem: Problem, budget: Budget) -> dict[str, Fit]:
+    outcomes = parallel_map(lambda name: MEMBERS[name].fit(problem, budget), names)
     fits = list(track(outcomes, "Fitting members", len(names)))
     return {name: fit for name, fit in zip(names, fits, strict=True) if fit is not None}

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
 
 from mtreg.core.problem import Fit, Problem
+from mtreg.learners.base_models import side_by_side
+from mtreg.models.auto.budget import Budget
 from mtreg.models.auto.kernels import metric_kernel
-from mtreg.models.auto.plan import Plan
 from mtreg.numerics.arrays import Ints
-from mtreg.predictors.primitives import SideBySide
 
 _FAMILIES = 4
 _LEAST_ROWS_PER_INPUT = 8
@@ -17,25 +17,24 @@ _ROWS_PER_INPUT_FOR_A_ROUGH_START = 30
 _MOST_UNEXPLAINED_SHARE = 0.5  # with less signal, a metric per target is mostly noise
 
 
-def target_kernels(problem: Problem, plan: Plan) -> Fit | None:
+def target_kernels(problem: Problem, budget: Budget) -> Fit | None:
     rows_per_input = problem.n_rows / problem.n_inputs
     rough = rows_per_input >= _ROWS_PER_INPUT_FOR_A_ROUGH_START
     if rows_per_input < _LEAST_ROWS_PER_INPUT or (problem.n_targets == 1 and not rough):
         return None
-    if plan.to_beat is not None and problem.errors(plan.to_beat).min() > _MOST_UNEXPLAINED_SHARE:
+    if (
+        budget.to_beat is not None
+        and problem.errors(budget.to_beat).min() > _MOST_UNEXPLAINED_SHARE
+    ):
         return None
-    families = _families(problem, round(_FAMILIES * max(plan.effort, 1)))
-    if plan.hold_out is not None:
-        plan = replace(plan, effort=plan.effort / len(families) ** 0.5)
-    held_out = np.empty(problem.Y.shape)
-    parts = []
-    for number, columns in enumerate(families):
-        fit = metric_kernel(problem.targets(columns).branch(number), plan, rough=rough)
-        if fit is None:
-            return None
-        held_out[:, columns] = fit.held_out
-        parts.append(fit.predictor)
-    return Fit(SideBySide(parts, families, problem.n_targets), held_out)
+    families = _families(problem, round(_FAMILIES * max(budget.effort, 1)))
+    if budget.hold_out is not None:
+        budget = replace(budget, effort=budget.effort / len(families) ** 0.5)
+    fits = [
+        metric_kernel(problem.targets(columns).branch(number), budget, rough=rough)
+        for number, columns in enumerate(families)
+    ]
+    return side_by_side(list(filter(None, fits)), families) if all(fits) else None
 
 
 def _families(problem: Problem, count: int) -> list[Ints]:

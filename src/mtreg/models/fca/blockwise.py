@@ -15,7 +15,7 @@ from mtreg.io.large.remainder import Batch, Remainder
 from mtreg.learners.basis import BLOCK_ROWS, Basis, BasisFit, precision_for
 from mtreg.models.fca.hidden import Recipe
 from mtreg.numerics.arrays import Bools, Ints, fingerprints, row_blocks
-from mtreg.numerics.moments import Moments
+from mtreg.numerics.moments import Moments, NormalEquations
 from mtreg.predictors.scaling import Scaler
 
 SAMPLE_ROWS = 20_000  # the rows that settle the scaling and the metric
@@ -33,10 +33,10 @@ class Sums(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TargetBasis:
     """All that is settled about one target before the pass."""
 
-    target: int
+    column: int
     scaler: Scaler
     basis: Basis
     dtype: DTypeLike
@@ -44,7 +44,7 @@ class Layout:
 
     def sum(self, problem: Problem, is_held_out: Bools) -> Sums:
         """The sums over the rows where the target was measured. X is in its own units."""
-        own = problem.targets([self.target])
+        own = problem.targets([self.column])
         sides = (np.flatnonzero(own.measured[:, 0] & side) for side in (~is_held_out, is_held_out))
         return Sums(*(self.basis.moments(own, rows, self.dtype, self.scaler) for rows in sides))
 
@@ -70,7 +70,7 @@ class BlockwiseLayer:
         self._is_rare = (self._counts <= BLOCK_ROWS) & (shares == 1)
 
         self._fold = problem.last_fold(_SCORED_ROWS)
-        validation = _sample_of(problem, self._fold.test, _SCORED_ROWS)
+        validation = problem.sample_of(self._fold.test, _SCORED_ROWS)
         self._scored_rows = np.concatenate([validation, self._lone_rows(len(validation))])
         self.scored = self._standardised(problem, self._scored_rows)
         self._n_validation_rows = len(validation)
@@ -79,8 +79,8 @@ class BlockwiseLayer:
         """Each target's model on all rows, with held-out predictions of the `scored` rows."""
         rare, common = (np.flatnonzero(side).tolist() for side in (self._is_rare, ~self._is_rare))
         fits = dict(zip(rare, parallel_map(self._fit_rare, rare), strict=True))
-        layouts = list(track(parallel_map(self._lay_out, common), "Placing centres", len(common)))
-        solved = parallel_map(self._solve, zip(layouts, self._sum(layouts), strict=True))
+        settled = list(track(parallel_map(self._settle, common), "Placing centres", len(common)))
+        solved = parallel_map(self._solve, zip(settled, self._sum(settled), strict=True))
         fits.update(zip(common, track(solved, "Fitting targets", len(common)), strict=True))
         return [fits[target] for target in sorted(fits)]
 
@@ -93,7 +93,7 @@ class BlockwiseLayer:
             fingerprints(problem.X)[training], return_index=True, return_counts=True
         )
         without_twins = training[np.sort(first[counts == 1])]
-        return _sample_of(problem, without_twins, _SCORED_ROWS - n_validation_rows)
+        return problem.sample_of(without_twins, _SCORED_ROWS - n_validation_rows)
 
     def _fit_rare(self, target: int) -> BasisFit:
         """A target with few measurements cannot spare any, and is fitted as in a small table."""
@@ -101,32 +101,33 @@ class BlockwiseLayer:
         rows = np.union1d(np.flatnonzero(own.measured[:, 0]), self._scored_rows)
         fit = self._recipe.fit(self._standardised(own, rows))
         held_out = fit.held_out[np.searchsorted(rows, self._scored_rows)]
-        return fit._replace(basis=_without_caches(fit.basis), held_out=held_out)
+        return fit._replace(basis=replace(fit.basis), held_out=held_out)
 
-    def _lay_out(self, target: int) -> Layout:
+    def _settle(self, target: int) -> TargetBasis:
         own, count = self._problem.targets([target]), int(self._counts[target])
         measured = np.flatnonzero(own.measured[:, 0])
         size = min(len(measured), self._recipe.sample_size(count))
         rows = np.sort(own.rng().choice(measured, size, replace=False))
         basis, penalty = self._recipe.tune(self._standardised(own, rows), count)
-        return Layout(target, self._scaler, basis, precision_for(count), penalty)
+        return TargetBasis(target, self._scaler, basis, precision_for(count), penalty)
 
-    def _sum(self, layouts: list[Layout]) -> Iterator[Sums]:
+    def _sum(self, settled: list[TargetBasis]) -> Iterator[Sums]:
         is_held_out = np.ones(self._problem.n_rows, dtype=bool)
         is_held_out[self._fold.train] = False
-        for block in row_blocks(len(layouts), _TARGETS_PER_PASS):
-            sums = (layout.sum(self._problem, is_held_out) for layout in layouts[block])
+        for block in row_blocks(len(settled), _TARGETS_PER_PASS):
+            sums = (target.sum(self._problem, is_held_out) for target in settled[block])
             if self._remainder is None:
                 yield from sums
             else:
-                sum_batch = partial(_sum_batch, layouts[block], self._target_scaler)
+                sum_batch = partial(_sum_batch, settled[block], self._target_scaler)
                 yield from _add(sums, self._remainder.map_reduce(sum_batch, _add, self._fold.train))
 
-    def _solve(self, task: tuple[Layout, Sums]) -> BasisFit:
-        layout, (training, held_out_sums) = task
-        basis, dtype = _without_caches(layout.basis), layout.dtype
+    def _solve(self, task: tuple[TargetBasis, Sums]) -> BasisFit:
+        target, (training, held_out_sums) = task
+        # A copy, as a basis keeps a centres × centres matrix once it has solved.
+        basis, dtype = replace(target.basis), target.dtype
         everything = training + held_out_sums
-        scored = self.scored.targets([layout.target])
+        scored = self.scored.targets([target.column])
         validation, lone = map(
             scored.rows, np.split(np.arange(scored.n_rows), [self._n_validation_rows])
         )
@@ -138,30 +139,21 @@ class BlockwiseLayer:
             if lone.n_rows:
                 held_out = np.vstack([held_out, basis.leave_one_out(fit, training, lone, dtype)])
         else:
-            fit = basis.validate(training, validation, layout.penalty, dtype)
+            fit = basis.validate(training, validation, target.penalty, dtype)
             held_out = np.full(scored.Y.shape, np.nan)
-        return basis.refit(fit, everything, dtype)._replace(basis=layout.basis, held_out=held_out)
+        coef, intercept = NormalEquations(everything, basis.roughness, dtype).solve(fit.penalties)
+        return BasisFit(target.basis, coef, intercept, fit.penalties, held_out)
 
     def _standardised(self, problem: Problem, rows: Ints) -> Problem:
         part = problem.rows(rows)
         return part.with_inputs(self._scaler.transform(part.X))
 
 
-def _sample_of(problem: Problem, rows: Ints, size: int) -> Ints:
-    # The inputs play no part in the choice, and would be slow to copy.
-    return rows[problem.with_inputs(problem.X[:, :0]).rows(rows).sample_index(size)]
-
-
-def _sum_batch(layouts: list[Layout], target_scaler: Scaler, batch: Batch) -> list[Sums]:
+def _sum_batch(settled: list[TargetBasis], target_scaler: Scaler, batch: Batch) -> list[Sums]:
     Y = target_scaler.transform(batch.Y)[:, target_scaler.varies]
     problem = Problem(batch.X, Y, batch.weights, folds=[], seed=0)
-    return [layout.sum(problem, batch.is_held_out) for layout in layouts]
+    return [own.sum(problem, batch.is_held_out) for own in settled]
 
 
 def _add(first: Iterable[Sums], second: Iterable[Sums]) -> list[Sums]:
     return [one.plus(other) for one, other in zip(first, second, strict=True)]
-
-
-def _without_caches(basis: Basis) -> Basis:
-    """A basis keeps a centres × centres matrix once it has solved, too much for many targets."""
-    return replace(basis)

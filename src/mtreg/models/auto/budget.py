@@ -9,7 +9,7 @@ import numpy as np
 
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Fit, Learner, Problem
-from mtreg.numerics.arrays import Floats, Ints
+from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Blend
 
 _MOST_ROWS_TO_CROSS_FIT = 1200
@@ -17,7 +17,7 @@ HELD_OUT_ROWS = 6000
 
 
 @dataclass(frozen=True)
-class Plan:
+class Budget:
     """With few rows, members predict every row held out. With many, they share one `hold_out`."""
 
     effort: float
@@ -29,23 +29,17 @@ class Plan:
         if problem.n_rows <= _MOST_ROWS_TO_CROSS_FIT:
             return cls(effort, None)
         training, test = problem.last_fold(HELD_OUT_ROWS)
-        return cls(effort, Fold(training, some_of(test, HELD_OUT_ROWS, problem)))
+        return cls(effort, Fold(training, problem.sample_of(test, HELD_OUT_ROWS)))
 
     def fit_on_at_most(self, most_rows: int, learner: Learner, problem: Problem) -> Fit:
         """Fit all rows if they are few enough; else a sample, tested on the hold-out."""
         if self.hold_out is None or problem.n_rows <= most_rows:
             return learner(problem)
         training, test = self.hold_out
-        predictor = learner(problem.rows(some_of(training, most_rows, problem))).predictor
+        predictor = learner(problem.rows(problem.sample_of(training, most_rows))).predictor
         held_out = np.full(problem.Y.shape, np.nan)
         held_out[test] = predictor.predict(problem.X[test])
         return Fit(predictor, held_out)
-
-
-def some_of(rows: Ints, count: int, problem: Problem) -> Ints:
-    """At most `count` of these rows, drawn as `Problem.sample` draws them."""
-    without_inputs = problem.with_inputs(problem.X[:, :0])
-    return rows[without_inputs.rows(rows).sample_index(count)]
 
 
 def few_folds(problem: Problem, count: int) -> list[Fold]:
