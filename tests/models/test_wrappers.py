@@ -139,11 +139,16 @@ def test_one_target_is_the_base_learner(data, wrapper):
     assert_allclose(wrapper(estimator=NEIGHBOURS).fit(X, Y[:, 0]).predict(new), expected)
 
 
+def medoids_of(model):
+    first_stage = model.predictor_.steps[0].features
+    return [part.steps[0].features.medoids for part in first_stage.parts]
+
+
 def test_tsf_stack_is_stacking_on_distances_to_training_rows(data):
     X, Y, new = data
     Y = Y[:, :2]
     model = FeatureStackRegressor(estimator=NEIGHBOURS, n_medoids=4, cv=KFold(4)).fit(X, Y)
-    medoids = [part.features.medoids for part in model.predictor_.second]
+    medoids = medoids_of(model)
     assert all((row == X).all(axis=1).any() for row in np.vstack(medoids))
 
     def distances(rows, target):
@@ -162,8 +167,8 @@ def test_tsf_stack_is_stacking_on_distances_to_training_rows(data):
 def test_medoids_follow_their_own_target():
     X = np.random.default_rng(0).uniform(-1, 1, (200, 2))
     model = FeatureStackRegressor(estimator="ridge", random_state=0).fit(X, np.sign(X))
-    for target, part in enumerate(model.predictor_.second):
-        assert set(np.sign(part.features.medoids[:, target])) == {-1, 1}
+    for target, medoids in enumerate(medoids_of(model)):
+        assert set(np.sign(medoids[:, target])) == {-1, 1}
 
 
 def test_medoids_are_the_middles_of_clusters():

@@ -1,13 +1,13 @@
 """Which classes may go into a model file, and under what name."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mtreg.base.errors import InputError
 
-_Class = TypeVar("_Class", bound=type)
+_Class = TypeVar("_Class", bound=Callable[..., Any])
 
-STORABLE: dict[str, type] = {}
+STORABLE: dict[str, Any] = {}
 
 
 def storable(tag: str) -> Callable[[_Class], _Class]:
@@ -16,6 +16,7 @@ def storable(tag: str) -> Callable[[_Class], _Class]:
     A dataclass is saved as its fields and rebuilt through its constructor, so `__post_init__`
     is where it refuses impossible values. An estimator is saved as its parameters and its
     attributes that end in an underscore. Those names are part of the file format.
+    A function takes the fields of a class that is gone, and builds what stands in its place.
     """
 
     def register(cls: _Class) -> _Class:

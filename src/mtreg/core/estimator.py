@@ -17,7 +17,7 @@ from mtreg.core.problem import Problem
 from mtreg.core.threads import parallel_map, using_threads
 from mtreg.core.validation import as_group_labels, as_targets, as_weights, check_measured
 from mtreg.numerics.arrays import Floats, row_blocks
-from mtreg.predictors.primitives import Predictor
+from mtreg.predictors.primitives import Composition, Linear, Predictor, Readable, SideBySide
 from mtreg.predictors.scaling import Scaler
 
 _PREDICTION_BLOCK_ROWS = 8192
@@ -83,14 +83,26 @@ class MultiTargetRegressor(GapAwareRegressor, ABC):
 
     def predict(self, X: ArrayLike) -> Floats:
         """Predictions as float64: (rows, targets), or (rows,) if y was one-dimensional."""
-        inputs = self._check_new_inputs(X)
+        inputs, predict = self._check_new_inputs(X), self.lowered().predict
         if len(inputs) <= _PREDICTION_BLOCK_ROWS:
-            predictions = self._predict_block(inputs)
+            predictions = predict(inputs)
         else:
             blocks = (inputs[rows] for rows in row_blocks(len(inputs), _PREDICTION_BLOCK_ROWS))
             with using_threads(self.n_jobs):
-                predictions = np.concatenate(list(parallel_map(self._predict_block, blocks)))
+                predictions = np.concatenate(list(parallel_map(predict, blocks)))
         return predictions[:, 0] if self.y_ndim_ == 1 else predictions
+
+    def lowered(self) -> Predictor:
+        """The fitted model as primitives, from inputs to (rows, targets) in their own units."""
+        model, targets = self.predictor_, self.target_scaler_
+        if model is None:
+            return Linear(np.zeros((self.n_features_in_, len(targets.mean))), targets.mean)
+        if isinstance(model, Readable):
+            model = model.lowered
+        if not targets.varies.all():
+            model = SideBySide([model], [np.flatnonzero(targets.varies)], len(targets.mean))
+        first = [self.input_scaler_.forward] if self._standardises_inputs else []
+        return Composition([*first, model, targets.backward])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "predictor_")
@@ -130,10 +142,3 @@ class MultiTargetRegressor(GapAwareRegressor, ABC):
             return X
         check_is_fitted(self)
         return validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-
-    def _predict_block(self, X: Floats) -> Floats:
-        standardised = np.zeros((len(X), len(self.target_scaler_.mean)))
-        if self.predictor_ is not None:
-            inputs = self.input_scaler_.transform(X) if self._standardises_inputs else X
-            standardised[:, self.target_scaler_.varies] = self.predictor_.predict(inputs)
-        return self.target_scaler_.inverse_transform(standardised)

@@ -15,9 +15,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from mtreg.base.errors import InputError
 from mtreg.base.storable import require, storable
-from mtreg.core.estimator import GapAwareRegressor
+from mtreg.core.estimator import GapAwareRegressor, MultiTargetRegressor
 from mtreg.io.frames import take_rows
 from mtreg.numerics.arrays import Bools, Floats, Ints
+from mtreg.predictors.primitives import Foreign, Predictor, SideBySide
 
 _SEARCHES = (GridSearchCV, RandomizedSearchCV)
 
@@ -72,6 +73,15 @@ def fit_any_regressor(
     if takes_all_targets and (is_usable == is_usable[:, :1]).all():
         return fit_on(Y, is_usable[:, 0])
     return PerTarget(list(map(fit_on, columns.T, is_usable.T)))
+
+
+def lower(regressor: Any) -> Predictor:
+    """Any fitted regressor as a predictor, made of primitives if it is one of mtreg's own."""
+    if isinstance(regressor, PerTarget):
+        return SideBySide.in_order([lower(part) for part in regressor.regressors])
+    if isinstance(regressor, MultiTargetRegressor):
+        return regressor.lowered()
+    return Foreign(regressor)
 
 
 def _innermost(regressor: Any) -> Any:

@@ -1,8 +1,9 @@
 """The predictive clustering tree: one tree for all targets, whose nodes may keep several splits."""
 
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ import numpy as np
 from mtreg.base.storable import require, storable
 from mtreg.core.problem import Problem
 from mtreg.learners.splits import Split, best_splits
-from mtreg.numerics.arrays import Floats, Ints, row_blocks
+from mtreg.numerics.arrays import Floats, Ints
+from mtreg.predictors.forest import Branch, Forest
+from mtreg.predictors.primitives import Readable
 
-_BLOCK_CELLS = 2**21  # bounds rows × leaves reached × targets
 _OPTION_LEVELS = 3
 _OPTION_SLACK = 0.1
 _OPTION_DECAY = 0.9
@@ -20,7 +22,7 @@ _OPTION_DECAY = 0.9
 
 @storable("clustering-tree")
 @dataclass(frozen=True)
-class ClusteringTree:
+class ClusteringTree(Readable):
     """Node 0 is the root. Split k leads to node 2k + 1 if its input is ≤ the threshold, or 2k + 2.
 
     A node with no split predicts its values. One with several predicts the mean of these options.
@@ -50,35 +52,24 @@ class ClusteringTree:
     def splits_of(self, node: int) -> range:
         return range(self._first_splits[node], self._first_splits[node + 1])
 
-    def predict(self, X: Floats) -> Floats:
-        require(X.shape[1] == self.n_inputs, "a tree for another number of inputs")
-        predictions = np.zeros((len(X), self.values.shape[1]))
-        n_options = len(self.parents) - np.count_nonzero(self._n_splits)
-        cells_per_row = (1 + n_options) * self.values.shape[1]
-        for block in row_blocks(len(X), max(1, _BLOCK_CELLS // cells_per_row)):
-            self._descend(X[block], predictions[block])
-        return predictions
-
-    def _descend(self, X: Floats, predictions: Floats) -> None:
-        rows, nodes, votes = np.arange(len(X)), np.zeros(len(X), dtype=np.intp), np.ones(len(X))
-        while len(rows):
-            counts = self._n_splits[nodes]
-            ended = counts == 0
-            np.add.at(predictions, rows[ended], votes[ended, None] * self.values[nodes[ended]])
-            # A row goes on once for each split of its node, with an equal part of its vote.
-            copies = np.repeat(np.arange(len(rows)), counts)
-            options = np.arange(len(copies)) - (counts.cumsum() - counts)[copies]
-            splits = self._first_splits[nodes[copies]] + options
-            rows, votes = rows[copies], votes[copies] / counts[copies]
-            nodes = 2 * splits + 1 + (X[rows, self.inputs[splits]] > self.thresholds[splits])
+    def _lower(self) -> Forest:
+        """A sum of trees without options, in which a leaf counts by its share of the vote."""
+        votes = np.ones((len(self.values), 1))
+        for split, parent in enumerate(self.parents):
+            votes[2 * split + 1 : 2 * split + 3] = votes[parent] / len(self.splits_of(parent))
+        values = np.vstack([votes * self.values, np.zeros(self.values.shape[1])])
+        branches: list[Branch] = []
+        trees_below: dict[int, list[int]] = defaultdict(list)
+        for split in reversed(range(len(self.parents))):
+            sides = (trees_below.pop(node, [~node]) for node in (2 * split + 1, 2 * split + 2))
+            for left, right in zip_longest(*sides, fillvalue=~len(self.values)):
+                trees_below[self.parents[split]].append(len(branches))
+                branches.append((self.inputs[split], self.thresholds[split], left, right))
+        return Forest.summed(trees_below.get(0, [~0]), branches, values, self.n_inputs)
 
     @cached_property
     def _first_splits(self) -> Ints:
         return np.searchsorted(self.parents, np.arange(len(self.values) + 1))
-
-    @cached_property
-    def _n_splits(self) -> Ints:
-        return np.diff(self._first_splits)
 
 
 class _Node(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,48 +26,16 @@ _LEAST_TRAINING_SHARE = 0.65
 _LEAST_TREES_PER_FOLD = 8
 
 
-def bagged_trees(
-    problem: Problem,
-    *,
-    n_trees: int = 100,
-    max_features: MaxFeatures = None,
-    leaf_size: int = 3,
-    row_share: float = 1.0,
-) -> Fit:
-    """Trees on bootstrap samples, each of `row_share` times the rows."""
-    return _fit_with_gaps(problem, _Recipe("best", n_trees, max_features, leaf_size, row_share))
-
-
-# Bagged trees that see a random subset of the inputs at each split.
-random_forest = partial(bagged_trees, max_features=1 / 3, leaf_size=2)
-
-
-def extra_trees(
-    problem: Problem,
-    *,
-    n_trees: int = 100,
-    max_features: MaxFeatures = None,
-    leaf_size: int = 1,
-    row_share: float = 0.85,
-) -> Fit:
-    """Trees with random thresholds, each on `row_share` of the rows, drawn without replacement.
-
-    Every row is left out equally often, give or take one tree.
-    """
-    return _fit_with_gaps(problem, _Recipe("random", n_trees, max_features, leaf_size, row_share))
-
-
 @dataclass(frozen=True)
 class _Recipe:
-    splitter: str
-    n_trees: int
-    max_features: MaxFeatures
-    leaf_size: int
-    row_share: float
+    """Best splits go with bootstrap samples. Random splits go with rows drawn without replacement,
+    so that every row is left out equally often, give or take one tree."""
 
-    @property
-    def bootstraps(self) -> bool:
-        return self.splitter == "best"
+    splitter: str
+    leaf_size: int
+    max_features: MaxFeatures = None
+    row_share: float = 1.0  # of the rows, for each tree
+    n_trees: int = 100
 
 
 class _Sample(NamedTuple):
@@ -76,18 +44,19 @@ class _Sample(NamedTuple):
     in_model: bool = True
 
 
-def _fit_with_gaps(problem: Problem, recipe: _Recipe) -> Fit:
-    """Targets share trees if they were measured on the same rows.
+def forest(problem: Problem, **settings: Any) -> Fit:
+    """Trees with a recipe's settings. Targets share them if they were measured on the same rows.
 
     Filling the gaps instead would pass a row's own value, through its neighbours' fillings,
     into its held-out prediction.
     """
+    recipe = _Recipe(**settings)
     if problem.measured.all():
-        return _fit(problem, recipe)
+        return _grow_all(problem, recipe)
     held_out, scatter = np.zeros(problem.Y.shape), np.zeros(problem.n_targets)
     parts, part_columns = [], []
     for rows, columns in problem.gapless_parts():
-        part = _fit(problem.targets(columns).rows(rows), recipe)
+        part = _grow_all(problem.targets(columns).rows(rows), recipe)
         gaps = np.flatnonzero(~problem.measured[:, columns[0]])
         held_out[np.ix_(rows, columns)] = part.held_out
         held_out[np.ix_(gaps, columns)] = part.predictor.predict(problem.X[gaps])
@@ -101,7 +70,12 @@ def _fit_with_gaps(problem: Problem, recipe: _Recipe) -> Fit:
     return Fit(SideBySide(parts, part_columns, problem.n_targets), held_out, scatter)
 
 
-def _fit(problem: Problem, recipe: _Recipe) -> Fit:
+bagged_trees = partial(forest, splitter="best", leaf_size=3)
+random_forest = partial(forest, splitter="best", leaf_size=2, max_features=1 / 3)
+extra_trees = partial(forest, splitter="random", leaf_size=1, row_share=0.85)
+
+
+def _grow_all(problem: Problem, recipe: _Recipe) -> Fit:
     samples = _by_folds(problem, recipe) if problem.folds else _out_of_bag(problem, recipe)
     grower = Grower(
         problem,
@@ -168,7 +142,7 @@ def _draws(
         size = min(size, max(1, n_units - 1))
     times_drawn = np.zeros(n_units)
     for _ in range(n_trees):
-        if recipe.bootstraps:
+        if recipe.splitter == "best":
             drawn = rng.integers(n_units, size=size)
         else:
             drawn = np.argsort(times_drawn + rng.random(n_units))[:size]

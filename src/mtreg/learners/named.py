@@ -4,13 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+from sklearn.base import clone
+
 from mtreg.base.errors import InputError, suggestion
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
+from mtreg.learners.any_regressor import fit_any_regressor, lower
 from mtreg.learners.base_models import BaseModels, LearnerModels
-from mtreg.learners.foreign import ForeignModels
 from mtreg.learners.forests import bagged_trees, extra_trees, random_forest
 from mtreg.learners.linear import linear
 from mtreg.learners.settled_kernel import KernelModels
+from mtreg.numerics.arrays import Floats
+from mtreg.predictors.primitives import Linear, Predictor
 
 LEARNERS: dict[str, Callable[[Problem], BaseModels]] = {
     "kernel-ridge": KernelModels,
@@ -20,6 +25,7 @@ LEARNERS: dict[str, Callable[[Problem], BaseModels]] = {
     "extra-trees": partial(LearnerModels, learner=extra_trees),
 }
 DEFAULT_LEARNER = "kernel-ridge"
+_INNER_FOLDS = 10
 
 
 def check_estimator(estimator: Any) -> None:
@@ -41,4 +47,44 @@ def check_estimator(estimator: Any) -> None:
 def base_models(estimator: Any, problem: Problem) -> BaseModels:
     if isinstance(estimator, str):
         return LEARNERS[estimator](problem)
-    return ForeignModels(problem, estimator)
+    return _ForeignModels(problem, estimator)
+
+
+class _ForeignModels(BaseModels):
+    """Clones of a regressor. Held-out predictions cost a refit for each inner fold."""
+
+    def __init__(self, problem: Problem, regressor: Any) -> None:
+        super().__init__(problem)
+        self._regressor = regressor
+
+    def extended(self, target: int, added: Floats, *, held_out: bool, variant: int = 0) -> Fit:
+        problem = self._extended_problem(target, added, variant)
+        predictor = self._fit_clone(problem)
+        if not held_out:
+            return Fit(predictor, np.full(problem.Y.shape, np.nan))
+        return Fit(predictor, problem.cross_predict(self._fit_clone, _INNER_FOLDS))
+
+    def _fit_clone(self, problem: Problem) -> Predictor:
+        if not problem.measured.any():
+            return Linear(np.zeros((problem.n_inputs, 1)), np.zeros(1))
+        regressor = _seeded_clone(self._regressor, problem.seed)
+        weights = problem.weights if np.ptp(self.problem.weights) else None
+        try:
+            return lower(fit_any_regressor(regressor, problem.X, problem.Y[:, 0], weights, None))
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(
+                f"{type(regressor).__name__} cannot fit {problem.measured.sum():,} rows of a "
+                f"target that is standardised to mean 0: {error}"
+            ) from error
+
+
+def _seeded_clone(regressor: Any, seed: int) -> Any:
+    """A clone in which every `random_state` that the user left open is set."""
+    unseeded = [
+        name
+        for name, value in regressor.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return clone(regressor).set_params(**dict.fromkeys(unseeded, seed))

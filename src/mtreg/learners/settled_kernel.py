@@ -5,13 +5,12 @@ factorisation instead of an eigendecomposition per width, and shares the stored 
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from mtreg.base.storable import require, storable
 from mtreg.core.problem import Fit, Problem
 from mtreg.core.threads import parallel_map
 from mtreg.learners.base_models import BaseModels, side_by_side
@@ -24,31 +23,6 @@ TUNING_ROWS = 10_000
 _KERNEL = "matern"
 _WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 _FOLDS = 5
-
-
-@storable("extended-expansion")
-@dataclass(frozen=True)
-class ExtendedExpansion:
-    """A kernel expansion on [X, added]. Many of these share one array of `centers`."""
-
-    kernel: str
-    centers: Floats  # (centres, inputs)
-    added: Floats  # (centres, added inputs)
-    metric: Floats
-    coef: Floats
-    intercept: Floats
-
-    def __post_init__(self) -> None:
-        require(self.centers.ndim == self.added.ndim == 2, "kernel shapes")
-        require(len(self.centers) == len(self.added), "kernel centres")
-        self._joined()
-
-    def predict(self, X: Floats) -> Floats:
-        return self._joined().predict(X)
-
-    def _joined(self) -> KernelExpansion:
-        centers = np.hstack([self.centers, self.added])
-        return KernelExpansion(self.kernel, centers, self.metric, self.coef, self.intercept)
 
 
 class _Setting(NamedTuple):
@@ -88,8 +62,8 @@ class KernelModels(BaseModels):
         else:
             tested = problem if held_out else replace(problem, folds=[])
             fit = basis.fit(tested, np.array([penalty]))
-        predictor = ExtendedExpansion(
-            _KERNEL, self._centers, added[self._landmarks], basis.metric, fit.coef, fit.intercept
+        predictor = KernelExpansion(
+            _KERNEL, self._centers, basis.metric, fit.coef, fit.intercept, added[self._landmarks]
         )
         return Fit(predictor, fit.held_out)
 

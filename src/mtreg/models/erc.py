@@ -12,15 +12,10 @@ from mtreg.core.progress import track
 from mtreg.core.threads import parallel_map
 from mtreg.learners.base_models import BaseModels
 from mtreg.learners.named import DEFAULT_LEARNER, base_models
-from mtreg.models.wrapping import (
-    ADDED_INPUTS,
-    Chain,
-    WrapperRegressor,
-    added_inputs_kind,
-    stand_ins,
-)
+from mtreg.models.wrapping import ADDED_INPUTS, WrapperRegressor, added_inputs_kind, stand_ins
 from mtreg.numerics.arrays import Ints
 from mtreg.predictors.primitives import Blend, Predictor
+from mtreg.predictors.wiring import chain
 
 
 @storable("erc")
@@ -86,7 +81,7 @@ def _distinct_orders(n_targets: int, most: int, rng: np.random.Generator) -> Int
     return np.array(list(orders.values()))
 
 
-def _fit_chain(models: BaseModels, order: Ints, kind: str, number: int) -> Chain:
+def _fit_chain(models: BaseModels, order: Ints, kind: str, number: int) -> Predictor:
     problem = models.problem
     links = []
     added = np.empty((problem.n_rows, 0))
@@ -96,4 +91,4 @@ def _fit_chain(models: BaseModels, order: Ints, kind: str, number: int) -> Chain
         seen = problem.targets([target]).with_inputs(np.hstack([problem.X, added]))
         added = np.hstack([added, stand_ins(kind, fit, seen)])
     links.append(models.extended(order[-1], added, held_out=False, variant=number).predictor)
-    return Chain(links, order)
+    return chain(links, order)

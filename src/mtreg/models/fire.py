@@ -24,7 +24,8 @@ from mtreg.models.descriptions import (
     share_of_rows,
 )
 from mtreg.numerics.arrays import Floats
-from mtreg.predictors.primitives import Linear
+from mtreg.predictors.forest import Branch, Forest
+from mtreg.predictors.primitives import Blend, Composition, Linear, Readable, Rescale
 from mtreg.predictors.scaling import Scaler
 
 _MOST_ROWS = 20_000
@@ -35,7 +36,7 @@ _LINEAR_SCALE = 0.4  # about the standard deviation of a rule, so that the two c
 
 @storable("rule-ensemble")
 @dataclass(frozen=True)
-class RuleEnsemble:
+class RuleEnsemble(Readable):
     """The effects of the rules that cover a row, plus a linear model of its centred inputs."""
 
     rules: Rules
@@ -53,8 +54,23 @@ class RuleEnsemble:
         reals = (self.effects, self.shares, self.centres)
         require(all(np.isfinite(array).all() for array in reals), "the values of rules")
 
-    def predict(self, X: Floats) -> Floats:
-        return self.linear.predict(X - self.centres) + self.rules.cover(X) @ self.effects
+    def _lower(self) -> Blend:
+        """A rule is a tree in which each unmet condition leads to a leaf of zeros."""
+        rules, (n_inputs, n_outputs) = self.rules, self.linear.coef.shape
+        zeros = ~len(rules)
+        roots = [zeros]
+        branches: list[Branch] = []
+        for rule in range(len(rules)):
+            link = ~rule
+            for k in rules.conditions_of(rule):
+                sides = (zeros, link) if rules.is_above[k] else (link, zeros)
+                link = len(branches)
+                branches.append((rules.inputs[k], rules.thresholds[k], *sides))
+            roots.append(link)
+        values = np.vstack([self.effects, np.zeros(n_outputs)])
+        centring = Rescale(self.centres, np.ones(n_inputs), np.zeros(n_inputs))
+        trees = Forest.summed(roots, branches, values, n_inputs)
+        return Blend([Composition([centring, self.linear]), trees], np.ones((2, n_outputs)))
 
 
 @storable("fire")

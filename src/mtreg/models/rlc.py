@@ -73,7 +73,7 @@ class RandomCombinationsRegressor(WrapperRegressor):
         combinations = self._fit_each(problem.with_targets(scaler.transform(sums)))
         inverse = np.linalg.pinv(weights) * spans
         decoder = Linear(scaler.scale[:, None] * inverse, scaler.mean @ inverse)
-        return Composition(combinations, decoder)
+        return Composition([combinations, decoder])
 
     def _fit_each(self, problem: Problem) -> Predictor:
         return base_models(self.estimator, problem).alone(held_out=False).predictor

@@ -1,39 +1,18 @@
 """SST: stacked single target (Spyromitros-Xioufis, Tsoumakas, Groves and Vlahavas, 2016)."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mtreg.base.storable import require, storable
+from mtreg.base.storable import storable
 from mtreg.core.params import check_choice
 from mtreg.core.problem import Problem
 from mtreg.core.threads import parallel_map
+from mtreg.learners.base_models import BaseModels
 from mtreg.learners.named import DEFAULT_LEARNER, base_models
 from mtreg.models.wrapping import ADDED_INPUTS, WrapperRegressor, added_inputs_kind, stand_ins
-from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Predictor
-
-
-@storable("stack")
-@dataclass(frozen=True)
-class Stack:
-    """`second[j]` predicts target j from X and what `first` says of the other targets."""
-
-    first: Predictor
-    second: list[Predictor]
-
-    def __post_init__(self) -> None:
-        require(len(self.second) > 1, "a stack without targets")
-
-    def predict(self, X: Floats) -> Floats:
-        guesses = self.first.predict(X)
-        return np.hstack(
-            [
-                model.predict(np.hstack([X, np.delete(guesses, target, axis=1)]))
-                for target, model in enumerate(self.second)
-            ]
-        )
+from mtreg.predictors.wiring import stack
 
 
 @storable("sst")
@@ -71,15 +50,18 @@ class StackedRegressor(WrapperRegressor):
         check_choice("inputs", added_inputs_kind(self.inputs), ADDED_INPUTS)
 
     def _fit(self, problem: Problem) -> Predictor:
-        kind = added_inputs_kind(self.inputs)
-        models = base_models(self.estimator, problem)
-        if problem.n_targets == 1:
-            return models.alone(held_out=False).predictor
-        first = models.alone(held_out=kind == "cv")
-        guesses = stand_ins(kind, first, problem)
+        return fit_stack(base_models(self.estimator, problem), added_inputs_kind(self.inputs))
 
-        def refit(target: int) -> Predictor:
-            others = np.delete(guesses, target, axis=1)
-            return models.extended(target, others, held_out=False, variant=1).predictor
 
-        return Stack(first.predictor, list(parallel_map(refit, range(problem.n_targets))))
+def fit_stack(models: BaseModels, kind: str) -> Predictor:
+    problem = models.problem
+    if problem.n_targets == 1:
+        return models.alone(held_out=False).predictor
+    first = models.alone(held_out=kind == "cv")
+    guesses = stand_ins(kind, first, problem)
+
+    def refit(target: int) -> Predictor:
+        others = np.delete(guesses, target, axis=1)
+        return models.extended(target, others, held_out=False, variant=1).predictor
+
+    return stack(first.predictor, list(parallel_map(refit, range(problem.n_targets))))

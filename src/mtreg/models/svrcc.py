@@ -14,9 +14,10 @@ from mtreg.core.threads import parallel_map
 from mtreg.learners.growing import on_grid
 from mtreg.learners.settled_kernel import KernelModels
 from mtreg.learners.svr import fit_svr, tune_chain
-from mtreg.models.wrapping import Chain, correlations, filled_targets
+from mtreg.models.wrapping import correlations, filled_targets
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.predictors.primitives import Predictor
+from mtreg.predictors.wiring import chain
 
 MOST_ROWS = 10_000  # a kernel matrix then takes 800 MB
 _MOST_ROWS_FOR_THREADS = 3000  # each thread holds a kernel matrix
@@ -80,7 +81,7 @@ class SVRChainRegressor(MultiTargetRegressor):
             return fit_svr(problem.targets([order[place]]).with_inputs(inputs), settings[place])
 
         each = parallel_map if problem.n_rows <= _MOST_ROWS_FOR_THREADS else map
-        return Chain(list(track(each(fit_link, range(len(order))), "Links", len(order))), order)
+        return chain(list(track(each(fit_link, range(len(order))), "Links", len(order))), order)
 
 
 def _correlation_order(Y: Floats, weights: Floats) -> Ints:

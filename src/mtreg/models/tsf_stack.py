@@ -1,22 +1,21 @@
 """Target-specific features with stacking (Wang, Chen, Sun, Li and Deng, 2019)."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mtreg.base.storable import require, storable
+from mtreg.base.storable import storable
 from mtreg.core.params import check_int
 from mtreg.core.problem import Fit, Problem
-from mtreg.core.threads import parallel_map
-from mtreg.learners.base_models import side_by_side
+from mtreg.learners.base_models import BaseModels
 from mtreg.learners.growing import Grower
 from mtreg.learners.named import DEFAULT_LEARNER, base_models
-from mtreg.models.sst import Stack
-from mtreg.models.wrapping import WrapperRegressor, correlations, filled_targets, stand_ins
+from mtreg.models.sst import fit_stack
+from mtreg.models.wrapping import WrapperRegressor, correlations, filled_targets
 from mtreg.numerics.arrays import Floats, Ints
-from mtreg.predictors.primitives import Predictor
+from mtreg.predictors.primitives import Distances, Predictor
 from mtreg.predictors.scaling import Scaler
+from mtreg.predictors.wiring import with_features
 
 _TREE_ROWS = 2000
 _CANDIDATE_ROWS = 300  # among which the medoids are chosen; each target holds their square
@@ -25,38 +24,6 @@ _DEPTH = 3
 _LEARNING_RATE = 0.3
 _SHARPNESS = 5
 _MEDOID_ROUNDS = 10
-
-
-@storable("medoid-distances")
-@dataclass(frozen=True)
-class MedoidDistances:
-    """The distance from x ∘ metric to each medoid ∘ metric."""
-
-    medoids: Floats
-    metric: Floats
-
-    def __post_init__(self) -> None:
-        require(self.medoids.ndim == 2 and len(self.medoids) > 0, "medoids")
-        require(self.metric.shape == self.medoids.shape[1:], "the metric of the medoids")
-
-    def predict(self, X: Floats) -> Floats:
-        # Differences, unlike a matrix product, give twins exactly the same distances.
-        inputs = X[:, : len(self.metric)]
-        return np.column_stack(
-            [np.linalg.norm((inputs - medoid) * self.metric, axis=1) for medoid in self.medoids]
-        )
-
-
-@storable("with-features")
-@dataclass(frozen=True)
-class WithFeatures:
-    """A model of its inputs followed by features of them."""
-
-    features: Predictor
-    model: Predictor
-
-    def predict(self, X: Floats) -> Floats:
-        return self.model.predict(np.hstack([X, self.features.predict(X)]))
 
 
 @storable("tsf-stack")
@@ -101,26 +68,21 @@ class FeatureStackRegressor(WrapperRegressor):
         if not problem.measured.all():
             Y = filled_targets(problem, models.alone(held_out=False).predictor)
         features = _target_features(problem, correlations(Y, problem.weights), self.n_medoids)
-        targets = range(problem.n_targets)
-
-        def fit(target: int, others: Floats, *, stage: int, held_out: bool) -> Fit:
-            added = np.hstack([others, features[target].predict(problem.X)])
-            fit = models.extended(target, added, held_out=held_out, variant=stage)
-            return Fit(WithFeatures(features[target], fit.predictor), fit.held_out)
-
-        nothing = np.empty((problem.n_rows, 0))
-        if problem.n_targets == 1:
-            return fit(0, nothing, stage=0, held_out=False).predictor
-        fits = parallel_map(lambda j: fit(j, nothing, stage=0, held_out=True), targets)
-        first = side_by_side(list(fits), [np.array([target]) for target in targets])
-        guesses = stand_ins("cv", first, problem)
-        second = parallel_map(
-            lambda j: fit(j, np.delete(guesses, j, axis=1), stage=1, held_out=False), targets
-        )
-        return Stack(first.predictor, [refit.predictor for refit in second])
+        return fit_stack(_WithDistances(models, features), "cv")
 
 
-def _target_features(problem: Problem, cosines: Floats, n_medoids: int) -> list[MedoidDistances]:
+class _WithDistances(BaseModels):
+    def __init__(self, models: BaseModels, distances: list[Distances]) -> None:
+        super().__init__(models.problem)
+        self._models, self._distances = models, distances
+
+    def extended(self, target: int, added: Floats, *, held_out: bool, variant: int = 0) -> Fit:
+        added = np.hstack([added, self._distances[target].predict(self.problem.X)])
+        fit = self._models.extended(target, added, held_out=held_out, variant=variant)
+        return Fit(with_features(self._distances[target], fit.predictor), fit.held_out)
+
+
+def _target_features(problem: Problem, cosines: Floats, n_medoids: int) -> list[Distances]:
     sample = problem.sample(_TREE_ROWS)
     candidates = sample.branch(0).sample_index(_CANDIDATE_ROWS)
     similarities = np.array(
@@ -132,7 +94,7 @@ def _target_features(problem: Problem, cosines: Floats, n_medoids: int) -> list[
     for shares in np.exp(-_SHARPNESS * (1 - cosines)):
         mixed = np.tensordot(shares / shares.sum(), similarities, axes=1)
         medoids = _medoids(mixed, sample.weights[candidates], n_medoids, sample.rng())
-        features.append(MedoidDistances(sample.X[candidates[medoids]].astype(np.float64), metric))
+        features.append(Distances(sample.X[candidates[medoids]].astype(np.float64), metric))
     return features
 
 

@@ -1,15 +1,13 @@
 """What the methods around a single-target learner share."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mtreg.base.storable import require, storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.problem import Fit, Problem
 from mtreg.learners.named import check_estimator
-from mtreg.numerics.arrays import Floats, Ints
+from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Predictor
 
 ADDED_INPUTS = ("cv", "train", "true")
@@ -65,22 +63,3 @@ def correlations(Y: Floats, weights: Floats) -> Floats:
     products = (centred.T * weights) @ centred
     norms = np.sqrt(np.diag(products))
     return products / np.outer(norms, norms)
-
-
-@storable("chain")
-@dataclass(frozen=True)
-class Chain:
-    """Link k predicts target `order[k]` from X and the outputs of the links before it."""
-
-    links: list[Predictor]
-    order: Ints
-
-    def __post_init__(self) -> None:
-        require(self.order.dtype.kind == "i", "the order of a chain")
-        require(np.array_equal(np.sort(self.order), range(len(self.links))), "the order of a chain")
-
-    def predict(self, X: Floats) -> Floats:
-        inputs = X
-        for link in self.links:
-            inputs = np.hstack([inputs, link.predict(inputs)])
-        return inputs[:, X.shape[1] + np.argsort(self.order)]

@@ -25,7 +25,7 @@ def check_attributes(cls: type, attributes: Mapping[str, Any]) -> None:
 
 @cache
 def _annotations(cls: type) -> dict[str, Any]:
-    bases = reversed(cls.__mro__)
+    bases = reversed(getattr(cls, "__mro__", [cls]))
     return {name: hint for base in bases for name, hint in inspect.get_annotations(base).items()}
 
 

@@ -17,6 +17,7 @@ from mtreg.base.errors import InputError
 from mtreg.base.storable import STORABLE, require, storable
 from mtreg.persistence.annotations import check_attributes
 from mtreg.persistence.archive import Refusal
+from mtreg.predictors import legacy  # noqa: F401
 
 _LONGEST_DESCRIPTION = 200
 _MOST_SHARING = 100  # the objects that a walk of the model visits, per reference in the file
@@ -159,7 +160,7 @@ class Unpacker:
             )
         cls = STORABLE[entry["type"]]
         arguments = {name: self.unpack(value) for name, value in entry["arguments"].items()}
-        if dataclasses.is_dataclass(cls):
+        if not hasattr(cls, "get_params"):
             check_attributes(cls, arguments)
             return cls(**arguments)
         fitted = {name: self.unpack(value) for name, value in entry["fitted"].items()}

@@ -16,6 +16,8 @@ _BLOCK_LEAVES = 2**21  # bounds rows × trees held at once
 _WALKERS = 2**14  # rows × trees that descend together, few enough to stay in the cache
 _STEPS_PER_SWEEP = 4  # steps down, before those that reached a leaf are set aside
 
+Branch = tuple[int, float, int, int]  # a split's input, threshold and two links
+
 
 @storable("forest")
 @dataclass(frozen=True)
@@ -70,6 +72,14 @@ class Forest:
             forests[0].n_inputs,
             averaged,
         )
+
+    @classmethod
+    def summed(cls, roots: list[int], splits: list[Branch], values: Floats, n_inputs: int) -> Self:
+        """The sum of trees whose splits were listed, and numbered, from the leaves upward."""
+        inputs, thresholds, *sides = np.reshape(splits[::-1], (-1, 4)).T
+        links = [np.array(roots), np.column_stack(sides).astype(np.intp)]
+        first, children = (np.where(link < 0, link, len(splits) - 1 - link) for link in links)
+        return cls(first, inputs.astype(np.intp), thresholds, children, values, n_inputs, False)
 
     @property
     def n_trees(self) -> int:

@@ -1,13 +1,16 @@
-"""The shapes that fitted methods take: plain arrays that predict, and that a file can hold."""
+"""The few shapes that every fitted method lowers to: plain arrays that a file can hold."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
-from mtreg.numerics.kernels import KERNELS, kernel_matrix
+from mtreg.numerics.kernels import KERNELS, lift_centers, lift_rows
 
 _KERNEL_BLOCK_CELLS = 2**18
 
@@ -15,6 +18,20 @@ _KERNEL_BLOCK_CELLS = 2**18
 class Predictor(Protocol):
     def predict(self, X: Floats) -> Floats:
         """(rows, inputs) to (rows, outputs)."""
+
+
+class Readable(ABC):
+    """A fitted model in the form in which people read it, such as rules. Primitives predict."""
+
+    @cached_property
+    def lowered(self) -> Predictor:
+        return self._lower()
+
+    def predict(self, X: Floats) -> Floats:
+        return self.lowered.predict(X)
+
+    @abstractmethod
+    def _lower(self) -> Predictor: ...
 
 
 @storable("linear")
@@ -31,6 +48,22 @@ class Linear:
         return X @ self.coef + self.intercept
 
 
+@storable("rescale")
+@dataclass(frozen=True)
+class Rescale:
+    """(x − center) ∘ factor + offset. Unlike a matrix, this loses no digits to a large center."""
+
+    center: Floats
+    factor: Floats
+    offset: Floats
+
+    def predict(self, X: Floats) -> Floats:
+        values = X - self.center
+        values *= self.factor
+        values += self.offset
+        return values
+
+
 @storable("kernel-expansion")
 @dataclass(frozen=True)
 class KernelExpansion:
@@ -41,20 +74,56 @@ class KernelExpansion:
     metric: Floats  # one over the width along each input
     coef: Floats  # (centres, outputs)
     intercept: Floats
+    added: Floats | None = None  # further columns of the centres, so that links share `centers`
 
     def __post_init__(self) -> None:
         require(self.kernel in KERNELS, "an unknown kernel")
         require(self.centers.ndim == 2 and self.coef.ndim == 2, "kernel shapes")
-        require(self.metric.shape == self.centers.shape[1:], "kernel widths")
+        require(self.metric.shape == self.whole_centers.shape[1:], "kernel widths")
         require(self.coef.shape == (len(self.centers), len(self.intercept)), "kernel coefficients")
 
+    @property
+    def whole_centers(self) -> Floats:
+        return self.centers if self.added is None else np.hstack([self.centers, self.added])
+
     def predict(self, X: Floats) -> Floats:
-        centers = self.centers * self.metric
+        centers = lift_centers(self.whole_centers * self.metric)
         predictions = np.empty((len(X), len(self.intercept)))
-        for block in row_blocks(len(X), max(64, _KERNEL_BLOCK_CELLS // max(len(centers), 1))):
-            features = kernel_matrix(self.kernel, X[block] * self.metric, centers)
+        for block in row_blocks(len(X), max(64, _KERNEL_BLOCK_CELLS // max(len(self.coef), 1))):
+            features = KERNELS[self.kernel](lift_rows(X[block] * self.metric) @ centers)
             predictions[block] = features @ self.coef + self.intercept
         return predictions
+
+
+@storable("medoid-distances")
+@dataclass(frozen=True)
+class Distances:
+    """From x ∘ metric to each medoid ∘ metric, on as many of the first inputs as medoids have."""
+
+    medoids: Floats
+    metric: Floats
+
+    def __post_init__(self) -> None:
+        require(self.medoids.ndim == 2 and len(self.medoids) > 0, "medoids")
+        require(self.metric.shape == self.medoids.shape[1:], "the metric of the medoids")
+
+    def predict(self, X: Floats) -> Floats:
+        # Differences, unlike a matrix product, give twins exactly the same distances.
+        inputs = X[:, : len(self.metric)]
+        return np.column_stack(
+            [np.linalg.norm((inputs - medoid) * self.metric, axis=1) for medoid in self.medoids]
+        )
+
+
+@storable("foreign")
+@dataclass(frozen=True)
+class Foreign:
+    """A fitted regressor that does not lower. A file can hold it only if it is mtreg's own."""
+
+    regressor: Any
+
+    def predict(self, X: Floats) -> Floats:
+        return np.asarray(self.regressor.predict(X), dtype=np.float64).reshape(len(X), -1)
 
 
 @storable("side-by-side")
@@ -68,6 +137,11 @@ class SideBySide:
 
     def __post_init__(self) -> None:
         require(len(self.parts) == len(self.columns), "parts without outputs")
+
+    @classmethod
+    def in_order(cls, parts: Sequence[Predictor]) -> Self:
+        """One output from each part."""
+        return cls(list(parts), list(np.arange(len(parts))[:, None]), len(parts))
 
     def predict(self, X: Floats) -> Floats:
         predictions = np.zeros((len(X), self.n_outputs))
@@ -94,13 +168,37 @@ class Blend:
         return predictions
 
 
-@storable("composition")
+@storable("steps")
 @dataclass(frozen=True)
 class Composition:
-    """One predictor applied to the outputs of another."""
+    """Each step is applied to the outputs of the one before."""
 
-    inner: Predictor
-    outer: Predictor
+    steps: list[Predictor]
 
     def predict(self, X: Floats) -> Floats:
-        return self.outer.predict(self.inner.predict(X))
+        for step in self.steps:
+            X = step.predict(X)
+        return X
+
+
+@storable("extend")
+@dataclass(frozen=True)
+class Extend:
+    """The inputs, followed by features of them."""
+
+    features: Predictor
+
+    def predict(self, X: Floats) -> Floats:
+        return np.hstack([X, self.features.predict(X)])
+
+
+@storable("select")
+@dataclass(frozen=True)
+class Select:
+    """Some of the inputs, or if `inverted` all the others. Negative ones count from the end."""
+
+    columns: Ints
+    inverted: bool = False
+
+    def predict(self, X: Floats) -> Floats:
+        return np.delete(X, self.columns, axis=1) if self.inverted else X[:, self.columns]

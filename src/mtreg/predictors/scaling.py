@@ -9,6 +9,7 @@ import numpy as np
 
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Bools, Floats, row_blocks
+from mtreg.predictors.primitives import Rescale
 
 _BLOCK_CELLS = 2**18
 
@@ -47,13 +48,19 @@ class Scaler:
         """What `transform` multiplies by."""
         return np.divide(1.0, self.scale, out=np.zeros(len(self.scale)), where=self.varies)
 
+    @cached_property
+    def forward(self) -> Rescale:
+        return Rescale(self.mean, self.factor, np.zeros(len(self.mean)))
+
+    @cached_property
+    def backward(self) -> Rescale:
+        return Rescale(np.zeros(len(self.mean)), self.scale, self.mean)
+
     def transform(self, values: Floats) -> Floats:
-        standardised = values - self.mean
-        standardised *= self.factor
-        return standardised
+        return self.forward.predict(values)
 
     def inverse_transform(self, standardised: Floats) -> Floats:
-        return standardised * self.scale + self.mean
+        return self.backward.predict(standardised)
 
 
 def _mean_of(function: Callable[[Floats], Floats], values: Floats, weights: Floats) -> Floats:

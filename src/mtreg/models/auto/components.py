@@ -32,7 +32,7 @@ def component_gaussian(problem: Problem, budget: Budget) -> Fit | None:
 def _on_components(problem: Problem, learner: Callable[[Problem], Fit | None]) -> Fit | None:
     whitening = _whitening(problem.sample(_SAMPLE_ROWS))
     fit = learner(problem.with_inputs(whitening.predict(problem.X)))
-    return fit and Fit(Composition(whitening, fit.predictor), fit.held_out)
+    return fit and Fit(Composition([whitening, fit.predictor]), fit.held_out)
 
 
 def _whitening(sample: Problem) -> Linear:

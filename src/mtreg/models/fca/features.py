@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from mtreg.base.errors import InputError
 from mtreg.models.fca.regressor import FCARegressor
 from mtreg.numerics.arrays import Floats
+from mtreg.numerics.kernels import kernel_matrix
 
 
 class TargetSpecificFeatures(TransformerMixin, BaseEstimator):
@@ -61,7 +62,7 @@ class TargetSpecificFeatures(TransformerMixin, BaseEstimator):
         self.centers_, self.widths_ = model.centers_, model.widths_
         counts = [len(centers) for centers in self.centers_]
         self.feature_targets_ = np.repeat(np.arange(len(counts)), counts)
-        self._network = model._network
+        self._network = model.predictor_
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -69,7 +70,13 @@ class TargetSpecificFeatures(TransformerMixin, BaseEstimator):
         inputs = validate_data(self, X, reset=False)
         if self._network is None:
             return np.empty((len(inputs), 0))
-        return self._network.features(self._network.scaler.transform(inputs))
+        inputs = self._network.scaler.transform(inputs)
+        return np.hstack(
+            [
+                kernel_matrix(basis.kernel, inputs * basis.metric, basis.centers * basis.metric)
+                for basis in self._network.bases
+            ]
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Names such as "target0_center12"."""

@@ -24,8 +24,9 @@ from mtreg.models.fca.centers import check_clusterer
 from mtreg.models.fca.description import describe_layer
 from mtreg.models.fca.hidden import Recipe
 from mtreg.models.fca.low_rank import fit_low_rank
-from mtreg.models.fca.network import Network
 from mtreg.numerics.arrays import Floats
+from mtreg.predictors.basis_network import BasisNetwork
+from mtreg.predictors.primitives import KernelExpansion, Linear
 from mtreg.predictors.scaling import Scaler
 
 _EXTREME = 3  # standard deviations
@@ -75,6 +76,7 @@ class FCARegressor(MultiTargetRegressor):
     """
 
     _standardises_inputs = False
+    predictor_: BasisNetwork | None
     _remainder: Remainder | None = None  # set only while `_fit_sample` runs
 
     def __init__(
@@ -133,32 +135,29 @@ class FCARegressor(MultiTargetRegressor):
 
     @property
     def centers_(self) -> list[Floats]:
-        centers: list[Floats] = [
-            np.empty((0, self.n_features_in_)) for _ in self.target_scaler_.mean
+        nothing = np.empty((0, self.n_features_in_))
+        network = self.predictor_
+        return [
+            network.scaler.inverse_transform(basis.centers) if network and basis else nothing
+            for basis in self._bases
         ]
-        if network := self._network:
-            parts = np.split(network.scaler.inverse_transform(network.centers), network.starts[1:])
-            for target, part in zip(np.flatnonzero(self.target_scaler_.varies), parts, strict=True):
-                centers[target] = part
-        return centers
 
     @property
     def widths_(self) -> Floats:
-        widths = np.full(len(self.target_scaler_.mean), np.nan)
-        if network := self._network:
-            widths[self.target_scaler_.varies] = network.widths
-        return widths
+        return np.array([np.mean(b.metric**2) ** -0.5 if b else np.nan for b in self._bases])
 
     @property
     def metric_(self) -> Floats:
-        return self._network.metric if self._network else np.ones(self.n_features_in_)
+        network = self.predictor_
+        metric = network.bases[0].metric if network else np.ones(self.n_features_in_)
+        return metric / np.sqrt(np.mean(metric**2))
 
     @property
     def S_(self) -> Floats:
         varies = self.target_scaler_.varies
         S = np.zeros((len(varies), len(varies)))
-        if network := self._network:
-            S[np.ix_(varies, varies)] = network.S
+        if self.predictor_:
+            S[np.ix_(varies, varies)] = self.predictor_.S
         return S
 
     @property
@@ -170,9 +169,10 @@ class FCARegressor(MultiTargetRegressor):
         return describe_layer(targets, self.centers_, self.widths_, self.S_)
 
     @property
-    def _network(self) -> Network | None:
-        """None if every target was constant."""
-        return self.predictor_ if isinstance(self.predictor_, Network) else None
+    def _bases(self) -> list[KernelExpansion | None]:
+        """Each target's own. A constant target has none."""
+        bases = iter(self.predictor_.bases if self.predictor_ else [])
+        return [next(bases) if varies else None for varies in self.target_scaler_.varies]
 
     def _check_params(self) -> None:
         check_int("n_centers", self.n_centers, optional=True)
@@ -206,17 +206,17 @@ class FCARegressor(MultiTargetRegressor):
     def _merges_repeated_rows(self) -> bool:
         return self._remainder is None  # which knows the sample's rows by their positions
 
-    def _fit(self, problem: Problem) -> Network:
+    def _fit(self, problem: Problem) -> BasisNetwork:
         if problem.n_rows > BLOCK_ROWS or self._remainder is not None:
             return self._fit_blockwise(problem)
         scaler, standardised, recipe = self._settle(problem)
         targets = [standardised.targets([target]) for target in range(problem.n_targets)]
-        return self._join(scaler, recipe, list(parallel_map(recipe.fit, targets)), standardised)
+        return self._join(scaler, list(parallel_map(recipe.fit, targets)), standardised)
 
-    def _fit_blockwise(self, problem: Problem) -> Network:
+    def _fit_blockwise(self, problem: Problem) -> BasisNetwork:
         scaler, _, recipe = self._settle(problem.sample(SAMPLE_ROWS))
         layer = BlockwiseLayer(problem, scaler, recipe, self._remainder, self.target_scaler_)
-        return self._join(scaler, recipe, layer.fit(), layer.scored)
+        return self._join(scaler, layer.fit(), layer.scored)
 
     def _settle(self, sample: Problem) -> tuple[Scaler, Problem, Recipe]:
         """The scaling of the inputs, the sample under it, and the recipe with its metric."""
@@ -237,9 +237,7 @@ class FCARegressor(MultiTargetRegressor):
         )
         return scaler, sample, recipe
 
-    def _join(
-        self, scaler: Scaler, recipe: Recipe, fits: Sequence[BasisFit], held_out: Problem
-    ) -> Network:
+    def _join(self, scaler: Scaler, fits: Sequence[BasisFit], held_out: Problem) -> BasisNetwork:
         S: Floats = np.eye(len(fits))
         self.rank_penalty_ = 0.0
         if self.low_rank:
@@ -247,4 +245,10 @@ class FCARegressor(MultiTargetRegressor):
             Z = np.hstack([fit.held_out if is_honest else fit.predict(held_out.X) for fit in fits])
             solution, self.rank_penalty_ = fit_low_rank(held_out.with_inputs(Z), self.rank_penalty)
             S = solution.matrix
-        return Network.of(scaler, recipe.metric, fits, S)
+        bases = [
+            KernelExpansion(b.kernel, b.centers, b.metric, coef[: len(b.centers)], np.zeros(1))
+            for b, coef, *_ in fits
+        ]
+        intercept = np.concatenate([fit.intercept for fit in fits])
+        linear = Linear(np.hstack([fit.linear_coef for fit in fits]), intercept)
+        return BasisNetwork(scaler, bases, linear, S)

@@ -1,0 +1,40 @@
+"""Predictors that only the first release wrote, rebuilt from primitives as a file is opened."""
+
+from typing import Any
+
+import numpy as np
+
+from mtreg.base.storable import require, storable
+from mtreg.numerics.arrays import Floats, Ints
+from mtreg.predictors import wiring  # noqa: F401  (it has three more of them)
+from mtreg.predictors.basis_network import BasisNetwork
+from mtreg.predictors.primitives import Composition, Foreign, KernelExpansion, Linear, Predictor
+from mtreg.predictors.scaling import Scaler
+
+
+@storable("composition")
+def _composition(inner: Predictor, outer: Predictor) -> Composition:
+    return Composition([inner, outer])
+
+
+@storable("extended-expansion")
+def _extended_expansion(**fields: Any) -> KernelExpansion:
+    return KernelExpansion(**fields)
+
+
+@storable("single-output")
+def _single_output(regressor: Predictor) -> Predictor:
+    return regressor.lowered() if hasattr(regressor, "lowered") else Foreign(regressor)
+
+
+@storable("fca-network")
+def _network(scaler: Scaler, counts: Ints, widths: Floats, **fields: Any) -> BasisNetwork:
+    """The centres and coefficients of all targets stood in one array each."""
+    require(counts.sum() == len(fields["centers"]) and (widths > 0).all(), "the centres")
+    centers, coefs = (np.split(fields[name], counts.cumsum()[:-1]) for name in ("centers", "coef"))
+    bases = [
+        KernelExpansion(fields["kernel"], own, fields["metric"] / width, coef[:, None], np.zeros(1))
+        for own, coef, width in zip(centers, coefs, widths, strict=True)
+    ]
+    linear = Linear(fields["linear_coef"], fields["intercept"])
+    return BasisNetwork(scaler, bases, linear, fields["S"])
