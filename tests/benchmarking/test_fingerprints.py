@@ -1,4 +1,5 @@
 import re
+import runpy
 import threading
 from functools import partial
 
@@ -30,10 +31,15 @@ class Mine(BaseEstimator):
 """
 
 
-def own_model(code):
-    namespace = {"__name__": "__main__"}
-    exec(code, namespace)
-    return namespace["Mine"]()
+@pytest.fixture
+def own_model(tmp_path):
+    """Each call edits the same script, and runs it."""
+
+    def load(code):
+        (tmp_path / "mine.py").write_text(code)
+        return runpy.run_path(str(tmp_path / "mine.py"), run_name="__main__")["Mine"]()
+
+    return load
 
 
 def scaled_by(factor):
@@ -70,11 +76,6 @@ def variants():
                 *(partial(np.power, 2), partial(np.power, 3), lambda y: y + 1, lambda y: y + 2),
             )
         ),
-        own_model(OWN_CODE),
-        own_model(OWN_CODE.replace("depth=3", "depth=4")),
-        own_model(OWN_CODE.replace("[0]", "[1]")),
-        own_model(OWN_CODE.replace("+ 1", "+ 2")),
-        own_model(OWN_CODE.replace("0.5", "0.6")),
     ]
 
 
@@ -84,7 +85,20 @@ def test_equal_settings_agree_and_all_others_differ():
     assert len(set(prints)) == len(prints)
 
 
-def test_threads_and_what_a_model_has_done_do_not_count():
+def test_any_edit_to_ones_own_class_counts(own_model):
+    edits = [("", ""), ("depth=3", "depth=4"), ("[0]", "[1]"), ("+ 1", "+ 2"), ("0.5", "0.6")]
+    prints = [fingerprint(own_model(OWN_CODE.replace(*edit))) for edit in edits * 2]
+    assert prints[:5] == prints[5:]
+    assert len(set(prints)) == 5
+
+
+def test_code_without_a_source_never_counts_as_unchanged():
+    namespace = {"__name__": "__main__"}
+    exec(OWN_CODE, namespace)
+    assert fingerprint(namespace["Mine"]()) != fingerprint(namespace["Mine"]())
+
+
+def test_threads_and_what_a_model_has_done_do_not_count(own_model):
     assert fingerprint(mtreg.make_model("fca", n_jobs=2)) == fingerprint(mtreg.make_model("fca"))
     model = own_model(OWN_CODE)
     before = fingerprint(model)

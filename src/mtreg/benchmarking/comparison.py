@@ -1,23 +1,19 @@
 """Several methods on one table, on the same folds."""
 
-from dataclasses import dataclass, field
-from time import process_time
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from mtreg.base.errors import collecting_warnings, warn
+from mtreg.base.errors import ignoring_warnings, warn
 from mtreg.benchmarking.contestants import failure_message, labelled_models, suited_to
-from mtreg.core.estimator import MultiTargetRegressor
-from mtreg.core.fold_plans import Plan
 from mtreg.core.params import check_n_jobs, draw_seed
 from mtreg.core.progress import track
 from mtreg.core.results import Evaluation, json_number, text_table
-from mtreg.evaluation.held_out import summarise
+from mtreg.evaluation.held_out import evaluate
 from mtreg.table_model.catalog import DEFAULT_METHOD, make_model
-from mtreg.table_model.cross_fitting import Sample, fit_folds
+from mtreg.table_model.cross_fitting import Sample
 
 BASELINE = "mean"
 DEFAULT_MODELS = tuple(dict.fromkeys([DEFAULT_METHOD, "fca", "morf", "br"]))
@@ -36,7 +32,7 @@ class Comparison:
     @property
     def best(self) -> str:
         """The label with the least pooled aRRMSE."""
-        return self._by_error()[0]
+        return self.to_frame()["model"][0]
 
     @property
     def scheme(self) -> str:
@@ -48,9 +44,8 @@ class Comparison:
 
     @property
     def warnings(self) -> list[str]:
-        """The warnings about the data, each once."""
-        messages = (text for each in self.evaluations.values() for text in each.warnings)
-        return list(dict.fromkeys(messages))
+        """What may mislead in the data, each once."""
+        return list(dict.fromkeys(w for each in self.evaluations.values() for w in each.warnings))
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `mtreg compare --json` prints."""
@@ -62,40 +57,28 @@ class Comparison:
             }
             for label, evaluation in self.evaluations.items()
         }
-        return {
-            "models": models,
-            "best": self.best,
-            "folds": self.scheme,
-            "failures": dict(self.failures),
-        }
+        failures = dict(self.failures)
+        return {"models": models, "best": self.best, "folds": self.scheme, "failures": failures}
 
     def to_frame(self) -> pl.DataFrame:
         """One row per method, the best first."""
-        labels = self._by_error()
-        evaluations = [self[label] for label in labels]
-        columns = {
-            "model": labels,
-            "rrmse": [each.rrmse for each in evaluations],
-            "rrmse_per_fold": [each.rrmse_per_fold for each in evaluations],
-            "r2": [each.scores.overall["r2"] for each in evaluations],
-            "cpu_seconds": [each.cpu_seconds for each in evaluations],
-        }
-        return pl.DataFrame(columns).fill_nan(None)
+        rows = [
+            (label, e.rrmse, e.rrmse_per_fold, e.scores.overall["r2"], e.cpu_seconds)
+            for label, e in self.evaluations.items()
+        ]
+        names = ["model", "rrmse", "rrmse_per_fold", "r2", "cpu_seconds"]
+        frame = pl.DataFrame(rows, schema=names, orient="row")
+        return frame.sort("rrmse", maintain_order=True).fill_nan(None)
 
     def __repr__(self) -> str:
         frame = self.to_frame()
-        figures = frame.drop("model")
+        headings = ["pooled aRRMSE", "per fold", "R²", "CPU seconds"]
         lines = [
-            f"Held-out errors on {self.scheme}, best first",
-            text_table(frame["model"].to_list(), figures.columns, figures.to_numpy(), spec=".3f"),
+            f"Held-out errors on {self[self.best].n_rows:,} rows, from {self.scheme}:",
+            text_table(frame["model"].to_list(), headings, frame[:, 1:].to_numpy(), spec=".3f"),
             *(f"{label!r} failed: {message}" for label, message in self.failures.items()),
         ]
         return "\n".join(lines)
-
-    def _by_error(self) -> list[str]:
-        labels = list(self.evaluations)
-        order = np.argsort([self[label].rrmse for label in labels], kind="stable")
-        return [labels[position] for position in order]
 
 
 def compare(
@@ -126,16 +109,22 @@ def compare(
     """
     check_n_jobs(n_jobs)
     asked = labelled_models(DEFAULT_MODELS if models is None else models, random_state)
-    for model in asked.values():
-        _check_settings(model)
     sample = Sample.of(X, Y, sample_weight, groups, time)
     plan = sample.plan(cv, draw_seed(random_state))
+    options: Any = {
+        "groups": groups,
+        "time": time,
+        "sample_weight": sample_weight,
+        "n_jobs": n_jobs,
+    }
 
     everyone = asked if BASELINE in asked else asked | {BASELINE: make_model(BASELINE)}
     evaluations, errors = {}, {}
     for label, model in track(everyone.items(), "Methods", len(everyone)):
         try:
-            evaluations[label] = _evaluate(label, suited_to(sample, model), sample, plan, n_jobs)
+            with ignoring_warnings():  # each is given once, below
+                evaluation = evaluate(suited_to(sample, model), X, Y, cv=plan.folds, **options)
+            evaluations[label] = replace(evaluation, model=label, scheme=plan.scheme)
         except Exception as error:
             errors[label] = error
     if errors.keys() >= asked.keys():
@@ -145,17 +134,3 @@ def compare(
     failures = [f"{label!r} failed: {why}" for label, why in comparison.failures.items()]
     warn(*comparison.warnings, *failures)
     return comparison
-
-
-def _check_settings(model: Any) -> None:
-    """Refuse a mistyped setting of the last method before time is spent on the first."""
-    method = getattr(model, "regressor", model)
-    if isinstance(method, MultiTargetRegressor):
-        method._check_params()
-
-
-def _evaluate(label: str, model: Any, sample: Sample, plan: Plan, n_jobs: int | None) -> Evaluation:
-    started = process_time()
-    with collecting_warnings() as messages:
-        fits = [fit.without_model() for fit in fit_folds(model, sample, plan.folds, n_jobs)]
-    return summarise(label, sample, plan, fits, process_time() - started, messages)

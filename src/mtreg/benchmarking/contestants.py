@@ -1,5 +1,6 @@
 """The methods of a comparison: labelled, seeded, and able to take the table."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from mtreg.base.errors import InputError
+from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.params import draw_seed
 from mtreg.evaluation.held_out import model_label
 from mtreg.io import frames
@@ -20,36 +22,40 @@ from mtreg.table_model.regressor import TableRegressor
 
 def labelled_models(models: Any, random_state: Any) -> dict[str, Any]:
     """A fresh estimator per label. Any `random_state` that was left open gets the run's seed."""
-    if isinstance(models, Mapping):
-        pairs = [(str(label), model) for label, model in models.items()]
-    else:
-        is_several = isinstance(models, Iterable) and not isinstance(models, str)
-        listed = models if is_several and not hasattr(models, "fit") else [models]
-        pairs = [(_own_label(model), model) for model in listed]
-    if not pairs:
-        raise InputError("No method was given. Name at least one, such as 'fca'.")
-
+    is_single = (
+        isinstance(models, str) or hasattr(models, "fit") or not isinstance(models, Iterable)
+    )
+    given = [models] if is_single else models
     drawn = draw_seed(random_state)
     seed = int(random_state) if isinstance(random_state, int | np.integer) else drawn
-    labelled = {}
-    for label, model in pairs:
-        if label in labelled:
-            raise InputError(
-                f"Two methods are called {label!r}. Name each once, or in Python give "
-                "{label: estimator}."
-            )
-        estimator = model_from_text(model) if isinstance(model, str) else model
-        check_regressor(estimator)
-        open_seeds = [key for key, value in named(estimator, "random_state") if value is None]
-        labelled[label] = clone(estimator).set_params(**dict.fromkeys(open_seeds, seed))
-    return labelled
+    if isinstance(given, Mapping):
+        pairs = [(str(label), _fresh(model, seed)) for label, model in given.items()]
+    else:
+        fresh = [(model, _fresh(model, seed)) for model in given]
+        pairs = [(text if isinstance(text, str) else model_label(m), m) for text, m in fresh]
+    return by_name(pairs, "method", "fca")
 
 
-def _own_label(model: Any) -> str:
-    if isinstance(model, str):
-        return model
-    check_regressor(model)
-    return model_label(model)
+def by_name(pairs: list[tuple[str, Any]], noun: str, example: str) -> dict[str, Any]:
+    """The pairs as a mapping, if there are some and their names differ."""
+    if not pairs:
+        raise InputError(f"No {noun} was given. Name at least one, such as {example!r}.")
+    ((name, count),) = Counter(name for name, _ in pairs).most_common(1)
+    if count > 1:
+        raise InputError(
+            f"Two {noun}s are called {name!r}. Give each once, or in Python {{name: {noun}}}."
+        )
+    return dict(pairs)
+
+
+def _fresh(model: Any, seed: int) -> Any:
+    """A mistyped setting of the last method is refused before time is spent on the first."""
+    estimator = model_from_text(model) if isinstance(model, str) else model
+    check_regressor(estimator)
+    if isinstance(method := getattr(estimator, "regressor", estimator), MultiTargetRegressor):
+        method._check_params()
+    open_seeds = [key for key, value in named(estimator, "random_state") if value is None]
+    return clone(estimator).set_params(**dict.fromkeys(open_seeds, seed))
 
 
 def named(model: Any, parameter: str) -> list[tuple[str, Any]]:

@@ -8,10 +8,12 @@ from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, wait
 from contextlib import nullcontext
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
-from uuid import uuid4
 
+from joblib import effective_n_jobs
 from joblib.externals.loky import ProcessPoolExecutor
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
@@ -24,7 +26,7 @@ from mtreg.core.folds import Fold
 from mtreg.core.threads import using_threads
 from mtreg.table_model.cross_fitting import Sample, fit_fold
 
-_DIED = "The process that was fitting it died, perhaps for lack of memory."
+_LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,16 @@ Outcome = FoldResult | str  # or why there is none
 Outcomes = Generator[tuple[Task, Outcome], None, None]
 
 
-def run_fold(model: Any, sample: Sample, fold: Fold) -> Outcome:
+def run(tasks: Sequence[Task], n_jobs: int | None, client: Any) -> Outcomes:
+    """Each task with its outcome, as they finish."""
+    if client is not None:
+        return run_on_cluster(tasks, client)
+    if n_jobs is not None and effective_n_jobs(n_jobs) > 1:
+        return run_in_processes(tasks, effective_n_jobs(n_jobs))
+    return ((task, run_fold(task.model, task.fold, task.sample)) for task in tasks)
+
+
+def run_fold(model: Any, fold: Fold, sample: Sample) -> Outcome:
     """Fit on one thread, wherever this runs, so that the place cannot change the result."""
     # A cluster's worker may run other folds beside this one. The process's clock would count
     # them too, and their warnings would be mixed up with these, so those go to its log.
@@ -49,102 +60,73 @@ def run_fold(model: Any, sample: Sample, fold: Fold) -> Outcome:
     try:
         parallel = [key for key, value in named(model, "n_jobs") if value is not None]
         model = clone(model).set_params(**dict.fromkeys(parallel, 1))
-        with using_threads(1), threadpool_limits(1, user_api="openmp"), held_back as messages:
+        with using_threads(1), threadpool_limits(1, user_api="openmp"), held_back as warned:
             started = clock()
             fit = fit_fold(model, sample, fold)
             cpu_seconds = clock() - started
     except Exception as error:
         return failure_message(error)
-    return FoldResult(fit.predictions, fit.train_mean, cpu_seconds, messages)
-
-
-def run_here(tasks: Sequence[Task]) -> Outcomes:
-    for task in tasks:
-        yield task, run_fold(task.model, task.sample, task.fold)
+    return FoldResult(fit.predictions, fit.train_mean, cpu_seconds, warned)
 
 
 def run_in_processes(tasks: Sequence[Task], n_processes: int) -> Outcomes:
-    """Outcomes as they finish. Each process is a pool of its own, so a crash costs one fold."""
+    """Each process is a pool of its own, so a crash costs one fold."""
     waiting = deque(tasks)
-    pools = [_pool_of_one() for _ in range(min(n_processes, len(tasks)))]
-    idle = list(range(len(pools)))
-    running: dict[Any, tuple[Task, int]] = {}
+    idle = [_pool_of_one() for _ in tasks[:n_processes]]
+    running: dict[Any, tuple[Task, Any]] = {}
     try:
         while waiting or running:
             while waiting and idle:
-                task, slot = waiting.popleft(), idle.pop()
-                future = pools[slot].submit(run_fold, task.model, task.sample, task.fold)
-                running[future] = task, slot
+                task, pool = waiting.popleft(), idle.pop()
+                running[pool.submit(run_fold, task.model, task.fold, task.sample)] = task, pool
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                task, slot = running.pop(future)
-                idle.append(slot)
-                error = future.exception()
-                if isinstance(error, BrokenExecutor):
-                    pools[slot].shutdown()
-                    pools[slot] = _pool_of_one()
-                    yield task, _DIED
-                else:
-                    yield task, future.result() if error is None else failure_message(error)
+                task, pool = running.pop(future)
+                idle.append(
+                    _pool_of_one() if isinstance(future.exception(), BrokenExecutor) else pool
+                )
+                yield task, _outcome(future, BrokenExecutor)
     finally:
-        for pool in pools:
+        for pool in [*idle, *(pool for _, pool in running.values())]:
             pool.shutdown(kill_workers=True)
 
 
 def run_on_cluster(tasks: Sequence[Task], client: Any) -> Outcomes:
-    """Outcomes as they finish. The scheduler hands a dead worker's folds to the others."""
+    """The scheduler hands a dead worker's folds to the others."""
     distributed = import_extra("distributed")
-    run = uuid4().hex
     samples = {id(task.sample): task.sample for task in tasks}
+
+    def submit(work: partial, *tables: Any) -> Any:
+        """Dask would search plain arguments for tasks. It leaves those of a `partial` alone."""
+        return client.submit(work, *tables, pure=False)
+
     # A table is a task, which the scheduler can repeat; scattered data would die with its worker.
-    with import_extra("dask").config.set(
-        {"distributed.admin.large-graph-warning-threshold": "1TB"}
-    ):
-        tables = {
-            key: client.submit(_Sealed(sample).open, key=f"table-{run}-{key}")
-            for key, sample in samples.items()
-        }
+    with import_extra("dask").config.set({_LARGE_GRAPH: "1TB"}):
+        tables = {key: submit(partial(copy, sample)) for key, sample in samples.items()}
         running = {
-            client.submit(
-                _run_sealed,
-                _Sealed((task.model, task.fold)),
-                tables[id(task.sample)],
-                key=f"fold-{run}-{task.key}",
-            ): task
+            submit(partial(run_fold, task.model, task.fold), tables[id(task.sample)]): task
             for task in tasks
         }
     try:
         for future in distributed.as_completed(list(running), loop=client.loop):
-            task = running.pop(future)
-            try:
-                outcome = future.result()
-            except (CancelledError, OSError) as error:
-                raise InputError(
-                    "The connection to the scheduler was lost. The finished folds are stored: "
-                    "run the benchmark again to go on."
-                ) from error
-            except distributed.KilledWorker:
-                outcome = _DIED
-            except Exception as error:
-                outcome = failure_message(error)
-            yield task, outcome
+            yield running.pop(future), _outcome(future, distributed.KilledWorker)
     finally:
         for future in [*running, *tables.values()]:
             future.release()
 
 
-class _Sealed:
-    """Hides a value from Dask, which would search tuples and dataclasses for tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self._value = value
-
-    def open(self) -> Any:
-        return self._value
-
-
-def _run_sealed(work: _Sealed, sample: Sample) -> Outcome:
-    model, fold = work.open()
-    return run_fold(model, sample, fold)
+def _outcome(future: Any, death: type[Exception]) -> Outcome:
+    """`death` is the error by which the executor reports that it lost a process."""
+    try:
+        return future.result()
+    except (CancelledError, OSError) as error:
+        raise InputError(
+            "The connection to the scheduler was lost. The finished folds are stored: "
+            "run the benchmark again to go on."
+        ) from error
+    except death:
+        return "The process that was fitting it died, perhaps for lack of memory."
+    except Exception as error:
+        return failure_message(error)
 
 
 def _pool_of_one() -> Any:

@@ -5,15 +5,17 @@ differs between equal objects, and names a function without saying what it does.
 """
 
 import copyreg
-import dis
 import hashlib
+import inspect
 import json
 import sys
 from collections.abc import Mapping
 from functools import cache
+from linecache import getlines
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import sklearn
@@ -23,8 +25,7 @@ from mtreg.io import frames
 from mtreg.table_model.cross_fitting import Sample
 
 _WITHOUT_EFFECT_ON_RESULTS = ("n_jobs", "verbose")
-_CONSTANT = (int, float, str, tuple)
-_LAYERS_THAT_NEVER_FIT = ("cli", "report", "large", "evaluation", "persistence")
+_LAYERS_THAT_NEVER_FIT = ("cli", "server", "report", "export", "design", "persistence")
 
 
 def fingerprint(*values: Any) -> str:
@@ -84,8 +85,6 @@ def _parts(value: Any) -> Any:
         return str(value.dtype), value.shape, cells
     if isinstance(value, ModuleType):
         return value.__name__, _release(value.__name__)
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_consts, value.co_names
     if isinstance(value, type | FunctionType):
         return _definition(value)
     if hasattr(value, "get_params"):
@@ -95,42 +94,29 @@ def _parts(value: Any) -> Any:
 
 
 def _definition(value: Any) -> Any:
-    """A library's class or function is known by its release, and the user's own by its code."""
-    is_local = "<locals>" in value.__qualname__
+    """A library's class or function is known by its release, and the user's own by its source."""
     release = _release(value.__module__)
-    if release is not None and not is_local:
+    if release is not None and "<locals>" not in value.__qualname__:
         return value.__module__, value.__qualname__, release
     if isinstance(value, FunctionType):
-        around = {name: value.__globals__.get(name) for name in _globals_read(value.__code__)}
-        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-        return value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, around
-    members = [getattr(member, "__func__", member) for member in vars(value).values()]
-    return value.__qualname__, value.__bases__, _code_behind(members)
+        around = inspect.getclosurevars(value)
+        place = list(value.__code__.co_positions())  # two lambdas may share a line
+        defaults = value.__defaults__, value.__kwdefaults__
+        return _source(value), place, defaults, around.nonlocals, around.globals
+    return value.__qualname__, value.__bases__, _source(value)
 
 
-def _code_behind(members: list[Any]) -> dict[str, Any]:
-    """Methods, the user's functions that they call, and the CONSTANTS that those read.
-
-    Other variables are left out, since they may be counters or caches that change as it runs.
-    """
-    found: dict[str, Any] = {}
-    while members:
-        member = members.pop()
-        if not isinstance(member, FunctionType) or member.__qualname__ in found:
-            continue
-        used = {name: member.__globals__.get(name) for name in _globals_read(member.__code__)}
-        constants = {k: v for k, v in used.items() if k.isupper() and isinstance(v, _CONSTANT)}
-        defaults = member.__defaults__, member.__kwdefaults__
-        found[member.__qualname__] = member.__code__, defaults, constants
-        functions = (value for value in used.values() if isinstance(value, FunctionType))
-        members += [function for function in functions if not _release(function.__module__)]
-    return found
+def _source(value: Any) -> Any:
+    """Each file, or notebook cell, that defines it. Code with none never counts as unchanged."""
+    functions = filter(inspect.isfunction, [value, *vars(value).values()])
+    files = {inspect.getfile(inspect.unwrap(function)) for function in functions}
+    files = files or {getattr(inspect.getmodule(value), "__file__", "")}
+    return set(map(_text, files)) - {""} or uuid4().hex
 
 
-def _globals_read(code: CodeType) -> list[str]:
-    names = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return names + [name for part in inner for name in _globals_read(part)]
+def _text(file: str) -> str:
+    """A notebook keeps its cells in `linecache`, where a file may be out of date."""
+    return _digest(Path(file).read_bytes()) if Path(file).is_file() else "".join(getlines(file))
 
 
 def _release(module: str | None) -> str | None:

@@ -6,8 +6,8 @@ folds/KEY.npz      predictions, train_mean, cpu_seconds, doubts (the warnings)
 
 import json
 import os
-import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,19 +40,14 @@ class BenchmarkFolder:
         if (self.path / _MARKER).exists():
             self._check_marker()
         elif foreign := [name for name in outputs if (self.path / name).exists()]:
-            raise InputError(
-                f"{str(path)!r} holds {quoted(foreign)}, which no benchmark wrote and which would "
-                "be lost. Choose another folder."
-            )
+            raise self._refusal(f"holds {quoted(foreign)}, which would be lost")
 
     def create(self) -> None:
         try:
             (self.path / "folds").mkdir(parents=True, exist_ok=True)
             self.write_text(_MARKER, json.dumps({"format": _FORMAT, "version": _VERSION}) + "\n")
         except OSError as error:
-            raise InputError(
-                f"Cannot write in {str(self.path)!r}: {error.strerror}. Choose another folder."
-            ) from error
+            raise self._refusal(f"cannot be written in: {error.strerror}") from error
 
     def write_text(self, name: str, text: str) -> None:
         with replacing(self.path / name) as scratch:
@@ -76,17 +71,9 @@ class BenchmarkFolder:
                     stored["predictions"].astype(np.float64),
                     stored["train_mean"].astype(np.float64),
                     float(stored["cpu_seconds"]),
-                    [str(message) for message in stored["doubts"]],
+                    stored["doubts"].tolist(),
                 )
-        except (
-            OSError,
-            EOFError,
-            KeyError,
-            RuntimeError,
-            TypeError,
-            ValueError,
-            zipfile.BadZipFile,
-        ):
+        except Exception:  # damage shows as any of a dozen errors of zipfile and numpy
             return None
         fits = result.predictions.shape == shape and result.train_mean.shape == shape[1:]
         return result if fits else None
@@ -95,17 +82,13 @@ class BenchmarkFolder:
         return self.path / "folds" / f"{key}.npz"
 
     def _check_marker(self) -> None:
-        try:
+        marker = None
+        with suppress(OSError, ValueError):
             marker = json.loads((self.path / _MARKER).read_bytes())
-        except (OSError, ValueError):
-            marker = None
         if not isinstance(marker, dict) or marker.get("format") != _FORMAT:
-            raise InputError(
-                f"{str(self.path / _MARKER)!r} is damaged, or is not mtreg's. "
-                "Choose another folder."
-            )
+            raise self._refusal(f"has a {_MARKER} that is damaged, or is not mtreg's")
         if marker.get("version") != _VERSION:
-            raise InputError(
-                f"{str(self.path)!r} was written by a newer mtreg. Upgrade, or choose another "
-                "folder."
-            )
+            raise self._refusal("was written by a newer mtreg, and needs it")
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"{str(self.path)!r} {cause}. Choose another folder.")

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import combinations
 from typing import Any
 
@@ -57,17 +57,14 @@ class Ranking:
     @property
     def groups(self) -> list[list[str]]:
         """The longest runs of methods that are not told apart: the bars of the diagram."""
-        different = set(self.differences)
+        different = {*self.differences, *((b, a) for a, b in self.differences)}
         names = list(self.ranks)
-        if self.control is not None:
-            apart = {name for pair in different for name in pair} - {self.control}
-            runs = [[name for name in names if name not in apart]]
-        else:
-            runs = []
-            for start, first in enumerate(names):
-                run = [name for name in names[start:] if (first, name) not in different]
-                if not runs or run[-1] != runs[-1][-1]:
-                    runs.append(run)
+        runs: list[list[str]] = []
+        for first in names if self.control is None else [self.control]:
+            start = names.index(first) if self.control is None else 0
+            run = [name for name in names[start:] if (first, name) not in different]
+            if not runs or run[-1] != runs[-1][-1]:
+                runs.append(run)
         return [run for run in runs if len(run) > 1]
 
     @property
@@ -88,15 +85,10 @@ class Ranking:
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `mtreg rank --json` prints. An infinite `f` is None."""
-        figures = ("chi2", "f", "f_critical", "p", "cd_nemenyi", "cd_bonferroni_dunn", "alpha")
-        return {
-            "ranks": dict(self.ranks),
-            **{name: json_number(getattr(self, name)) for name in figures},
-            "n_datasets": self.n_datasets,
-            "control": self.control,
+        return asdict(self) | {
+            "f": json_number(self.f),
             "significant": self.significant,
             "differences": [list(pair) for pair in self.differences],
-            "left_out": list(self.left_out),
             "verdict": self.verdict,
         }
 

@@ -8,17 +8,16 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError, quoted, warn
 from mtreg.benchmarking import dispatch
 from mtreg.benchmarking.contestants import labelled_models, suited_to
-from mtreg.benchmarking.dispatch import Outcome, Task
+from mtreg.benchmarking.dispatch import Task
 from mtreg.benchmarking.fingerprints import code_fingerprint, fingerprint, sample_fingerprint
 from mtreg.benchmarking.folder import BenchmarkFolder
-from mtreg.benchmarking.score_table import ScoreTable
+from mtreg.benchmarking.score_table import from_memory
 from mtreg.benchmarking.tables import BenchmarkTable, Source, named_sources, with_folds
 from mtreg.benchmarking.typeset import as_latex, as_markdown
 from mtreg.core.cluster import connected
@@ -33,12 +32,10 @@ from mtreg.table_model.cross_fitting import FoldFit, Sample
 PAPER_MODELS = ("fca", "sst", "erc", "mmr", "svrcc")
 
 _NAME_COLUMN = "dataset"
+_FIGURES = {"scores": "rrmse", "scores_per_fold": "rrmse_per_fold", "cpu_seconds": "cpu_seconds"}
 _SCORE_TABLES = ("scores", "scores_per_fold")
-_OUTPUTS = (
-    *(f"{name}.{kind}" for name in _SCORE_TABLES for kind in ("csv", "md", "tex")),
-    "cpu_seconds.csv",
-    "failures.csv",
-)
+_OUTPUTS = [f"{name}.csv" for name in (*_FIGURES, "failures")]
+_OUTPUTS += [f"{name}.{kind}" for name in _SCORE_TABLES for kind in ("md", "tex")]
 
 
 class Failure(NamedTuple):
@@ -61,12 +58,9 @@ class Benchmark:
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `mtreg benchmark --json` prints. A table is {dataset: {method: x}}."""
-        tables = {
-            name: getattr(self, name).rows_by_key(_NAME_COLUMN, named=True, unique=True)
-            for name in (*_SCORE_TABLES, "cpu_seconds")
-        }
+        by_dataset = {"key": _NAME_COLUMN, "named": True, "unique": True}
         return {
-            **tables,
+            **{name: getattr(self, name).rows_by_key(**by_dataset) for name in _FIGURES},
             "failures": [failure._asdict() for failure in self.failures],
             "n_run": self.n_run,
             "n_reused": self.n_reused,
@@ -74,21 +68,16 @@ class Benchmark:
         }
 
     def __repr__(self) -> str:
-        datasets, methods, values = _score_table(self.scores)
-        lines = [
-            f"Pooled aRRMSE; {self.n_run:,} folds fitted, {self.n_reused:,} reused",
-            text_table(datasets, methods, values, spec=".4f"),
-            *_failure_messages(self.failures),
-        ]
-        return "\n".join(lines)
+        heading = f"Pooled aRRMSE; {self.n_run:,} folds fitted, {self.n_reused:,} reused"
+        table = text_table(*from_memory(self.scores), spec=".4f")
+        return "\n".join([heading, table, *_failure_messages(self.failures)])
 
 
-class _Row(NamedTuple):
-    """A data set, and for each method one task per fold."""
-
-    sample: Sample
-    plan: Plan
-    tasks: dict[str, list[Task]]
+class _Cell(NamedTuple):
+    dataset: str
+    label: str
+    plan: Plan | str  # or why the data set cannot be used
+    tasks: list[Task]  # one per fold
 
 
 def benchmark(
@@ -135,152 +124,108 @@ def benchmark(
     sources = named_sources(datasets)
 
     with nullcontext() if scheduler is None else connected(scheduler) as client:
-        rows = _plan_rows(sources, estimators, cv, draw_seed(random_state))
+        cells = _plan_cells(sources, estimators, cv, draw_seed(random_state))
         store.create()
-        tasks = {task.key: task for task in _tasks_of(rows)}
-        outcomes = _stored_outcomes(tasks, store)
-        missing = [task for key, task in tasks.items() if key not in outcomes]
-        with closing(_run(missing, n_jobs, client)) as finished:
+        tasks = {task.key: task for cell in cells for task in cell.tasks}
+        outcomes: dict[str, Any] = {
+            key: store.read(key, (len(task.fold.test), len(task.sample.targets)))
+            for key, task in tasks.items()
+        }
+        missing = [task for key, task in tasks.items() if outcomes[key] is None]
+        with closing(dispatch.run(missing, n_jobs, client)) as finished:
             for task, outcome in track(finished, "Benchmark", len(missing)):
                 outcomes[task.key] = outcome
                 if not isinstance(outcome, str):
                     store.write(task.key, outcome)
 
-    cells = {
-        name: {label: _evaluate(row, label, outcomes) for label in estimators}
-        for name, row in rows.items()
-    }
+    scored = [(cell.dataset, cell.label, _evaluate(cell, outcomes)) for cell in cells]
     result = Benchmark(
-        scores=_figures(cells, "rrmse"),
-        scores_per_fold=_figures(cells, "rrmse_per_fold"),
-        cpu_seconds=_figures(cells, "cpu_seconds"),
-        failures=[
-            Failure(name, label, cell)
-            for name, row in cells.items()
-            for label, cell in row.items()
-            if isinstance(cell, str)
-        ],
+        **{table: _figures(scored, figure) for table, figure in _FIGURES.items()},
+        failures=[Failure(name, label, why) for name, label, why in scored if isinstance(why, str)],
         n_run=len(missing),
         n_reused=len(tasks) - len(missing),
         folder=store.path,
     )
     _write_tables(result, store)
     # The standard sets are used as the literature uses them, repeated rows and all.
-    own = {name: row for name, row in cells.items() if isinstance(sources[name], BenchmarkTable)}
-    warn(*_data_warnings(own), *_failure_messages(result.failures))
+    about_data = dict.fromkeys(
+        f"Data set {name!r}: {message}"
+        for name, _, evaluation in scored
+        if isinstance(evaluation, Evaluation) and isinstance(sources[name], BenchmarkTable)
+        for message in evaluation.warnings
+    )
+    warn(*about_data, *_failure_messages(result.failures))
     return result
 
 
-def _plan_rows(
+def _plan_cells(
     sources: dict[str, Source], models: dict[str, Any], cv: Any, seed: int
-) -> dict[str, _Row | str]:
-    """Each data set's tasks, or why it cannot be used. If none can, that is an error."""
-    rows: dict[str, _Row | str] = {}
+) -> list[_Cell]:
+    """A data set that cannot be used is a row of failures. If none can, that is an error."""
+    cells: list[_Cell] = []
     for name, source in track(sources.items(), "Data sets", len(sources)):
         try:
-            rows[name] = _plan_row(source, models, cv, seed)
+            table = with_folds(source, cv)
+            sample = Sample.of(table.X, table.Y, table.sample_weight, table.groups, table.time)
+            plan = sample.plan(table.cv, seed)
+            cells += [
+                _Cell(name, label, plan, tasks) for label, tasks in _tasks(models, sample, plan)
+            ]
         except InputError as error:
-            rows[name] = str(error)
-    if all(isinstance(row, str) for row in rows.values()):
-        name = next(iter(rows))
-        raise InputError(f"Data set {name!r}: {rows[name]}")
-    return rows
+            cells += [_Cell(name, label, str(error), []) for label in models]
+    if not any(cell.tasks for cell in cells):
+        raise InputError(f"Data set {cells[0].dataset!r}: {cells[0].plan}")
+    return cells
 
 
-def _plan_row(source: Source, models: dict[str, Any], cv: Any, seed: int) -> _Row:
-    table = with_folds(source, cv)
-    sample = Sample.of(table.X, table.Y, table.sample_weight, table.groups, table.time)
-    plan = sample.plan(table.cv, seed)
+def _tasks(models: dict[str, Any], sample: Sample, plan: Plan) -> Iterator[tuple[str, list[Task]]]:
     folds = [fold for fold in plan.folds if sample.measured_in(fold.train).any()]
     if not folds:
         raise InputError("No fold has a measured row to learn from. Give more rows.")
     data = sample_fingerprint(sample)
-    tasks = {}
     for label, given in models.items():
         model = suited_to(sample, given)
         cell = fingerprint(code_fingerprint(), data, model)
-        tasks[label] = [Task(fingerprint(cell, fold), model, sample, fold) for fold in folds]
-    return _Row(sample, plan, tasks)
+        yield label, [Task(fingerprint(cell, fold), model, sample, fold) for fold in folds]
 
 
-def _tasks_of(rows: dict[str, _Row | str]) -> Iterator[Task]:
-    for row in rows.values():
-        if isinstance(row, _Row):
-            for tasks in row.tasks.values():
-                yield from tasks
-
-
-def _stored_outcomes(tasks: dict[str, Task], store: BenchmarkFolder) -> dict[str, Outcome]:
-    found = {
-        key: store.read(key, (len(task.fold.test), len(task.sample.targets)))
-        for key, task in tasks.items()
-    }
-    return {key: result for key, result in found.items() if result is not None}
-
-
-def _run(tasks: list[Task], n_jobs: int | None, client: Any) -> dispatch.Outcomes:
-    if client is not None:
-        return dispatch.run_on_cluster(tasks, client)
-    n_processes = 1 if n_jobs is None else joblib.effective_n_jobs(n_jobs)
-    if n_processes == 1:
-        return dispatch.run_here(tasks)
-    return dispatch.run_in_processes(tasks, n_processes)
-
-
-def _evaluate(row: _Row | str, label: str, outcomes: dict[str, Outcome]) -> Evaluation | str:
-    """One cell of the table, or why it is empty. A score on some of the folds would mislead."""
-    if isinstance(row, str):
-        return row
+def _evaluate(cell: _Cell, outcomes: dict[str, Any]) -> Evaluation | str:
+    """The cell's scores, or why it has none. A score on some of the folds would mislead."""
+    if isinstance(cell.plan, str):
+        return cell.plan
     fits, cpu_seconds = [], 0.0
-    messages: list[str] = []
-    for task in row.tasks[label]:
+    warned: list[str] = []
+    for task in cell.tasks:
         result = outcomes[task.key]
         if isinstance(result, str):
             return result
         fits.append(FoldFit(None, task.fold.test, result.predictions, result.train_mean))
         cpu_seconds += result.cpu_seconds
-        messages = messages or result.warnings  # the other folds' differ in their counts
+        warned = warned or result.warnings  # the other folds' differ in their counts
     try:
-        return summarise(label, row.sample, row.plan, fits, cpu_seconds, messages).compact()
+        return summarise(cell.label, task.sample, cell.plan, fits, cpu_seconds, warned).compact()
     except InputError as error:
         return str(error)
 
 
-def _figures(cells: dict[str, dict[str, Evaluation | str]], figure: str) -> pl.DataFrame:
-    rows = [
-        {_NAME_COLUMN: name} | {label: getattr(cell, figure, np.nan) for label, cell in row.items()}
-        for name, row in cells.items()
-    ]
-    return pl.DataFrame({key: [row[key] for row in rows] for key in rows[0]}).fill_nan(None)
-
-
-def _score_table(frame: pl.DataFrame) -> ScoreTable:
-    return ScoreTable(frame[_NAME_COLUMN].to_list(), frame.columns[1:], frame[:, 1:].to_numpy())
+def _figures(scored: list[tuple[str, str, Evaluation | str]], figure: str) -> pl.DataFrame:
+    columns: dict[str, list] = {_NAME_COLUMN: list(dict.fromkeys(name for name, _, _ in scored))}
+    for _, label, cell in scored:
+        columns.setdefault(label, []).append(getattr(cell, figure, np.nan))
+    return pl.DataFrame(columns).fill_nan(None)
 
 
 def _write_tables(result: Benchmark, store: BenchmarkFolder) -> None:
+    for name in _FIGURES:
+        write_table(getattr(result, name), store.path / f"{name}.csv")
     for name in _SCORE_TABLES:
-        frame = getattr(result, name)
-        write_table(frame, store.path / f"{name}.csv")
-        store.write_text(f"{name}.md", as_markdown(_score_table(frame)))
-        store.write_text(f"{name}.tex", as_latex(_score_table(frame)))
-    write_table(result.cpu_seconds, store.path / "cpu_seconds.csv")
+        table = from_memory(getattr(result, name))
+        store.write_text(f"{name}.md", as_markdown(table))
+        store.write_text(f"{name}.tex", as_latex(table))
     if result.failures:
-        failures = pl.DataFrame(result.failures, schema=Failure._fields, orient="row")
-        write_table(failures, store.path / "failures.csv")
+        write_table(pl.DataFrame(result.failures), store.path / "failures.csv")
     else:
         (store.path / "failures.csv").unlink(missing_ok=True)
-
-
-def _data_warnings(cells: dict[str, dict[str, Evaluation | str]]) -> list[str]:
-    messages = (
-        f"Data set {name!r}: {message}"
-        for name, row in cells.items()
-        for cell in row.values()
-        if isinstance(cell, Evaluation)
-        for message in cell.warnings
-    )
-    return list(dict.fromkeys(messages))
 
 
 def _failure_messages(failures: list[Failure]) -> list[str]:

@@ -1,7 +1,6 @@
 """Scores of methods on data sets, from a file or from memory."""
 
 import os
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
 
-from mtreg.base.errors import DataWarning, InputError, quoted
+from mtreg.base.errors import InputError, quoted, warn
 from mtreg.io import frames
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.reading import load_table
@@ -34,11 +33,9 @@ def as_score_table(scores: Any) -> ScoreTable:
         scores = load_table(Path(scores, "scores.csv") if Path(scores).is_dir() else scores)
     if isinstance(scores, LoadedTable):
         table = _from_file(scores)
-    elif isinstance(scores, Mapping):
-        table = _from_memory(_as_frame(scores))
     else:
         is_benchmark = not frames.is_frame(scores) and hasattr(scores, "scores")
-        table = _from_memory(scores.scores if is_benchmark else scores)
+        table = from_memory(scores.scores if is_benchmark else scores)
     return _only_datasets(table)
 
 
@@ -55,8 +52,7 @@ def _from_file(table: LoadedTable) -> ScoreTable:
             "method, head it 'dataset'."
         )
     if notes := [name for name in texts if name != first]:
-        message = f"Column {quoted(notes)} holds no scores, and was left out."
-        warnings.warn(message, DataWarning, stacklevel=4)
+        warn(f"Column {quoted(notes)} holds no scores, and was left out.")
     names = [str(name) for name in frame[first]]
     return ScoreTable(names, methods, table.numbers(methods).to_numpy())
 
@@ -74,7 +70,8 @@ def _as_frame(columns: Mapping[Any, Any]) -> pl.DataFrame:
     return pl.DataFrame(columns, strict=False)
 
 
-def _from_memory(scores: Any) -> ScoreTable:
+def from_memory(scores: Any) -> ScoreTable:
+    scores = _as_frame(scores) if isinstance(scores, Mapping) else scores
     if not frames.is_frame(scores) and np.ndim(scores) != 2:
         raise InputError("Scores must be a table: a row per data set and a column per method.")
     table = frames.as_table(scores)
@@ -108,13 +105,10 @@ def _only_datasets(table: ScoreTable) -> ScoreTable:
     is_set = [name.casefold().replace(".", "") not in _SUMMARY_ROWS for name in table.datasets]
     names = np.array(table.datasets, dtype=object)
     if not all(is_set):
-        message = f"Row {quoted(names[np.logical_not(is_set)])} is a summary, and was left out."
-        warnings.warn(message, DataWarning, stacklevel=4)
+        warn(f"Row {quoted(names[np.logical_not(is_set)])} is a summary, and was left out.")
     if repeated := [name for name, count in Counter(names[is_set]).items() if count > 1]:
-        warnings.warn(
+        warn(
             f"Data set {quoted(repeated)} has several rows. The tests take rows as independent "
-            "and so claim too much. Keep one mean score per data set.",
-            DataWarning,
-            stacklevel=4,
+            "and so claim too much. Keep one mean score per data set."
         )
     return ScoreTable(list(names[is_set]), table.methods, table.values[is_set])

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mtreg.base.errors import InputError
+from mtreg.benchmarking.contestants import by_name
 from mtreg.core.mulan_folds import MulanKFold
 from mtreg.io.datasets import DATASETS, PREFIX, STANDARD_SETS, Dataset, find_dataset
 from mtreg.io.reading import load_table, read_xy
@@ -40,14 +41,7 @@ def named_sources(datasets: Any) -> dict[str, Source]:
         is_single = isinstance(datasets, str | os.PathLike | BenchmarkTable)
         sources = map(_as_source, [datasets] if is_single else datasets)
         pairs = [(source.name, source) for source in sources]
-    if not pairs:
-        raise InputError("No data set was given. Name at least one, such as 'dataset:demo'.")
-    named: dict[str, Source] = {}
-    for name, source in pairs:
-        if name in named:
-            raise InputError(f"Two data sets are called {name!r}. Give each once, or rename one.")
-        named[name] = source
-    return named
+    return by_name(pairs, "data set", "dataset:demo")
 
 
 def with_folds(source: Source, cv: Any) -> BenchmarkTable:

@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from mtreg.base.errors import InputError
 from mtreg.cli import options
@@ -40,13 +40,27 @@ def benchmark(
       mtreg benchmark dataset:slump dataset:enb dataset:jura -m fca -m erc -o results
       mtreg rank results/scores.csv
     """
+    import polars as pl
+
     from mtreg.benchmarking import run as benchmarking
+    from mtreg.benchmarking.tables import BenchmarkTable
+    from mtreg.cli.training import load_training
+    from mtreg.io.datasets import DATASETS, PREFIX
+
+    def load(source: str) -> BenchmarkTable | str:
+        path = Path(source)
+        if source.startswith(PREFIX) or (source in DATASETS and not path.is_file()):
+            return source
+        if path.resolve().parent == Path(folder).resolve() and path.stem.startswith(_RESULT_NAMES):
+            raise InputError(f"The results would replace {source!r}. Give -o another folder.")
+        training = load_training(source, columns, folds, reading)
+        # All tables share the methods, so the column's own type must say that it is a category.
+        X = training.X.cast(dict.fromkeys(training.roles.categories, pl.Categorical))
+        return BenchmarkTable(path.stem, X, training.Y, **training.per_row)
 
     result = benchmarking.benchmark(
         methods or None,
-        [_benchmark_table(source, folder, columns, folds, reading) for source in tables]
-        if tables
-        else None,
+        list(map(load, tables)) if tables else None,
         folder,
         cv=folds.count,
         random_state=seed,
@@ -59,27 +73,3 @@ def benchmark(
         show(repr(result))
     if result.failures:
         sys.exit(PARTLY_FAILED)
-
-
-def _benchmark_table(
-    source: str,
-    folder: str,
-    columns: options.Columns,
-    folds: options.Folds,
-    reading: options.Reading,
-) -> Any:
-    import polars as pl
-
-    from mtreg.benchmarking.tables import BenchmarkTable
-    from mtreg.cli.training import load_training
-    from mtreg.io.datasets import DATASETS, PREFIX
-
-    path = Path(source)
-    if source.startswith(PREFIX) or (source in DATASETS and not path.is_file()):
-        return source
-    if path.resolve().parent == Path(folder).resolve() and path.stem.startswith(_RESULT_NAMES):
-        raise InputError(f"The results would replace {source!r}. Give -o another folder.")
-    training = load_training(source, columns, folds, reading)
-    # The methods are shared by all tables, so the column's own type must say that it is a category.
-    X = training.X.cast(dict.fromkeys(training.roles.categories, pl.Categorical))
-    return BenchmarkTable(path.stem, X, training.Y, **training.per_row)

@@ -1,12 +1,7 @@
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from mtreg.cli import options
-from mtreg.cli.terminal import show, show_json, show_scores, show_table
-from mtreg.report.text import counted, ratio
-
-if TYPE_CHECKING:
-    from mtreg.benchmarking.comparison import Comparison
+from mtreg.cli.terminal import show, show_json, show_scores
 
 
 def compare(
@@ -62,19 +57,7 @@ def compare(
             figures.update(rows=training.X.height, rows_scored=figures["rows"])
         show_json(answer | {"report": report, "warnings": result.warnings})
     else:
-        _show_comparison(result)
+        show(f"{result!r}\n\nThe best, {result.best}, per target:")
+        show_scores(result[result.best].scores)
         if report is not None:
             show(f"\nWrote the report to {report}")
-
-
-def _show_comparison(result: "Comparison") -> None:
-    best = result[result.best]
-    show(f"Held-out errors on {counted(best.n_rows, 'row')}, from {result.scheme}:")
-    rows = [
-        [label, ratio(pooled), ratio(per_fold), ratio(r2), f"{seconds:,.2f}"]
-        for label, pooled, per_fold, r2, seconds in result.to_frame().iter_rows()
-    ]
-    rows += [[label, "failed", "", "", ""] for label in result.failures]
-    show_table(["method", "pooled aRRMSE", "per fold", "R²", "CPU seconds"], rows)
-    show(f"\nThe best, {result.best}, per target:")
-    show_scores(best.scores)
