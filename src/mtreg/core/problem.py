@@ -25,6 +25,8 @@ class Problem:
     # part. Empty means that any will do, such as leave-one-out or out-of-bag, if twins stay whole.
     folds: Sequence[Fold]
     seed: int
+    # False if nobody will read `Fit.held_out`, which may then be NaN where it would take time.
+    needs_held_out: bool = True
 
     @property
     def n_rows(self) -> int:

@@ -1,6 +1,7 @@
 """What wrappers ask of a base learner: a model per target, with or without more inputs."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,20 +31,16 @@ class BaseModels(ABC):
         fits = parallel_map(lambda j: self.extended(j, nothing, held_out=held_out), targets)
         return side_by_side(list(fits), [np.array([target]) for target in targets])
 
-    def _extended_problem(self, target: int, added: Floats, variant: int) -> Problem:
-        problem = self.problem.targets([target]).branch(target).branch(variant)
-        return problem.with_inputs(np.hstack([problem.X, added])) if added.size else problem
-
 
 class LearnerModels(BaseModels):
-    """Models from a learner whose held-out predictions cost nothing."""
-
     def __init__(self, problem: Problem, learner: Learner) -> None:
         super().__init__(problem)
         self._learner = learner
 
     def extended(self, target: int, added: Floats, *, held_out: bool, variant: int = 0) -> Fit:
-        return self._learner(self._extended_problem(target, added, variant))
+        problem = self.problem.targets([target]).branch(target).branch(variant)
+        X = np.hstack([problem.X, added]) if added.size else problem.X
+        return self._learner(replace(problem, X=X, needs_held_out=held_out))
 
 
 def side_by_side(fits: list[Fit], columns: list[Ints]) -> Fit:

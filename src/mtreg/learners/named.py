@@ -14,7 +14,6 @@ from mtreg.learners.base_models import BaseModels, LearnerModels
 from mtreg.learners.forests import bagged_trees, extra_trees, random_forest
 from mtreg.learners.linear import linear
 from mtreg.learners.settled_kernel import KernelModels
-from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Linear, Predictor
 
 LEARNERS: dict[str, Callable[[Problem], BaseModels]] = {
@@ -47,37 +46,30 @@ def check_estimator(estimator: Any) -> None:
 def base_models(estimator: Any, problem: Problem) -> BaseModels:
     if isinstance(estimator, str):
         return LEARNERS[estimator](problem)
-    return _ForeignModels(problem, estimator)
+    return LearnerModels(problem, partial(_foreign, estimator))
 
 
-class _ForeignModels(BaseModels):
-    """Clones of a regressor. Held-out predictions cost a refit for each inner fold."""
+def _foreign(regressor: Any, problem: Problem) -> Fit:
+    """A clone of a user's regressor. Held-out predictions cost a refit for each inner fold."""
+    fit = partial(_fit_clone, _seeded_clone(regressor, problem.seed))
+    if not problem.needs_held_out:
+        return Fit(fit(problem), np.full(problem.Y.shape, np.nan))
+    return Fit(fit(problem), problem.cross_predict(fit, _INNER_FOLDS))
 
-    def __init__(self, problem: Problem, regressor: Any) -> None:
-        super().__init__(problem)
-        self._regressor = regressor
 
-    def extended(self, target: int, added: Floats, *, held_out: bool, variant: int = 0) -> Fit:
-        problem = self._extended_problem(target, added, variant)
-        predictor = self._fit_clone(problem)
-        if not held_out:
-            return Fit(predictor, np.full(problem.Y.shape, np.nan))
-        return Fit(predictor, problem.cross_predict(self._fit_clone, _INNER_FOLDS))
-
-    def _fit_clone(self, problem: Problem) -> Predictor:
-        if not problem.measured.any():
-            return Linear(np.zeros((problem.n_inputs, 1)), np.zeros(1))
-        regressor = _seeded_clone(self._regressor, problem.seed)
-        weights = problem.weights if np.ptp(self.problem.weights) else None
-        try:
-            return lower(fit_any_regressor(regressor, problem.X, problem.Y[:, 0], weights, None))
-        except InputError:
-            raise
-        except ValueError as error:
-            raise InputError(
-                f"{type(regressor).__name__} cannot fit {problem.measured.sum():,} rows of a "
-                f"target that is standardised to mean 0: {error}"
-            ) from error
+def _fit_clone(regressor: Any, problem: Problem) -> Predictor:
+    if not problem.measured.any():
+        return Linear(np.zeros((problem.n_inputs, 1)), np.zeros(1))
+    weights = problem.weights if np.ptp(problem.weights) else None
+    try:
+        return lower(fit_any_regressor(regressor, problem.X, problem.Y[:, 0], weights, None))
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(
+            f"{type(regressor).__name__} cannot fit {problem.measured.sum():,} rows of a "
+            f"target that is standardised to mean 0: {error}"
+        ) from error
 
 
 def _seeded_clone(regressor: Any, seed: int) -> Any:
