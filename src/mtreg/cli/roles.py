@@ -2,26 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from mtreg.base.errors import InputError, quoted, suggestion
 from mtreg.base.limits import check_target_count
 from mtreg.cli.options import Columns, Folds
-from mtreg.io.loaded import LoadedTable
+from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.names import find_column, match_column
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What each column is for, under the table's own spelling."""
-
-    targets: list[str]
-    inputs: list[str]
-    categories: list[str]
-    weight: str | None
-    group: str | None
-    time: str | None
 
 
 def text_columns(columns: Columns, folds: Folds) -> list[str]:

@@ -10,10 +10,10 @@ import polars as pl
 
 from mtreg.base.errors import InputError, collecting_warnings, quoted, warn
 from mtreg.cli.options import Columns, Folds, Reading
-from mtreg.cli.roles import Roles, assign_roles, parse_bounds, text_columns
+from mtreg.cli.roles import assign_roles, parse_bounds, text_columns
 from mtreg.core.results import Evaluation
 from mtreg.io.large.remainder import Remainder
-from mtreg.io.loaded import LoadedTable
+from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.reading import load_table, read_batches
 from mtreg.io.streaming import sample_file
 from mtreg.numerics.arrays import Ints

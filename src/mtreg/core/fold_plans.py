@@ -13,6 +13,7 @@ from mtreg.base.errors import InputError
 from mtreg.base.storable import storable
 from mtreg.core.folds import Fold, shuffled_folds
 from mtreg.core.params import check_int
+from mtreg.core.validation import typed_times
 from mtreg.numerics.arrays import Bools, Ints
 
 _MOST_ROWS_FOR_10_FOLDS = 1_000
@@ -108,21 +109,6 @@ def in_order_of_start(groups: Ints, time: Ints) -> Ints:
     starts = np.full(groups.max() + 1, time.max())
     np.minimum.at(starts, groups, time)
     return np.argsort(np.argsort(starts, kind="stable"))[groups]
-
-
-def typed_times(cells: list[Any]) -> np.ndarray:
-    """Text must not be sorted as text, where "10" comes before "9" and "1 May" before "2 April"."""
-    for dtype in ("float64", "datetime64[us]"):
-        try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*timezone")  # numpy converts to UTC
-                return np.array(cells, dtype=dtype)
-        except (TypeError, ValueError):
-            continue
-    raise InputError(
-        f"The time holds values such as {cells[0]!r}, which cannot all be put in order. "
-        "Give numbers, or dates written as 2024-01-31, with no empty cell."
-    )
 
 
 def _units(n_rows: int, groups: Ints | None, time: Ints | None) -> tuple[Ints, str]:

@@ -1,9 +1,9 @@
 """Checks of what users hand to `fit`, beside the inputs."""
 
+import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
 from mtreg.base.errors import InputError, quoted
 from mtreg.numerics.arrays import Floats, Ints
@@ -11,14 +11,20 @@ from mtreg.numerics.arrays import Floats, Ints
 
 def as_targets(y: Any, n_rows: int) -> Floats:
     """Targets as float64 in the shape given, (rows,) or (rows, targets), with NaN in the gaps."""
+    from sklearn.utils import check_array  # reading tables and predicting must not wait for it
+
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     Y = check_array(
         y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y"
     )
+    check_paired(Y, n_rows)
+    return Y
+
+
+def check_paired(Y: Floats, n_rows: int) -> None:
     if len(Y) != n_rows:
         raise InputError(f"X has {n_rows:,} rows but y has {len(Y):,}. Rows pair by position.")
-    return Y
 
 
 def check_measured(Y: Floats, weights: Floats, names: Any = None) -> None:
@@ -55,3 +61,18 @@ def as_group_labels(groups: Any, n_rows: int) -> Ints:
     if values.dtype == object:
         values = values.astype(str)
     return np.unique(values.ravel(), return_inverse=True)[1]
+
+
+def typed_times(cells: list[Any]) -> np.ndarray:
+    """Text must not be sorted as text, where "10" comes before "9" and "1 May" before "2 April"."""
+    for dtype in ("float64", "datetime64[us]"):
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*timezone")  # numpy converts to UTC
+                return np.array(cells, dtype=dtype)
+        except (TypeError, ValueError):
+            continue
+    raise InputError(
+        f"The time holds values such as {cells[0]!r}, which cannot all be put in order. "
+        "Give numbers, or dates written as 2024-01-31, with no empty cell."
+    )

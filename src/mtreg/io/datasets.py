@@ -1,10 +1,10 @@
 """The 18 standard data sets, downloaded on first use, and a demo that ships with the package."""
 
-import csv
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+import polars as pl
 
 from mtreg.base.errors import InputError, suggestion
 from mtreg.core.progress import track
@@ -33,16 +33,9 @@ class Dataset:
     url: str = ""
     sha256: str = ""
 
-
-def _read_standard_sets() -> dict[str, Dataset]:
-    sets = {}
-    with (_PACKAGED / "standard_sets.csv").open(encoding="utf-8", newline="") as listing:
-        for row in csv.DictReader(listing):
-            fields: dict[str, Any] = {
-                key: int(value) if key.startswith("n_") else value for key, value in row.items()
-            }
-            sets[row["name"]] = Dataset(**fields)
-    return sets
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.arff"
 
 
 _DEMO = Dataset(
@@ -54,7 +47,10 @@ _DEMO = Dataset(
     about="flavanoids, colour and proline of wines",
     credit="Aeberhard and Forina, UCI Wine, CC BY 4.0",
 )
-STANDARD_SETS = _read_standard_sets()
+STANDARD_SETS = {
+    row["name"]: Dataset(**row)
+    for row in pl.read_csv((_PACKAGED / "standard_sets.csv").read_bytes()).iter_rows(named=True)
+}
 DATASETS = {_DEMO.name: _DEMO} | STANDARD_SETS
 
 
@@ -75,17 +71,13 @@ def dataset_path(name: str) -> Path:
 def is_available(name: str) -> bool:
     """Whether the set is on this machine."""
     dataset = find_dataset(name)
-    return _own_copy(dataset) is not None or (cache_folder() / _file_name(dataset)).is_file()
+    return _own_copy(dataset) is not None or (cache_folder() / dataset.file_name).is_file()
 
 
 def cache_folder() -> Path:
     import pooch
 
     return Path(pooch.os_cache("mtreg"))
-
-
-def _file_name(dataset: Dataset) -> str:
-    return f"{dataset.name}.arff"
 
 
 def _own_copy(dataset: Dataset) -> Path | None:
@@ -95,7 +87,7 @@ def _own_copy(dataset: Dataset) -> Path | None:
     folder = os.environ.get("MTREG_DATA")
     if not folder:
         return None
-    path = Path(folder).expanduser() / _file_name(dataset)
+    path = Path(folder).expanduser() / dataset.file_name
     return path if path.is_file() else None
 
 
@@ -114,7 +106,7 @@ def _fetch(dataset: Dataset) -> Path:
             pooch.retrieve(
                 dataset.url,
                 known_hash=f"sha256:{dataset.sha256}",
-                fname=_file_name(dataset),
+                fname=dataset.file_name,
                 path=cache_folder(),
                 downloader=download,
             )
@@ -122,8 +114,8 @@ def _fetch(dataset: Dataset) -> Path:
     except (OSError, ValueError) as error:
         raise InputError(
             f"Could not download {dataset.name}: {_cause(error)}. Try again, or fetch "
-            f"{dataset.url} yourself and save it as {cache_folder() / _file_name(dataset)}, "
-            f"or as {_file_name(dataset)} in a folder that the variable MTREG_DATA names."
+            f"{dataset.url} yourself and save it as {cache_folder() / dataset.file_name}, "
+            f"or as {dataset.file_name} in a folder that the variable MTREG_DATA names."
         ) from error
     finally:
         logger.disabled = was_disabled

@@ -7,18 +7,20 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import polars as pl
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
-from scipy.sparse import issparse
+from narwhals.dependencies import get_pandas, is_into_series, is_pandas_dataframe
 
 from mtreg.base.errors import InputError, quoted
-from mtreg.core.validation import as_targets
-from mtreg.io.large.dask_tables import is_dask
+from mtreg.core.validation import check_paired
 from mtreg.io.values import as_numbers, containers_error
 from mtreg.numerics.arrays import Floats, Ints
 
 
 def is_frame(table: Any) -> bool:
     return isinstance(table, pl.DataFrame) or is_pandas_dataframe(table)
+
+
+def is_dask(data: Any) -> bool:
+    return type(data).__module__.startswith("dask.")
 
 
 def as_table(X: Any) -> Any:
@@ -42,8 +44,8 @@ def as_table(X: Any) -> Any:
 def column_names(table: Any) -> list[str] | None:
     """The names of a frame's columns, or of a series. None for anything without names."""
     if is_frame(table):
-        return [str(name) for name in _listed(table.columns)]
-    if _is_series(table) and table.name not in (None, ""):
+        return [str(name) for name in table.columns]
+    if is_into_series(table) and getattr(table, "name", None) not in (None, ""):
         return [str(table.name)]
     return None
 
@@ -65,7 +67,7 @@ def target_matrix(y: Any, n_rows: int | None = None) -> tuple[Floats, list[str]]
     if not given.shape:
         raise InputError(f"This estimator requires y to be passed, but the target y is {y!r}.")
     columns = given[:, None] if len(given.shape) == 1 else given
-    if len(columns.shape) != 2:
+    if len(columns.shape) != 2 or 0 in columns.shape:
         raise InputError(f"y has shape {given.shape}, not (rows,) or (rows, targets).")
     names = column_names(given) or column_names(y) or [f"y{i}" for i in range(columns.shape[1])]
     if is_frame(columns) or columns.dtype.kind not in "fiub":
@@ -74,7 +76,8 @@ def target_matrix(y: Any, n_rows: int | None = None) -> tuple[Floats, list[str]]
             Y[:, position] = as_numbers(column_values(columns, position), name)
         columns = Y
     refuse_infinite(columns, names)
-    return as_targets(columns, len(columns) if n_rows is None else n_rows), check_distinct(names)
+    check_paired(columns, len(columns) if n_rows is None else n_rows)
+    return columns.astype(np.float64, copy=False), check_distinct(names)
 
 
 def refuse_infinite(values: Floats, names: Sequence[str]) -> None:
@@ -93,18 +96,13 @@ def take_rows(data: Any, rows: Ints | slice) -> Any:
     """Rows of any X, Y, weights or groups, by position. Frames and series keep their type."""
     if data is None:
         return None
-    if is_pandas_dataframe(data) or is_pandas_series(data):
-        return data.iloc[rows]
-    return (data if _is_series(data) else _as_frame_or_array(data))[rows]
+    return _subset(data if is_into_series(data) else _as_frame_or_array(data), rows)
 
 
 def take_columns(table: Any, positions: Sequence[int]) -> Any:
     """Some columns of a table; the table itself if those are all its columns in order."""
-    if len(positions) == table.shape[1] and list(positions) == list(range(len(positions))):
-        return table
-    if is_pandas_dataframe(table):
-        return table.take(list(positions), axis=1)
-    return table[:, list(positions)]
+    is_all = list(positions) == list(range(table.shape[1]))
+    return table if is_all else _subset(table, (slice(None), list(positions)))
 
 
 def with_column_rows(table: Any, position: int, rows: Ints) -> Any:
@@ -141,9 +139,7 @@ def column_values(table: Any, position: int) -> np.ndarray:
 
 def is_declared_category(table: Any, position: int) -> bool:
     """Whether the column's own type says that it holds categories."""
-    if isinstance(table, pl.DataFrame):
-        return table.to_series(position).dtype in (pl.Categorical, pl.Enum)
-    return is_pandas_dataframe(table) and table.iloc[:, position].dtype.name == "category"
+    return is_frame(table) and _column(table, position).dtype in (nw.Categorical, nw.Enum)
 
 
 def plain_numbers(table: Any) -> np.ndarray | None:
@@ -163,14 +159,14 @@ def table_like(X: Any, values: Floats, names: Sequence[str]) -> Any:
     """Named columns: pandas with X's index if X is pandas, otherwise polars."""
     values = values.reshape(len(values), -1)
     if is_pandas_dataframe(X):
-        return nw.dependencies.get_pandas().DataFrame(values, index=X.index, columns=list(names))
+        return get_pandas().DataFrame(values, index=X.index, columns=list(names))
     return pl.DataFrame(dict(zip(names, values.T, strict=True)))
 
 
 def _as_frame_or_array(data: Any) -> Any:
     if type(data) is np.ndarray or is_frame(data):
         return data
-    if issparse(data):
+    if type(data).__module__.startswith("scipy.sparse."):
         raise InputError("Sparse data is not supported. Convert it with .toarray().")
     if is_dask(data):
         raise InputError(
@@ -193,9 +189,13 @@ def _as_frame_or_array(data: Any) -> Any:
     return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
 
 
-def _is_series(data: Any) -> bool:
-    return isinstance(data, pl.Series) or is_pandas_series(data)
+def _subset(data: Any, index: Any) -> Any:
+    return nw.to_native(
+        nw.from_native(data, pass_through=True, allow_series=True)[index], pass_through=True
+    )
 
 
-def _listed(names: Any) -> list[Any]:
-    return names if isinstance(names, list) else names.tolist()
+def _column(frame: Any, position: int) -> nw.Series:
+    """Wrapping the whole frame for each column would cost the square of its width."""
+    native = frame.iloc[:, position] if is_pandas_dataframe(frame) else frame.to_series(position)
+    return nw.from_native(native, series_only=True)

@@ -1,7 +1,7 @@
 """What a reader is told, and what it returns."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -56,6 +56,18 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
+class Roles:
+    """What each column is for, under the table's own spelling."""
+
+    targets: list[str]
+    inputs: list[str]
+    categories: list[str]
+    weight: str | None
+    group: str | None
+    time: str | None
+
+
+@dataclass(frozen=True)
 class LoadedTable:
     """A table, or one batch of it, with what is known about its place in the file."""
 
@@ -66,6 +78,18 @@ class LoadedTable:
     # Columns left as text because reading them would be a guess, each with cause and remedy.
     ambiguous: Mapping[str, str] = field(default_factory=dict)
     kept: pl.DataFrame = field(default_factory=pl.DataFrame)  # the `keep` columns, as written
+
+    @staticmethod
+    def joined(batches: Sequence["LoadedTable"]) -> "LoadedTable":
+        return replace(
+            batches[0],
+            frame=pl.concat([batch.frame for batch in batches]),
+            lines=np.concatenate([batch.lines for batch in batches]),
+            kept=pl.concat([batch.kept for batch in batches]),
+        )
+
+    def __getitem__(self, rows: slice) -> "LoadedTable":
+        return replace(self, frame=self.frame[rows], lines=self.lines[rows], kept=self.kept[rows])
 
     def check(self, columns: Iterable[str]) -> None:
         """Refuse to go on with a column that is ambiguous or infinite. Others may be ignored."""

@@ -1,22 +1,21 @@
 """Reading a table from a text file, a workbook, Parquet or ARFF. See docs/files.md."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from mtreg.base.errors import DataWarning, InputError, quoted, suggestion
+from mtreg.base.errors import InputError, quoted, suggestion, warn
 from mtreg.base.limits import check_target_count
 from mtreg.io import datasets
 from mtreg.io.files.arff import is_arff, read_arff
 from mtreg.io.files.columns import read_grid
 from mtreg.io.files.decoding import DAMAGED_ARCHIVE, Source, read_lines
 from mtreg.io.files.delimited import TextGrid
+from mtreg.io.files.grid import no_rows_error
 from mtreg.io.files.parquet import is_parquet, read_parquet
 from mtreg.io.files.request import Request
 from mtreg.io.files.workbook import is_workbook, open_sheet
@@ -65,7 +64,7 @@ def read_table(
     )
     table = load_table(source, options)
     for cause in table.ambiguous.values():
-        warnings.warn(f"{cause} For now it is read as text.", DataWarning, stacklevel=2)
+        warn(f"{cause} For now it is read as text.")
     return table.frame
 
 
@@ -103,12 +102,8 @@ def load_table(
     keep: Iterable[str] = (),
 ) -> LoadedTable:
     """The whole table. `as_text` columns stay text; `keep` columns also come as written."""
-    batches = list(_read(source, options, as_text, keep, is_whole=True))
-    return replace(
-        batches[0],
-        frame=pl.concat([batch.frame for batch in batches]),
-        lines=np.concatenate([batch.lines for batch in batches]),
-        kept=pl.concat([batch.kept for batch in batches]),
+    return LoadedTable.joined(
+        list(read_batches(source, options, as_text=as_text, keep=keep, is_whole=True))
     )
 
 
@@ -118,34 +113,28 @@ def read_batches(
     *,
     as_text: Iterable[str] = (),
     keep: Iterable[str] = (),
+    is_whole: bool = False,
 ) -> Iterator[LoadedTable]:
     """What `load_table` returns, in pieces and in bounded memory (a workbook is read whole).
 
-    A text file is read twice, since a column's type comes from all its rows.
+    A text file is read twice, since a column's type comes from all its rows, unless `is_whole`
+    says that all the pieces are going to be held anyway.
     """
-    return _read(source, options, as_text, keep, is_whole=False)
-
-
-def _read(
-    source: _Path,
-    options: ReadOptions | None,
-    as_text: Iterable[str],
-    keep: Iterable[str],
-    *,
-    is_whole: bool,
-) -> Iterator[LoadedTable]:
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"Give the name of a file, or dataset:NAME, not a {type(source).__name__}."
         )
     is_dataset = isinstance(source, str) and source.lower().startswith(datasets.PREFIX)
     dataset = datasets.find_dataset(str(source)) if is_dataset else None
-    path = datasets.dataset_path(dataset.name) if dataset else _at_home(source)
+    path = datasets.dataset_path(dataset.name) if dataset else local_path(source)
     name = dataset.name if dataset else Path(path.name.removesuffix(".gz")).stem
     request = Request(name, options or ReadOptions(), tuple(as_text), tuple(keep), is_whole)
     try:
-        for batch in _read_file(Source(path), request):
+        batch = None
+        for batch in _read_file(Source(path, request.options.encoding), request):
             yield _with_last_as_targets(batch, dataset.n_targets) if dataset else batch
+        if batch is None:
+            raise no_rows_error()
     except DAMAGED_ARCHIVE:
         raise InputError(f"{str(path)!r} is damaged or cut short. Copy or save it again.") from None
     except OSError as error:
@@ -162,8 +151,7 @@ def _read_file(source: Source, request: Request) -> Iterator[LoadedTable]:
         return read_grid(open_sheet(source, request.options), request)
     if source.path.suffix.lower() == ".mtr":
         raise InputError("The file is a model, not a table. `mtreg explain` shows what it holds.")
-    source.check_size()
-    start = next(read_lines(source, request.options.encoding), None)
+    start = next(read_lines(source), None)
     if start is None:
         raise InputError("The file is empty. Export or copy it again.")
     if is_arff(start):
@@ -171,8 +159,8 @@ def _read_file(source: Source, request: Request) -> Iterator[LoadedTable]:
     return read_grid(TextGrid(source, request.options, start), request)
 
 
-def _at_home(path: _Path) -> Path:
-    return Path(path).expanduser() if Path(path).parts[:1] == ("~",) else Path(path)
+def local_path(source: _Path) -> Path:
+    return Path(os.path.expanduser(source))  # noqa: PTH111  (pathlib would refuse ~$book.xlsx)
 
 
 def _with_last_as_targets(table: LoadedTable, count: int) -> LoadedTable:

@@ -1,60 +1,42 @@
 """A file that may not fit in memory, as a sample to hold and a remainder to pass over."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import reduce
 from itertools import starmap
-from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError
-from mtreg.core.fold_plans import typed_times
 from mtreg.core.progress import track
+from mtreg.core.validation import typed_times
 from mtreg.io.frames import target_matrix
 from mtreg.io.large.parts import Rows
-from mtreg.io.large.remainder import Split, split
-from mtreg.io.loaded import LoadedTable
+from mtreg.io.large.remainder import SampledTable, split
+from mtreg.io.loaded import LoadedTable, Roles
+from mtreg.io.reading import local_path
 
 LEAST_BYTES_TO_STREAM = 100 * 10**6
 _PART_CELLS = 4_000_000
 _LEAST_PART_ROWS = 4096
 
 _Result = TypeVar("_Result")
-_Roles = TypeVar("_Roles", bound="Roles")
-
-
-class Roles(Protocol):
-    """What the columns are for, under the table's own spelling."""
-
-    @property
-    def inputs(self) -> Sequence[str]: ...
-    @property
-    def targets(self) -> Sequence[str]: ...
-    @property
-    def weight(self) -> str | None: ...
-    @property
-    def group(self) -> str | None: ...
-    @property
-    def time(self) -> str | None: ...
 
 
 def is_worth_streaming(source: str) -> bool:
     """Whether this is a large file. A pipe is not, as it can be read only once."""
-    try:
-        path = Path(source).expanduser()
-        return path.is_file() and path.stat().st_size >= LEAST_BYTES_TO_STREAM
-    except (OSError, RuntimeError):
-        return False  # reading it will say what is wrong
+    path = local_path(source)
+    return os.path.isfile(path) and path.stat().st_size >= LEAST_BYTES_TO_STREAM  # noqa: PTH113
 
 
 def sample_file(
     read: Callable[[], Iterable[LoadedTable]],
-    assign_roles: Callable[[LoadedTable], _Roles],
+    assign_roles: Callable[[LoadedTable], Roles],
     random_state: Any,
-) -> tuple[Split, _Roles]:
+) -> tuple[SampledTable, Roles]:
     """Draw the sample. `read` starts a pass over the file; `assign_roles` sees its first batch."""
     parts = _FileParts(read, assign_roles)
     drawn = split(parts, random_state)
@@ -63,10 +45,10 @@ def sample_file(
 
 
 @dataclass
-class _FileParts(Generic[_Roles]):
+class _FileParts:
     read: Callable[[], Iterable[LoadedTable]]
-    assign_roles: Callable[[LoadedTable], _Roles]
-    roles: _Roles | None = None
+    assign_roles: Callable[[LoadedTable], Roles]
+    roles: Roles | None = None
     n_rows: int | None = None  # known after the first pass
     n_parts: int | None = None
 
@@ -94,13 +76,11 @@ def _evenly_cut(batches: Iterable[LoadedTable]) -> Iterator[LoadedTable]:
     """Parts of one height, so that the file's format changes nothing in the result."""
     held: LoadedTable | None = None
     for batch in batches:
-        if held is not None:
-            frame = pl.concat([held.frame, batch.frame], rechunk=False)
-            batch = replace(batch, frame=frame, lines=np.concatenate([held.lines, batch.lines]))
-        held, height = batch, max(_PART_CELLS // batch.frame.width, _LEAST_PART_ROWS)
+        held = batch if held is None else LoadedTable.joined([held, batch])
+        height = max(_PART_CELLS // batch.frame.width, _LEAST_PART_ROWS)
         while held.frame.height > height:
-            yield replace(held, frame=held.frame[:height], lines=held.lines[:height])
-            held = replace(held, frame=held.frame[height:], lines=held.lines[height:])
+            yield held[:height]
+            held = held[height:]
     if held is not None:
         yield held
 
@@ -109,7 +89,7 @@ def _as_rows(part: LoadedTable, roles: Roles, start: int) -> Rows:
     part.check([*roles.inputs, *filter(None, [roles.time])])
     groups = None if roles.group is None else part.frame[roles.group].cast(pl.String)
     return Rows(
-        part.frame[list(roles.inputs)],
+        part.frame[roles.inputs],
         target_matrix(part.numbers(roles.targets))[0],
         None if roles.weight is None else part.weights(roles.weight),
         None if groups is None else groups.to_numpy().astype(str),

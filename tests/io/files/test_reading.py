@@ -25,7 +25,7 @@ def test_air_quality(real_files):
 
 def test_energy_efficiency(real_files):
     X, Y = read_xy(real_files / "ENB2012_data.xlsx", ["y1", "Y2"])
-    expected = pd.read_excel(real_files / "ENB2012_data.xlsx").iloc[:768, :10]
+    expected = pd.read_excel(real_files / "ENB2012_data.xlsx", engine="openpyxl").iloc[:768, :10]
     assert Y.columns == ["Y1", "Y2"]
     np.testing.assert_array_equal(np.hstack([X, Y]), expected)
 

@@ -1,27 +1,25 @@
 """ARFF, the format of Weka, Mulan and MEKA."""
 
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import chain
 
-import numpy as np
 import polars as pl
 
 from mtreg.base import limits
-from mtreg.base.errors import DataWarning, InputError, quoted
+from mtreg.base.errors import InputError, quoted, warn
 from mtreg.io.files import grid
 from mtreg.io.files.dates import parse_dates
-from mtreg.io.files.decoding import Lines, Source, count_byte, read_lines
-from mtreg.io.files.grid import Block, no_rows_error
+from mtreg.io.files.decoding import Lines, Source, read_lines
+from mtreg.io.files.grid import CellBlock, Row
 from mtreg.io.files.regular import split_regular
 from mtreg.io.files.request import Request, declared_table
 from mtreg.io.files.survey import check_cell_lengths
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import distinct_names, tidy
 
-_BLOCK_CELLS = 1_000_000
 _START = re.compile(rb"(?:\s|%.*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}},]|[^\s{{}},%'"][^\s{{}},%]*|['"]""")
@@ -30,6 +28,7 @@ _NUMERIC = re.compile(r"(numeric|real|integer)\b", re.IGNORECASE)  # a range may
 _TARGET_COUNT = re.compile(r"(?:^|[\s:])-C\s+(-?[0-9]{1,9})\b")
 _ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+_EXPECTED = {"numeric": "a number", "date": "a date in its declared format"}
 _SPARSE_ROW = re.compile(rb"\n[ \t]*\{")
 
 _DATE_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
@@ -37,7 +36,7 @@ _DATE_FIELDS = {  # Java's letters in the terms of strftime
     **{"yyyy": "%Y", "yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"},
     **{"dd": "%d", "d": "%d", "DDD": "%j", "D": "%j", "EEEE": "%A", "EEE": "%a", "E": "%a"},
     **{"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p", "mm": "%M", "m": "%M"},
-    **{"ss": "%S", "s": "%S", "SSS": "%3f", "Z": "%z", "X": "%#z", "XXX": "%#z", "z": "%Z"},
+    **{"ss": "%S", "s": "%S", "SSS": "%f", "Z": "%z", "X": "%z", "XXX": "%z", "z": "%Z"},
     "%": "%%",
 }
 
@@ -50,9 +49,9 @@ class _Attribute:
     date_format: str | None = None
 
     @property
-    def omitted(self) -> str | None:
+    def omitted(self) -> str:
         """What a sparse row means by leaving the attribute out."""
-        return "0" if self.kind == "numeric" else next(iter(self.labels), None)
+        return "0" if self.kind == "numeric" else next(iter(self.labels), "")
 
 
 def is_arff(start: Lines) -> bool:
@@ -60,23 +59,18 @@ def is_arff(start: Lines) -> bool:
 
 
 def read_arff(source: Source, request: Request) -> Iterator[LoadedTable]:
-    encoding = request.options.encoding
-    relation, attributes, first_line = _read_header(read_lines(source, encoding))
+    relation, attributes, first_line = _read_header(read_lines(source))
     targets = _meka_targets(relation, [attribute.name for attribute in attributes])
     n_sparse = sum(
         len(_SPARSE_ROW.findall(b"\n" + lines.data))
-        for lines in read_lines(source, encoding, first_line)
+        for lines in read_lines(source, first_line)
         if b"{" in lines.data
     )
     limits.check_expanded_cells(n_sparse, len(attributes))
 
-    is_empty = True
-    for block in _blocks(read_lines(source, encoding, first_line), attributes):
+    for block in _blocks(read_lines(source, first_line), attributes):
         table = declared_table(_typed(block, attributes, targets), block.lines, request)
-        is_empty = False
         yield replace(table, targets=targets)
-    if is_empty:
-        raise no_rows_error()
 
 
 def _read_header(blocks: Iterable[Lines]) -> tuple[str, list[_Attribute], int]:
@@ -183,65 +177,56 @@ def _unquoted(token: str) -> str:
     return _ESCAPE.sub(unescape, token[1:-1])
 
 
-def _cell(token: str) -> str | None:
-    return None if token in ("?", "") else _unquoted(token)
+def _cell(token: str) -> str:
+    return "" if token == "?" else _unquoted(token)
 
 
-def _blocks(blocks: Iterable[Lines], attributes: list[_Attribute]) -> Iterator[Block]:
-    width, omitted = len(attributes), [attribute.omitted for attribute in attributes]
-    has_warned = False
+def _blocks(blocks: Iterable[Lines], attributes: list[_Attribute]) -> Iterator[CellBlock]:
+    weighted: list[int] = []
     for lines in blocks:
-        if (block := _plain_block(lines, width)) is not None:
+        if (block := _plain_block(lines, len(attributes))) is not None:
             yield block
-            continue
-        rows, numbers = [], []
-        for line, text in enumerate(lines.texts(), start=lines.first):
-            if not (tokens := _tokens(text, line)):
-                continue
-            if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
-                tokens = tokens[:-4] if tokens[-4] == "," else tokens[:-3]
-                if not has_warned:
-                    message = f"Rows have weights, as on line {line}, which are not read. To use "
-                    message += "them, make them a column and name it with --weight."
-                    warnings.warn(message, DataWarning, stacklevel=2)
-                has_warned = True
-            is_sparse = tokens[:1] == ["{"]
-            rows.append(
-                _sparse_row(tokens, omitted, line) if is_sparse else _row(tokens, width, line)
-            )
-            numbers.append(line)
-            if len(rows) * width >= _BLOCK_CELLS:
-                yield Block(grid.text_frame(rows, width), np.array(numbers))
-                rows, numbers = [], []
-        if rows:
-            yield Block(grid.text_frame(rows, width), np.array(numbers))
+        else:
+            yield from grid.in_blocks(_rows(lines, attributes, weighted), len(attributes))
+    if weighted:
+        message = f"Rows have weights, as on line {weighted[0]}, which are not read. To use them, "
+        warn(f"{message}make them a column and name it with --weight.")
 
 
-def _plain_block(lines: Lines, width: int) -> Block | None:
+def _rows(lines: Lines, attributes: list[_Attribute], weighted: list[int]) -> Iterator[Row]:
+    """The lines of rows that have a weight are added to `weighted`."""
+    omitted = [attribute.omitted for attribute in attributes]
+    for line, text in enumerate(lines.texts(), start=lines.first):
+        tokens = _tokens(text, line)
+        if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
+            tokens = tokens[:-4] if tokens[-4] == "," else tokens[:-3]
+            weighted.append(line)
+        if tokens[:1] == ["{"]:
+            yield Row(line, _sparse_row(tokens, omitted, line))
+        elif tokens:
+            yield Row(line, _row(tokens, len(attributes), line))
+
+
+def _plain_block(lines: Lines, width: int) -> CellBlock | None:
     """Dense rows with no quotes, comments or inner spaces are CSV, which splits much faster."""
     if any(character in lines.data for character in (b"'", b'"', b"%", b"{", b"}")):
         return None
     first = lines.first + lines.data.count(b"\n", 0, len(lines.data) - len(lines.data.lstrip()))
-    data = lines.data.strip() + b"\n"
-    lines = Lines(data, first, count_byte(data, "\n"))
+    lines = Lines(lines.data.strip() + b"\n", first)
     cells = split_regular(lines, ",", width, {})
-    if cells is None:
+    if cells is None or pl.concat(cells.get_columns()).str.contains(r"\s").fill_null(True).any():
         return None
-    text = grid.stack(cells.get_columns())
-    if text.has_nulls() or text.str.contains(r"\s").any():
-        return None
-    columns = grid.unstack(text.set(text == "?", None), cells.get_columns())
-    return Block(pl.DataFrame(columns), lines.first + np.arange(lines.n_lines))
+    return CellBlock(cells.select(pl.all().replace("?", None)), lines.numbers)
 
 
-def _row(tokens: list[str], width: int, line: int) -> list[str | None]:
+def _row(tokens: list[str], width: int, line: int) -> list[str]:
     values = _values(tokens, width)
     if len(values) != width:
         raise _fault(line, f"has {len(values):,} values, but there are {width:,} attributes")
     return [_cell(value) for value in values]
 
 
-def _sparse_row(tokens: list[str], omitted: list[str | None], line: int) -> list[str | None]:
+def _sparse_row(tokens: list[str], omitted: list[str], line: int) -> list[str]:
     words = [token for token in tokens[1:-1] if token != ","]
     if tokens[-1] != "}" or len(words) % 2:
         raise _fault(line, "should be a sparse row such as {0 1.5, 3 x}")
@@ -257,59 +242,51 @@ def _sparse_row(tokens: list[str], omitted: list[str | None], line: int) -> list
     return row
 
 
-def _typed(block: Block, attributes: list[_Attribute], targets: tuple[str, ...]) -> pl.DataFrame:
-    columns = block.cells.get_columns()
-    alike: dict[tuple[_Attribute, bool], list[pl.Series]] = {}
-    for attribute, column in zip(attributes, columns, strict=True):
-        key = replace(attribute, name=""), attribute.name in targets
-        alike.setdefault(key, []).append(column)
-    for (attribute, is_target), texts in alike.items():
-        text = grid.stack(texts)
-        check_cell_lengths([text], block.lines)
-        values, expected = _parse(text, attribute, is_target)
-        for place in (values.is_null() & text.is_not_null()).arg_true().head(1):
-            column_number, row = divmod(place, len(block.lines))
-            name = attributes[int(texts[column_number].name)].name
-            cause = f"has {text[place][:40]!r} for {name!r}, which should be {expected}"
+def _typed(
+    block: CellBlock, attributes: list[_Attribute], targets: tuple[str, ...]
+) -> pl.DataFrame:
+    texts = block.cells.get_columns()
+    check_cell_lengths(texts, block.lines)
+    keys = {i: (replace(a, name=""), a.name in targets) for i, a in enumerate(attributes)}
+    columns = grid.parse_alike(block.cells, keys, lambda text, key: _parse(text, *key))
+    for attribute, text, values in zip(attributes, texts, columns, strict=True):
+        if values.null_count() > text.null_count():
+            row = (values.is_null() & text.is_not_null()).arg_true()[0]
+            expected = _EXPECTED.get(attribute.kind, f"one of {quoted(attribute.labels)}")
+            cause = f"has {text[row][:40]!r} for {attribute.name!r}, which should be {expected}"
             raise _fault(int(block.lines[row]), cause)
-        for column in grid.unstack(values, texts):
-            columns[int(column.name)] = column
     return pl.DataFrame({a.name: column for a, column in zip(attributes, columns, strict=True)})
 
 
-def _parse(text: pl.Series, attribute: _Attribute, is_target: bool) -> tuple[pl.Series, str]:
-    """The values, null where the text does not fit, and what would have fitted."""
+def _parse(text: pl.Series, attribute: _Attribute, is_target: bool) -> pl.Series:
+    """Null where the text does not fit."""
     if attribute.kind == "numeric":
-        return text.cast(pl.Float64, strict=False), "a number"
+        return text.cast(pl.Float64, strict=False)
     if attribute.kind == "date":
-        return _parse_dates(text, attribute.date_format), "a date in its declared format"
+        return _parse_dates(text, attribute.date_format)
     if attribute.kind == "string":
-        return text, "text"
+        return text
     labels = pl.Series(attribute.labels, dtype=pl.String)
     values = text.cast(pl.Enum(labels), strict=False)
     are_numbers = not labels.cast(pl.Float64, strict=False).has_nulls()
     if are_numbers and (is_target or set(attribute.labels) == {"0", "1"}):
-        values = values.cast(pl.String).cast(pl.Float64)
-    return values, f"one of {quoted(attribute.labels)}"
+        return values.cast(pl.String).cast(pl.Float64)
+    return values
 
 
 def _parse_dates(text: pl.Series, date_format: str | None) -> pl.Series:
     if date_format is None:
         return parse_dates(text.set(~text.str.contains(r"^[0-9]{4}-").fill_null(True), None))
-    # Java takes the first month, day and minute for those that the format leaves out.
-    has_day, has_hour = "%j" in date_format, "%H" in date_format or "%I" in date_format
-    for is_given, field, value in (
-        ("%Y" in date_format or "%y" in date_format, "%Y", "1970"),
-        (has_day or any(month in date_format for month in ("%m", "%b", "%B")), "%m", "01"),
-        (has_day or "%d" in date_format, "%d", "01"),
-        (has_hour, "%H", "00"),
-        ("%M" in date_format, "%M", "00"),
-    ):
-        if not is_given:
-            text, date_format = text + f" {value}", f"{date_format} {field}"
+    moments = {cell: _moment(cell, date_format) for cell in text.drop_nulls().unique()}
+    values = text.replace_strict(moments, default=None, return_dtype=pl.Datetime("us"))
+    return values if re.search("%[HI]", date_format) else values.dt.date()
+
+
+def _moment(text: str, date_format: str) -> datetime | None:
+    if "%y" not in date_format.lower():  # the year that Java takes
+        text, date_format = f"{text} 1970", f"{date_format} %Y"
     try:
-        moments = text.str.to_datetime(date_format, time_unit="us", strict=False)
-    except pl.exceptions.PolarsError:  # a format that contradicts itself fits no cell
-        return pl.Series([None] * len(text), dtype=pl.Datetime("us"))
-    moments = moments.dt.replace_time_zone(None)
-    return moments if has_hour else moments.dt.date()
+        moment = datetime.strptime(text, date_format)
+    except (ValueError, re.error):  # a format that repeats a field fits no cell
+        return None
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

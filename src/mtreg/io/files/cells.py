@@ -107,19 +107,11 @@ def _integers(text: pl.Series) -> Ints:
     return _form_where(Form.NUMBER, is_integer) | _form_where(Form.PADDED, is_padded)
 
 
-def _with_point(text: pl.Series) -> Ints:
-    return _decimals(text, ".", numbers.POINT_OR_THOUSANDS, Form.POINT, Form.POINT_OR_THOUSANDS)
-
-
-def _with_comma(text: pl.Series) -> Ints:
-    return _decimals(text, ",", numbers.COMMA_OR_THOUSANDS, Form.COMMA, Form.COMMA_OR_THOUSANDS)
-
-
-def _decimals(text: pl.Series, mark: str, unsure_pattern: str, sure: Form, unsure: Form) -> Ints:
+def _decimals(text: pl.Series, mark: str, sure: Form, unsure: Form) -> Ints:
     values = numbers.parse_plain(text, mark)
     forms = _form_where(Form.NUMBER | Form.NOT_INTEGER, values.is_not_nan())
     if forms.any():
-        is_unsure = text.str.contains(unsure_pattern)
+        is_unsure = text.str.contains(numbers.DECIMAL_OR_THOUSANDS[mark])
         has_mark = values.is_not_null() & text.str.contains(mark, literal=True)
         forms |= _form_where(unsure, is_unsure) | _form_where(sure, has_mark & ~is_unsure)
     return forms | _form_where(Form.GAP, values.is_nan())
@@ -158,8 +150,8 @@ def _dates(text: pl.Series) -> Ints:
 
 def _spelled_numbers(text: pl.Series) -> Ints:
     digits = numbers.bare_digits(text)
-    point_or_thousands = digits.str.contains(numbers.POINT_OR_THOUSANDS)
-    comma_or_thousands = digits.str.contains(numbers.COMMA_OR_THOUSANDS)
+    point_or_thousands = digits.str.contains(numbers.DECIMAL_OR_THOUSANDS["."])
+    comma_or_thousands = digits.str.contains(numbers.DECIMAL_OR_THOUSANDS[","])
     is_sure = ~point_or_thousands & ~comma_or_thousands
     commas_group = is_sure & digits.str.contains(numbers.THOUSANDS_COMMAS)
     points_group = is_sure & digits.str.contains(numbers.THOUSANDS_POINTS)
@@ -194,8 +186,8 @@ def _the_rest(text: pl.Series) -> Ints:
 # Each sees only the cells that those before it left at 0, so common forms cost little.
 _RECOGNISERS: tuple[Callable[[pl.Series], Ints], ...] = (
     _integers,
-    _with_point,
-    _with_comma,
+    lambda text: _decimals(text, ".", Form.POINT, Form.POINT_OR_THOUSANDS),
+    lambda text: _decimals(text, ",", Form.COMMA, Form.COMMA_OR_THOUSANDS),
     _keywords_and_words,
     _dates,
     _spelled_numbers,

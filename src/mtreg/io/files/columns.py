@@ -1,34 +1,26 @@
 """From a grid of cells to typed columns: one pass to decide the types, and one to convert."""
 
-import warnings
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import count
 
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import DataWarning
+from mtreg.base.errors import warn
 from mtreg.io.files import dates
 from mtreg.io.files.cells import FALSE, NO_LABEL, TRUE, Form
 from mtreg.io.files.footers import MOST_FOOTER_ROWS, data_blocks
-from mtreg.io.files.grid import (
-    Block,
-    Grid,
-    Layout,
-    Plain,
-    no_rows_error,
-    stack,
-    text_frame,
-    unstack,
-)
+from mtreg.io.files.grid import CellBlock, Grid, parse_alike, text_block
 from mtreg.io.files.layout import find_layout
 from mtreg.io.files.numbers import parse_numbers
 from mtreg.io.files.request import Request, without_codes
-from mtreg.io.files.survey import TEXT, ColumnType, Survey, Verdict
+from mtreg.io.files.survey import TEXT, ColumnType, Inference, Survey
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import distinct_names
 
-_FEWEST_ROWS_TO_CONVERT = 5_000
+_FEWEST_ROWS = 5_000  # to convert at a time
 
 
 def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
@@ -37,86 +29,61 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
     as_text = {names.index(name) for name in request.text_columns(names)}
     kept = [names.index(name) for name in request.kept_columns(names)]
 
-    head = _survey_head(grid, layout, request)
+    head = _survey_head(grid, layout.first_line, len(names), request)
     plain = head.plain_columns(excluded={*as_text, *kept})
-    survey, held = _survey(grid, layout, request, head, plain, warn=True)
-    verdicts = survey.verdicts(names)
-    while spoiled := survey.spoiled(plain, verdicts):
+    held: deque[CellBlock] = deque()
+
+    def blocks(*, is_quiet: bool = True) -> Iterator[CellBlock]:
+        return data_blocks(grid.blocks(layout, plain), layout, grid.head, is_quiet=is_quiet)
+
+    for attempt in count():
         held.clear()
+        survey = head.of_only(plain)  # these may never come as text, so the head speaks for them
+        for block in blocks(is_quiet=attempt > 0):
+            survey.add(block)
+            if request.is_whole:
+                held.append(block)
+        inferred = survey.infer(names)
+        if not (spoiled := survey.spoiled(plain, inferred)):
+            break
         plain = {position: plain[position] for position in plain.keys() - spoiled}
-        survey, held = _survey(grid, layout, request, head, plain, warn=False)
-        verdicts = survey.verdicts(names)
 
     used = {
-        position: Verdict(TEXT) if position in as_text else verdicts[position]
+        position: Inference(TEXT) if position in as_text else inferred[position]
         for position, name in enumerate(layout.names)
         if name or survey.columns[position].forms
     }
-    for message in filter(None, [layout.warning, *(verdict.warning for verdict in used.values())]):
-        warnings.warn(message, DataWarning, stacklevel=2)
-    types = {position: verdict.type for position, verdict in used.items()}
-    ambiguous = {names[position]: used[position].ambiguity or "" for position in used}
-    ambiguous = {name: ambiguity for name, ambiguity in ambiguous.items() if ambiguity}
+    warn(*filter(None, [layout.warning, *(column.warning for column in used.values())]))
+    types = {position: column.type for position, column in used.items()}
+    ambiguous = {names[i]: column.ambiguity for i, column in used.items() if column.ambiguity}
     kept_types = {
-        position: _type_as_written(survey.columns[position].forms, verdicts[position].type, grid)
-        for position in kept
+        i: _type_as_written(survey.columns[i].forms, inferred[i].type, grid) for i in kept
     }
 
-    again = data_blocks(grid.blocks(layout, plain), layout, grid.head, warn=False)
-    for block in _drained(held) if request.is_whole else again:
+    for block in _drained(held) if request.is_whole else blocks():
         frame = _converted(block, types, names, request.options.missing_codes)
         as_written = _converted(block, kept_types, names, None)
         yield LoadedTable(frame, block.lines, request.name, ambiguous=ambiguous, kept=as_written)
 
 
-def _survey_head(grid: Grid, layout: Layout, request: Request) -> Survey:
+def _survey_head(grid: Grid, first_line: int, width: int, request: Request) -> Survey:
     """A first look, to find the columns that are likely to hold only plain numbers."""
-    width = len(layout.names)
-    rows = [row for row in grid.head if row.line >= layout.first_line and not row.is_comment]
+    rows = [row for row in grid.head if row.line >= first_line and not row.is_comment]
     n_above_footer = max(len(rows) - MOST_FOOTER_ROWS, len(rows) // 3)
     rows = [row for row in rows[:n_above_footer] if len(row.cells) >= width]
-    cells = text_frame([[cell or None for cell in row.cells[:width]] for row in rows], width)
     survey = Survey(width, request.options, grid.separator)
-    survey.add(Block(cells, np.array([row.line for row in rows], dtype=np.intp)))
+    survey.add(text_block(rows, width))
     return survey
 
 
-def _survey(
-    grid: Grid,
-    layout: Layout,
-    request: Request,
-    head: Survey,
-    plain: Mapping[int, Plain],
-    *,
-    warn: bool,
-) -> tuple[Survey, deque[Block]]:
-    survey = Survey(len(layout.names), request.options, grid.separator)
-    for position in plain:  # these may never come as text, so the head speaks for them
-        survey.columns[position].counts.update(head.columns[position].counts)
-    held: deque[Block] = deque()
-    n_rows = 0
-    for block in data_blocks(grid.blocks(layout, plain), layout, grid.head, warn=warn):
-        survey.add(block)
-        n_rows += len(block.lines)
-        if request.is_whole:
-            held.append(block)
-    if not n_rows:
-        raise no_rows_error()
-    return survey, held
-
-
-def _drained(blocks: deque[Block]) -> Iterable[Block]:
+def _drained(blocks: deque[CellBlock]) -> Iterator[CellBlock]:
     """Short blocks are joined, since much of the work on a wide one is per column."""
     while blocks:
-        run = [blocks.popleft()]
-        while blocks and _is_short(run) and blocks[0].cells.dtypes == run[0].cells.dtypes:
-            run.append(blocks.popleft())
-        cells = pl.concat([block.cells for block in run])
-        yield Block(cells, np.concatenate([block.lines for block in run]))
-
-
-def _is_short(blocks: list[Block]) -> bool:
-    return sum(len(block.lines) for block in blocks) < _FEWEST_ROWS_TO_CONVERT
+        cells, lines, _ = blocks.popleft()
+        while blocks and len(lines) < _FEWEST_ROWS and blocks[0].cells.dtypes == cells.dtypes:
+            later = blocks.popleft()
+            cells, lines = cells.vstack(later.cells), np.append(lines, later.lines)
+        yield CellBlock(cells, lines)
 
 
 def _type_as_written(forms: int, found: ColumnType, grid: Grid) -> ColumnType:
@@ -126,23 +93,17 @@ def _type_as_written(forms: int, found: ColumnType, grid: Grid) -> ColumnType:
 
 
 def _converted(
-    block: Block, types: Mapping[int, ColumnType], names: list[str], codes: Sequence[str] | None
+    block: CellBlock, types: Mapping[int, ColumnType], names: list[str], codes: Sequence[str] | None
 ) -> pl.DataFrame:
     """The columns in their types. With None for `codes`, text is left exactly as it is."""
-    cells = block.cells.get_columns() if types else []
-    alike: dict[ColumnType, list[pl.Series]] = defaultdict(list)
-    for position, column_type in types.items():
-        if cells[position].dtype == pl.String and (codes is not None or column_type != TEXT):
-            alike[column_type].append(cells[position])
-    for column_type, texts in alike.items():
-        for column in unstack(_parse(stack(texts), column_type, codes or []), texts):
-            cells[int(column.name)] = column
-    frame = pl.DataFrame(
-        {
-            names[position]: _as(cells[position], column_type.dtype)
-            for position, column_type in types.items()
-        }
-    )
+    dtypes = block.cells.dtypes if types else []
+    texts = {
+        position: column_type
+        for position, column_type in types.items()
+        if dtypes[position] == pl.String and (codes is not None or column_type != TEXT)
+    }
+    columns = parse_alike(block.cells, texts, partial(_parse, codes=codes or []))
+    frame = pl.DataFrame({names[i]: _as(columns[i], types[i].dtype) for i in types})
     return frame if codes is None else without_codes(frame, codes)
 
 

@@ -1,5 +1,7 @@
 """Dates and times of day in their common spellings."""
 
+from datetime import timedelta
+
 import polars as pl
 
 DAY_AND_MONTH_DIGITS = r"^[0-9]{1,2}[/.-] ?[0-9]{1,2}[/.-]"
@@ -64,6 +66,12 @@ def parse_clocks(text: pl.Series) -> pl.Series:
     microseconds = (seconds * 1e6).round().cast(pl.Int64)
     microseconds += hours * _HOUR + minutes.cast(pl.Int64) * (_HOUR // 60)
     return microseconds.cast(pl.Duration("us"))
+
+
+def clock_text(span: timedelta) -> str:
+    """A duration as `parse_clocks` reads it."""
+    hours, rest = divmod(abs(span), timedelta(hours=1))
+    return f"{'-' if span.days < 0 else ''}{hours:02}{str(rest).removeprefix('0')}"
 
 
 def _parse_distinct(text: pl.Series, day_first: bool) -> pl.Series:

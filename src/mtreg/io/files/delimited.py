@@ -3,76 +3,67 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-import numpy as np
-
 from mtreg.base.errors import InputError
-from mtreg.base.limits import MAX_LINE_BYTES, check_column_count, long_cell_error
+from mtreg.base.limits import MAX_LINE_BYTES, long_cell_error
 from mtreg.io.files import grid
 from mtreg.io.files.decoding import Lines, Source, read_lines
 from mtreg.io.files.dialects import find_dialect
-from mtreg.io.files.grid import Block, Layout, Plain, Row
+from mtreg.io.files.grid import CellBlock, Plain, Row, TableLayout
 from mtreg.io.files.regular import split_regular
 from mtreg.io.files.splitting import Splitter, open_quote_error
 from mtreg.io.loaded import ReadOptions
 
-_NO_LINES = Lines(b"", 0, 0)
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _NO_TABLE = re.compile(r"\s*(\{\s*\"|\[\s*[{\[]|<\?xml|<!doctype|<html|<table|%PDF)", re.IGNORECASE)
 
 
 class TextGrid:
+    separator: str | None
+
     def __init__(self, source: Source, options: ReadOptions, start: Lines) -> None:
-        self.source, self.encoding = source, options.encoding
+        self.source = source
         if _NO_TABLE.match(start.data[:200].decode(errors="ignore")):
             raise InputError("The file is JSON, HTML, XML or PDF. Save the table as CSV or xlsx.")
         declared = _SEP_LINE.fullmatch("".join(start.texts(1)))
         first = options.header_row or (2 if declared else 1)
         if first > 1:
-            start = next(read_lines(source, self.encoding, first), Lines(b"", first, 0))
+            start = next(read_lines(source, first), Lines(b"", first))
         texts = start.texts(grid.HEAD_ROWS)
         self.dialect = find_dialect(texts, options.separator or (declared[1] if declared else None))
         self.separator = self.dialect.separator
+        self.head = grid.head_of(Splitter(texts, first, self.dialect))
 
-        self.head: list[Row] = []
-        n_cells = 0
-        for row in Splitter(texts, first, self.dialect):
-            check_column_count(len(row.cells))
-            if n_cells > grid.HEAD_CELLS and len(self.head) >= grid.FEWEST_HEAD_ROWS:
-                break
-            if any(row.cells) and not row.is_rule:
-                self.head.append(row)
-                n_cells += len(row.cells)
-
-    def blocks(self, layout: Layout, plain: Mapping[int, Plain]) -> Iterator[Block]:
+    def blocks(self, layout: TableLayout, plain: Mapping[int, Plain]) -> Iterator[CellBlock]:
         width = len(layout.names)
         data_rows = [row.cells for row in self.head if row.line >= layout.first_line]
         length = max(width, grid.usual_length(data_rows))  # lines may end in a separator
-        unfinished = _NO_LINES
-        for lines in read_lines(self.source, self.encoding, layout.first_line):
-            if unfinished.n_lines:
-                n_lines = unfinished.n_lines + lines.n_lines
-                lines = Lines(unfinished.data + lines.data, unfinished.first, n_lines)
-                unfinished = _NO_LINES
+        separator, unfinished = self.dialect.separator, Lines(b"", 0)
+        for lines in read_lines(self.source, layout.first_line):
+            if unfinished.data:
+                lines, unfinished = (
+                    Lines(unfinished.data + lines.data, unfinished.first),
+                    Lines(b"", 0),
+                )
             is_padded = self.dialect.padding != ""
-            cells = None if is_padded else split_regular(lines, self.separator, length, plain)
+            cells = None if is_padded else split_regular(lines, separator, length, plain)
             if cells is not None and all(extra.is_null().all() for extra in cells[:, width:]):
                 cells = cells.drop(cells.columns[width:]) if length > width else cells
-                yield Block(cells, lines.first + np.arange(lines.n_lines))
+                yield CellBlock(cells, lines.numbers)
                 continue
             splitter = Splitter(lines.texts(), lines.first, self.dialect)
             yield _block_of(splitter, layout.names)
             unfinished = lines.from_line(splitter.next_line)
             if len(unfinished.data) > MAX_LINE_BYTES:
                 raise long_cell_error(unfinished.first)
-        if unfinished.n_lines:
+        if unfinished.data:
             raise open_quote_error(unfinished.first)
 
 
-def _block_of(rows: Iterable[Row], names: list[str]) -> Block:
+def _block_of(rows: Iterable[Row], names: list[str]) -> CellBlock:
     width = len(names)
     n_named = max((i + 1 for i, name in enumerate(names) if name), default=width)
     n_needed = n_named - (n_named > 2 and grid.is_optional(names[n_named - 1]))
-    kept, lines, short_row = [], [], None
+    kept, short_row = [], None
     for row in rows:
         cells = row.cells
         if not any(cells):
@@ -84,7 +75,6 @@ def _block_of(rows: Iterable[Row], names: list[str]) -> Block:
                 raise grid.wrong_length_error(short_row or row, width)
             if len(cells) < n_needed:
                 short_row = short_row or row
-            cells = (cells + [""] * width)[:width]
-        kept.append([cell or None for cell in cells])
-        lines.append(row.line)
-    return Block(grid.text_frame(kept, width), np.array(lines, dtype=np.intp), short_row)
+            row = Row(row.line, cells + [""] * width)
+        kept.append(row)
+    return grid.text_block(kept, width)._replace(short_row=short_row)

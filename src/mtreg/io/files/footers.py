@@ -1,19 +1,17 @@
 """What lies among and below the data but is none: empty rows, the header again, totals, notes."""
 
 import re
-import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import DataWarning
+from mtreg.base.errors import warn
 from mtreg.io.files import grid
 from mtreg.io.files.cells import VALUE, Form, form_matrix
-from mtreg.io.files.grid import Block, Layout, Row
+from mtreg.io.files.grid import CellBlock, Row, TableLayout
 
 MOST_FOOTER_ROWS = 40
 _TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|somme|合计|总计|合計", re.IGNORECASE)
@@ -26,12 +24,12 @@ _LETTERS = re.compile(r"[^\W\d]{3}")
 
 
 def data_blocks(
-    blocks: Iterable[Block], layout: Layout, head: list[Row], *, warn: bool
-) -> Iterator[Block]:
+    blocks: Iterable[CellBlock], layout: TableLayout, head: list[Row], *, is_quiet: bool
+) -> Iterator[CellBlock]:
     """The blocks with only their data. A row that is left out and may be data gets a warning."""
-    held: deque[Block] = deque()
+    held: deque[CellBlock] = deque()
     for block in blocks:
-        block = _without_header(_without_empty_rows(block), layout, head)
+        block = _without_header(block.without(grid.empty_rows(block.cells)), layout, head)
         if len(block.lines):
             held.append(block)
         while sum(len(later.lines) for later in list(held)[1:]) > MOST_FOOTER_ROWS:
@@ -39,24 +37,18 @@ def data_blocks(
 
     above = [row for row in head if row.line >= layout.first_line]
     footer = _Tail(held, above).footer() if held and above else []
-    if warn and (notable := [row for row in footer if not row.is_comment]):
-        warnings.warn(
+    if not is_quiet and (notable := [row for row in footer if not row.is_comment]):
+        warn(
             f"Line {notable[0].line} ({_label(notable[0])[:40]!r}) and any below it are taken for "
-            "totals or notes, and left out. If they are data, move them up.",
-            DataWarning,
-            stacklevel=2,
+            "totals or notes, and left out. If they are data, move them up."
         )
     for block in held:
-        height = int(np.searchsorted(block.lines, footer[0].line)) if footer else len(block.lines)
-        if height:
-            yield _checked(replace(block, cells=block.cells[:height], lines=block.lines[:height]))
+        data = block.without(pl.Series(block.lines >= footer[0].line)) if footer else block
+        if len(data.lines):
+            yield _checked(data)
 
 
-def _without_empty_rows(block: Block) -> Block:
-    return block.where(grid.filled_rows(block.cells)) if grid.has_empty_rows(block.cells) else block
-
-
-def _without_header(block: Block, layout: Layout, head: list[Row]) -> Block:
+def _without_header(block: CellBlock, layout: TableLayout, head: list[Row]) -> CellBlock:
     """Joined files and restarted loggers repeat the header and its units."""
     for row in (row for row in head if layout.header_line <= row.line < layout.first_line):
         typed = zip(row.cells, block.cells.dtypes, strict=False)
@@ -66,11 +58,11 @@ def _without_header(block: Block, layout: Layout, head: list[Row]) -> Block:
         for column, cell in zip(block.cells, row.cells, strict=False):
             if is_same.any():
                 is_same &= column.eq_missing(cell or None)
-        block = block.where(~is_same) if is_same.any() else block
+        block = block.without(is_same)
     return block
 
 
-def _checked(block: Block) -> Block:
+def _checked(block: CellBlock) -> CellBlock:
     if block.short_row is not None and block.short_row.line <= block.lines[-1]:
         raise grid.wrong_length_error(block.short_row, block.cells.width)
     return block
@@ -83,7 +75,7 @@ def _label(row: Row) -> str:
 class _Tail:
     """The last rows of a table, judged against its first ones."""
 
-    def __init__(self, blocks: Iterable[Block], first_rows: list[Row]) -> None:
+    def __init__(self, blocks: Iterable[CellBlock], first_rows: list[Row]) -> None:
         count = MOST_FOOTER_ROWS + 1
         self.rows = [
             Row(line, ["" if cell is None else str(cell) for cell in cells])

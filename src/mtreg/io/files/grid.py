@@ -1,22 +1,27 @@
 """A text file or a sheet as rows of cells, before anything is known of their types."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple, Protocol, TypeVar
 
+import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError
+from mtreg.base.limits import check_column_count
 from mtreg.numerics.arrays import Ints
 
-HEAD_ROWS, HEAD_CELLS = 1_000, 50_000  # how much of a table is searched for its header
-FEWEST_HEAD_ROWS = 12
+HEAD_ROWS, _HEAD_CELLS = 1_000, 50_000  # how much of a table is searched for its header
+_FEWEST_HEAD_ROWS = 12
+_BLOCK_CELLS = 1_000_000
 
 # Not "#12", "#N/A" or "#DIV/0!", which are cells.
 _COMMENT = re.compile(r"#(?!\d|N/A$|[A-Z/0]+[!?]$)|%|//|```")
 _RULE = re.compile(r"[-=+:]*[-=]{3}[-=+:]*")
+
+_Key = TypeVar("_Key", bound=Hashable)
 
 
 class Row(NamedTuple):
@@ -39,8 +44,7 @@ class Row(NamedTuple):
         return len(self.cells) == 1 and bool(_RULE.fullmatch(self.cells[0]))
 
 
-@dataclass(frozen=True)
-class Layout:
+class TableLayout(NamedTuple):
     """Where the table is."""
 
     names: list[str]  # as written: some may be empty or repeated
@@ -49,16 +53,17 @@ class Layout:
     warning: str | None = None
 
 
-@dataclass(frozen=True)
-class Block:
+class CellBlock(NamedTuple):
     """Consecutive rows. Columns are named by position; text has no padding, and gaps are null."""
 
     cells: pl.DataFrame
     lines: Ints
     short_row: Row | None = None  # the first: a fault, unless it is a note below the table
 
-    def where(self, is_kept: pl.Series) -> "Block":
-        return replace(self, cells=self.cells.filter(is_kept), lines=self.lines[is_kept.to_numpy()])
+    def without(self, rows: pl.Series) -> "CellBlock":
+        if not rows.any():
+            return self
+        return self._replace(cells=self.cells.filter(~rows), lines=self.lines[~rows.to_numpy()])
 
 
 class Plain(NamedTuple):
@@ -71,14 +76,24 @@ class Plain(NamedTuple):
 
 class Grid(Protocol):
     head: list[Row]  # the first rows that are not empty
+    separator: str | None  # None for a sheet
 
-    @property
-    def separator(self) -> str | None:
-        """None for a sheet."""
-
-    def blocks(self, layout: Layout, plain: Mapping[int, Plain]) -> Iterator[Block]:
+    def blocks(self, layout: TableLayout, plain: Mapping[int, Plain]) -> Iterator[CellBlock]:
         """The data rows as text. A `plain` column may come in its type, where all its cells fit."""
-        ...
+
+
+def head_of(rows: Iterable[Row]) -> list[Row]:
+    """The first rows that are not empty, as many as are searched for a header."""
+    head: list[Row] = []
+    n_cells = 0
+    for row in rows:
+        check_column_count(len(row.cells))
+        if len(head) == HEAD_ROWS or (n_cells > _HEAD_CELLS and len(head) >= _FEWEST_HEAD_ROWS):
+            break
+        if any(row.cells) and not row.is_rule:
+            head.append(row)
+            n_cells += len(row.cells)
+    return head
 
 
 def is_comment(text: str) -> bool:
@@ -108,39 +123,41 @@ def wrong_length_error(row: Row, width: int) -> InputError:
     )
 
 
-def text_frame(rows: Sequence[Sequence[str | None]], width: int) -> pl.DataFrame:
-    return pl.DataFrame(rows, schema=text_schema(width), orient="row")
+def text_block(rows: Sequence[Row], width: int) -> CellBlock:
+    cells = [[cell or None for cell in row.cells[:width]] for row in rows]
+    lines = np.array([row.line for row in rows], dtype=np.intp)
+    return CellBlock(pl.DataFrame(cells, schema=text_schema(width), orient="row"), lines)
+
+
+def in_blocks(rows: Iterator[Row], width: int) -> Iterator[CellBlock]:
+    while some := list(islice(rows, _BLOCK_CELLS // width)):
+        yield text_block(some, width)
 
 
 def text_schema(width: int) -> dict[str, pl.DataType]:
     return {str(position): pl.String() for position in range(width)}
 
 
-def stack(columns: Sequence[pl.Series]) -> pl.Series:
-    """Columns end to end, so that the work on them does not grow with their number."""
-    return pl.concat(columns, rechunk=True)
-
-
-def unstack(stacked: pl.Series, like: Sequence[pl.Series]) -> list[pl.Series]:
-    height = len(like[0])
-    return [stacked.slice(i * height, height).alias(column.name) for i, column in enumerate(like)]
-
-
-def text_names(cells: pl.DataFrame) -> list[str]:
-    return cells.select(pl.col(pl.String)).columns
+def parse_alike(
+    cells: pl.DataFrame, keys: Mapping[int, _Key], parse: Callable[[pl.Series, _Key], pl.Series]
+) -> list[pl.Series]:
+    """All columns, those with a key parsed. One call serves all of a key, laid end to end."""
+    columns, alike = cells.get_columns(), defaultdict(list)
+    for position, key in keys.items():
+        alike[key].append(position)
+    for key, positions in alike.items():
+        values = parse(pl.concat([columns[i] for i in positions], rechunk=True), key)
+        for number, position in enumerate(positions):
+            columns[position] = values.slice(number * cells.height, cells.height)
+    return columns
 
 
 def without_padding(cells: pl.DataFrame) -> pl.DataFrame:
-    texts = text_names(cells)
-    if not texts:
-        return cells
-    stripped = pl.col(texts).str.strip_chars()
+    stripped = pl.col(pl.String).str.strip_chars()
     return cells.with_columns(pl.when(stripped != "").then(stripped).name.keep())
 
 
-def filled_rows(cells: pl.DataFrame) -> pl.Series:
-    return cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-
-
-def has_empty_rows(cells: pl.DataFrame) -> bool:
-    return all(column.has_nulls() for column in cells) and not filled_rows(cells).all()
+def empty_rows(cells: pl.DataFrame) -> pl.Series:
+    if not all(column.has_nulls() for column in cells):  # far quicker than a look at each row
+        return pl.repeat(False, cells.height, eager=True)
+    return cells.select(pl.all_horizontal(pl.all().is_null())).to_series()

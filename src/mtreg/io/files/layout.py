@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,7 @@ import polars as pl
 from mtreg.base.errors import InputError
 from mtreg.base.limits import check_column_count
 from mtreg.io.files.cells import NEAR_NUMBER, VALUE, Form, form_matrix
-from mtreg.io.files.grid import Grid, Layout, Row, is_optional, no_rows_error, usual_length
+from mtreg.io.files.grid import Grid, Row, TableLayout, is_optional, no_rows_error, usual_length
 from mtreg.io.files.numbers import parse_numbers
 from mtreg.io.names import tidy
 from mtreg.numerics.arrays import Bools, Ints
@@ -25,7 +24,7 @@ _UNIT = re.compile(rf"\[.*\]|\(.*\)|:?[-=]+:?|(?:in )?{_FACTOR}(?:[/·*. ]{_FACT
 _MOST_SETTINGS_LIKE_DATA = 6  # rows; more than these are a table of their own
 
 
-def find_layout(grid: Grid, header_row: int | None) -> Layout:
+def find_layout(grid: Grid, header_row: int | None) -> TableLayout:
     if not grid.head and header_row:
         raise InputError(f"--header-row names line {header_row}, but the table has ended by then.")
     if not grid.head:
@@ -65,7 +64,7 @@ class Head:
         self.is_used: Bools = self.is_filled[self.body].sum(0) > 0
         self.usual_fill = int(np.median(self.n_filled[self.body]))
 
-    def find_header(self) -> Layout:
+    def find_header(self) -> TableLayout:
         wide = [i for i in range(len(self.rows)) if self._is_wide(i)] or [0]
         if not self.holds_values.any():
             fullest = next((i for i in wide if self.n_filled[i] >= self.usual_fill - 1), wide[0])
@@ -94,10 +93,10 @@ class Head:
             f"column_2 and so on. If it is the header, give --header-row {self.rows[first].line}; "
             "--header-row 0 says that there is none."
         )
-        return replace(self.without_header(first), warning=warning)
+        return self.without_header(first)._replace(warning=warning)
 
-    def without_header(self, first: int) -> Layout:
-        return Layout([""] * self.width, self.rows[first].line, self.rows[first].line)
+    def without_header(self, first: int) -> TableLayout:
+        return TableLayout([""] * self.width, self.rows[first].line, self.rows[first].line)
 
     def names_in(self, index: int) -> list[str]:
         names = [tidy(cell) for cell in self.rows[index].cells]
@@ -110,7 +109,7 @@ class Head:
         is_marked = self.separator == " " or all(self.rows[i].is_quoted for i in self.body)
         return ["", *names] if lacks_first and is_marked and (is_counted or is_named) else names
 
-    def below(self, header: int, names: list[str]) -> Layout:
+    def below(self, header: int, names: list[str]) -> TableLayout:
         """The layout whose data follows this row, and any rows of units or descriptions."""
         check_column_count(len(names))
         last, warning = header, None
@@ -124,7 +123,7 @@ class Head:
                     f"out. If it holds the names, give --header-row {line}."
                 )
             last = i
-        return Layout(names, self.rows[header].line, self.rows[last].end + 1, warning)
+        return TableLayout(names, self.rows[header].line, self.rows[last].end + 1, warning)
 
     def _later_rows(self) -> Ints:
         """The later half of the rows, not counting comments and a list of settings on top."""
@@ -135,7 +134,7 @@ class Head:
             rows = rows[start:]
         return rows[len(rows) // 2 :]
 
-    def _warning_of_rows_above(self, layout: Layout) -> Layout:
+    def _warning_of_rows_above(self, layout: TableLayout) -> TableLayout:
         above = [i for i, row in enumerate(self.rows) if row.line < layout.header_line]
         for i in above:
             if self.n_values[i] > 1 and self._is_full_of_data(i) and not self.is_comment[i]:
@@ -143,7 +142,7 @@ class Head:
                     f"The header is taken to be line {layout.header_line}, so the values above "
                     f"it, as on line {self.rows[i].line}, are left out. If not, give --header-row."
                 )
-                return replace(layout, warning=warning)
+                return layout._replace(warning=warning)
         return layout
 
     def _is_comment(self, row: Row) -> bool:
@@ -201,7 +200,7 @@ class Head:
 
         return max(labels, key=merit)
 
-    def _with_second_row(self, header: int) -> Layout:
+    def _with_second_row(self, header: int) -> TableLayout:
         """Names that are missing or repeated are completed from the row below or above."""
         names = self.names_in(header)
         counts = Counter(names)
@@ -213,10 +212,10 @@ class Head:
         above, under = header - 1, header + 1
         if lacking and self._follows(under) and self._completes(under, lacking):
             layout = self.below(under, _joined(names, self.names_in(under)))
-            return replace(layout, header_line=self.rows[header].line)
+            return layout._replace(header_line=self.rows[header].line)
         if lacking and self._follows(header) and self._fits(above) and not self._is_aside(above):
             layout = self.below(header, _joined(self.names_in(above), names))
-            return replace(layout, header_line=self.rows[above].line)
+            return layout._replace(header_line=self.rows[above].line)
         return self.below(header, names)
 
     def _completes(self, i: int, lacking: list[int]) -> bool:

@@ -6,8 +6,7 @@ import polars as pl
 
 UNIT_SIGN = r"[%$€£¥]"
 # Each of these is a small number, or a thousand times that.
-POINT_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
-COMMA_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$"
+DECIMAL_OR_THOUSANDS = {mark: rf"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$" for mark in ".,"}
 THOUSANDS_COMMAS = r"^[+-]?[1-9][0-9]{0,2}(,[0-9]{2})*(,[0-9]{3})+(\.[0-9]*)?$"  # or lakhs
 THOUSANDS_POINTS = r"^[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]*)?$"
 
@@ -46,12 +45,9 @@ def parse_plain(text: pl.Series, decimal: str) -> pl.Series:
 
 def _parse_spelled(text: pl.Series, decimal: str) -> pl.Series:
     digits = bare_digits(text)
-    commas_group = digits.str.contains(THOUSANDS_COMMAS)
-    points_group = digits.str.contains(THOUSANDS_POINTS)
-    if decimal == ",":
-        commas_group &= ~digits.str.contains(COMMA_OR_THOUSANDS)
-    else:
-        points_group &= ~digits.str.contains(POINT_OR_THOUSANDS)
+    may_group = ~digits.str.contains(DECIMAL_OR_THOUSANDS[decimal])
+    commas_group = may_group & digits.str.contains(THOUSANDS_COMMAS)
+    points_group = may_group & digits.str.contains(THOUSANDS_POINTS)
     digits = _changed(digits, commas_group, lambda cells: cells.str.replace_all(",", ""))
     digits = _changed(digits, points_group, lambda cells: cells.str.replace_all(r"\.", ""))
     digits = _changed(digits, text.str.contains("[%％]"), _hundredths)

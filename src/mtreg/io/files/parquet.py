@@ -10,7 +10,6 @@ import polars as pl
 from mtreg.base import limits
 from mtreg.base.errors import InputError
 from mtreg.io.files.decoding import Source
-from mtreg.io.files.grid import no_rows_error
 from mtreg.io.files.request import Request, declared_table
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import distinct_names, tidy
@@ -42,7 +41,7 @@ def _batches(source: Source, request: Request) -> Iterator[LoadedTable]:
     limits.check_column_count(len(written))
     n_rows = scan.select(pl.len()).collect().item()
     if not n_rows or not written:
-        raise no_rows_error()
+        return
     if n_rows * len(written) > _MOST_CELLS_PER_BYTE * size:
         limits.check_expanded_cells(n_rows, len(written))
 
@@ -54,9 +53,8 @@ def _batches(source: Source, request: Request) -> Iterator[LoadedTable]:
     scans = [scan.select(pl.nth(some.tolist())) for some in np.array_split(positions, n_reads)]
     for start in range(0, n_rows, height):
         rows = {c.name: c for some in scans for c in some.slice(start, height).collect()}
-        frame = pl.DataFrame(
-            {name: _plain(rows[old]) for name, old in zip(names, written, strict=True)}
-        )
+        frame = pl.DataFrame({name: rows[old] for name, old in zip(names, written, strict=True)})
+        frame = frame.cast({pl.selectors.decimal(): pl.Float64})
         ambiguous = {
             name: f"Column {name!r} holds lists, records or bytes. Flatten it, or drop it."
             for name, dtype in frame.schema.items()
@@ -64,7 +62,3 @@ def _batches(source: Source, request: Request) -> Iterator[LoadedTable]:
         }
         table = declared_table(frame, start + 2 + np.arange(frame.height), request)
         yield replace(table, ambiguous=ambiguous)
-
-
-def _plain(column: pl.Series) -> pl.Series:
-    return column.cast(pl.Float64) if column.dtype.is_decimal() else column

@@ -12,11 +12,11 @@ import polars as pl
 
 from mtreg.io.files import grid
 from mtreg.io.files.dates import parse_iso_dates
-from mtreg.io.files.decoding import Lines, count_byte
+from mtreg.io.files.decoding import Lines, places
 from mtreg.io.files.grid import Plain
 from mtreg.numerics.arrays import Ints
 
-_UNEVEN_SPACES = (b"\t", b"  ", b" \r", b" \n", b"\n ")
+_UNEVEN_SPACES = (b"\t", b"  ", b" \n", b"\n ")
 
 
 def split_regular(
@@ -28,12 +28,12 @@ def split_regular(
         return None
     if separator == " " and (data[:1] == b" " or any(run in data for run in _UNEVEN_SPACES)):
         return None
-    quotes = _places(data, '"') if b'"' in data else None
-    if quotes is not None and not _wrap_whole_cells(data, quotes, separator):
+    quotes = places(data if b'"' in data else b"", '"')  # `in` is far quicker
+    if not _wrap_whole_cells(data, quotes, separator):
         return None
     cells = _read_plain(data, separator, width, plain) if plain else None
     cells = _read(data, separator, grid.text_schema(width)) if cells is None else cells
-    if cells is None or cells.height != lines.n_lines:
+    if cells is None or cells.height != len(lines.numbers):
         return None
     # Polars refuses a long row, but fills a short one with gaps.
     may_be_short = cells.to_series(-1).has_nulls()
@@ -56,7 +56,7 @@ def _read_plain(
     cells = _read(data, separator, schema, null_values=gaps or None, decimal_comma="," in marks)
     if cells is None:
         return None
-    if gaps and grid.has_empty_rows(cells):  # a row of NA is a row, unlike a row of nothing
+    if gaps and grid.empty_rows(cells).any():  # a row of NA is a row, unlike a row of nothing
         return None
     for name, dtype in dated.items():  # left to itself, Polars would guess at 01/02/2024
         dates = parse_iso_dates(cells[name])
@@ -75,22 +75,17 @@ def _read(
         return None
 
 
-def _places(data: bytes, character: str) -> Ints:
-    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(character))
-
-
 def _wrap_whole_cells(data: bytes, quotes: Ints, separator: str) -> bool:
     characters = np.frombuffer(data, np.uint8)
     is_edge = np.zeros(256, dtype=bool)
-    is_edge[list(f'{separator}"\r\n'.encode())] = True
+    is_edge[list(f'{separator}"\n'.encode())] = True
     # Before the first byte comes, at index -1, the last line feed.
     before, after = characters[quotes[::2] - 1], characters[quotes[1::2] + 1]
     return len(before) == len(after) and bool(is_edge[before].all() and is_edge[after].all())
 
 
-def _count_separators(data: bytes, quotes: Ints | None, separator: str) -> int:
-    if quotes is None:
-        return count_byte(data, separator)
-    places = _places(data, separator)
-    before = np.searchsorted(places, quotes)
-    return len(places) - int((before[1::2] - before[::2]).sum())
+def _count_separators(data: bytes, quotes: Ints, separator: str) -> int:
+    """Those outside quotations."""
+    separators = places(data, separator)
+    before = np.searchsorted(separators, quotes)
+    return len(separators) - int((before[1::2] - before[::2]).sum())

@@ -44,24 +44,17 @@ def _as_labels(column: pl.Series) -> pl.Series:
 
 def without_codes(frame: pl.DataFrame, codes: Sequence[str]) -> pl.DataFrame:
     """Null in place of NaN and of the user's codes for missing. -200 also finds -200.0."""
-    names = frame.columns
-    frame = frame.clone()
-    frame.columns = list(map(str, range(frame.width)))  # Polars takes ^a$ and * for patterns
-    # A sum is the quickest search for NaN.
-    if with_nan := [c.name for c in frame.get_columns() if c.dtype.is_float() and isnan(c.sum())]:
-        frame = frame.with_columns(pl.col(with_nan).fill_nan(None))
-    if codes:
-        values = parse_numbers(pl.Series(codes, dtype=pl.String)).drop_nulls()
-        tests = {name: _is_code(name, dtype, codes, values) for name, dtype in frame.schema.items()}
-        frame = frame.with_columns(pl.when(~test).then(name) for name, test in tests.items())
-    frame.columns = names
-    return frame
+    values = parse_numbers(pl.Series(codes, dtype=pl.String)).drop_nulls()
 
+    def cleared(column: pl.Series) -> pl.Series:
+        if column.dtype.is_float() and isnan(column.sum()):  # the quickest search for NaN
+            column = column.fill_nan(None)
+        if len(values) and column.dtype.is_numeric():
+            common = column.dtype if column.dtype.is_float() else pl.Float64
+            return column.set(column.cast(common).is_in(values.cast(common).to_list()), None)
+        if codes and column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            return column.set(column.cast(pl.String).is_in(codes), None)
+        return column
 
-def _is_code(name: str, dtype: pl.DataType, codes: Sequence[str], values: pl.Series) -> pl.Expr:
-    if dtype.is_numeric():
-        common = dtype if dtype.is_float() else pl.Float64
-        return pl.col(name).cast(common).is_in(values.cast(common).implode())
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
-        return pl.col(name).cast(pl.String).is_in(codes)
-    return pl.lit(False)
+    # Without its name, since Polars takes ^a$ and * for patterns.
+    return pl.DataFrame({column.name: cleared(column.alias("")) for column in frame.get_columns()})

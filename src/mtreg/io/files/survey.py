@@ -12,7 +12,7 @@ import polars as pl
 from mtreg.base.errors import quoted
 from mtreg.base.limits import MAX_CELL_CHARACTERS, long_cell_error
 from mtreg.io.files.cells import CURRENCIES, NEAR_NUMBER, VALUE, Form, forms_of
-from mtreg.io.files.grid import Block, Plain, stack, text_names
+from mtreg.io.files.grid import CellBlock, Plain
 from mtreg.io.loaded import ReadOptions
 from mtreg.numerics.arrays import Ints
 
@@ -35,14 +35,14 @@ class ColumnType(NamedTuple):
 TEXT = ColumnType(pl.String())
 
 
-class Verdict(NamedTuple):
+class Inference(NamedTuple):
     type: ColumnType
     ambiguity: str | None = None  # why the column stays text
     warning: str | None = None
 
 
 @dataclass
-class Census:
+class FormCounts:
     """How many cells of each form a column has, and the first few with their lines."""
 
     counts: dict[int, int] = field(default_factory=lambda: defaultdict(int))
@@ -63,17 +63,24 @@ class Census:
 
 class Survey:
     def __init__(self, width: int, options: ReadOptions, separator: str | None) -> None:
-        self.columns = [Census() for _ in range(width)]
+        self.columns = [FormCounts() for _ in range(width)]
         self.options, self.separator = options, separator
 
-    def add(self, block: Block) -> None:
+    def of_only(self, positions: Collection[int]) -> "Survey":
+        """A new survey, which starts from what this one has counted in some columns."""
+        survey = Survey(len(self.columns), self.options, self.separator)
+        for position in positions:
+            survey.columns[position].counts.update(self.columns[position].counts)
+        return survey
+
+    def add(self, block: CellBlock) -> None:
         """Count the cells of the block's text columns."""
-        texts = [block.cells[name] for name in text_names(block.cells)]
+        texts = block.cells.select(pl.col(pl.String)).get_columns()
         check_cell_lengths(texts, block.lines)
         texts = [column for column in texts if not self._add_more_words(column)]
         if not texts or not len(block.lines):
             return
-        height, cells = len(block.lines), stack(texts)
+        height, cells = len(block.lines), pl.concat(texts, rechunk=True)
         forms = forms_of(cells)
         if codes := self.options.missing_codes:
             forms[cells.is_in(codes).fill_null(False).to_numpy()] = Form.GAP
@@ -86,100 +93,102 @@ class Survey:
         groups = groups.filter(pl.col("form") > 0)
         shown = iter(cells.gather(groups["index"].explode().drop_nulls()).to_list())
         for form, column, count, places in groups.iter_rows():
-            census = self.columns[int(texts[column].name)]
-            census.counts[form] += count
+            seen = self.columns[int(texts[column].name)]
+            seen.counts[form] += count
             examples = [(int(block.lines[place % height]), next(shown)) for place in places]
-            census.examples[form] = (census.examples[form] + examples)[:_EXAMPLES]
+            seen.examples[form] = (seen.examples[form] + examples)[:_EXAMPLES]
 
     def _add_more_words(self, column: pl.Series) -> bool:
         """A column of words gains nothing from a closer look at cells that start with letters."""
-        census = self.columns[int(column.name)]
-        is_words = census.forms & ~Form.GAP.value == Form.WORD and str(column.min()) >= "A"
+        seen = self.columns[int(column.name)]
+        is_words = seen.forms & ~Form.GAP.value == Form.WORD and str(column.min()) >= "A"
         if is_words:
-            census.counts[Form.WORD] += column.count()
+            seen.counts[Form.WORD] += column.count()
         return is_words
 
     def plain_columns(self, excluded: Collection[int]) -> dict[int, Plain]:
         """The columns that so far hold only what Polars reads as we do."""
         plain = {}
-        for position, census in enumerate(self.columns):
-            kind = _PLAIN_TYPES.get(census.forms & ~_GAP_OR_PADDED)
+        for position, seen in enumerate(self.columns):
+            kind = _PLAIN_TYPES.get(seen.forms & ~_GAP_OR_PADDED)
             if kind is None or position in excluded:
                 continue
             if kind.dtype != pl.Float64 or self.options.decimal in (None, kind.decimal):
-                gaps = census.examples.get(Form.GAP)
+                gaps = seen.examples.get(Form.GAP)
                 plain[position] = kind._replace(gap=gaps[0][1] if gaps else None)
         return plain
 
-    def spoiled(self, plain: Collection[int], verdicts: list[Verdict]) -> set[int]:
-        """The plain columns whose cells, as written, could change a verdict or a value."""
-        has_commas = any(census.forms & _ANY_COMMA for census in self.columns)
+    def spoiled(self, plain: Collection[int], inferred: list[Inference]) -> set[int]:
+        """The plain columns whose cells, as written, could change a type or a value."""
+        has_commas = any(seen.forms & _ANY_COMMA for seen in self.columns)
         return {
             position
             for position in plain
-            if verdicts[position].type.dtype == pl.String
-            or verdicts[position].warning is not None
+            if inferred[position].type.dtype == pl.String
+            or inferred[position].warning is not None
             or (has_commas and self.columns[position].forms & Form.POINT_OR_THOUSANDS)
         }
 
-    def verdicts(self, names: list[str]) -> list[Verdict]:
-        kinds = [_main_kind(census) for census in self.columns]
+    def infer(self, names: list[str]) -> list[Inference]:
+        kinds = [_main_kind(seen) for seen in self.columns]
         marks = orders = 0
-        for census, kind in zip(self.columns, kinds, strict=True):
-            marks |= self._marks(census) if kind == Form.NUMBER else 0
-            orders |= census.forms if kind == Form.DATE else 0
+        for seen, kind in zip(self.columns, kinds, strict=True):
+            marks |= self._marks(seen) if kind == Form.NUMBER else 0
+            orders |= seen.forms if kind == Form.DATE else 0
         return [
-            self._verdict(name, census, kind, marks, orders)
-            for name, census, kind in zip(names, self.columns, kinds, strict=True)
+            self._infer(name, seen, kind, marks, orders)
+            for name, seen, kind in zip(names, self.columns, kinds, strict=True)
         ]
 
-    def _verdict(self, name: str, census: Census, kind: Form, marks: int, orders: int) -> Verdict:
+    def _infer(self, name: str, seen: FormCounts, kind: Form, marks: int, orders: int) -> Inference:
         misfits = (VALUE | NEAR_NUMBER | Form.WORD) & ~kind
-        if not census.count(misfits | kind):
-            return Verdict(ColumnType(pl.Float64()))
+        if not seen.count(misfits | kind):
+            return Inference(ColumnType(pl.Float64()))
         if kind == Form.WORD:
-            return Verdict(TEXT, warning=_units_warning(name, census))
-        if count := census.count(misfits):
+            return Inference(TEXT, warning=_units_warning(name, seen))
+        if count := seen.count(misfits):
             ambiguity = (
                 f"Column {name!r} holds {_KIND_NAMES[kind]}, but {count:,} of its cells "
-                f"{'is' if count == 1 else 'are'} something else: {census.cite(misfits)}. Correct "
+                f"{'is' if count == 1 else 'are'} something else: {seen.cite(misfits)}. Correct "
                 "them, mark them as missing with --na, or declare the column with --category."
             )
-            return Verdict(TEXT, ambiguity)
+            return Inference(TEXT, ambiguity)
         if kind == Form.NUMBER:
-            return self._number_verdict(name, census, marks)
+            return self._infer_number(name, seen, marks)
         if kind == Form.DATE:
-            return self._date_verdict(name, census, orders)
+            return self._infer_date(name, seen, orders)
         if kind == Form.FLAG:
-            return Verdict(ColumnType(pl.Boolean()))
-        is_long = census.forms & Form.OVER_A_DAY
-        return Verdict(ColumnType(pl.Duration("us") if is_long else pl.Time()))
+            return Inference(ColumnType(pl.Boolean()))
+        is_long = seen.forms & Form.OVER_A_DAY
+        return Inference(ColumnType(pl.Duration("us") if is_long else pl.Time()))
 
-    def _marks(self, census: Census) -> int:
+    def _marks(self, seen: FormCounts) -> int:
         """The decimal marks that a column of numbers is sure to use."""
-        marks = census.forms & (Form.POINT | Form.COMMA)
-        if self.separator is None and not census.forms & Form.GROUPED:
+        marks = seen.forms & (Form.POINT | Form.COMMA)
+        if self.separator is None and not seen.forms & Form.GROUPED:
             return marks & ~Form.POINT  # a sheet's stored numbers have points in every country
         return marks
 
-    def _number_verdict(self, name: str, census: Census, file_marks: int) -> Verdict:
-        forms, decimal, warning = census.forms, self.options.decimal, None
+    def _infer_number(self, name: str, seen: FormCounts, file_marks: int) -> Inference:
+        forms, decimal, warning = seen.forms, self.options.decimal, None
         if not forms & Form.NOT_INTEGER:
-            return Verdict(ColumnType(pl.Int64()))
+            return Inference(ColumnType(pl.Int64()))
         if (forms & CURRENCIES).bit_count() > 1:
-            cited = ", ".join(census.cite(sign, 1) for sign in Form(forms & CURRENCIES))
-            return Verdict(TEXT, f"Column {name!r} mixes currencies: {cited}. Convert them to one.")
-        if 0 < census.count(Form.PERCENT) < census.count(Form.NUMBER):
+            cited = ", ".join(seen.cite(sign, 1) for sign in Form(forms & CURRENCIES))
+            return Inference(
+                TEXT, f"Column {name!r} mixes currencies: {cited}. Convert them to one."
+            )
+        if 0 < seen.count(Form.PERCENT) < seen.count(Form.NUMBER):
             warning = (
                 f"Only some numbers of column {name!r} have a percent sign, such as "
-                f"{census.cite(Form.PERCENT, 1)}. Only those are divided by 100."
+                f"{seen.cite(Form.PERCENT, 1)}. Only those are divided by 100."
             )
 
         unsure = forms & (Form.POINT_OR_THOUSANDS | Form.COMMA_OR_THOUSANDS)
         if unsure and decimal is None:
-            own_marks = self._marks(census)
+            own_marks = self._marks(seen)
             decimal = _MARKS.get(own_marks or file_marks)
-            cause = f"In column {name!r}, the mark in {census.cite(unsure, 1)}"
+            cause = f"In column {name!r}, the mark in {seen.cite(unsure, 1)}"
             if decimal is None and not own_marks and (self.separator, unsure) in _CUSTOMS:
                 decimal, meaning = _CUSTOMS[self.separator, unsure]
                 other = "," if decimal == "." else "."
@@ -188,27 +197,27 @@ class Survey:
                 has_commas = file_marks & Form.COMMA or self.separator == ";"
                 if unsure & Form.COMMA_OR_THOUSANDS or has_commas:
                     remedy = "Give --decimal '.' or --decimal ','."
-                    return Verdict(TEXT, f"{cause} may be for decimals or thousands. {remedy}")
-        return Verdict(ColumnType(pl.Float64(), decimal or "."), warning=warning)
+                    return Inference(TEXT, f"{cause} may be for decimals or thousands. {remedy}")
+        return Inference(ColumnType(pl.Float64(), decimal or "."), warning=warning)
 
-    def _date_verdict(self, name: str, census: Census, file_orders: int) -> Verdict:
+    def _infer_date(self, name: str, seen: FormCounts, file_orders: int) -> Inference:
         both = Form.DAY_FIRST | Form.MONTH_FIRST
         given = {None: 0, "dmy": Form.DAY_FIRST, "mdy": Form.MONTH_FIRST}[self.options.date_order]
-        order = census.forms & both or given or file_orders & both
-        if census.forms & both == both:
+        order = seen.forms & both or given or file_orders & both
+        if seen.forms & both == both:
             ambiguity = (
-                f"Column {name!r} has the day first in {census.cite(Form.DAY_FIRST, 1)}, and the "
-                f"month first in {census.cite(Form.MONTH_FIRST, 1)}. Write all dates one way."
+                f"Column {name!r} has the day first in {seen.cite(Form.DAY_FIRST, 1)}, and the "
+                f"month first in {seen.cite(Form.MONTH_FIRST, 1)}. Write all dates one way."
             )
-            return Verdict(TEXT, ambiguity)
-        if census.forms & Form.EITHER_FIRST and order in (0, both):
+            return Inference(TEXT, ambiguity)
+        if seen.forms & Form.EITHER_FIRST and order in (0, both):
             ambiguity = (
-                f"In column {name!r}, {census.cite(Form.EITHER_FIRST, 1)} may have the day or the "
+                f"In column {name!r}, {seen.cite(Form.EITHER_FIRST, 1)} may have the day or the "
                 "month first, and no other date tells. Give --date-order dmy or --date-order mdy."
             )
-            return Verdict(TEXT, ambiguity)
-        dtype = pl.Datetime("us") if census.forms & Form.WITH_TIME else pl.Date()
-        return Verdict(ColumnType(dtype, day_first=order != Form.MONTH_FIRST))
+            return Inference(TEXT, ambiguity)
+        dtype = pl.Datetime("us") if seen.forms & Form.WITH_TIME else pl.Date()
+        return Inference(ColumnType(dtype, day_first=order != Form.MONTH_FIRST))
 
 
 _DECIMALS = Form.NUMBER | Form.NOT_INTEGER
@@ -234,27 +243,27 @@ _CUSTOMS: dict[tuple[str | None, int], tuple[str, str]] = {
 }
 
 
-def _main_kind(census: Census) -> Form:
+def _main_kind(seen: FormCounts) -> Form:
     """What at least half of the cells are, or else WORD."""
-    forms = census.forms
+    forms = seen.forms
     kinds = [kind for kind in _KIND_NAMES if forms & kind]
     if not kinds:
         return Form.WORD
     if len(kinds) == 1 and not forms & _NO_VALUE:
         return kinds[0]
-    kind = max(kinds, key=census.count)
+    kind = max(kinds, key=seen.count)
     alike = kind | NEAR_NUMBER if kind == Form.NUMBER else kind
-    others = census.count((VALUE | NEAR_NUMBER | Form.WORD) & ~alike)
+    others = seen.count((VALUE | NEAR_NUMBER | Form.WORD) & ~alike)
     # Many measurements among more cells that say "n.d." are still no categories.
-    has_measurements = kind == Form.NUMBER and census.count(Form.POINT | Form.COMMA) >= _MANY_CELLS
-    return kind if census.count(alike) >= others or has_measurements else Form.WORD
+    has_measurements = kind == Form.NUMBER and seen.count(Form.POINT | Form.COMMA) >= _MANY_CELLS
+    return kind if seen.count(alike) >= others or has_measurements else Form.WORD
 
 
-def _units_warning(name: str, census: Census) -> str | None:
+def _units_warning(name: str, seen: FormCounts) -> str | None:
     """For a column in which no cell is a bare number, but most are close: 12 mg or 5 ± 1."""
-    examples = {text for form in NEAR_NUMBER for _, text in census.examples.get(form, [])}
-    are_labels = not census.forms & Form.ROUGH_NUMBER and all(map(str.isalnum, examples))  # 2nd
-    if are_labels or census.count(NEAR_NUMBER) <= census.count(Form.WORD):
+    examples = {text for form in NEAR_NUMBER for _, text in seen.examples.get(form, [])}
+    are_labels = not seen.forms & Form.ROUGH_NUMBER and all(map(str.isalnum, examples))  # 2nd
+    if are_labels or seen.count(NEAR_NUMBER) <= seen.count(Form.WORD):
         return None
     return (
         f"Column {name!r} has cells such as {quoted(sorted(examples))}, so it is read as text. "

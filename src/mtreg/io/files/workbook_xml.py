@@ -1,54 +1,21 @@
 """What the library that reads workbooks does not tell, found in the XML of its archive."""
 
 import re
-import warnings
 from collections.abc import Iterator
-from typing import IO, NamedTuple
-from xml.etree import ElementTree
+from typing import IO
 
 import numpy as np
 import polars as pl
 
 from mtreg.base import limits
-from mtreg.base.errors import DataWarning
+from mtreg.base.errors import warn
 from mtreg.io.files.decoding import Source, open_archive
 
 _FILLED_CELL = r'<(?:\w+:)?c [^>]*?\br="[A-Z]{1,3}[0-9]{1,9}"(?:[^>]*[^/>])?><[^/]'
 _FORMULA_WITHOUT_VALUE = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _EMPTY_TEXT_RESULT = re.compile(rb't="str"[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)')
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})([0-9]{1,9}):[A-Z]{1,3}([0-9]{1,9})"')
 _ODS_TAG = re.compile(rb"<table:(?:covered-)?(table|table-row|table-cell)((?: [^>]*)?)/?>")
 _ODS_REPEATS = re.compile(rb'-repeated="([0-9]{1,18})"')
-_WORKBOOK_PARTS = ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
-
-
-class Merge(NamedTuple):
-    """Rows that share the cell of the first. All three count from 1."""
-
-    column: int
-    first: int
-    last: int
-
-
-def merged_rows(source: Source, sheet: str) -> list[Merge]:
-    with source.open() as file, open_archive(file) as archive:
-        if not set(_WORKBOOK_PARTS) <= set(archive.namelist()):
-            return []  # another kind of workbook
-        book, links = (ElementTree.fromstring(archive.read(name)) for name in _WORKBOOK_PARTS)
-        entries = [entry for entry in book.iterfind("{*}sheets/*") if entry.get("name") == sheet]
-        ids = [value for entry in entries for key, value in entry.items() if key.endswith("}id")]
-        targets = tuple(
-            link.get("Target", "").lstrip("/") for link in links if link.get("Id") in ids
-        )
-        merges = []
-        for name in (name for name in archive.namelist() if name.endswith(targets)):
-            with archive.open(name) as part:
-                for piece in _pieces(part, b">"):
-                    merges += [
-                        Merge(_column_number(letters.decode()), int(first), int(last))
-                        for letters, first, last in _MERGED.findall(piece)
-                    ]
-    return [merge for merge in merges if merge.last > merge.first]
 
 
 def inspect_archive(source: Source) -> None:
@@ -68,11 +35,9 @@ def inspect_archive(source: Source) -> None:
                 else:
                     n_formulas += _inspect_sheet(part, text_sizes)
     if n_formulas:
-        warnings.warn(
+        warn(
             f"The workbook has {n_formulas:,} formulas without a stored value, which read as "
-            "empty. Open it in a spreadsheet program and save it, so that they are calculated.",
-            DataWarning,
-            stacklevel=2,
+            "empty. Open it in a spreadsheet program and save it, so that they are calculated."
         )
 
 

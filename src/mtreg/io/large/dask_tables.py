@@ -16,6 +16,7 @@ from mtreg.base.errors import InputError
 from mtreg.core.cluster import import_extra
 from mtreg.core.threads import using_threads
 from mtreg.core.validation import as_targets
+from mtreg.io.frames import is_dask
 from mtreg.io.large.parts import Rows, part_weights
 from mtreg.io.large.remainder import Remainder, split
 from mtreg.numerics.arrays import Floats
@@ -23,10 +24,6 @@ from mtreg.numerics.arrays import Floats
 _FAN_IN = 4
 
 _Result = TypeVar("_Result")
-
-
-def is_dask(data: Any) -> bool:
-    return type(data).__module__.startswith("dask.")
 
 
 class SampledFit(NamedTuple):
@@ -178,12 +175,7 @@ def _predict_frame_part(model: Any, names: list[str], X: Any) -> Any:
 
 def _on_one_thread(function: Callable[..., _Result], *arguments: Any) -> _Result:
     """Dask runs tasks side by side. A fresh context sheds the threads that the caller allowed."""
-
-    def run() -> _Result:
-        with using_threads(1):
-            return function(*arguments)
-
-    return Context().run(run)
+    return Context().run(using_threads(1)(function), *arguments)
 
 
 def _named_like(y: Any, Y: Floats) -> Any:

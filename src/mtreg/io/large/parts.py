@@ -7,6 +7,7 @@ import narwhals as nw
 import numpy as np
 
 from mtreg.core.validation import as_weights
+from mtreg.io.frames import take_rows
 from mtreg.numerics.arrays import Floats, Ints
 
 _Result = TypeVar("_Result")
@@ -23,9 +24,7 @@ class Rows(NamedTuple):
     origins: Ints | None = None  # (rows, 2): the position in the table, and the line in the file
 
     def take(self, rows: Ints) -> Self:
-        X = nw.to_native(nw.from_native(self.X, pass_through=True)[rows], pass_through=True)
-        others: list[Any] = [None if values is None else values[rows] for values in self[1:]]
-        return type(self)(X, *others)
+        return type(self)(*(take_rows(values, rows) for values in self))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

@@ -6,16 +6,20 @@ from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
-from sklearn.utils import check_array
 
 from mtreg.base.errors import InputError
 from mtreg.core.params import draw_seed
 from mtreg.io.large.parts import Parts, Rows
-from mtreg.io.large.sampling import Lottery, counted_cells, merge
+from mtreg.io.large.sampling import counted_cells, draw, merge, row_keys
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
 _Result = TypeVar("_Result")
-_finite_numbers = partial(check_array, dtype=[np.float64, np.float32], input_name="X")
+
+
+def _finite_numbers(X: Any) -> Floats:
+    from sklearn.utils import check_array
+
+    return check_array(X, dtype=[np.float64, np.float32], input_name="X")
 
 
 class Batch(NamedTuple):
@@ -57,7 +61,7 @@ class _HoldOut:
 class _Sieve:
     """Finds the remainder in a part. It is small, to be sent to workers."""
 
-    lottery: Lottery
+    seed: int
     limits: Floats
     encode: Callable[[Any], Any] = _finite_numbers
     barred: _HoldOut = _HoldOut()  # from the whole fit
@@ -65,7 +69,7 @@ class _Sieve:
     mean_weight: float = 1.0
 
     def batch(self, number: int, rows: Rows) -> Batch:
-        is_left = counted_cells(rows) & (self.lottery.keys(number, rows)[:, None] >= self.limits)
+        is_left = counted_cells(rows) & (row_keys(self.seed, number, rows)[:, None] >= self.limits)
         kept = np.flatnonzero(is_left.any(axis=1) & ~self.barred.covers(rows))
         rows = rows._replace(Y=np.where(is_left, rows.Y, np.nan)).take(kept)
         X = self.encode(rows.X) if len(kept) else np.empty((0, 0))
@@ -118,21 +122,21 @@ def sums_remainder(regressor: Any) -> bool:
     return hasattr(regressor, "_fit_sample") and hasattr(regressor, "random_state")
 
 
-class Split(NamedTuple):
+class SampledTable(NamedTuple):
     sample: Rows
     remainder: Remainder | None  # None if the sample is the whole table
     n_rows: int
 
 
-def split(parts: Parts, random_state: Any) -> Split:
+def split(parts: Parts, random_state: Any) -> SampledTable:
     """Draw the sample, in one pass."""
-    lottery = Lottery(draw_seed(random_state))
-    drawn = parts.map_reduce(lottery.draw, merge, "Sampling parts")
+    seed = draw_seed(random_state)
+    drawn = parts.map_reduce(partial(draw, seed), merge, "Sampling parts")
     sample = drawn.sample()
     if not len(sample.Y):
         raise InputError("No row has a measured target and a weight above 0. Check those columns.")
-    remainder = Remainder(parts, sample, _Sieve(lottery, drawn.limits))
-    return Split(sample, remainder if (drawn.limits < 1).any() else None, drawn.n_rows_seen)
+    remainder = Remainder(parts, sample, _Sieve(seed, drawn.limits))
+    return SampledTable(sample, remainder if (drawn.limits < 1).any() else None, drawn.n_rows_seen)
 
 
 def _apply(function: Callable[[Batch], _Result], sieve: _Sieve, number: int, rows: Rows) -> _Result:

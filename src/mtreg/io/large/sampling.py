@@ -4,7 +4,6 @@ Each row draws a random key, and the least keys make the sample. A later pass dr
 again, and so knows which cells the sample holds.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -31,16 +30,12 @@ class Drawn(NamedTuple):
         return self.rows._replace(Y=np.where(self.keys[:, None] < self.limits, self.rows.Y, np.nan))
 
 
-@dataclass(frozen=True)
-class Lottery:
-    seed: int
+def row_keys(seed: int, number: int, rows: Rows) -> Floats:
+    return np.random.default_rng([seed, number]).random(len(rows.Y))
 
-    def keys(self, number: int, rows: Rows) -> Floats:
-        return np.random.default_rng([self.seed, number]).random(len(rows.Y))
 
-    def draw(self, number: int, rows: Rows) -> Drawn:
-        limits = np.ones(rows.Y.shape[1])
-        return _thin(Drawn(rows, self.keys(number, rows), limits, len(rows.Y)))
+def draw(seed: int, number: int, rows: Rows) -> Drawn:
+    return _thin(Drawn(rows, row_keys(seed, number, rows), np.ones(rows.Y.shape[1]), len(rows.Y)))
 
 
 def merge(first: Drawn, second: Drawn) -> Drawn:
