@@ -15,9 +15,7 @@ from mtreg.numerics.simplex import simplex_weights
 seeds = st.integers(0, 10**6)
 
 
-@pytest.mark.parametrize(
-    ("name", "reference"), [("gaussian", RBF()), ("matern", Matern()), ("laplace", Matern(nu=0.5))]
-)
+@pytest.mark.parametrize(("name", "reference"), [("gaussian", RBF()), ("matern", Matern())])
 def test_kernels_are_scikit_learns(name, reference):
     A, B = np.random.default_rng(0).standard_normal((2, 15, 3))
     assert_allclose(kernel_matrix(name, A, B), reference(A, B))

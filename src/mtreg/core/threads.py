@@ -22,6 +22,8 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _thread_count: ContextVar[int | None] = ContextVar("thread_count", default=None)
+_limits: list[Any] = []
+_limits_lock = threading.Lock()
 
 
 @contextmanager
@@ -34,7 +36,7 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
     if _thread_count.get() is not None:
         yield
         return
-    with _SINGLE_THREADED_BLAS as allowed:
+    with _single_threaded_blas() as allowed:
         token = _thread_count.set(allowed if n_jobs is None else joblib.effective_n_jobs(n_jobs))
         try:
             yield
@@ -66,28 +68,14 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _SingleThreadedBlas:
-    """The BLAS thread limit is process-wide: the first user sets it and the last restores it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._limit: Any = None
-
-    def __enter__(self) -> int:
-        """Returns the number of threads that BLAS was allowed until now."""
-        with self._lock:
-            allowed = [library.num_threads for library in _blas().lib_controllers]
-            if self._users == 0:
-                self._limit = _blas().limit(limits=1)
-            self._users += 1
-        return min(allowed, default=joblib.cpu_count())
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._limit.restore_original_limits()
-
-
-_SINGLE_THREADED_BLAS = _SingleThreadedBlas()
+@contextmanager
+def _single_threaded_blas() -> Iterator[int]:
+    """Yields how many threads BLAS had. Its limit is process-wide, so the last user restores it."""
+    with _limits_lock:
+        allowed = [library.num_threads for library in _blas().lib_controllers]
+        _limits.append(_blas().limit(limits=1))
+    try:
+        yield min(allowed, default=joblib.cpu_count())
+    finally:
+        with _limits_lock:
+            _limits.pop().restore_original_limits()

@@ -27,12 +27,12 @@ def measured_mean(values: Floats, weights: Floats) -> Floats:
 
 def row_labels(table: Floats) -> Ints:
     """Number the distinct rows in sorted order. Equal rows, NaN for NaN, share a label."""
-    order = np.lexsort(table.T[::-1])
-    ordered = table[order]
-    before, after = ordered[:-1], ordered[1:]
-    differs = (before != after) & ~(np.isnan(before) & np.isnan(after))
     labels = np.zeros(len(table), dtype=np.intp)
-    labels[order[1:]] = np.cumsum(differs.any(axis=1))
+    for column in table.T:
+        if labels.max(initial=0) == len(table) - 1:  # the remaining columns can part no more rows
+            break
+        ranks = np.unique(column, return_inverse=True)[1]
+        labels = np.unique(labels * len(table) + ranks, return_inverse=True)[1]
     return labels
 
 

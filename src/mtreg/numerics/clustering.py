@@ -2,8 +2,9 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.cluster.vq import vq
 
-from mtreg.numerics.arrays import Floats, Ints, row_blocks
+from mtreg.numerics.arrays import Floats, Ints
 
 _ROUNDS = 3
 _MOST_POINTS_IN_FLOAT64 = 4000
@@ -18,12 +19,9 @@ def kmeans_labels(
     if len(points) > _MOST_POINTS_IN_FLOAT64:
         points, weights = points.astype(np.float32), weights.astype(np.float32)
     centers = points[farthest_points(points, n_clusters, rng)]
-    labels = _nearest(points, centers)
     for _ in range(_ROUNDS):
-        previous, labels = labels, _nearest(points, cluster_means(points, weights, labels))
-        if np.array_equal(previous, labels):
-            break
-    return labels
+        centers = cluster_means(points, weights, vq(points, centers, check_finite=False)[0])
+    return vq(points, centers, check_finite=False)[0]
 
 
 def farthest_points(points: Floats, count: int, rng: np.random.Generator) -> Ints:
@@ -48,13 +46,3 @@ def cluster_means(points: Floats, weights: Floats, labels: Ints) -> Floats:
     _, labels = np.unique(labels, return_inverse=True)
     shares = (weights / np.bincount(labels, weights)[labels]).astype(weights.dtype)
     return sparse.csr_array((shares, (labels, np.arange(len(labels))))) @ points
-
-
-def _nearest(points: Floats, centers: Floats) -> Ints:
-    half_norms = np.einsum("ij,ij->i", centers, centers) / 2
-    labels = np.empty(len(points), dtype=np.intp)
-    for block in row_blocks(len(points), 256):
-        closeness = points[block] @ centers.T
-        closeness -= half_norms
-        labels[block] = closeness.argmax(axis=1)
-    return labels

@@ -21,26 +21,15 @@ def gaussian(squares: Floats) -> Floats:
     return _decay(squares)
 
 
-def laplace(squares: Floats) -> Floats:
-    """exp(−r)."""
-    radii = _root(squares)
-    radii *= -1
-    return _decay(radii)
-
-
 def matern(squares: Floats) -> Floats:
     """Matérn-3/2: (1 + √3 r) exp(−√3 r)."""
     squares *= 3
-    radii = _root(squares)
+    # Rounding can leave the square of a zero distance just below zero.
+    radii = np.sqrt(np.abs(squares, out=squares), out=squares)
     decay = _decay(-radii)
     radii += 1
     radii *= decay
     return radii
-
-
-def _root(squares: Floats) -> Floats:
-    # Rounding can leave the square of a zero distance just below zero.
-    return np.sqrt(np.abs(squares, out=squares), out=squares)
 
 
 def _decay(exponents: Floats) -> Floats:
@@ -50,11 +39,7 @@ def _decay(exponents: Floats) -> Floats:
     return np.exp(exponents, out=exponents)
 
 
-KERNELS: dict[str, Callable[[Floats], Floats]] = {
-    "gaussian": gaussian,
-    "laplace": laplace,
-    "matern": matern,
-}
+KERNELS: dict[str, Callable[[Floats], Floats]] = {"gaussian": gaussian, "matern": matern}
 
 
 def kernel_matrix(kernel: str, A: Floats, B: Floats) -> Floats:

@@ -1,11 +1,11 @@
-"""The members of the blend. A new one is a file with a function, and a line here."""
+"""The members of the blend. A new one is a function, and a line here."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from mtreg.core.problem import Fit, Problem
 from mtreg.learners.linear import linear
-from mtreg.models.auto import boosting, components, forest, kernels, target_kernels
+from mtreg.models.auto import components, kernels, target_kernels, trees
 from mtreg.models.auto.budget import Budget
 
 
@@ -16,7 +16,7 @@ class BlendMember(NamedTuple):
 
 
 MEMBERS = {
-    "extra-trees": BlendMember(forest.forest),
+    "extra-trees": BlendMember(trees.forest),
     "kernel": BlendMember(kernels.metric_kernel),
     "whitened-kernel": BlendMember(components.component_metric, least_effort=0.4),
     "whitened-gaussian": BlendMember(components.component_gaussian),
@@ -24,5 +24,5 @@ MEMBERS = {
     "target-kernels": BlendMember(
         target_kernels.target_kernels, least_effort=0.75, is_specialist=True
     ),
-    "boosting": BlendMember(boosting.boosting, is_specialist=True),
+    "boosting": BlendMember(trees.boosting, is_specialist=True),
 }

@@ -1,17 +1,35 @@
-"""Gradient-boosted trees, for targets that are sums of steps and thresholds."""
+"""The members made of trees."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Fit, Problem
 from mtreg.learners.boosting import boosted_trees
+from mtreg.learners.forests import extra_trees
 from mtreg.models.auto.budget import HELD_OUT_ROWS, Budget, few_folds, mean_over_folds
 
+_LEAST_TREES = 14  # so that every row is left out of two
+_MOST_FOREST_ROWS = 40_000
+_MOST_LEAVES = 15_000
+_MOST_INPUTS_PER_SPLIT = 100
 _FOLDS = 5
 _LEAST_ROWS = 150
 _PROMISING_GAIN = 0.04  # the mean fall in error if each target took the better of the two
+
+
+def forest(problem: Problem, budget: Budget) -> Fit:
+    if budget.hold_out is None:
+        return extra_trees(problem, n_trees=max(_LEAST_TREES, round(100 * budget.effort)))
+    learner = partial(
+        extra_trees,
+        n_trees=max(_LEAST_TREES, round(60 * budget.effort)),
+        max_features=min(problem.n_inputs, _MOST_INPUTS_PER_SPLIT),
+        leaf_size=1 + min(problem.n_rows, _MOST_FOREST_ROWS) // _MOST_LEAVES,
+    )
+    return budget.fit_on_at_most(_MOST_FOREST_ROWS, learner, problem)
 
 
 def boosting(problem: Problem, budget: Budget) -> Fit | None:
