@@ -14,28 +14,28 @@ from mtreg.core.results import Importance
 from mtreg.report import plots, summary
 
 
-def test_verdicts_are_in_the_targets_own_units():
+def test_skill_is_in_the_targets_own_units():
     truth = np.array([[-40.0, -4, -4, -4, 5], [40, 4, 4, 4, 5]])
     off_by = np.array([10, 3.9, 6, 12, 0])
     scores = evaluation_of(truth, truth + off_by, list("abcde")).scores
-    verdicts = summary.verdicts(scores)
-    assert [verdict.headline for verdict in verdicts] == [
+    skills = summary.skills(scores)
+    assert [skill.headline for skill in skills] == [
         "75% less error",
         "no clear gain",
         "50% more error",
         "3.0 times the error",
         "undefined",
     ]
-    assert verdicts[0].detail == "Off by 10.0; the mean is off by 40.0."
-    assert "1 of 5 targets" in summary.overall_verdict(scores)
+    assert skills[0].detail == "Off by 10.0; the mean is off by 40.0."
+    assert "1 of 5 targets" in summary.overall_skill(scores)
 
 
 def test_correlations_use_the_rows_that_measure_both_targets():
     evaluation = random_evaluation(80, list("abcd"))
     evaluation.truth[np.random.default_rng(1).random((80, 4)) < 0.3] = np.nan
-    found = summary.correlations(evaluation, np.arange(80))
-    np.testing.assert_allclose(found.of_values, pd.DataFrame(evaluation.truth).corr())
-    np.testing.assert_allclose(found.of_errors, pd.DataFrame(evaluation.residuals).corr())
+    of_values, of_errors = summary.correlations(evaluation, np.arange(80))
+    np.testing.assert_allclose(of_values, pd.DataFrame(evaluation.truth).corr())
+    np.testing.assert_allclose(of_errors, pd.DataFrame(evaluation.residuals).corr())
 
 
 def test_a_miss_is_judged_in_its_targets_units():

@@ -55,6 +55,12 @@ def find_columns(typed: Iterable[str], names: list[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def find_target(typed: str, targets: list[str], refusal: str) -> str:
+    if target := match_column(typed, targets):
+        return target
+    raise InputError(f"{refusal.format(typed)} {suggestion(typed, targets)}")
+
+
 def parse_bounds(texts: list[str], targets: list[str]) -> dict[str, tuple[Any, Any]]:
     bounds = {}
     for text in texts:
@@ -70,11 +76,7 @@ def parse_bounds(texts: list[str], targets: list[str]) -> dict[str, tuple[Any, A
             )
         if not (-math.inf if low is None else low) < (math.inf if high is None else high):
             raise InputError(f"In --bounds {text!r}, put the lower bound before the higher one.")
-        target = match_column(name, targets)
-        if target is None:
-            raise InputError(
-                f"--bounds is for targets, and {name!r} is none. {suggestion(name, targets)}"
-            )
+        target = find_target(name, targets, "--bounds is for targets, and {!r} is none.")
         if target in bounds:
             raise InputError(f"--bounds names {target!r} twice. Give both sides as LOW:HIGH.")
         bounds[target] = (low, high)

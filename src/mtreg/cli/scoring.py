@@ -1,6 +1,5 @@
 """Lining up measured values with their predictions."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import polars as pl
 
 from mtreg.base.errors import InputError, collecting_warnings, quoted, suggestion, warn
 from mtreg.cli.options import Reading
-from mtreg.cli.roles import find_columns
+from mtreg.cli.roles import find_columns, find_target
 from mtreg.cli.saved import SavedModel
 from mtreg.core.results import Scores
 from mtreg.core.validation import as_weights
@@ -19,32 +18,25 @@ from mtreg.numerics.arrays import Floats
 from mtreg.preprocessing.diagnostics import numbers_the_rows
 
 
-@dataclass(frozen=True)
-class Pair:
-    truth: LoadedTable
-    targets: dict[str, str]  # the name to show, and its column in the truth
-    predicted: Floats
-    train_mean: Floats | None = None
-
-    def scores(self, weight: str | None) -> Scores:
-        columns = list(self.targets.values())
-        measured = measured_values(self.truth, columns)
-        for row, column in np.argwhere(~np.isfinite(self.predicted) & ~np.isnan(measured))[:1]:
-            raise InputError(
-                f"Line {self.truth.lines[row]} of the truth measures {columns[column]!r}, but its "
-                "prediction is empty or infinite. Predict every measured cell."
-            )
-        weights = None
-        if weight is not None:
-            values = self.truth.weights(find_column(weight, self.truth.frame.columns))
-            weights = as_weights(values, len(measured))
-        return Scores.of(
-            measured,
-            self.predicted,
-            list(self.targets),
-            train_mean=self.train_mean,
-            sample_weight=weights,
+def _scores(
+    truth: LoadedTable,
+    targets: dict[str, str],  # the name to show, and its column in the truth
+    predicted: Floats,
+    weight: str | None,
+    means: Floats | None = None,  # those of training
+) -> tuple[Scores, int]:
+    """With the number of rows in the table."""
+    columns = list(targets.values())
+    measured = measured_values(truth, columns)
+    for row, column in np.argwhere(~np.isfinite(predicted) & ~np.isnan(measured))[:1]:
+        raise InputError(
+            f"Line {truth.lines[row]} of the truth measures {columns[column]!r}, but its "
+            "prediction is empty or infinite. Predict every measured cell."
         )
+    values = None if weight is None else truth.weights(find_column(weight, truth.frame.columns))
+    weights = as_weights(values, len(measured))
+    scores = Scores.of(measured, predicted, [*targets], train_mean=means, sample_weight=weights)
+    return scores, len(measured)
 
 
 def measured_values(table: LoadedTable, columns: list[str]) -> Floats:
@@ -55,10 +47,13 @@ def measured_values(table: LoadedTable, columns: list[str]) -> Floats:
     return values
 
 
-def pair_with_model(source: str, model_path: str, typed: list[str], reading: Reading) -> Pair:
+def score_model(
+    source: str, model_path: str, typed: list[str], reading: Reading, weight: str | None
+) -> tuple[Scores, int]:
     saved = SavedModel(model_path)
     truth = saved.load(source, reading)
-    wanted = [_target_of(saved, name) for name in typed] or saved.targets
+    refusal = "The model does not predict {!r}."
+    wanted = [find_target(name, saved.targets, refusal) for name in typed] or saved.targets
     found = saved.targets_in(truth)
     targets = {name: found[name] for name in wanted if name in found}
     if absent := [name for name in wanted if name not in found]:
@@ -68,12 +63,12 @@ def pair_with_model(source: str, model_path: str, typed: list[str], reading: Rea
     places = [saved.targets.index(name) for name in targets]
     means = saved.table_model and saved.table_model.target_means_
     predicted = saved.predict(saved.inputs_in(truth))[:, places]
-    return Pair(truth, targets, predicted, None if means is None else means[places])
+    return _scores(truth, targets, predicted, weight, None if means is None else means[places])
 
 
-def pair_with_table(
+def score_table(
     source: str, other: str, typed: list[str], reading: Reading, weight: str | None
-) -> Pair:
+) -> tuple[Scores, int]:
     if Path(other).suffix.lower() == ".mtr":
         raise InputError(f"{other!r} is a model, not a table. Put --model before it.")
     truth = load_table(source, reading.options())
@@ -101,15 +96,7 @@ def pair_with_table(
     for name in shared.keys() - set(targets):
         _check_row_order(truth.frame[name], predictions.frame[shared[name]])
     predicted = predictions.numbers(shared[name] for name in targets).to_numpy()
-    return Pair(truth, {name: name for name in targets}, predicted)
-
-
-def _target_of(saved: SavedModel, typed: str) -> str:
-    target = match_column(typed, saved.targets)
-    if target is None:
-        hint = suggestion(typed, saved.targets)
-        raise InputError(f"The model does not predict {typed!r}. {hint}")
-    return target
+    return _scores(truth, {name: name for name in targets}, predicted, weight)
 
 
 def _load_predictions(source: str, reading: Reading, truth: LoadedTable) -> LoadedTable:
@@ -132,9 +119,7 @@ def _shared_columns(truth: LoadedTable, predictions: LoadedTable) -> dict[str, s
     spare = sorted(columns - set(truth.frame.columns))
     shared = {}
     for name in truth.frame.columns:
-        # In a CSV file that we write, a quotation mark guards a name that looks like a formula.
-        twin = name if name in columns else match_column(name, spare) or f"'{name}"
-        if twin in columns:
+        if twin := name if name in columns else match_column(name, spare):
             shared[name] = twin
             spare = [column for column in spare if column != twin]
     return shared

@@ -65,8 +65,8 @@ def reporting(*, quiet: bool) -> Iterator[None]:
             shown.add(str(message))
             tell(f"Warning: {message}")
 
-    with warnings.catch_warnings(), nullcontext() if quiet else showing_progress():
-        warnings.simplefilter("always", DataWarning)
+    progress = nullcontext() if quiet else showing_progress()
+    with warnings.catch_warnings(action="always", category=DataWarning), progress:
         warnings.showwarning = show_warning  # type: ignore[assignment]
         yield
 

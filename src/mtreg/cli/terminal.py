@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mtreg.report.text import number, printable, ratio
+from mtreg.base.text import aligned, printable, ratio
 
 if TYPE_CHECKING:
     from mtreg.core.results import Scores
@@ -29,38 +29,19 @@ def show_json(value: dict[str, Any]) -> None:
 def show_table(
     headings: Sequence[str], rows: Iterable[Sequence[str]], *, left: Collection[int] = (0,)
 ) -> None:
-    """Aligned columns, never cut short. Those at the positions `left` are text, not figures."""
-    from rich.cells import cell_len
-
-    lines = [[printable(cell) for cell in row] for row in (headings, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = []
-        for position, (cell, width) in enumerate(zip(line, widths, strict=True)):
-            padding = " " * (width - cell_len(cell))
-            cells.append(cell + padding if position in left else padding + cell)
-        show("  ".join(cells).rstrip())
+    show(aligned([headings, *rows], left=left))
 
 
 def show_scores(scores: "Scores") -> None:
-    from mtreg.report.summary import verdicts
+    from mtreg.report.summary import skills
 
-    rows = [
-        [
-            verdict.target,
-            number(scores.mae[column]),
-            number(scores.rmse[column]),
-            ratio(scores.r2[column]),
-            ratio(scores.rrmse[column]),
-            verdict.headline,
-        ]
-        for column, verdict in enumerate(verdicts(scores))
-    ]
+    each = skills(scores)
+    rows = [[skill.target, *skill.figures.values(), skill.headline] for skill in each]
     if len(rows) > 1:  # MAE and RMSE are in each target's own units, so their mean says little
         overall = scores.overall
         rows.append(["overall", "", "", ratio(overall["r2"]), ratio(overall["rrmse"]), ""])
     against = f"against the {'training' if scores.baseline == 'training' else 'true'} mean"
-    show_table(["target", "MAE", "RMSE", "R²", "RRMSE", against], rows, left=(0, 5))
+    show_table(["target", *each[0].figures, against], rows, left=(0, len(rows[0]) - 1))
 
 
 def tell(message: str) -> None:

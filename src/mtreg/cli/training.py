@@ -58,7 +58,7 @@ def load_training(source: str, columns: Columns, folds: Folds, reading: Reading)
     """Read the table, give its columns their roles, and warn of what may mislead."""
     with collecting_warnings() as messages:
         table = load_table(source, reading.options(), as_text=text_columns(columns, folds))
-    warn(*messages)
+    warn(*messages)  # now, as they may explain an error below
     roles = _training_roles(source, columns, folds, table)
     Y = table.numbers(roles.targets)
     table.check([*roles.inputs, *filter(None, [roles.time])])

@@ -25,10 +25,7 @@ def listening(listener: Listener | None) -> Iterator[None]:
 
 def track(items: Iterable[_Item], label: str, total: int | None = None) -> Iterator[_Item]:
     """Yield the items, and report each one as done when the next is asked for."""
-    listener = _listener.get()
-    if listener is None:
-        yield from items
-        return
+    listener = _listener.get() or (lambda *_: None)
     done = 0
     listener(label, done, total)
     for done, item in enumerate(items, start=1):

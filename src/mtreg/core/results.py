@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from mtreg import metrics
 from mtreg.base.storable import require, storable
+from mtreg.base.text import aligned
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 
 METRICS = ("mae", "mse", "rmse", "r2", "evs", "rrmse")
@@ -208,20 +209,29 @@ class Evaluation:
         """Truth minus prediction; NaN where either is missing."""
         return self.truth - self.predictions
 
+    @property
+    def misses(self) -> Floats:
+        """Each error's size in units of its target's RMSE; 0 where that is undefined."""
+        has_unit = (self.scores.rmse > 0) & ~np.isnan(self.scores.rrmse)
+        return np.nan_to_num(np.abs(self.residuals) / np.where(has_unit, self.scores.rmse, np.nan))
+
     def worst(self, count: int) -> Ints:
-        """The entries with the largest error, in units of each target's RMSE, worst first."""
-        unit = np.where(np.isnan(self.scores.rrmse), np.nan, self.scores.rmse)
-        errors = np.nan_to_num(np.abs(self.residuals) / np.where(unit > 0, unit, np.nan)).max(1)
+        """The entries with the largest of the `misses`, worst first."""
+        errors = self.misses.max(axis=1)
         order = np.argsort(-errors, kind="stable")[:count]
         return order[errors[order] > 0]
 
+    def sampled(self) -> Ints:
+        """A bounded number of the entries that were scored, in random order."""
+        is_scored = (self.folds >= 0) & (True if self.weights is None else self.weights > 0)
+        size = min(_KEPT_ROWS, max(_KEPT_CELLS // len(self.targets), 500))
+        return np.random.default_rng(0).permutation(np.flatnonzero(is_scored))[:size]
+
     def compact(self) -> Self:
         """The same scores, with a bounded random sample of the entries plus the worst ones."""
-        size = min(_KEPT_ROWS, max(_KEPT_CELLS // len(self.targets), 500))
-        if len(self.rows) <= size + _KEPT_WORST_ROWS:
+        if self.truth.size <= _KEPT_CELLS and len(self.rows) <= _KEPT_ROWS + _KEPT_WORST_ROWS:
             return self
-        sample = np.random.default_rng(0).permutation(np.flatnonzero(self.folds >= 0))[:size]
-        kept = np.union1d(sample, self.worst(_KEPT_WORST_ROWS))
+        kept = np.union1d(self.sampled(), self.worst(_KEPT_WORST_ROWS))
         per_row = ("rows", "folds", "truth", "predictions", "weights", "lines")
         arrays = {name: getattr(self, name) for name in per_row}
         return replace(self, **{name: a[kept] for name, a in arrays.items() if a is not None})
@@ -242,14 +252,8 @@ def json_number(value: float) -> float | None:
 def text_table(
     names: Sequence[str], headings: Sequence[str], figures: Floats, *, spec: str = ".4g"
 ) -> str:
-    def printable(text: str) -> str:
-        return text if text.isprintable() else repr(text)
-
-    lines = [["", *map(printable, headings)]]
-    for name, row in zip(names, figures, strict=True):
-        lines.append([printable(name), *("-" if np.isnan(x) else format(x, spec) for x in row)])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-        for name, *cells in lines
-    )
+    rows = [
+        [name, *("-" if np.isnan(x) else format(x, spec) for x in row)]
+        for name, row in zip(names, figures, strict=True)
+    ]
+    return aligned([["", *headings], *rows])

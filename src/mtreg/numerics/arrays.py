@@ -41,3 +41,20 @@ def fingerprints(table: Floats) -> Floats:
     directions = np.random.default_rng(0).standard_normal(table.shape[1:])
     # Unlike a matrix product, this rounds each row the same way wherever it stands.
     return np.einsum("ij,j->i", table, directions.astype(table.dtype))
+
+
+def correlation(A: Floats, B: Floats) -> Floats:
+    """Pearson's r of each column of A with each of B, on the rows where both are finite.
+
+    NaN for a pair that shares fewer than five rows, or does not vary in them.
+    """
+    in_a, in_b = (np.isfinite(M).astype(float) for M in (A, B))
+    with np.errstate(all="ignore"):
+        a, b = (np.where(np.isfinite(M), M, np.nan) for M in (A, B))
+        a, b = (np.nan_to_num(M - measured_mean(M, np.ones(len(M)))) for M in (a, b))
+        counts, sums_a, sums_b = in_a.T @ in_b, a.T @ in_b, in_a.T @ b
+        squares_a, squares_b = (a**2).T @ in_b, in_a.T @ b**2
+        spread_a, spread_b = squares_a - sums_a**2 / counts, squares_b - sums_b**2 / counts
+        r = (a.T @ b - sums_a * sums_b / counts) / np.sqrt(spread_a) / np.sqrt(spread_b)
+    varies = (spread_a > 1e-9 * squares_a) & (spread_b > 1e-9 * squares_b)
+    return np.where(varies & (counts >= 5), np.clip(r, -1, 1), np.nan)

@@ -4,14 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError, quoted
+from mtreg.core.results import json_number
 from mtreg.io.values import as_numbers, plain_spelling
-from mtreg.numerics.arrays import Bools, Floats, measured_mean, row_blocks
+from mtreg.numerics.arrays import Bools, Floats, correlation, row_blocks
 from mtreg.preprocessing.schema import (
     FEWEST_ROWS_TO_JUDGE,
     columns_phrase,
@@ -63,16 +65,18 @@ def data_warnings(
     columns = [*X, *Y]
     if not columns or X.height < 2:
         return []
-    measures = [column for column in X if _is_measure(column) and column.name not in categories]
-    targets = [column for column in Y if _is_measure(column)]
+    measures = [c for c in X if c.dtype.is_numeric() and c.name not in categories]
+    targets = [column for column in Y if column.dtype.is_numeric()]
+    strings = [column for column in X if column.dtype == pl.String]
+    texts = [c.name for c in X if _kind(c, c.name in categories) == "text"]
     return [
         *_missing_codes([*measures, *targets]),
         *_copies_of_targets(measures, targets),
-        *_free_text(X, categories),
-        *_respelled_labels(X),
+        *([left_out_message(texts)] if texts else []),
+        *_respelled_labels(strings),
         *_row_numbers(measures),
         *_serial_dates(measures),
-        *_totals([*measures, *targets], X),
+        *_totals([*measures, *targets], strings),
         *_repeated_rows(columns),
         *_columns_without_information(columns),
     ]
@@ -80,10 +84,6 @@ def data_warnings(
 
 def _with_null_gaps(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([c.fill_nan(None) if c.dtype.is_float() else c for c in frame])
-
-
-def _is_measure(column: pl.Series) -> bool:
-    return column.dtype.is_numeric()
 
 
 def _as_floats(column: pl.Series) -> Floats:
@@ -100,28 +100,19 @@ def _kind(column: pl.Series, is_category: bool) -> str | None:
 
 def _summary(column: pl.Series, is_category: bool) -> ColumnSummary:
     counts = column.null_count(), column.drop_nulls().n_unique()
-    if is_category or not _is_measure(column):
+    is_numeric = column.dtype.is_numeric()
+    if is_category or not is_numeric:
         kind = "date" if column.dtype == pl.Time else _kind(column, is_category) or "text"
         if kind != "number":
             return ColumnSummary(column.name, _PUBLIC_KINDS.get(kind, kind), *counts)
-    values = _as_floats(column) if _is_measure(column) else as_numbers(column.to_numpy(), "")
+    values = _as_floats(column) if is_numeric else as_numbers(column.to_numpy(), "")
     values = values[np.isfinite(values)]
-    if not len(values):
-        return ColumnSummary(column.name, "number", *counts)
-    figures = pl.Series(values).mean(), values.min(), values.max()
-    mean, low, high = (float(x) if np.isfinite(x) else None for x in np.array(figures))
-    return ColumnSummary(column.name, "number", *counts, mean, low, high)
+    figures: Any = (pl.Series(values).mean(), values.min(), values.max()) if len(values) else ()
+    return ColumnSummary(column.name, "number", *counts, *map(json_number, figures))
 
 
-def _free_text(X: pl.DataFrame, categories: Collection[str]) -> Iterator[str]:
-    if names := [c.name for c in X if _kind(c, c.name in categories) == "text"]:
-        yield left_out_message(names)
-
-
-def _respelled_labels(X: pl.DataFrame) -> Iterator[str]:
-    for column in X:
-        if column.dtype != pl.String:
-            continue
+def _respelled_labels(strings: list[pl.Series]) -> Iterator[str]:
+    for column in strings:
         labels = column.drop_nulls().unique()
         if len(labels) > _MOST_LABELS_COMPARED:
             continue
@@ -162,20 +153,19 @@ def _serial_dates(measures: list[pl.Series]) -> Iterator[str]:
         )
 
 
-def _totals(measures: list[pl.Series], X: pl.DataFrame) -> Iterator[str]:
+def _totals(measures: list[pl.Series], strings: list[pl.Series]) -> Iterator[str]:
     """Those that the reader cannot know by a label in the last rows."""
     ends = [(_as_floats(column[:-1]), column[-1]) for column in measures if column[-1]]
     n_sums = sum(np.isclose(np.nansum(above), last, rtol=1e-3, atol=0) for above, last in ends)
-    if X.height >= FEWEST_ROWS_TO_JUDGE and n_sums >= max(2, len(ends) / 2):
+    if n_sums >= max(2, len(ends) / 2) and len(measures[0]) >= FEWEST_ROWS_TO_JUDGE:
         yield "The last row is the sum of the others. If it is a total, remove it."
-    for column in X:
-        if column.dtype == pl.String:
-            labels = column.filter(column.str.contains(_SUBTOTAL)).to_list()
-            if 0 < len(labels) == len(set(labels)) < X.height / 2:
-                yield (
-                    f"Column {column.name!r} has {quoted(labels, most=3)}. If such a row is a "
-                    "subtotal, remove it."
-                )
+    for column in strings:
+        labels = column.filter(column.str.contains(_SUBTOTAL)).to_list()
+        if 0 < len(labels) == len(set(labels)) < len(column) / 2:
+            yield (
+                f"Column {column.name!r} has {quoted(labels, most=3)}. If such a row is a "
+                "subtotal, remove it."
+            )
 
 
 def _repeated_rows(columns: list[pl.Series]) -> Iterator[str]:
@@ -233,18 +223,10 @@ def _is_missing_code(extreme: float, values: Floats) -> bool:
 
 
 def _copies_of_targets(inputs: list[pl.Series], targets: list[pl.Series]) -> Iterator[str]:
-    if not inputs or not targets:
-        return
-    step = 1 + len(inputs[0]) // _COPY_SAMPLE_ROWS
-    sampled_targets = _matrix(targets, step)
-    copies: list[str] = []
-    for block in row_blocks(len(inputs), _COPY_BLOCK_COLUMNS):
-        suspects = np.argwhere(_are_collinear(_matrix(inputs[block], step), sampled_targets))
-        for column, target in ((inputs[block][i], targets[j]) for i, j in suspects):
-            if len(copies) > _MOST_COPIES_SHOWN:
-                break
-            if _are_collinear(_matrix([column], 1), _matrix([target], 1)).all():
-                copies.append(f"input {column.name!r} is a copy of target {target.name!r}")
+    copies = [
+        f"input {column.name!r} is a copy of target {target.name!r}"
+        for column, target in islice(_collinear_pairs(inputs, targets), _MOST_COPIES_SHOWN + 1)
+    ]
     if len(copies) > _MOST_COPIES_SHOWN:
         copies[-1] = "there are more"
     if copies:
@@ -254,19 +236,17 @@ def _copies_of_targets(inputs: list[pl.Series], targets: list[pl.Series]) -> Ite
         )
 
 
-def _matrix(columns: list[pl.Series], step: int) -> Floats:
-    values = np.column_stack([_as_floats(column.gather_every(step)) for column in columns])
-    return np.where(np.isfinite(values), values, np.nan)
+def _collinear_pairs(
+    inputs: list[pl.Series], targets: list[pl.Series]
+) -> Iterator[tuple[pl.Series, pl.Series]]:
+    """Found in a sample of the rows, and confirmed on all."""
+    for block in row_blocks(len(inputs) if targets else 0, _COPY_BLOCK_COLUMNS):
+        step = 1 + len(inputs[0]) // _COPY_SAMPLE_ROWS
+        for i, j in np.argwhere(_are_collinear(inputs[block], targets, step)):
+            if _are_collinear([inputs[block][i]], [targets[j]], 1).all():
+                yield inputs[block][i], targets[j]
 
 
-def _are_collinear(A: Floats, B: Floats) -> Bools:
-    """For each column of A and each of B, whether they lie on a line where both have values."""
-    in_a, in_b = (~np.isnan(A)).astype(float), (~np.isnan(B)).astype(float)
-    with np.errstate(all="ignore"):  # a pair without variance or without shared rows gives NaN
-        a, b = (np.nan_to_num(M - measured_mean(M, np.ones(len(M)))) for M in (A, B))
-        counts, sums_a, sums_b = in_a.T @ in_b, a.T @ in_b, in_a.T @ b
-        squares_a, squares_b = (a**2).T @ in_b, in_a.T @ b**2
-        spread_a, spread_b = squares_a - sums_a**2 / counts, squares_b - sums_b**2 / counts
-        correlation = (a.T @ b - sums_a * sums_b / counts) / np.sqrt(spread_a * spread_b)
-        varies = (spread_a > 1e-9 * squares_a) & (spread_b > 1e-9 * squares_b)
-    return varies & (counts >= 5) & (np.abs(correlation) >= _COPY_CORRELATION)
+def _are_collinear(inputs: list[pl.Series], targets: list[pl.Series], step: int) -> Bools:
+    A, B = (np.column_stack([_as_floats(c[::step]) for c in side]) for side in (inputs, targets))
+    return np.abs(correlation(A, B)) >= _COPY_CORRELATION

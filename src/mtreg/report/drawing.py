@@ -11,9 +11,9 @@ from matplotlib import font_manager, style
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from mtreg.base.errors import DataWarning, InputError, quoted
+from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.text import printable
 from mtreg.core.atomic import check_writable, replacing
-from mtreg.report.text import printable
 
 INK = "#1c2430"
 MUTED = "#5b6675"
@@ -98,9 +98,7 @@ def _warn_of_missing_glyphs(text: str) -> None:
         if missing:
             missing -= font_manager.get_font(font_manager.findfont(name)).get_charmap().keys()
     if missing:
-        warnings.warn(
+        warn(
             f"No installed font has {quoted(map(chr, sorted(missing)))}, so the picture shows "
-            "boxes. Save it as .svg, which leaves the fonts to the viewer.",
-            DataWarning,
-            stacklevel=2,
+            "boxes. Save it as .svg, which leaves the fonts to the viewer."
         )

@@ -6,9 +6,9 @@ import os
 from matplotlib.axes import Axes
 
 from mtreg.base.errors import InputError
+from mtreg.base.text import printable
 from mtreg.benchmarking.ranking import Ranking
 from mtreg.report.drawing import ACCENT, INK, MUTED, drawing
-from mtreg.report.text import printable
 
 # Heights are in rows, counted downward from the axis.
 _ROW_INCHES = 0.26

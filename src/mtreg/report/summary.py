@@ -1,47 +1,26 @@
 """What a report says, as plain values: no layout, and no refitting."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from mtreg.base.text import counted, number, ratio
 from mtreg.core.results import Evaluation, Importance, Scores
-from mtreg.numerics.arrays import Floats, Ints
-from mtreg.report.text import counted, number
+from mtreg.numerics.arrays import Floats, Ints, correlation
 
 # Within this distance of 1, an RRMSE is called a tie with the mean.
 _TIE = 0.05
-_MOST_ROWS_SAMPLED = 20_000
-_MOST_CELLS_SAMPLED = 2_000_000
-_LEAST_ROWS_TO_CORRELATE = 5
 
 
-class Verdict(NamedTuple):
+class Skill(NamedTuple):
     """How one target's held-out error compares with that of guessing its mean."""
 
     target: str
+    figures: dict[str, str]  # under their headings, as the terminal and the report show them
     outcome: str  # "better", "level", "worse" or "undefined"
     headline: str
     detail: str
-    rrmse: float
-
-
-class Pair(NamedTuple):
-    first: str
-    second: str
-    of_values: float
-    of_errors: float
-
-
-class Correlations(NamedTuple):
-    of_values: Floats  # (targets, targets); NaN where it cannot be told
-    of_errors: Floats
-
-
-class Drivers(NamedTuple):
-    """The inputs whose shuffling hurts most, with the rise in RRMSE."""
-
-    leading: list[tuple[str, float]]
-    n_others: int
 
 
 class Miss(NamedTuple):
@@ -60,14 +39,14 @@ class Miss(NamedTuple):
         return max(int(np.log10(size / abs(self.actual - self.predicted))) + 2, 4)
 
 
-def verdicts(scores: Scores) -> list[Verdict]:
-    return [_verdict(scores, column) for column in range(len(scores.targets))]
+def skills(scores: Scores) -> list[Skill]:
+    return [_skill(scores, column) for column in range(len(scores.targets))]
 
 
-def overall_verdict(scores: Scores) -> str:
+def overall_skill(scores: Scores) -> str:
     """One sentence on all the targets together."""
     n_targets = len(scores.targets)
-    n_better = sum(verdict.outcome == "better" for verdict in verdicts(scores))
+    n_better = sum(skill.outcome == "better" for skill in skills(scores))
     everything = {1: "the target", 2: "both targets"}.get(n_targets, f"all {n_targets:,} targets")
     if n_better == 0:
         return "The model is not clearly better than guessing the mean."
@@ -84,81 +63,54 @@ def error_change(rrmse: float) -> str:
     return f"{abs(1 - rrmse):.0%} {'less' if rrmse <= 1 else 'more'} error"
 
 
-def sampled_entries(evaluation: Evaluation) -> Ints:
-    """A bounded number of the scored entries, in random order."""
-    is_scored = evaluation.folds >= 0
-    if evaluation.weights is not None:
-        is_scored &= evaluation.weights > 0
-    size = min(_MOST_ROWS_SAMPLED, _MOST_CELLS_SAMPLED // len(evaluation.targets))
-    return np.random.default_rng(0).permutation(np.flatnonzero(is_scored))[:size]
-
-
-def correlations(evaluation: Evaluation, entries: Ints) -> Correlations:
+def correlations(evaluation: Evaluation, entries: Ints) -> tuple[Floats, Floats]:
+    """Between the targets, and between their errors. NaN where it cannot be told."""
     truth = np.where(np.isnan(evaluation.scores.rrmse), np.nan, evaluation.truth[entries])
-    return Correlations(_correlation(truth), _correlation(truth - evaluation.predictions[entries]))
+    errors = truth - evaluation.predictions[entries]
+    return correlation(truth, truth), correlation(errors, errors)
 
 
-def closest_pairs(found: Correlations, targets: list[str], count: int) -> list[Pair]:
-    """The pairs of targets whose errors are most strongly tied."""
-    first, second = np.triu_indices(len(targets), k=1)
-    order = np.argsort(-np.abs(found.of_errors[first, second]), kind="stable")[:count]
-    return [
-        Pair(targets[i], targets[j], found.of_values[i, j], found.of_errors[i, j])
-        for i, j in zip(first[order], second[order], strict=True)
-    ]
+def closest_pairs(correlations: Floats, count: int) -> Ints:
+    """The row and column of the strongest correlations."""
+    pairs = np.triu_indices(len(correlations), k=1)
+    return np.transpose(pairs)[np.argsort(-np.abs(correlations[pairs]), kind="stable")[:count]]
 
 
-def drivers(importance: Importance, count: int, column: int | None = None) -> Drivers:
-    """The leading inputs of the target in `column`, or of all the targets on average."""
+def drivers(importance: Importance, count: int, column: int | None = None) -> dict[str, float]:
+    """The leading inputs, each with its rise in RRMSE: for one target, or on average."""
     rows = importance.values if column is None else importance.values[[column]]
     rows = np.nan_to_num(rows[~np.isnan(rows).all(axis=1)])
     rises = rows.sum(axis=0) / max(len(rows), 1)
     order = np.argsort(-rises, kind="stable")[:count]
-    leading = [(importance.columns[i], float(rises[i])) for i in order if rises[i] >= 0.0005]
-    return Drivers(leading, len(importance.columns) - len(leading))
+    return {importance.columns[i]: float(rises[i]) for i in order if rises[i] >= 0.0005}
 
 
 def worst_misses(evaluation: Evaluation, count: int) -> list[Miss]:
-    scores = evaluation.scores
-    unit = np.where(np.isnan(scores.rrmse) | (scores.rmse == 0), np.nan, scores.rmse)
     places = evaluation.rows if evaluation.lines is None else evaluation.lines
-    misses = []
-    for entry in evaluation.worst(count):
-        actual, predicted = evaluation.truth[entry], evaluation.predictions[entry]
-        sizes = np.abs(actual - predicted) / unit
-        j = int(np.nanargmax(sizes))
-        misses.append(
-            Miss(int(places[entry]), scores.targets[j], actual[j], predicted[j], sizes[j])
-        )
-    return misses
+    truth, predictions, sizes = evaluation.truth, evaluation.predictions, evaluation.misses
+    entries = evaluation.worst(count)
+    return [
+        Miss(int(places[i]), evaluation.targets[j], truth[i, j], predictions[i, j], sizes[i, j])
+        for i, j in zip(entries, sizes[entries].argmax(axis=1), strict=True)
+    ]
 
 
-def _verdict(scores: Scores, column: int) -> Verdict:
-    target, rrmse = scores.targets[column], float(scores.rrmse[column])
+def _skill(scores: Scores, column: int) -> Skill:
+    rmse, rrmse, count = scores.rmse[column], scores.rrmse[column], scores.counts[column]
+    figures = {
+        "MAE": number(scores.mae[column]),
+        "RMSE": number(rmse),
+        "R²": ratio(scores.r2[column]),
+        "RRMSE": ratio(rrmse),
+    }
+    skill = partial(Skill, scores.targets[column], figures)
     if np.isnan(rrmse):
-        cause = "It never varies." if scores.counts[column] else "No held-out row measures it."
-        return Verdict(target, "undefined", "undefined", cause, rrmse)
-    detail = (
-        f"Off by {number(scores.rmse[column], 3)}; "
-        f"the mean is off by {number(scores.baseline_rmse[column], 3)}."
-    )
-    if scores.counts[column] < scores.n_rows:
-        detail += f" Measured in {counted(scores.counts[column], 'row')}."
+        cause = "It never varies." if count else "No held-out row measures it."
+        return skill("undefined", "undefined", cause)
+    off_by = number(rmse, 3), number(scores.baseline_rmse[column], 3)
+    detail = "Off by {}; the mean is off by {}.".format(*off_by)
+    if count < scores.n_rows:
+        detail += f" Measured in {counted(count, 'row')}."
     if abs(rrmse - 1) < _TIE:
-        return Verdict(target, "level", "no clear gain", detail, rrmse)
-    return Verdict(target, "better" if rrmse < 1 else "worse", error_change(rrmse), detail, rrmse)
-
-
-def _correlation(values: Floats) -> Floats:
-    """Pearson's r of each two columns, on the rows that measure both."""
-    measured = (~np.isnan(values)).astype(float)
-    means = np.nansum(values, axis=0) / np.maximum(measured.sum(axis=0), 1)
-    centred = np.nan_to_num(values - means)
-    with np.errstate(all="ignore"):
-        centred = np.nan_to_num(centred / np.abs(centred).max(axis=0, initial=0))
-        shared = measured.T @ measured
-        sums = centred.T @ measured  # [i, j]: column i, summed over the rows that measure j
-        variances = (centred**2).T @ measured - sums**2 / shared
-        r = (centred.T @ centred - sums * sums.T / shared) / np.sqrt(variances * variances.T)
-    is_known = (shared >= _LEAST_ROWS_TO_CORRELATE) & (np.minimum(variances, variances.T) > 1e-12)
-    return np.where(is_known, np.clip(r, -1, 1), np.nan)
+        return skill("level", "no clear gain", detail)
+    return skill("better" if rrmse < 1 else "worse", error_change(rrmse), detail)

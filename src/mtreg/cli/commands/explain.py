@@ -1,10 +1,10 @@
 from typing import TYPE_CHECKING, Annotated
 
 from mtreg.base.errors import InputError, quoted
+from mtreg.base.text import ratio
 from mtreg.cli import options
 from mtreg.cli.options import argument
 from mtreg.cli.terminal import show, show_json, show_paragraph, show_table
-from mtreg.report.text import ratio
 
 if TYPE_CHECKING:
     from mtreg.cli.saved import SavedModel
@@ -84,7 +84,7 @@ def _show_importance(importance: "Importance") -> None:
     if len(importance.targets) > _MOST_TARGETS_ACROSS:
         rows = []
         for column, target in enumerate(importance.targets):
-            leading = drivers(importance, _INPUTS_PER_TARGET, column).leading
+            leading = drivers(importance, _INPUTS_PER_TARGET, column).items()
             rows.append([target, ", ".join(f"{n} {ratio(x)}" for n, x in leading) or "none"])
         show_table(["target", "leading inputs (--json lists all)"], rows, left=(0, 1))
         return

@@ -2,10 +2,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from mtreg.base.errors import InputError
+from mtreg.base.text import counted, printable
 from mtreg.cli import options
 from mtreg.cli.options import option
 from mtreg.cli.terminal import show, show_json, show_paragraph, show_scores
-from mtreg.report.text import counted, printable
 
 if TYPE_CHECKING:
     from mtreg.core.results import Evaluation

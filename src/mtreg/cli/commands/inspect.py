@@ -1,9 +1,9 @@
 from typing import TYPE_CHECKING
 
 from mtreg.base.errors import warn
+from mtreg.base.text import counted, number, printable
 from mtreg.cli import options
 from mtreg.cli.terminal import show, show_json, show_table
-from mtreg.report.text import counted, number, printable
 
 if TYPE_CHECKING:
     from mtreg.preprocessing.diagnostics import ColumnSummary

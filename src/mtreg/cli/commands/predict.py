@@ -7,10 +7,10 @@ from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 from mtreg.base.errors import InputError
+from mtreg.base.text import counted
 from mtreg.cli import options
 from mtreg.cli.options import option
 from mtreg.cli.terminal import show_json, tell
-from mtreg.report.text import counted
 
 if TYPE_CHECKING:
     import polars as pl

@@ -1,10 +1,10 @@
 from typing import Annotated
 
 from mtreg.base.errors import InputError
+from mtreg.base.text import counted
 from mtreg.cli import options
 from mtreg.cli.options import argument, option
 from mtreg.cli.terminal import show, show_json, show_scores
-from mtreg.report.text import counted
 
 
 def score(
@@ -34,17 +34,16 @@ def score(
       mtreg score measured.csv predictions.csv
       mtreg score measured.csv --model plant.mtr
     """
-    from mtreg.cli.scoring import pair_with_model, pair_with_table
+    from mtreg.cli.scoring import score_model, score_table
 
     if model_path is not None and predictions is None:
-        pair = pair_with_model(truth, model_path, targets or [], reading)
+        scores, n_rows = score_model(truth, model_path, targets or [], reading, weight)
     elif predictions is not None and model_path is None:
-        pair = pair_with_table(truth, predictions, targets or [], reading, weight)
+        scores, n_rows = score_table(truth, predictions, targets or [], reading, weight)
     else:
         raise InputError("Give either a table of predictions or --model MODEL, after the truth.")
-    scores = pair.scores(weight)
     if output.as_json:
-        show_json(scores.to_dict() | {"rows": len(pair.predicted), "rows_scored": scores.n_rows})
+        show_json(scores.to_dict() | {"rows": n_rows, "rows_scored": scores.n_rows})
     else:
         show(f"Errors on {counted(scores.n_rows, 'row')}:")
         show_scores(scores)

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Collection, Iterable, Sequence
+from itertools import starmap
 
 # Controls, the marks that reverse the direction of writing, and halves of undecodable characters.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -34,3 +36,16 @@ def ratio(value: float | None) -> str:
 def counted(count: int, noun: str) -> str:
     """As in "1 row" and "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def aligned(rows: Iterable[Sequence[str]], *, left: Collection[int] = (0,)) -> str:
+    """A table, never cut short. The columns at the positions `left` are text, not figures."""
+    from rich.cells import cell_len
+
+    def padded(place: int, cell: str) -> str:
+        padding = " " * (widths[place] - cell_len(cell))
+        return cell + padding if place in left else padding + cell
+
+    lines = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(starmap(padded, enumerate(line))).rstrip() for line in lines)
