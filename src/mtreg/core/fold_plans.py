@@ -61,9 +61,11 @@ def plan_folds(
     Only a splitter looks at X and Y.
     """
     if cv is not None and not isinstance(cv, Integral):
-        return _prescribed(cv, n_rows, X, Y, groups)
+        return _prescribed(cv, splitter_folds(cv, n_rows, X, Y, groups))
     check_int("The number of folds", cv, low=2, optional=True)
-    labels, unit = _units(n_rows, groups, time)
+    labels, unit = (groups, "groups") if groups is not None else (time, "distinct times")
+    if labels is None:
+        labels, unit = np.arange(n_rows), "rows"
     n_units = int(labels.max()) + 1
     needed = 2 if cv is None else int(cv) + (time is not None)
     if n_units < needed:
@@ -111,15 +113,6 @@ def in_order_of_start(groups: Ints, time: Ints) -> Ints:
     return np.argsort(np.argsort(starts, kind="stable"))[groups]
 
 
-def _units(n_rows: int, groups: Ints | None, time: Ints | None) -> tuple[Ints, str]:
-    """The labels of the rows that stay together, and a word for them."""
-    if groups is not None:
-        return groups, "groups"
-    if time is not None:
-        return time, "distinct times"
-    return np.arange(n_rows), "rows"
-
-
 def _forward_folds(moments: Ints, n_blocks: int) -> list[Fold]:
     """Cut time into blocks of about equal rows, and test each after training on those before."""
     distinct, counts = np.unique(moments, return_counts=True)
@@ -148,15 +141,19 @@ def _without_future(folds: list[Fold], time: Ints) -> list[Fold]:
     return folds
 
 
-def _prescribed(cv: Any, n_rows: int, X: Any, Y: Any, groups: Ints | None) -> Plan:
+def splitter_folds(cv: Any, n_rows: int, X: Any, Y: Any, groups: Ints | None) -> list[Fold]:
+    """The folds of a splitter, or of pairs of rows."""
     rows = np.arange(n_rows)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
             pairs = list(check_cv(cv).split(X, Y, groups))
-        folds = [Fold(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
+        return [Fold(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
     except (ValueError, IndexError, TypeError) as error:
         raise InputError(f"cv cannot split these {n_rows:,} rows: {error}") from error
+
+
+def _prescribed(cv: Any, folds: list[Fold]) -> Plan:
     if not folds or not all(len(train) and len(test) for train, test in folds):
         raise InputError("cv gave no folds, or an empty one. Each needs training and test rows.")
     if any(np.isin(test, train).any() for train, test in folds):

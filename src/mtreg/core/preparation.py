@@ -1,15 +1,13 @@
 """From checked arrays to a `Problem`: which rows count, how much, and how they are held out."""
 
-import warnings
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
-from mtreg.base.errors import InputError
-from mtreg.core.folds import Fold, shuffled_folds
+from mtreg.core.fold_plans import splitter_folds
+from mtreg.core.folds import shuffled_folds
 from mtreg.core.params import check_int
 from mtreg.core.problem import Problem
 from mtreg.numerics.arrays import Floats, Ints, row_labels
@@ -24,7 +22,7 @@ def prepare(
 ) -> Problem:
     """Drop rows that teach nothing, merge repeated ones, and settle the hold-outs."""
     has_splitter = cv is not None and not isinstance(cv, Integral)
-    folds = _split(cv, X, Y, groups) if has_splitter else []
+    folds = splitter_folds(cv, len(X), X, Y, groups) if has_splitter else []
     problem = Problem(X, Y, weights, folds, seed)
 
     kept: Ints = np.flatnonzero((weights > 0) & problem.measured.any(axis=1))
@@ -41,17 +39,6 @@ def prepare(
     check_int("cv", cv, low=2, optional=True)
     labels = problem.twins if groups is None else groups[kept]
     return replace(problem, folds=shuffled_folds(labels, cv or _GROUP_FOLDS, problem.rng()))
-
-
-def _split(cv: Any, X: Floats, Y: Floats, groups: Ints | None) -> list[Fold]:
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The groups parameter is ignored")
-            pairs = list(check_cv(cv).split(X, Y, groups))
-        rows = np.arange(len(X))
-        return [Fold(rows[train], rows[test]) for train, test in pairs]
-    except (ValueError, IndexError) as error:
-        raise InputError(f"cv cannot split these {len(X):,} rows: {error}") from error
 
 
 def _merge_repeats(problem: Problem, groups: Ints | None, kept: Ints) -> tuple[Ints, Floats]:

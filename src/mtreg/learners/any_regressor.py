@@ -1,6 +1,5 @@
 """Fitting any scikit-learn regressor on several targets with gaps, weights and groups."""
 
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +13,6 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from mtreg.base.errors import InputError
-from mtreg.base.storable import require, storable
 from mtreg.core.estimator import GapAwareRegressor, MultiTargetRegressor
 from mtreg.io.frames import take_rows
 from mtreg.numerics.arrays import Bools, Floats, Ints
@@ -23,26 +21,13 @@ from mtreg.predictors.primitives import Foreign, Predictor, SideBySide
 _SEARCHES = (GridSearchCV, RandomizedSearchCV)
 
 
-@storable("per-target")
-@dataclass(frozen=True)
-class PerTarget:
-    """One fitted regressor for each target."""
-
-    regressors: list[Any]
-
-    def __post_init__(self) -> None:
-        require(len(self.regressors) > 0, "no regressors")
-
-    def predict(self, X: Any) -> Floats:
-        return np.column_stack([regressor.predict(X) for regressor in self.regressors])
-
-
 def check_regressor(model: Any) -> None:
-    is_estimator = all(hasattr(model, name) for name in ("fit", "predict", "get_params"))
-    if isinstance(model, type) or not is_estimator:
+    if isinstance(model, type):
+        raise InputError(f"A class is not a regressor. Pass an instance: {model.__name__}().")
+    if not all(hasattr(model, name) for name in ("fit", "predict", "get_params")):
         raise InputError(
-            f"{model!r} is not a regressor. Give one such as mtreg.make_model('auto'), "
-            "or any of scikit-learn's."
+            f"{model!r} is not a regressor. It must be a scikit-learn regressor, or one such as "
+            "mtreg.make_model('auto')."
         )
 
 
@@ -72,16 +57,15 @@ def fit_any_regressor(
     takes_all_targets = columns.shape[1] == 1 or (tags is not None and tags.multi_output)
     if takes_all_targets and (is_usable == is_usable[:, :1]).all():
         return fit_on(Y, is_usable[:, 0])
-    return PerTarget(list(map(fit_on, columns.T, is_usable.T)))
+    fitted = map(fit_on, columns.T, is_usable.T)
+    return SideBySide.in_order([Foreign(one) for one in fitted])
 
 
 def lower(regressor: Any) -> Predictor:
     """Any fitted regressor as a predictor, made of primitives if it is one of mtreg's own."""
-    if isinstance(regressor, PerTarget):
-        return SideBySide.in_order([lower(part) for part in regressor.regressors])
     if isinstance(regressor, MultiTargetRegressor):
         return regressor.lowered()
-    return Foreign(regressor)
+    return regressor if isinstance(regressor, SideBySide) else Foreign(regressor)
 
 
 def _innermost(regressor: Any) -> Any:

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from mtreg.base.errors import InputError, suggestion
 from mtreg.core.problem import Fit, Problem
-from mtreg.learners.any_regressor import fit_any_regressor, lower
+from mtreg.learners.any_regressor import check_regressor, fit_any_regressor, lower
 from mtreg.learners.base_models import BaseModels, LearnerModels
 from mtreg.learners.forests import bagged_trees, extra_trees, random_forest
 from mtreg.learners.linear import linear
@@ -29,18 +29,10 @@ _INNER_FOLDS = 10
 
 def check_estimator(estimator: Any) -> None:
     """A known name, or an instance that can be cloned, fitted and asked to predict."""
-    if isinstance(estimator, str):
-        if estimator not in LEARNERS:
-            raise InputError(
-                f"There is no learner {estimator!r}. {suggestion(estimator, LEARNERS)}"
-            )
-    elif isinstance(estimator, type):
-        raise InputError(f"estimator is a class. Pass an instance: {estimator.__name__}().")
-    elif not all(hasattr(estimator, method) for method in ("fit", "predict", "get_params")):
-        raise InputError(
-            f"estimator must be a scikit-learn regressor or a name such as {DEFAULT_LEARNER!r}, "
-            f"not {estimator!r}."
-        )
+    if not isinstance(estimator, str):
+        check_regressor(estimator)
+    elif estimator not in LEARNERS:
+        raise InputError(f"There is no learner {estimator!r}. {suggestion(estimator, LEARNERS)}")
 
 
 def base_models(estimator: Any, problem: Problem) -> BaseModels:

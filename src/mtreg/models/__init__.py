@@ -8,8 +8,7 @@ from mtreg.models.fca.regressor import FCARegressor
 from mtreg.models.fire import RuleEnsembleRegressor
 from mtreg.models.mmr import MultiLayerRegressor
 from mtreg.models.morf import ForestRegressor
-from mtreg.models.opct import OptionTreeRegressor
-from mtreg.models.pct import ClusteringTreeRegressor
+from mtreg.models.pct import ClusteringTreeRegressor, OptionTreeRegressor
 from mtreg.models.rlc import RandomCombinationsRegressor
 from mtreg.models.sst import StackedRegressor
 from mtreg.models.st import SingleTargetRegressor

@@ -1,4 +1,4 @@
-"""PCT: a predictive clustering tree (Blockeel, De Raedt, Ramon, 1998)."""
+"""PCT (Blockeel, De Raedt, Ramon, 1998) and OPCT (Stepišnik, Osojnik, Džeroski, Kocev, 2020)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -96,6 +96,50 @@ class ClusteringTreeRegressor(MultiTargetRegressor):
             return [_stopped(tree, level) for level in _SIGNIFICANCES]
 
         return _SIGNIFICANCES[best_stage(problem, trees, len(_SIGNIFICANCES), _TUNING_FOLDS)]
+
+
+@storable("opct")
+class OptionTreeRegressor(ClusteringTreeRegressor):
+    """OPCT: a clustering tree that keeps nearly equal splits, and averages their subtrees.
+
+    In the top 3 levels, a node keeps the splits on different inputs whose gain is at least
+    1 − 0.1·0.9^depth of the best. That can take `max_options`³ times as long as one tree.
+
+    Parameters
+    ----------
+    max_options : int
+        The most splits that a node keeps. With 1 this is `ClusteringTreeRegressor`.
+    significance, leaf_size, max_depth, cv
+        As for `ClusteringTreeRegressor`. The significance is chosen on trees without options.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_options: int = 5,
+        significance: float | None = None,
+        leaf_size: int = 2,
+        max_depth: int | None = None,
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            significance=significance,
+            leaf_size=leaf_size,
+            max_depth=max_depth,
+            cv=cv,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.max_options = max_options
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_int("max_options", self.max_options)
+
+    def _max_options(self) -> int:
+        return self.max_options
 
 
 def _stopped(tree: ClusteringTree, significance: float) -> ClusteringTree:

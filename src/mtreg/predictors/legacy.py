@@ -8,7 +8,14 @@ from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.predictors import wiring  # noqa: F401  (it has three more of them)
 from mtreg.predictors.basis_network import BasisNetwork
-from mtreg.predictors.primitives import Composition, Foreign, KernelExpansion, Linear, Predictor
+from mtreg.predictors.primitives import (
+    Composition,
+    Foreign,
+    KernelExpansion,
+    Linear,
+    Predictor,
+    SideBySide,
+)
 from mtreg.predictors.scaling import Scaler
 
 
@@ -25,6 +32,11 @@ def _extended_expansion(**fields: Any) -> KernelExpansion:
 @storable("single-output")
 def _single_output(regressor: Predictor) -> Predictor:
     return regressor.lowered() if hasattr(regressor, "lowered") else Foreign(regressor)
+
+
+@storable("per-target")
+def _per_target(regressors: list[Predictor]) -> SideBySide:
+    return SideBySide.in_order([_single_output(regressor) for regressor in regressors])
 
 
 @storable("fca-network")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextvars import Context
 from copy import copy
 from functools import partial, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from mtreg.core.threads import using_threads
 from mtreg.core.validation import as_targets
 from mtreg.io.frames import is_dask
 from mtreg.io.large.parts import Rows, part_weights
-from mtreg.io.large.remainder import Remainder, split
+from mtreg.io.large.remainder import split
 from mtreg.numerics.arrays import Floats
 
 _FAN_IN = 4
@@ -26,22 +26,15 @@ _FAN_IN = 4
 _Result = TypeVar("_Result")
 
 
-class SampledFit(NamedTuple):
-    """The arguments of `fit` on a sample, and the rest of the table."""
+def sample_dask(X: Any, y: Any, sample_weight: Any, groups: Any, random_state: Any) -> tuple:
+    """The same four arguments of `fit` for a sample of a Dask table, and its `Remainder` or None.
 
-    X: Any
-    y: Any
-    sample_weight: Floats | None
-    groups: np.ndarray | None
-    remainder: Remainder | None
-
-
-def sample_dask(X: Any, y: Any, sample_weight: Any, groups: Any, random_state: Any) -> SampledFit:
-    """Split a Dask table. The other arguments may be lazy or in memory; rows pair by position."""
+    All but X may be lazy or in memory. Rows pair by position.
+    """
     if y is None:
         raise InputError("y is None. Give the targets, as a Dask array or frame or in memory.")
     sample, remainder, _ = split(_DaskParts(X, y, sample_weight, groups), random_state)
-    return SampledFit(sample.X, _named_like(y, sample.Y), sample.weights, sample.groups, remainder)
+    return sample.X, _named_like(y, sample.Y), sample.weights, sample.groups, remainder
 
 
 def predict_lazily(model: Any, X: Any, shape: tuple[int, ...]) -> Any:
