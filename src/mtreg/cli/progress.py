@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from time import monotonic
 
 from mtreg.base.text import printable
@@ -14,10 +14,8 @@ _SECONDS_BEFORE_FIRST_LINE = 2
 _SECONDS_BETWEEN_LINES = 10
 
 
-@contextmanager
-def showing_progress() -> Iterator[None]:
-    with _bars() if sys.stderr.isatty() else listening(_Lines()):
-        yield
+def showing_progress() -> AbstractContextManager[None]:
+    return _bars() if sys.stderr.isatty() else listening(_Lines())
 
 
 class _Lines:

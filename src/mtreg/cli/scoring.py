@@ -1,5 +1,6 @@
 """Lining up measured values with their predictions."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -94,23 +95,23 @@ def score_table(
             hint = suggestion(name, predictions.frame.columns)
             raise InputError(f"{other!r} has no column {name!r}. {hint}")
     for name in shared.keys() - set(targets):
-        _check_row_order(truth.frame[name], predictions.frame[shared[name]])
+        first, second = truth.frame[name], predictions.frame[shared[name]]
+        if not first.equals(second) and _is_shuffled_or_same(first, second):
+            raise InputError(
+                f"Column {name!r} shows that the two tables have their rows in different "
+                "orders. Rows pair by position, so sort both alike."
+            )
     predicted = predictions.numbers(shared[name] for name in targets).to_numpy()
     return _scores(truth, {name: name for name in targets}, predicted, weight)
 
 
 def _load_predictions(source: str, reading: Reading, truth: LoadedTable) -> LoadedTable:
     """The reading options describe the truth. They apply here only if this file needs them."""
-    if reading == Reading():
-        return load_table(source)
-    try:
-        with collecting_warnings() as messages:
-            plain = load_table(source)
-    except InputError:
-        return load_table(source, reading.options())
-    if messages or plain.ambiguous or not _shared_columns(truth, plain):
-        return load_table(source, reading.options())
-    return plain
+    with suppress(InputError), collecting_warnings() as messages:
+        plain = load_table(source)
+        if not messages and not plain.ambiguous and _shared_columns(truth, plain):
+            return plain
+    return load_table(source, reading.options())
 
 
 def _shared_columns(truth: LoadedTable, predictions: LoadedTable) -> dict[str, str]:
@@ -152,11 +153,3 @@ def _likely_targets(
 
 def _is_shuffled_or_same(first: pl.Series, second: pl.Series) -> bool:
     return first.dtype == second.dtype and first.sort().equals(second.sort())
-
-
-def _check_row_order(measured: pl.Series, predicted: pl.Series) -> None:
-    if not measured.equals(predicted) and _is_shuffled_or_same(measured, predicted):
-        raise InputError(
-            f"Column {measured.name!r} shows that the two tables have their rows in different "
-            "orders. Rows pair by position, so sort both alike."
-        )

@@ -33,7 +33,10 @@ _REMEDIES = {
 @contextmanager
 def ending_cleanly() -> Iterator[None]:
     """Turn what is no fault of ours into one message and an exit status."""
-    _write_any_character()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file or pipe gets UTF-8, and a terminal an escape for whatever it cannot show.
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     # An exception, unlike the signal itself, removes half-written files on its way out.
     before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
     try:
@@ -69,13 +72,6 @@ def reporting(*, quiet: bool) -> Iterator[None]:
     with warnings.catch_warnings(action="always", category=DataWarning), progress:
         warnings.showwarning = show_warning  # type: ignore[assignment]
         yield
-
-
-def _write_any_character() -> None:
-    """A file or pipe gets UTF-8, and a terminal an escape for whatever it cannot show."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
-        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _explained(error: OSError) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import Any
@@ -70,16 +70,26 @@ def data_warnings(
     strings = [column for column in X if column.dtype == pl.String]
     texts = [c.name for c in X if _kind(c, c.name in categories) == "text"]
     return [
-        *_missing_codes([*measures, *targets]),
+        *_column_faults([*measures, *targets], _missing_codes),
         *_copies_of_targets(measures, targets),
         *([left_out_message(texts)] if texts else []),
         *_respelled_labels(strings),
-        *_row_numbers(measures),
-        *_serial_dates(measures),
+        *_column_faults(measures, _disguised_as_number),
         *_totals([*measures, *targets], strings),
         *_repeated_rows(columns),
-        *_columns_without_information(columns),
+        *_column_faults(columns, _without_information),
     ]
+
+
+def _column_faults(
+    columns: list[pl.Series], faults_of: Callable[[pl.Series], Iterator[str]]
+) -> list[str]:
+    """Each message once, with the columns that have its fault in the place of its {}."""
+    names_by_fault = defaultdict(list)
+    for column in columns:
+        for fault in faults_of(column):
+            names_by_fault[fault].append(column.name)
+    return [fault.format(columns_phrase(names)) for fault, names in names_by_fault.items()]
 
 
 def _with_null_gaps(frame: pl.DataFrame) -> pl.DataFrame:
@@ -126,11 +136,16 @@ def _respelled_labels(strings: list[pl.Series]) -> Iterator[str]:
             )
 
 
-def _row_numbers(measures: list[pl.Series]) -> Iterator[str]:
-    if names := [column.name for column in measures if numbers_the_rows(column)]:
+def _disguised_as_number(column: pl.Series) -> Iterator[str]:
+    if numbers_the_rows(column):
         yield (
-            f"Every row has its own whole number in {columns_phrase(names)}, as in an "
-            "identifier. Drop such a column, unless it is a real input."
+            "Every row has its own whole number in {}, as in an identifier. "
+            "Drop such a column, unless it is a real input."
+        )
+    if _DATE_NAME.search(column.name) and column.count() and column.is_between(*_SERIAL_DAYS).all():
+        yield (
+            "The numbers in {} look like a spreadsheet's day numbers. "
+            "Format them as dates, so that weeks and seasons can be learned."
         )
 
 
@@ -142,15 +157,6 @@ def numbers_the_rows(column: pl.Series) -> bool:
     counts_up = values.min() in (0, 1) and np.ptp(values) == len(values) - 1
     is_suspect = counts_up or _IDENTIFIER_NAME.search(column.name)
     return bool(is_suspect) and column.n_unique() == len(column)
-
-
-def _serial_dates(measures: list[pl.Series]) -> Iterator[str]:
-    dated = [column for column in measures if _DATE_NAME.search(column.name)]
-    if names := [c.name for c in dated if c.count() and c.is_between(*_SERIAL_DAYS).all()]:
-        yield (
-            f"The numbers in {columns_phrase(names)} look like a spreadsheet's day numbers. "
-            "Format them as dates, so that weeks and seasons can be learned."
-        )
 
 
 def _totals(measures: list[pl.Series], strings: list[pl.Series]) -> Iterator[str]:
@@ -177,33 +183,24 @@ def _repeated_rows(columns: list[pl.Series]) -> Iterator[str]:
         )
 
 
-def _columns_without_information(columns: list[pl.Series]) -> Iterator[str]:
-    names_by_fault = defaultdict(list)
-    for column in columns:
-        filled = column.drop_nulls()
-        if filled.is_empty():
-            names_by_fault["empty"].append(column.name)
-        elif column.null_count() >= _ALMOST_EMPTY_SHARE * len(column):
-            names_by_fault["almost empty"].append(column.name)
-        elif filled.head(100).n_unique() == 1 and filled.n_unique() == 1:
-            names_by_fault["constant"].append(column.name)
-    for fault, names in names_by_fault.items():
-        yield f"Little can be learned from {fault} {columns_phrase(names)}. Check the data."
+def _without_information(column: pl.Series) -> Iterator[str]:
+    filled = column.drop_nulls()
+    if column.null_count() >= _ALMOST_EMPTY_SHARE * len(column):
+        fault = "almost empty" if len(filled) else "empty"
+        yield f"Little can be learned from {fault} {{}}. Check the data."
+    elif filled.head(100).n_unique() == 1 and filled.n_unique() == 1:
+        yield "Little can be learned from constant {}. Check the data."
 
 
-def _missing_codes(columns: list[pl.Series]) -> Iterator[str]:
-    names_by_code = defaultdict(list)
-    for column in columns:
-        values = _as_floats(column)
-        values = values[np.isfinite(values)]
-        for extreme in (values.min(), values.max()) if len(values) else ():
-            if _is_missing_code(float(extreme), values):
-                names_by_code[f"{extreme:.12g}"].append(column.name)
-    for code, names in names_by_code.items():
-        yield (
-            f"{code} stands far from the other values in {columns_phrase(names)}. If it is a code "
-            f"for a missing value, read the file with --na {code}."
-        )
+def _missing_codes(column: pl.Series) -> Iterator[str]:
+    values = _as_floats(column)
+    values = values[np.isfinite(values)]
+    for extreme in (values.min(), values.max()) if len(values) else ():
+        if _is_missing_code(float(extreme), values):
+            yield (
+                f"{extreme:.12g} stands far from the other values in {{}}. If it is a code for a "
+                f"missing value, read the file with --na {extreme:.12g}."
+            )
 
 
 def _is_missing_code(extreme: float, values: Floats) -> bool:

@@ -10,8 +10,8 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mtreg import __version__
-from mtreg.base import text
 from mtreg.base.errors import InputError
+from mtreg.base.text import counted, number, printable, ratio
 from mtreg.benchmarking.comparison import Comparison
 from mtreg.core.atomic import replacing
 from mtreg.core.results import Evaluation, Importance
@@ -131,12 +131,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(version=__version__, side=plots.SIDE)
-    environment.filters.update(
-        printable=text.printable,
-        number=text.number,
-        ratio=text.ratio,
-        counted=text.counted,
-        heat_colour=plots.heat_colour,
-        heat_image=plots.heat_image,
-    )
+    for each in (printable, number, ratio, counted, plots.heat_colour, plots.heat_image):
+        environment.filters[each.__name__] = each
     return environment

@@ -54,15 +54,6 @@ def overall_skill(scores: Scores) -> str:
     return f"The model beats guessing the mean on {where}."
 
 
-def error_change(rrmse: float) -> str:
-    """An RRMSE as the share of the mean's error that is saved or added."""
-    if rrmse >= 2:
-        return f"{number(rrmse, 2)} times the error"
-    if 0 < rrmse < 0.01:
-        return "over 99% less error"
-    return f"{abs(1 - rrmse):.0%} {'less' if rrmse <= 1 else 'more'} error"
-
-
 def correlations(evaluation: Evaluation, entries: Ints) -> tuple[Floats, Floats]:
     """Between the targets, and between their errors. NaN where it cannot be told."""
     truth = np.where(np.isnan(evaluation.scores.rrmse), np.nan, evaluation.truth[entries])
@@ -113,4 +104,8 @@ def _skill(scores: Scores, column: int) -> Skill:
         detail += f" Measured in {counted(count, 'row')}."
     if abs(rrmse - 1) < _TIE:
         return skill("level", "no clear gain", detail)
-    return skill("better" if rrmse < 1 else "worse", error_change(rrmse), detail)
+    if rrmse < 1:
+        saved = "over 99%" if 0 < rrmse < 0.01 else f"{1 - rrmse:.0%}"
+        return skill("better", f"{saved} less error", detail)
+    added = f"{rrmse - 1:.0%} more" if rrmse < 2 else f"{number(rrmse, 2)} times the"
+    return skill("worse", f"{added} error", detail)
