@@ -26,7 +26,7 @@ import numpy as np
 
 from mtreg import DataWarning, InputError
 from mtreg.persistence.archive import read_archive, write_archive
-from mtreg.persistence.model_file import ModelFile, read_model_file
+from mtreg.persistence.model_file import ModelFile
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from stored_models import FOLDER, outputs
@@ -89,15 +89,15 @@ def use(contents: ModelFile) -> Any:
     if (evaluation := contents.evaluation) is not None:
         repr(evaluation), evaluation.scores.to_dict(), evaluation.worst(3), evaluation.baseline
         repr(evaluation.importance)
-    if hasattr(contents.model, "describe"):
-        contents.model.describe()
     # A reference to another part can make it the model: a bare method, on encoded inputs.
-    return outputs(contents.model) if hasattr(contents.model, "predict_table") else None
+    if not hasattr(contents.model, "predict_table"):
+        return None
+    return contents.model.describe(), outputs(contents.model)
 
 
 @cache
 def intact_outputs(source: Path) -> Any:
-    return use(read_model_file(source))
+    return use(ModelFile.read(source))
 
 
 def run_case(seed: int, scratch: Path) -> str:
@@ -119,7 +119,7 @@ def run_case(seed: int, scratch: Path) -> str:
         write_archive(scratch, document, arrays)
 
     try:
-        contents = read_model_file(scratch)
+        contents = ModelFile.read(scratch).checked()
     except InputError:
         return "refused"
     if is_raw:

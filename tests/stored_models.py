@@ -7,7 +7,6 @@ again, since it stands for the files that users hold; `--replace` is for unrelea
 """
 
 import argparse
-import inspect
 import json
 from datetime import date, timedelta
 from pathlib import Path
@@ -74,9 +73,9 @@ def outputs(model):
     """Every number that the model gives for a few new rows."""
     X, Y = table(5, seed=1)
     results = {"predict": model.predict_table(X).to_numpy()}
-    if hasattr(model, "predict_interval") and getattr(model, "coverage_", True):
+    if model.fitted_.calibration is not None:
         results["interval"] = np.array(model.predict_interval(X, coverage=0.8))
-    if "known" in inspect.signature(model.predict).parameters:
+    if model.fitted_.correlation is not None:
         results["known"] = model.predict(X, known=Y.with_columns(gain=None).to_numpy())
     return {name: values.tolist() for name, values in results.items()}
 

@@ -56,7 +56,7 @@ def test_one_file_covers_sharpens_and_reloads(
     fitted, _ = fit_and_evaluate(
         make_model("br"), *table(n_rows), time=time, coverage=0.9, with_importance=False
     )
-    assert sum(m.model is not None for m in fitted.calibration_.members) == n_kept_models
+    assert sum(f.model is not None for f in fitted.fitted_.calibration.folds) == n_kept_models
     mtreg.save(fitted, tmp_path / "model.mtr")
     loaded = mtreg.load(tmp_path / "model.mtr")
     assert promise in loaded.guarantee()

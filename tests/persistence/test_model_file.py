@@ -17,8 +17,8 @@ from stored_models import FOLDER, outputs, recipes, table
 import mtreg
 from mtreg import InputError
 from mtreg.persistence import model_file
-from mtreg.persistence.archive import VERSION
-from mtreg.persistence.model_file import ModelFile, read_model_file, write_model_file
+from mtreg.persistence.archive import VERSION, read_archive, write_archive
+from mtreg.persistence.packing import Packer, Unpacker
 
 X, Y = table(40)
 MODEL = mtreg.make_model("br").fit(X, Y)
@@ -173,7 +173,10 @@ VALUES = st.recursive(
 @given(VALUES)
 def test_plain_values_come_back_as_they_were(tmp_path_factory, value):
     path = tmp_path_factory.getbasetemp() / "values.mtr"
-    write_model_file(ModelFile(MODEL, extras={"value": value}), path)
-    found = read_model_file(path).extras["value"]
+    packer = Packer()
+    write_archive(path, {"value": packer.pack(value)}, packer.arrays)
+    with path.open("rb") as file:
+        document, stored = read_archive(file)
+    found = Unpacker([], stored).unpack(document["value"])
     assert type(found) is type(value)
     assert_equal(found, value)

@@ -12,14 +12,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from mtreg import DataWarning, InputError, make_model
 from mtreg.io.reading import load_table
 from mtreg.preprocessing.surprises import tallying_surprises
-from mtreg.table_model.regressor import prepare_training
+from mtreg.table_model.training import TrainingData
 
 
 def encoded(X, y=None, *, categories=None, **options):
     """The encoding of X, and its training inputs."""
-    model = make_model("mean", categories=categories)
-    inputs = prepare_training(model, X, np.arange(len(X)) if y is None else y, **options).X
-    return model.encoding_, inputs
+    y = np.arange(len(X)) if y is None else y
+    data = TrainingData.of(X, y, categories=categories, **options)
+    return data.encoding, data.inputs
+
+
+def fitted(X):
+    return make_model("mean").fit(X, np.arange(len(X)))
 
 
 def column(values, dtype=None):
@@ -82,9 +86,9 @@ def test_a_category_is_found_whatever_type_a_later_table_gives_it(training, late
 
 @pytest.mark.parametrize("later", ["CO", "North", "1.0", "."])
 def test_a_label_that_could_mean_something_else_is_new(later):
-    encoding, _ = encoded(column(["Co", "north", "NORTH", "1", "01", None]))
+    model = fitted(column(["Co", "north", "NORTH", "1", "01", None]))
     with pytest.warns(DataWarning, match="A new category"):
-        encoding.transform(column([later]))
+        model.predict(column([later]))
 
 
 def test_a_file_is_read_with_the_training_schema(tmp_path):
@@ -204,27 +208,27 @@ def test_a_later_column_of_another_kind_is_refused(training, later, message):
 def test_rows_far_outside_are_counted_with_their_columns(as_table):
     X = np.random.default_rng(0).uniform(10, 20, size=(200, 4))
     X[:, 3] = 20
-    encoding, _ = encoded(as_table(X))
+    model = fitted(as_table(X))
     X[0, 0] = 21  # outside, but not far
     X[1:3, 1] *= 1000
     X[2:4, 3] = 293
     with pytest.warns(DataWarning, match=r"3 of 200 rows lie far outside .* in '\w+1', '\w+3'\."):
-        encoding.transform(as_table(X))
+        model.predict(as_table(X))
 
 
 @pytest.mark.parametrize("law", ["normal", "exponential", "lognormal"])
 def test_ordinary_rows_seldom_raise_the_alarm(law):
     X = getattr(np.random.default_rng(0), law)(size=(10_300, 10))
     with tallying_surprises() as tally:
-        encoded(X[:300])[0].transform(X[300:])
+        fitted(X[:300]).predict(X[300:])
     assert tally.n_far_rows < 0.005 * tally.n_rows
 
 
 def test_batches_are_tallied_into_one_warning_of_each_kind():
-    encoding, _ = encoded(pl.DataFrame({"a": [1.0, 2.0], "c": ["x", "y"]}))
+    model = fitted(pl.DataFrame({"a": [1.0, 2.0], "c": ["x", "y"]}))
     with tallying_surprises() as tally:
         for a, c in [(1e3, "x"), (1.0, "z"), (1e3, "z")]:
-            encoding.transform(pl.DataFrame({"a": [a], "c": [c]}))
+            model.predict(pl.DataFrame({"a": [a], "c": [c]}))
     new, far = tally.messages()
     assert "2 of 3 rows: 'z' in column 'c'" in new
     assert far.startswith("2 of 3 rows lie far outside")

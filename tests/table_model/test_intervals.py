@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import mtreg
 from mtreg import DataWarning, InputError, JointIntervals, KnownTargets, make_model
 from mtreg.models import LinearRegressor
-from mtreg.uncertainty.quantiles import ballots
+from mtreg.uncertainty.quantiles import conformal_scores
 
 METHODS = ["split", "cv+"]
 
@@ -36,8 +36,7 @@ def width(model, X, **options):
 
 def radius(scores, coverage, units=None):
     units = np.arange(len(scores)) if units is None else units
-    ballot = ballots(scores, units, coverage, joint=True, unit_name="rows")[0]
-    return ballot.quantile(ballot.scores[None])[0]
+    return conformal_scores(scores, units, coverage, joint=True, unit_name="rows")[0].radius
 
 
 def test_nine_rows_give_the_worst_error_and_eight_are_refused():

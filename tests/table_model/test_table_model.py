@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mtreg import DataWarning, InputError, TableRegressor, make_model
 from mtreg.models import LinearRegressor
-from mtreg.table_model.regressor import prepare_training, table_model_in
+from mtreg.table_model.training import TrainingData
 
 
 def plant(n_rows=60):
@@ -159,13 +159,12 @@ def test_groups_reach_the_method_under_metadata_routing():
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_an_array_of_floats_is_not_copied(dtype):
     X = np.random.default_rng(0).random((200_000, 40), dtype=dtype)
-    model = exact()
     tracemalloc.start()
-    data = prepare_training(model, X, X[:, 0])
+    data = TrainingData.of(X, X[:, 0])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert data.X is X
-    assert model.encoding_.transform(X) is X
+    assert data.inputs is X
+    assert data.encoding.transform(X) is X
     assert peak < X.nbytes / 2
 
 
@@ -177,18 +176,10 @@ def test_the_users_array_is_left_as_it_was():
 
 def test_an_encoding_from_a_sample_serves_batches():
     X, Y = plant(200)
-    model = exact()
-    prepare_training(model, X[:50], Y[:50])
-    batches = [model.encoding_.transform(X[start : start + 7]) for start in range(0, 200, 7)]
-    model.regressor_ = LinearRegression().fit(np.vstack(batches), Y)
-    assert_allclose(model.predict(X), Y, atol=1e-10)
-
-
-def test_the_table_model_is_found_inside_a_wrapper():
-    X, Y = plant()
-    search = GridSearchCV(exact(), {}, cv=2)
-    assert table_model_in(search) is None
-    assert table_model_in(search.fit(X, Y)) is search.best_estimator_
+    encoding = TrainingData.of(X[:50], Y[:50]).encoding
+    batches = [encoding.transform(X[start : start + 7]) for start in range(0, 200, 7)]
+    model = LinearRegression().fit(np.vstack(batches), Y)
+    assert_allclose(model.predict(encoding.transform(X)), Y, atol=1e-10)
 
 
 def test_pandas_works_without_pyarrow():

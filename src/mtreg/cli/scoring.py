@@ -62,8 +62,8 @@ def score_model(
         remedy = "Add it, or choose the other targets with -t." if targets else "Add the targets."
         raise InputError(f"{message} {remedy}")
     places = [saved.targets.index(name) for name in targets]
-    means = saved.table_model and saved.table_model.target_means_
-    predicted = saved.predict(saved.inputs_in(truth))[:, places]
+    means = saved.fitted.targets.means
+    predicted = saved.fitted.predict_distribution(saved.inputs_in(truth)).mean[:, places]
     return _scores(truth, targets, predicted, weight, None if means is None else means[places])
 
 

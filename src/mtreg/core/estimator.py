@@ -38,6 +38,10 @@ class GapAwareRegressor(RegressorMixin, BaseEstimator):
         tags.target_tags.multi_output = True
         return tags
 
+    def _forget_fit(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
 
 class MultiTargetRegressor(GapAwareRegressor, ABC):
     """A method is `__init__`, `_check_params` and `_fit`; the rest is done here.
@@ -106,10 +110,6 @@ class MultiTargetRegressor(GapAwareRegressor, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "predictor_")
-
-    def _forget_fit(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Problem:
         X = validate_data(self, X, dtype=[np.float64, np.float32])

@@ -15,7 +15,15 @@ from mtreg.core.results import Evaluation
 from mtreg.evaluation.held_out import model_label, summarise
 from mtreg.evaluation.permutation import Shuffler
 from mtreg.io.large.remainder import Remainder
-from mtreg.table_model.calibrated import CalibratedRegressor
+from mtreg.table_model.calibrating import (
+    calibrate_cv_plus,
+    calibrate_split,
+    check_enough_rows,
+    default_method,
+    with_errors,
+    without_models,
+)
+from mtreg.table_model.calibration import Calibration
 from mtreg.table_model.cross_fitting import (
     FoldFit,
     HeldOut,
@@ -23,16 +31,7 @@ from mtreg.table_model.cross_fitting import (
     fit_folds,
     fit_rows,
 )
-from mtreg.table_model.known_targets import Coupling
 from mtreg.table_model.regressor import TableRegressor
-from mtreg.uncertainty.calibration import (
-    Calibration,
-    calibrate_cv_plus,
-    calibrate_split,
-    check_enough_rows,
-    default_method,
-    without_models,
-)
 
 _FEWEST_ROWS_TO_SPLIT = 400
 
@@ -54,7 +53,7 @@ def fit_and_evaluate(
 ) -> tuple[TableRegressor, Evaluation | None]:
     """Fit a clone on all rows, and learn from its folds all that they can tell.
 
-    The model is a `CalibratedRegressor`. With `coverage` it holds the fold models that its
+    With `coverage` the model holds the fold models that its
     guarantee needs: all of them for CV+, one for split conformal, none in time order.
     `cv=0` skips the folds, and gives a plain model and no evaluation.
     With a `remainder`, X and Y are its sample: every fit also sums it, and the sample is scored.
@@ -90,13 +89,14 @@ def fit_and_evaluate(
     if with_importance:
         evaluation = replace(evaluation, importance=shuffler.result())
     rng = np.random.default_rng(seed)
-    coupling = Coupling.fit(sample, HeldOut.of(fits, sample), rng)
-    calibration = None
+    fitted.fitted_ = with_errors(fitted.fitted_, sample, HeldOut.of(fits, sample), rng)
     if coverage is not None:
         calibration = _calibrate(fitted, sample, [f for f in fits if f.model is not None], rng)
-        calibration.ballots(coverage, joint=True)  # refuses now what prediction would refuse
+        calibration.scores(coverage, joint=True)  # refuses now what prediction would refuse
+        calibration = replace(calibration, coverage=coverage)
+        fitted.fitted_ = replace(fitted.fitted_, calibration=calibration)
     warn(*evaluation.warnings)
-    return CalibratedRegressor.of(fitted, coupling, calibration, coverage), evaluation
+    return fitted, evaluation
 
 
 def _calibrating_folds(sample: Sample, folds: Sequence[Fold]) -> Sequence[Fold]:

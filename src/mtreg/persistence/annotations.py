@@ -15,6 +15,12 @@ from mtreg.predictors.primitives import Predictor
 _ARRAY_KINDS = {Floats: "fiu", Ints: "iu", Bools: "b"}
 
 
+def built(cls: Any, *arguments: Any, **keywords: Any) -> Any:
+    """`cls(...)`, once the arguments are found to be of the types that it declares."""
+    check_attributes(cls, dict(zip(_annotations(cls), arguments, strict=False)) | keywords)
+    return cls(*arguments, **keywords)
+
+
 def check_attributes(cls: type, attributes: Mapping[str, Any]) -> None:
     """Refuse a value that contradicts its annotation. One without an annotation may be anything."""
     annotations = _annotations(cls)

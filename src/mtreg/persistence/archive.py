@@ -16,7 +16,7 @@ from mtreg import __version__
 from mtreg.base.errors import InputError
 
 FORMAT = "mtreg model"
-VERSION = 1
+VERSION = 2
 DOCUMENT = "model.json"
 CHECKSUMS = "SHA256SUMS"
 

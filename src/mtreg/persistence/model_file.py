@@ -1,10 +1,9 @@
 """Saving a fitted model to a file that holds no code, and opening one without trusting it."""
 
-import inspect
 import os
-import warnings
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,38 +15,16 @@ from mtreg.core.atomic import replacing
 from mtreg.core.results import Evaluation
 from mtreg.persistence.archive import Refusal, damaged, read_archive, write_archive
 from mtreg.persistence.packing import Packer, Unpacker
-from mtreg.preprocessing.surprises import tallying_surprises
-from mtreg.table_model import calibrated, catalog, joint_intervals, known_targets  # noqa: F401
-from mtreg.table_model.regressor import table_model_in
+from mtreg.predictors import legacy  # noqa: F401
+from mtreg.preprocessing.encoding import EncodedRows
+from mtreg.table_model.fitted import FittedModel, fitted_model
+from mtreg.table_model.prediction import Prediction
 
-_MOST_INPUTS = 2**22
 _TRIAL_ROWS = 5  # with one, arrays of the wrong shape could still broadcast
-
-
-@dataclass(frozen=True)
-class ModelFile:
-    model: Any
-    evaluation: Evaluation | None = None
-    extras: dict[str, Any] = field(default_factory=dict)  # what the command line keeps beside it
 
 
 def save(model: Any, path: str | os.PathLike[str], *, evaluation: Evaluation | None = None) -> None:
     """Write a fitted model, and if given its evaluation. A failure leaves `path` untouched."""
-    write_model_file(ModelFile(model, evaluation), path)
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """The model in a file from `save` or `mtreg fit`. A damaged file raises `InputError`."""
-    return read_model_file(path).model
-
-
-def load_evaluation(path: str | os.PathLike[str]) -> Evaluation | None:
-    """The evaluation that was saved with a model, if there was one."""
-    return read_model_file(path).evaluation
-
-
-def write_model_file(contents: ModelFile, path: str | os.PathLike[str]) -> None:
-    model, evaluation = contents.model, contents.evaluation
     if not hasattr(model, "predict"):
         raise InputError(f"save takes a model and then a path, not a {type(model).__name__} first.")
     if hasattr(model, "best_estimator_"):
@@ -55,73 +32,105 @@ def write_model_file(contents: ModelFile, path: str | os.PathLike[str]) -> None:
     if not isinstance(evaluation, Evaluation | None):
         raise InputError("evaluation must be what mtreg.evaluate returned, or None.")
     packer = Packer()
-    document = {
-        "model": packer.pack(model),
-        "evaluation": packer.pack(evaluation and evaluation.compact()),
-        "extras": packer.pack(contents.extras),
-        "objects": packer.objects,
-    }
+    document = {"model": packer.pack(model), "objects": packer.objects}
     if not _is_fitted(model):
         raise InputError("This model is not fitted yet. Call fit before saving it.")
-    _rebuild(document, packer.arrays)  # never write what would not open
+    document["fitted"] = packer.pack(fitted_model(model))
+    document["evaluation"] = packer.pack(evaluation and evaluation.compact())
+    ModelFile(path, document, packer.arrays).checked()  # never write what would not open
     with replacing(path) as scratch:
         write_archive(scratch, document, packer.arrays)
 
 
-def read_model_file(path: str | os.PathLike[str]) -> ModelFile:
+def load(path: str | os.PathLike[str]) -> Any:
+    """The model in a file from `save` or `mtreg fit`. A damaged file raises `InputError`."""
+    return ModelFile.read(path).checked().model
+
+
+def load_evaluation(path: str | os.PathLike[str]) -> Evaluation | None:
+    """The evaluation that was saved with a model, if there was one."""
+    return ModelFile.read(path).checked().evaluation
+
+
+def load_fitted(path: str | os.PathLike[str]) -> FittedModel:
+    return ModelFile.read(path).fitted
+
+
+class ModelFile:
+    """Each part is rebuilt when first asked for, so that predicting needs no scikit-learn."""
+
+    def __init__(self, path: Any, document: dict[str, Any], arrays: list[np.ndarray]) -> None:
+        self._path, self._document = path, document
+        self._unpack = Unpacker(document["objects"], arrays).unpack
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "ModelFile":
+        if not Path(path).is_file():
+            name = repr(os.fspath(path))
+            raise InputError(f"There is no model file {name}. Check the name and the folder.")
+        with Path(path).open("rb") as file, _refusing(path):
+            return cls(path, *read_archive(file))
+
+    def checked(self) -> "ModelFile":
+        """With every part rebuilt, so that damage to any is found now."""
+        _ = self.model, self.fitted, self.evaluation
+        return self
+
+    @cached_property
+    def fitted(self) -> FittedModel:
+        if "fitted" not in self._document:  # format 1
+            return fitted_model(self.model)
+        with _refusing(self._path):
+            return _tried(self._unpack(self._document["fitted"]))
+
+    @cached_property
+    def model(self) -> Any:
+        with _refusing(self._path):
+            model = self._unpack(self._document["model"])
+            require(_is_fitted(model), "it is not fitted")
+            extras = self._unpack(self._document.get("extras"))  # only in format 1
+            if extras and extras.get("na"):
+                model.fitted_ = model.fitted_.with_missing(list(map(str, extras["na"])))
+            _tried(fitted_model(model))
+            if hasattr(model, "fitted_"):
+                model.describe()  # it reads attributes that a prediction does not
+            return model
+
+    @cached_property
+    def evaluation(self) -> Evaluation | None:
+        with _refusing(self._path):
+            evaluation = self._unpack(self._document["evaluation"])
+            require(isinstance(evaluation, Evaluation | None), "the evaluation")
+            return evaluation
+
+
+@contextmanager
+def _refusing(path: str | os.PathLike[str]) -> Iterator[None]:
     name = repr(os.fspath(path))
-    if not Path(path).is_file():
-        raise InputError(f"There is no model file {name}. Check the name and the folder.")
-    with Path(path).open("rb") as file:
-        try:
-            return _rebuild(*read_archive(file))
-        except Refusal as error:
-            raise InputError(f"{name} {error}") from None
-        # A damaged file can trip zipfile, json, numpy or a constructor in any way at all.
-        except Exception as error:
-            raise InputError(f"{name} {damaged(_fault(error))}") from error
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except Refusal as error:
+        raise InputError(f"{name} {error}") from None
+    # A damaged file can trip zipfile, json, numpy or a constructor in any way at all.
+    except Exception as error:
+        raise InputError(f"{name} {damaged(_fault(error))}") from error
 
 
-def _rebuild(document: dict[str, Any], arrays: list[np.ndarray]) -> ModelFile:
-    with np.errstate(all="ignore"):
-        unpacker = Unpacker(document["objects"], arrays)
-        model, evaluation, extras = (
-            unpacker.unpack(document[key]) for key in ("model", "evaluation", "extras")
-        )
-        require(isinstance(evaluation, Evaluation | None), "the evaluation")
-        require(isinstance(extras, dict), "the extras")
-        for estimator in (model, *filter(_is_fitted, extras.values())):
-            _try_out(estimator)
-    return ModelFile(model, evaluation, extras)
-
-
-def _try_out(model: Any) -> None:
+def _tried(fitted: FittedModel) -> FittedModel:
     """Each part has checked itself. Whether the parts fit together shows in predictions."""
-    require(_is_fitted(model), "it is not fitted")
-    X = _trial_rows(model)
-    if (table_model := table_model_in(model)) is not None:
-        table_model.describe()  # it reads attributes that a prediction does not
-    with tallying_surprises(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        predictions = model.predict(X)
-        require(np.isfinite(predictions).all(), "it predicts no numbers")
-        if hasattr(model, "predict_table"):
-            model.predict_table(X)
-        # A sound model refuses these too, if it was fitted without them or on too few rows.
-        if hasattr(model, "predict_interval"):
-            with suppress(InputError):
-                model.predict_interval(X, coverage=0.5)
-        if "known" in inspect.signature(model.predict).parameters:
-            known = np.where(np.eye(_TRIAL_ROWS, predictions[0].size), 0.0, np.nan)
-            with suppress(InputError):
-                model.predict(X, known=known)
-
-
-def _trial_rows(model: Any) -> np.ndarray:
-    if (table_model := table_model_in(model)) is not None:
-        return np.full((_TRIAL_ROWS, len(table_model.encoding_.schema.names)), np.nan)
-    require(0 < model.n_features_in_ <= _MOST_INPUTS, "the number of inputs")
-    return np.zeros((_TRIAL_ROWS, model.n_features_in_))
+    cells = np.full((_TRIAL_ROWS, len(fitted.encoding.columns)), np.nan)
+    rows = EncodedRows(fitted.encoding, cells=cells)
+    prediction = Prediction(fitted, rows, None)
+    require(np.isfinite(prediction.mean).all(), "it predicts no numbers")
+    if fitted.domain is not None:
+        fitted.domain.beyond(rows.inputs)
+    # A sound model refuses these too, if it was fitted without them or on too few rows.
+    with suppress(InputError):
+        prediction.interval(0.5)
+    with suppress(InputError):
+        Prediction(fitted, rows, np.where(np.eye(*prediction.mean.shape), 0.0, np.nan))
+    return fitted
 
 
 def _is_fitted(value: Any) -> bool:

@@ -7,18 +7,19 @@ number. An object can only refer to earlier ones, so a file cannot describe a cy
 
 import dataclasses
 import math
-from collections.abc import Mapping
-from typing import Any, NoReturn
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
 
 from mtreg.base.errors import InputError
-from mtreg.base.storable import STORABLE, require, storable
-from mtreg.persistence.annotations import check_attributes
+from mtreg.base.storable import STORABLE, require
+from mtreg.persistence.annotations import built, check_attributes
 from mtreg.persistence.archive import Refusal
 from mtreg.predictors import legacy  # noqa: F401
 
+_ESTIMATORS = "mtreg.persistence.estimators"  # imported only when needed, as it takes a second
 _LONGEST_DESCRIPTION = 200
 _MOST_SHARING = 100  # the objects that a walk of the model visits, per reference in the file
 
@@ -27,26 +28,11 @@ class Unstorable(InputError):
     """A model holds something that a model file cannot."""
 
 
-@storable("not-stored")
-class NotStored(RegressorMixin, BaseEstimator):
-    """Stands in for a parameter that only fitting needs, such as a splitter in `cv`."""
-
-    def __init__(self, description: str) -> None:
-        self.description = description
-
-    def fit(self, *_: Any, **__: Any) -> NoReturn:
-        raise InputError(
-            f"The parameter {self.description!r} was not kept in the model file. "
-            "Give it again with set_params before fitting."
-        )
-
-    split = get_n_splits = fit_predict = predict = fit
-
-
 class Packer:
     """Turns values into JSON, and collects the objects and arrays that they refer to."""
 
     def __init__(self) -> None:
+        import_module(_ESTIMATORS)
         self.objects: list[dict[str, Any]] = []
         self.arrays: list[np.ndarray] = []
         self._tags = {cls: tag for tag, cls in STORABLE.items()}
@@ -111,24 +97,24 @@ class Packer:
         try:
             return self.pack(param)
         except Unstorable:
-            return self.pack(NotStored(" ".join(repr(param).split())[:_LONGEST_DESCRIPTION]))
+            description = " ".join(repr(param).split())[:_LONGEST_DESCRIPTION]
+            return self.pack(STORABLE["not-stored"](description))
 
 
 class Unpacker:
-    """Rebuilds what a `Packer` listed. It calls no constructors but those of storable classes."""
+    """Rebuilds what a `Packer` listed, when asked. It calls no constructors but storable ones."""
 
     def __init__(self, objects: list[dict[str, Any]], arrays: list[np.ndarray]) -> None:
-        self._arrays = arrays
-        self._objects: list[Any] = []
-        self._sizes: list[int] = []  # of each object, counting shared parts at every use
-        self._size = self._n_references = 0
-        for entry in objects:
-            self._size = 1
-            self._objects.append(self._unpack_object(entry))
-            self._sizes.append(self._size)
+        self._entries, self._arrays = objects, arrays
+        self._objects: dict[int, Any] = {}
         # Forty blends, each of the one before taken twice, would never finish a prediction.
-        most = _MOST_SHARING * (self._n_references + 1)
-        require(max(self._sizes, default=0) <= most, "parts that multiply without end")
+        sizes: list[int] = []  # of each object, counting shared parts at every use
+        parts = [list(_references(entry)) for entry in objects]
+        most = _MOST_SHARING * (sum(map(len, parts)) + 1)
+        for numbers in parts:
+            require(all(0 <= number < len(sizes) for number in numbers), "a part of itself")
+            sizes.append(1 + sum(sizes[number] for number in numbers))
+            require(sizes[-1] <= most, "parts that multiply without end")
 
     def unpack(self, value: Any) -> Any:
         match value:
@@ -146,13 +132,15 @@ class Unpacker:
                 return np.array(names, dtype=object)
             case {"array": int(number)} if 0 <= number < len(self._arrays):
                 return self._arrays[number]
-            case {"object": int(number)} if 0 <= number < len(self._objects):
-                self._size += self._sizes[number]
-                self._n_references += 1
+            case {"object": int(number)} if 0 <= number < len(self._entries):
+                if number not in self._objects:
+                    self._objects[number] = self._unpack_object(self._entries[number])
                 return self._objects[number]
         require(False, "a value of no known kind")
 
     def _unpack_object(self, entry: dict[str, Any]) -> Any:
+        if entry["type"] not in STORABLE:
+            import_module(_ESTIMATORS)
         if entry["type"] not in STORABLE:
             raise Refusal(
                 f"holds a part of type {str(entry['type'])[:40]!r}, which only a newer mtreg or "
@@ -160,15 +148,24 @@ class Unpacker:
             )
         cls = STORABLE[entry["type"]]
         arguments = {name: self.unpack(value) for name, value in entry["arguments"].items()}
-        if not hasattr(cls, "get_params"):
-            check_attributes(cls, arguments)
-            return cls(**arguments)
-        fitted = {name: self.unpack(value) for name, value in entry["fitted"].items()}
+        fitted = {name: self.unpack(value) for name, value in entry.get("fitted", {}).items()}
         require(all(map(_is_fitted_name, fitted)), "an attribute that is not a fitted one")
+        if not hasattr(cls, "get_params"):
+            return built(cls, **arguments, **fitted)
         check_attributes(cls, fitted)
         estimator = cls(**arguments)
         vars(estimator).update(fitted)
         return estimator
+
+
+def _references(value: Any) -> Iterator[int]:
+    """The numbers of the objects that a piece of the document refers to."""
+    match value:
+        case {"object": int(number)}:
+            yield number
+        case dict() | list():
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from _references(item)
 
 
 def _is_numeric_array(value: Any) -> bool:

@@ -1,38 +1,33 @@
-"""From a table as it comes to a matrix of finite numbers."""
+"""From a table as it comes to a matrix of finite numbers, in two steps.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+*Cells* are the table's own columns as numbers: a flag as 0 or 1, a date in seconds since 1970, a
+category as its level's code, and NaN where empty. *Inputs* are what a regressor takes.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from mtreg.base.errors import InputError
 from mtreg.base.storable import require, storable
-from mtreg.core.folds import shuffled_folds
 from mtreg.core.labels import InputLabel
 from mtreg.io import frames
-from mtreg.io.values import as_flags, as_numbers, as_seconds
-from mtreg.numerics.arrays import Floats, Ints, row_blocks
-from mtreg.predictors.scaling import Scaler
-from mtreg.preprocessing.encoders import (
-    MOST_ONE_HOT_LEVELS,
-    NEW,
-    CategoryEncoder,
-    DateEncoder,
-    TargetMeans,
-    training_levels,
-)
-from mtreg.preprocessing.extent import Extent
-from mtreg.preprocessing.schema import Schema
-from mtreg.preprocessing.surprises import Surprises
+from mtreg.io.values import GAP, as_flags, as_numbers, as_seconds, number_of
+from mtreg.numerics.arrays import Bools, Floats, Ints, row_blocks
+from mtreg.preprocessing.encoders import NEW, CategoryEncoder, DateEncoder
+from mtreg.preprocessing.schema import USED_KINDS, Schema
 
+DIRECT_KINDS = ("number", "flag")  # one input each
+_CONVERTERS = {"number": as_numbers, "flag": as_flags, "date": as_seconds}
 _BLOCK_CELLS = 2**20
-_TARGET_MEAN_FOLDS = 5
-_DIRECT_KINDS = ("number", "flag")  # one input each
-_EXPANDED_KINDS = ("date", "category", "codes")
 
 
-@storable("encoding")
+@storable("table-encoding")
 @dataclass(frozen=True)
 class Encoding:
     """The inputs are the numbers and flags in the table's order, then the dates and categories."""
@@ -40,200 +35,223 @@ class Encoding:
     schema: Schema
     fill: Floats  # the training mean of each number and flag
     encoders: list[DateEncoder | CategoryEncoder]
-    extent: Extent
+    missing: list[str] = field(default_factory=list)  # codes for an empty cell, such as "-200"
+    allows_gaps: bool = True
 
     def __post_init__(self) -> None:
         require(self.fill.shape == (len(self._direct),), "the means of the inputs")
         require(np.isfinite(self.fill).all(), "the means of the inputs")
-        are_dates = [self.schema.kinds[position] == "date" for position in self._expanded]
+        are_dates = [kind == "date" for kind in self.kinds if kind not in DIRECT_KINDS]
         require(are_dates == [isinstance(e, DateEncoder) for e in self.encoders], "the encoders")
-        require(len(self.extent.low) == len(self.labels), "the number of inputs")
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns that a prediction needs, in training order."""
+        return self.schema.used_names
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        return [kind for kind in self.schema.kinds if kind in USED_KINDS]
 
     @cached_property
     def labels(self) -> list[InputLabel]:
         """What each input means."""
-        return [label for _, label in self._columns_and_labels()]
+        return [label for _, label in self._sources_and_labels()]
+
+    @cached_property
+    def sources(self) -> Ints:
+        """For each input, the place of its column."""
+        return np.array([place for place, _ in self._sources_and_labels()], dtype=np.intp)
+
+    @cached_property
+    def is_quantity(self) -> Bools:
+        """Which inputs can lie far out: the numbers, and the days since a date."""
+        is_first = np.diff(self.sources, prepend=-1) != 0
+        return is_first & np.isin(self.kinds, ["number", "date"])[self.sources]
+
+    def levels(self, name: str) -> list[str]:
+        """A category's levels, by code."""
+        return self._categories[name].levels
+
+    def read(self, X: Any) -> Floats:
+        """The cells of any table that has the training columns."""
+        return EncodedRows(self, table=frames.as_table(X)).cells
+
+    def expand(self, cells: Floats) -> Floats:
+        """The inputs. Plain numbers without gaps are not copied."""
+        direct = cells[:, self._direct] if self.encoders else cells
+        if (is_gap := np.isnan(direct)).any():
+            direct = np.where(is_gap, self.fill, direct)
+        if not self.encoders:
+            return direct
+        inputs = np.empty((len(cells), len(self.labels)))
+        inputs[:, : len(self.fill)] = direct
+        for place, encoder in self._encoder_at.items():
+            column = cells[:, place]
+            values: Any = column if isinstance(encoder, DateEncoder) else as_codes(column)
+            inputs[:, self.sources == place] = encoder.transform(values)
+        return inputs
 
     def transform(self, X: Any) -> Floats:
-        """Encode any table that has the training columns, and report what is unusual in it."""
-        table = frames.as_table(X)
-        places = self.schema.locate(table)
-        surprises = Surprises(n_rows=table.shape[0])
-        if self._is_all_numbers and _is_float_array(table) and self.extent.holds(table):
-            inputs = table
-        else:
-            inputs = self._encode(table, places, surprises)
-        surprises.report()
-        return inputs
+        return self.expand(self.read(X))
 
-    def _encode(self, table: Any, places: Sequence[int], surprises: Surprises) -> Floats:
-        inputs = np.empty((table.shape[0], len(self.labels)))
-        direct = inputs[:, : len(self.fill)]
-        _read_direct(table, self.schema, self._direct, places, out=direct)
+    def table(self, cells: Floats) -> pl.DataFrame:
+        """The cells as the values that a user would write."""
+        columns = zip(self.columns, self.kinds, cells.T, strict=True)
+        return pl.DataFrame({name: self._values(name, kind, c) for name, kind, c in columns})
 
-        start = len(self.fill)
-        has_new_level = np.zeros(len(inputs), dtype=bool)
-        for position, encoder in zip(self._expanded, self.encoders, strict=True):
-            values, name = (
-                frames.column_values(table, places[position]),
-                self.schema.names[position],
-            )
-            if isinstance(encoder, DateEncoder):
-                encoded = encoder.transform(as_seconds(values, name))
-            else:
-                codes, new_levels = encoder.codes(values, name)
-                encoded = encoder.transform(codes)
-                if new_levels:
-                    surprises.new_levels[name] = new_levels
-                    has_new_level |= codes == NEW
-            inputs[:, start : start + encoded.shape[1]] = encoded
-            start += encoded.shape[1]
-        surprises.n_rows_with_new_levels = int(has_new_level.sum())
+    def _values(self, name: str, kind: str, cells: Floats) -> pl.Series:
+        numbers = pl.Series(cells, dtype=pl.Float64).fill_nan(None)
+        if kind in DIRECT_KINDS:
+            return numbers.cast(pl.Boolean) if kind == "flag" else numbers
+        if kind == "date":
+            moments = (numbers * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+            return moments if (numbers % 86_400 != 0).any() else moments.cast(pl.Date)
+        levels = pl.Series([level or None for level in self.levels(name)], dtype=pl.String)
+        if kind == "category":
+            return levels.append(pl.Series(["(new)", None]))[as_codes(cells)]
+        is_whole = levels.cast(pl.Int64, strict=False).null_count() == levels.null_count()
+        codes = levels.cast(pl.Int64 if is_whole else pl.Float64, strict=False)
+        if codes.null_count() > levels.null_count():
+            codes = levels  # such as dates that were declared categories
+        return codes.extend_constant(None, 2)[as_codes(cells)]
 
-        if not self.extent.holds(inputs):
-            frames.refuse_infinite(direct, self.schema.names_of(*_DIRECT_KINDS))
-            np.copyto(direct, self.fill, where=np.isnan(direct))
-            surprises.n_far_rows, is_far = self.extent.beyond(inputs)
-            surprises.far_columns = [self._columns[index] for index in np.flatnonzero(is_far)]
-        return inputs
-
-    def _columns_and_labels(self) -> list[tuple[str, InputLabel]]:
-        names, kinds = self.schema.names, self.schema.kinds
+    def _sources_and_labels(self) -> list[tuple[int, InputLabel]]:
         pairs = [
-            (names[p], InputLabel(names[p], "true" if kinds[p] == "flag" else None))
-            for p in self._direct
+            (at, InputLabel(self.columns[at], "true" if self.kinds[at] == "flag" else None))
+            for at in self._direct
         ]
-        for position, encoder in zip(self._expanded, self.encoders, strict=True):
-            pairs += [(names[position], label) for label in encoder.labels(names[position])]
+        for place, encoder in self._encoder_at.items():
+            pairs += [(place, label) for label in encoder.labels(self.columns[place])]
         return pairs
 
     @cached_property
-    def _columns(self) -> list[str]:
-        return [name for name, _ in self._columns_and_labels()]
-
-    @cached_property
     def _direct(self) -> list[int]:
-        return self.schema.positions(*_DIRECT_KINDS)
+        return [place for place, kind in enumerate(self.kinds) if kind in DIRECT_KINDS]
 
     @cached_property
-    def _expanded(self) -> list[int]:
-        return self.schema.positions(*_EXPANDED_KINDS)
+    def _encoder_at(self) -> dict[int, DateEncoder | CategoryEncoder]:
+        places = [place for place, kind in enumerate(self.kinds) if kind not in DIRECT_KINDS]
+        return dict(zip(places, self.encoders, strict=True))
 
     @cached_property
-    def _is_all_numbers(self) -> bool:
-        return set(self.schema.kinds) == {"number"}
+    def _categories(self) -> dict[str, CategoryEncoder]:
+        encoders = self._encoder_at.items()
+        return {self.columns[at]: e for at, e in encoders if isinstance(e, CategoryEncoder)}
 
 
-def fit_encoding(
+class EncodedRows:
+    """Rows to predict, from a table or from cells. Each other form is made when first needed."""
+
+    def __init__(self, encoding: Encoding, *, table: Any = None, cells: Any = None) -> None:
+        self.encoding, self._table, self._cells = encoding, table, cells
+        self.new_levels: dict[str, list[str]] = {}  # by column, once the cells are read
+
+    def __len__(self) -> int:
+        return len(self._table if self._cells is None else self._cells)
+
+    @property
+    def cells(self) -> Floats:
+        if self._cells is None:
+            encoding = self.encoding
+            cells = read_cells(self._table, encoding.schema, self._codes, encoding.missing)
+            if not encoding.allows_gaps and np.isnan(cells).any():
+                raise InputError(
+                    f"Column {encoding.columns[np.isnan(cells).any(axis=0).argmax()]!r} has an "
+                    "empty cell (NaN), and this model takes no gaps. Fill it in, or fit a model "
+                    "from mtreg.make_model."
+                )
+            self._cells = cells
+        return self._cells
+
+    @cached_property
+    def inputs(self) -> Floats:
+        return self.encoding.expand(self.cells)
+
+    @property
+    def table(self) -> Any:
+        """With every column of the training table, and no code for an empty cell."""
+        if self._table is not None and not self.encoding.missing:
+            return self._table
+        used = self.encoding.table(self.cells).to_dict()
+        empty = pl.repeat(None, len(self), eager=True)
+        return pl.DataFrame({name: used.get(name, empty) for name in self.encoding.schema.names})
+
+    def under(self, encoding: Encoding) -> "EncodedRows":
+        """The same rows for another encoding of the same columns, such as a fold's."""
+        return self if encoding is self.encoding else EncodedRows(encoding, table=self.table)
+
+    def take(self, rows: Ints | slice) -> "EncodedRows":
+        table, cells = (frames.take_rows(form, rows) for form in (self._table, self._cells))
+        return EncodedRows(self.encoding, table=table, cells=cells)
+
+    def _codes(self, values: np.ndarray, name: str) -> Ints:
+        codes, new_levels = self.encoding._categories[name].codes(values, name)
+        if new_levels:
+            self.new_levels[name] = new_levels
+        return codes
+
+    def count_new_levels(self) -> int:
+        """The number of rows with a category that training never saw."""
+        places = [self.encoding.columns.index(name) for name in self.new_levels]
+        return int((self.cells[:, places] == NEW).any(axis=1).sum())
+
+
+def as_codes(cells: Floats) -> Ints:
+    """The cells of a category as whole numbers."""
+    return np.nan_to_num(cells, nan=GAP).astype(np.intp)
+
+
+def read_cells(
     table: Any,
     schema: Schema,
-    Y: Floats,
-    target_names: list[str],
-    weights: Floats,
-    groups: Ints | None,
-) -> tuple[Encoding, Floats]:
-    """Learn the encoding from rows of positive weight, and return it with their inputs.
+    codes_of: Callable[[np.ndarray, str], Ints],
+    missing: Sequence[str] = (),
+) -> Floats:
+    """The cells of the schema's used columns. An array of floats is not copied."""
+    places, positions = schema.locate(table), schema.positions(*USED_KINDS)
+    is_float_array = type(table) is np.ndarray and table.dtype.char in "df"
+    if is_float_array and not missing and set(schema.kinds) == {"number"}:
+        frames.refuse_infinite(table, schema.names)
+        return table
 
-    Those differ from `transform(table)` in the target means, which are cross-fitted.
-    """
-    weights = weights / weights.mean()
-    encoders: list[DateEncoder | CategoryEncoder] = []
-    blocks = []
-    target_means = None
-    for position in schema.positions(*_EXPANDED_KINDS):
-        values, name = frames.column_values(table, position), schema.names[position]
-        if schema.kinds[position] == "date":
-            seconds = as_seconds(values, name)
-            dates = DateEncoder.fit(seconds, weights)
-            encoders.append(dates)
-            blocks.append(dates.transform(seconds))
+    cells = np.empty((table.shape[0], len(positions)))
+    numeric = [at for at, position in enumerate(positions) if schema.kinds[position] == "number"]
+    sources = [places[positions[at]] for at in numeric]
+    is_plain = not missing and _copy_numbers(table, sources, cells, numeric)
+    for at, position in enumerate(positions):
+        name, kind = schema.names[position], schema.kinds[position]
+        if is_plain and kind == "number":
             continue
-        levels, codes = training_levels(values, name)
-        if len(levels) <= MOST_ONE_HOT_LEVELS:
-            encoder = CategoryEncoder.one_hot(levels, codes, weights)
-            block = np.eye(len(levels), dtype=bool)[codes]  # an eighth of the memory
+        values = without_codes(frames.column_values(table, places[position]), missing)
+        if kind in _CONVERTERS:
+            cells[:, at] = _CONVERTERS[kind](values, name)
         else:
-            target_means = target_means or _target_means(Y, target_names, weights, groups)
-            encoder, block = target_means.fit_transform(levels, codes)
-        encoders.append(encoder)
-        blocks.append(block)
-
-    inputs, fill = _training_inputs(table, schema, blocks, weights)
-    is_watched = [schema.kinds[p] == "number" for p in schema.positions(*_DIRECT_KINDS)]
-    for fitted, block in zip(encoders, blocks, strict=True):
-        is_watched += [isinstance(fitted, DateEncoder)] + [False] * (block.shape[1] - 1)
-    return Encoding(schema, fill, encoders, Extent.fit(inputs, np.array(is_watched))), inputs
+            codes = codes_of(values, name)
+            cells[:, at] = np.where(codes == GAP, np.nan, codes)
+    frames.refuse_infinite(cells, schema.used_names)
+    return cells
 
 
-def _target_means(Y: Floats, names: list[str], weights: Floats, groups: Ints | None) -> TargetMeans:
-    labels = np.arange(len(Y)) if groups is None or np.ptp(groups) == 0 else groups
-    folds = shuffled_folds(labels, _TARGET_MEAN_FOLDS, np.random.default_rng(0))
-    return TargetMeans(Scaler.fit(Y, weights).transform(Y), names, weights, folds)
+def without_codes(values: np.ndarray, codes: Sequence[str]) -> np.ndarray:
+    """Empty cells in place of the codes for missing. "-200" also finds -200.0."""
+    if not codes or values.dtype.kind not in "fiuO":
+        return values
+    numbers = [number for number in map(number_of, codes) if number is not None]
+    if values.dtype.kind == "O":
+        spellings = {*codes, *numbers}
+        is_code = [isinstance(cell, str | Real) and cell in spellings for cell in values]
+        return np.where(is_code, np.array(None), values)
+    precision = values.dtype if values.dtype.kind == "f" else np.float64
+    return np.where(np.isin(values, np.array(numbers, dtype=precision)), np.nan, values)
 
 
-def _training_inputs(
-    table: Any, schema: Schema, blocks: list[np.ndarray], weights: Floats
-) -> tuple[Floats, Floats]:
-    """All the inputs side by side with their gaps filled, and the means that fill them."""
-    if _is_float_array(table) and set(schema.kinds) == {"number"}:
-        fill, has_gaps = _means(table, weights, schema)
-        return np.where(np.isnan(table), fill, table) if has_gaps else table, fill
-
-    positions = schema.positions(*_DIRECT_KINDS)
-    inputs = np.empty((len(weights), len(positions) + sum(block.shape[1] for block in blocks)))
-    direct = inputs[:, : len(positions)]
-    _read_direct(table, schema, positions, range(len(schema.names)), out=direct)
-    if blocks:
-        np.concatenate(blocks, axis=1, out=inputs[:, len(positions) :])
-    fill, has_gaps = _means(direct, weights, schema)
-    if has_gaps:
-        np.copyto(direct, fill, where=np.isnan(direct))
-    return inputs, fill
-
-
-def _means(direct: Floats, weights: Floats, schema: Schema) -> tuple[Floats, bool]:
-    """The mean of each column's filled cells, and whether any cell is empty."""
-    least, most = np.fmin.reduce(direct, axis=0), np.fmax.reduce(direct, axis=0)
-    frames.refuse_infinite(np.array([least, most]), schema.names_of(*_DIRECT_KINDS))
-    sums, totals = np.zeros((2, direct.shape[1]))
-    has_gaps = False
-    for rows in _blocks(direct):
-        block, is_gap = direct[rows], np.isnan(direct[rows])
-        if is_gap.any():
-            has_gaps = True
-            sums += weights[rows] @ np.where(is_gap, 0.0, block)
-            totals += weights[rows] @ ~is_gap
-        else:
-            sums += weights[rows] @ block
-            totals += weights[rows].sum()
-    # Rounding must not make a constant column vary where its gaps were.
-    return np.clip(sums / totals, least, most), has_gaps
-
-
-def _read_direct(
-    table: Any, schema: Schema, positions: list[int], places: Sequence[int], *, out: Floats
-) -> None:
-    """Copy the numbers and flags into `out`, in blocks so that no second copy is ever whole."""
-    if not positions:
-        return
-    wanted = [places[position] for position in positions]
-    for rows in _blocks(out):
-        part = table if rows.stop - rows.start == len(out) else frames.take_rows(table, rows)
-        part = frames.take_columns(part, wanted)
-        numbers = frames.plain_numbers(part)
-        if numbers is not None:
-            out[rows] = numbers
-        for column, position in enumerate(positions):
-            is_flag = schema.kinds[position] == "flag"
-            if is_flag or numbers is None:
-                values = frames.column_values(part, column)
-                convert = as_flags if is_flag else as_numbers
-                out[rows, column] = convert(values, schema.names[position])
-
-
-def _blocks(matrix: Floats) -> list[slice]:
-    return list(row_blocks(len(matrix), max(256, _BLOCK_CELLS // max(matrix.shape[1], 1))))
-
-
-def _is_float_array(table: Any) -> bool:
-    return type(table) is np.ndarray and table.dtype.char in "df"
+def _copy_numbers(table: Any, places: list[int], cells: Floats, columns: list[int]) -> bool:
+    """Copy plain numbers in blocks, so that no second copy is ever whole. False if they are not."""
+    for rows in row_blocks(len(cells), max(256, _BLOCK_CELLS // max(len(places), 1))):
+        part = table if rows.stop - rows.start == len(cells) else frames.take_rows(table, rows)
+        numbers = frames.plain_numbers(frames.take_columns(part, places)) if places else None
+        if numbers is None:
+            return False
+        cells[rows, columns if len(columns) < cells.shape[1] else slice(None)] = numbers
+    return True

@@ -48,12 +48,6 @@ class Extent:
             np.where(is_watched, np.minimum(high, _LARGEST), _LARGEST),
         )
 
-    def holds(self, X: Floats) -> bool:
-        """Whether every cell is within the limits, and therefore finite."""
-        if len(X) == 1:
-            return bool(((self.low <= X) & (self.high >= X)).all())
-        return bool(((self.low <= X.min(axis=0)) & (self.high >= X.max(axis=0))).all())
-
     def beyond(self, X: Floats) -> tuple[int, Bools]:
         """The number of rows with a cell beyond the limits, and which inputs have such cells."""
         n_rows, inputs = 0, np.zeros(len(self.low), dtype=bool)

@@ -50,6 +50,20 @@ class Schema:
         ]
         return cls(names, kinds, frames.is_frame(table))
 
+    @classmethod
+    def of_numbers(cls, count: int, names: list[str]) -> Self:
+        return cls(names or [f"x{at}" for at in range(count)], ["number"] * count, bool(names))
+
+    @classmethod
+    def of_numeric_columns(cls, table: Any) -> Self:
+        """For a model that reads the table itself: only its finite numbers are ours to look at."""
+        kinds = []
+        for position in range(table.shape[1]):
+            values = frames.column_values(table, position)
+            is_number = values.dtype.kind in "fiub" and not np.isinf(values).any()
+            kinds.append("number" if is_number and not np.isnan(values).all() else "text")
+        return cls(frames.input_names(table), kinds, frames.is_frame(table))
+
     def positions(self, *kinds: str) -> list[int]:
         return [position for position, kind in enumerate(self.kinds) if kind in kinds]
 

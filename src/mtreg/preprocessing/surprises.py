@@ -1,12 +1,11 @@
 """What a table holds at prediction that training never saw, told once however it is batched."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from mtreg.base.errors import DataWarning, quoted
+from mtreg.base.errors import quoted, warn
 
 _MOST_LEVELS_KEPT = 1000  # a stream of identifiers must not fill the memory
 _MOST_COLUMNS_SHOWN = 5
@@ -56,8 +55,7 @@ class Surprises:
         if (tally := _tally.get()) is not None:
             tally.add(self)
             return
-        for message in self.messages():
-            warnings.warn(message, DataWarning, stacklevel=4)
+        warn(*self.messages())
 
 
 _tally: ContextVar[Surprises | None] = ContextVar("surprises", default=None)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from mtreg.base.errors import InputError
+from mtreg.base.errors import InputError, ignoring_warnings
 from mtreg.core.estimator import GapAwareRegressor
 from mtreg.core.fold_plans import ForwardFolds, Plan, as_moments, in_order_of_start, plan_folds
 from mtreg.core.folds import Fold
@@ -65,6 +65,11 @@ class Sample:
     @property
     def n_rows(self) -> int:
         return len(self.Y)
+
+    @property
+    def unit(self) -> str:
+        """What is independent, for messages."""
+        return "rows" if self.groups is None else "groups"
 
     def weights_of(self, rows: Ints) -> Floats:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
@@ -150,7 +155,7 @@ def fit_rows(model: Any, sample: Sample, rows: Ints | None = None) -> Any:
         for target in np.flatnonzero(~sample.measured_in(rows)):
             Y[:, target] = np.nanmedian(sample.Y[:, target])
 
-    y: Any = shaped(Y, sample.y_ndim)
+    y: Any = Y[:, 0] if sample.y_ndim == 1 else Y
     if not isinstance(model, GapAwareRegressor):
         return fit_any_regressor(model, X, y, weights, groups)
     if sample.has_target_names:
@@ -165,11 +170,6 @@ def predict_matrix(model: Any, X: Any) -> Floats:
     """Any regressor's predictions as float64 (rows, targets)."""
     predictions = np.asarray(model.predict(X), dtype=np.float64)
     return predictions.reshape(len(predictions), -1)
-
-
-def shaped(values: Floats, y_ndim: int) -> Floats:
-    """(rows, targets) in the shape that y came in."""
-    return values[:, 0] if y_ndim == 1 else values
 
 
 def predict_quietly(model: Any, X: Any) -> Floats:
@@ -204,6 +204,15 @@ def fit_folds(
     with nullcontext() if n_jobs is None else using_threads(n_jobs):
         fits = apply(lambda fold: fit_fold(model, sample, fold), folds)
         yield from track(fits, "Folds", len(folds))
+
+
+def held_out_by_folds(
+    model: Any, sample: Sample, folds: Sequence[Fold], n_jobs: int | None = None
+) -> HeldOut:
+    """For a model whose fit on all rows has given its warnings already."""
+    with ignoring_warnings():
+        fits = [fit.without_model() for fit in fit_folds(model, sample, folds, n_jobs)]
+    return HeldOut.of(fits, sample)
 
 
 def _tuned_forward(model: Any) -> Any:

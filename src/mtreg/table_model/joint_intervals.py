@@ -1,31 +1,27 @@
 """Joint prediction intervals around any regressor."""
 
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mtreg.base.errors import InputError, ignoring_warnings
 from mtreg.base.storable import storable
 from mtreg.core.fold_plans import random_part
 from mtreg.core.folds import Fold, shuffled_folds
-from mtreg.core.params import check_choice, check_n_jobs, draw_seed
+from mtreg.core.params import check_choice, draw_seed
 from mtreg.numerics.arrays import Floats
-from mtreg.table_model.cross_fitting import (
-    HeldOut,
-    Sample,
-    fit_folds,
-    fit_rows,
-    shaped,
-)
-from mtreg.table_model.shell import Wrapper
-from mtreg.uncertainty.calibration import (
-    Calibration,
+from mtreg.table_model.calibrating import (
     calibrate_cv_plus,
     calibrate_split,
     default_method,
     without_models,
 )
+from mtreg.table_model.calibration import Calibration
+from mtreg.table_model.cross_fitting import HeldOut, Sample, fit_folds, fit_rows, held_out_by_folds
+from mtreg.table_model.estimator import adopt
+from mtreg.table_model.shell import Shell
+from mtreg.uncertainty.quantiles import check_coverage
 
 _HELD_OUT_SHARE = 0.25
 _MOST_HELD_OUT_ROWS = 20_000
@@ -33,13 +29,14 @@ _FEWEST_UNITS_TO_SHARE = 100  # fewer held-out rows or groups are all needed for
 _SCALE_FOLDS = 3
 
 
-@storable("joint-intervals")
-class JointIntervals(Wrapper):
+@storable("joint-intervals-shell")
+class JointIntervals(Shell):
     """A box that holds all the targets of a row at once, around any regressor.
 
     Split conformal covers with probability at least `coverage`. CV+ uses every row and lands near
     it in practice, but theory promises only about 2 × coverage − 1. Both assume that new rows
     (or groups) are exchangeable with the training rows, and hold on average, not for each row.
+    In calibration, a row of any positive weight counts once.
 
     Parameters
     ----------
@@ -77,32 +74,19 @@ class JointIntervals(Wrapper):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Fit and calibrate. In calibration a row of any positive weight counts once."""
+    def predict_interval(
+        self, X: Any, *, coverage: Any = 0.9, joint: bool = True
+    ) -> tuple[Floats, Floats]:
+        check_coverage(coverage)
+        return super().predict_interval(X, coverage=coverage, joint=joint)
+
+    def _fit(self, sample: Sample, rng: np.random.Generator) -> None:
         check_choice("method", self.method, ("auto", "split", "cv+"))
         check_choice("adaptive", self.adaptive, (True, False))
-        check_n_jobs(self.n_jobs)
-        sample = self._begin_fit(X, y, sample_weight, groups)
-        rng = np.random.default_rng(draw_seed(self.random_state))
         self.method_ = default_method(sample) if self.method == "auto" else self.method
         fit = self._fit_split if self.method_ == "split" else self._fit_cv_plus
-        fitted, self.calibration_ = fit(sample, rng)
-        self._end_fit(fitted, sample)
-        return self
-
-    def predict_interval(
-        self, X: Any, *, coverage: float = 0.9, joint: bool = True
-    ) -> tuple[Floats, Floats]:
-        """The lower and upper limits, shaped as `predict`. joint=False covers each on its own."""
-        predictions = self._predict_matrix(X)
-        lower, upper = self.calibration_.box(self.estimator_, X, predictions, coverage, joint=joint)
-        return shaped(lower, self.y_ndim_), shaped(upper, self.y_ndim_)
+        self.estimator_, calibration = fit(sample, rng)
+        self.fitted_ = replace(adopt(self.estimator_, sample), calibration=calibration)
 
     def _fit_cv_plus(self, sample: Sample, rng: np.random.Generator) -> tuple[Any, Calibration]:
         folds = sample.plan(self.cv, draw_seed(rng), allow_single=False).folds
@@ -143,7 +127,4 @@ class JointIntervals(Wrapper):
         """Held-out errors among the training rows, which give each target its scale."""
         inner = shuffled_folds(sample.units_of(fold.train), _SCALE_FOLDS, rng)
         folds = [Fold(fold.train[train], fold.train[test]) for train, test in inner]
-        if not folds:
-            return None
-        with ignoring_warnings():
-            return HeldOut.of(list(fit_folds(self.estimator, sample, folds, self.n_jobs)), sample)
+        return held_out_by_folds(self.estimator, sample, folds, self.n_jobs) if folds else None

@@ -1,68 +1,40 @@
-"""What the estimators that add something to any regressor have in common."""
+"""What the estimators that run folds around any regressor have in common."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
-from mtreg.core.estimator import GapAwareRegressor
-from mtreg.io import frames
+from mtreg.core.params import check_n_jobs, draw_seed
 from mtreg.learners.any_regressor import check_regressor
-from mtreg.numerics.arrays import Floats
-from mtreg.table_model.cross_fitting import Sample, predict_matrix, shaped
+from mtreg.table_model.cross_fitting import Sample
+from mtreg.table_model.estimator import TableModel
 
 
-class Wrapper(GapAwareRegressor):
-    """Predicts as `estimator_` does, and shows that model's columns and bounds as its own."""
-
+class Shell(TableModel, ABC):
     estimator: Any
-    estimator_: Any
-    bounds_: Floats | None
+    random_state: Any
+    n_jobs: int | None
 
-    def predict(self, X: Any) -> Floats:
-        """Predictions as float64: (rows, targets), or (rows,) if y was one-dimensional."""
-        return shaped(self._predict_matrix(X), self.y_ndim_)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the regressor, and learn from its errors on held-out rows."""
+        check_regressor(self.estimator)
+        check_n_jobs(self.n_jobs)
+        self._forget_fit()
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        self._fit(Sample.of(X, y, sample_weight, groups), rng)
+        return self
 
-    def predict_table(self, X: Any, **options: Any) -> Any:
-        """`predict` under the targets' names: pandas with X's index for pandas, else polars."""
-        return frames.table_like(X, self.predict(X, **options), self.target_names_)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², averaged over the targets, on the measured cells, as the wrapped model has it."""
-        check_is_fitted(self)
-        if isinstance(self.estimator_, GapAwareRegressor):
-            return self.estimator_.score(X, y, sample_weight)
-        return super().score(X, y, sample_weight)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "estimator_")
+    @abstractmethod
+    def _fit(self, sample: Sample, rng: np.random.Generator) -> None: ...
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if hasattr(self.estimator, "__sklearn_tags__"):
-            inner = get_tags(self.estimator)
-            tags.input_tags.allow_nan = inner.input_tags.allow_nan
-            tags.non_deterministic = inner.non_deterministic
-            tags.regressor_tags.poor_score = getattr(inner.regressor_tags, "poor_score", False)
-        return tags
-
-    def _begin_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Sample:
-        check_regressor(self.estimator)
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        return Sample.of(X, y, sample_weight, groups)
-
-    def _end_fit(self, fitted: Any, sample: Sample) -> None:
-        self.target_names_ = sample.targets
-        self.has_target_names_ = sample.has_target_names
-        self.y_ndim_ = sample.y_ndim
-        self.n_features_in_ = sample.X.shape[1]
-        if frames.is_frame(sample.X):
-            self.feature_names_in_ = np.array(frames.input_names(sample.X), dtype=object)
-        self.bounds_ = getattr(fitted, "bounds_", None)
-        self.estimator_ = fitted
-
-    def _predict_matrix(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        return predict_matrix(self.estimator_, X)
+        return self._tags_like(self.estimator)

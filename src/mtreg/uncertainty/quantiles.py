@@ -1,7 +1,7 @@
 """Conformal quantiles of scaled errors, with gaps in the targets and with rows in groups.
 
-Each independent unit, a row or a group, has one vote, shared by its rows. The unit to be predicted
-has one too, cast at infinity: that is the (n + 1) of conformal prediction.
+Each independent unit, a row or a group, has a weight of 1, shared by its rows. So has the unit to
+be predicted, with a score of infinity: that is the (n + 1) of conformal prediction.
 """
 
 import math
@@ -13,33 +13,37 @@ import numpy as np
 from mtreg.base.errors import InputError
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
-_ROUNDING = 1e-9  # 0.9 × 10 must ask for 9 votes, whichever way it rounds
+_ROUNDING = 1e-9  # 0.9 × 10 must ask for rank 9, whichever way it rounds
 _AMPLE_MISSES = 5  # with this many complete rows outside the box, their quantile is steady
 
 
-class Ballot(NamedTuple):
+class ConformalScores(NamedTuple):
     """The scores that settle one target's interval."""
 
     entries: Ints  # the calibration rows that take part
     scores: Floats
-    votes: Floats
-    quorum: float  # the votes that the interval must satisfy
+    weights: Floats
+    rank: float  # the weight that the interval must hold
 
     def quantile(self, values: Floats) -> Floats:
-        """For each row of (rows, entries), the least value with the quorum at or below it."""
-        if (self.votes == 1).all():
-            rank = max(math.ceil(self.quorum) - 1, 0)
-            return np.partition(values, rank, axis=1)[:, rank]
+        """For each row of (rows, entries), the least value that reaches the rank."""
+        if (self.weights == 1).all():
+            place = max(math.ceil(self.rank) - 1, 0)
+            return np.partition(values, place, axis=1)[:, place]
         order = np.argsort(values, axis=1)
-        ranks = (np.cumsum(self.votes[order], axis=1)[:, :-1] < self.quorum).sum(axis=1)
+        ranks = (np.cumsum(self.weights[order], axis=1)[:, :-1] < self.rank).sum(axis=1)
         rows = np.arange(len(values))
         return values[rows, order[rows, ranks]]
 
+    @property
+    def radius(self) -> float:
+        return float(self.quantile(self.scores[None])[0])
 
-def ballots(
+
+def conformal_scores(
     scores: Floats, units: Ints, coverage: float, *, joint: bool, unit_name: str
-) -> list[Ballot]:
-    """A ballot for each target, from scaled errors as (rows, targets) with NaN in the gaps.
+) -> list[ConformalScores]:
+    """The scores for each target, from scaled errors as (rows, targets) with NaN in the gaps.
 
     A joint box ranks rows by their worst error. That is known for complete rows only, so where
     those are too few, each target gets its share of the misses instead (Bonferroni).
@@ -53,11 +57,11 @@ def ballots(
 
     is_ample = n_complete >= min(_AMPLE_MISSES / (1 - coverage), n_rarest / n_targets)
     if joint and is_ample and n_complete >= units_needed(coverage):
-        return [_ballot(scores.max(axis=1), complete, units, coverage)] * n_targets
+        return [_scores_of(scores.max(axis=1), complete, units, coverage)] * n_targets
     level = 1 - (1 - coverage) / n_targets if joint else coverage
     if n_rarest >= units_needed(level):
         columns = zip(scores.T, measured.T, strict=True)
-        return [_ballot(column, rows, units, level) for column, rows in columns]
+        return [_scores_of(column, rows, units, level) for column, rows in columns]
 
     found = n_complete if joint else n_rarest
     shortfall = f"{units_needed(coverage):,} calibration {unit_name}"
@@ -85,8 +89,8 @@ def check_coverage(coverage: Any) -> None:
         raise InputError(f"coverage must lie between 0 and 1, as 0.9 does, not {coverage!r}.")
 
 
-def _ballot(scores: Floats, takes_part: Bools, units: Ints, level: float) -> Ballot:
+def _scores_of(scores: Floats, takes_part: Bools, units: Ints, level: float) -> ConformalScores:
     entries = np.flatnonzero(takes_part)
     _, unit_of_entry, sizes = np.unique(units[entries], return_inverse=True, return_counts=True)
-    quorum = min(level * (len(sizes) + 1), len(sizes)) - _ROUNDING
-    return Ballot(entries, scores[entries], 1 / sizes[unit_of_entry], quorum)
+    rank = min(level * (len(sizes) + 1), len(sizes)) - _ROUNDING
+    return ConformalScores(entries, scores[entries], 1 / sizes[unit_of_entry], rank)

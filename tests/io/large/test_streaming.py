@@ -10,7 +10,7 @@ import mtreg
 from mtreg.cli import training
 from mtreg.io import streaming
 from mtreg.io.files import parquet
-from mtreg.persistence.model_file import read_model_file
+from mtreg.persistence.model_file import ModelFile
 
 FIT = f"fit -t ph -t yield -m {METHOD} --json"
 
@@ -31,7 +31,7 @@ def test_a_streamed_fit_is_as_good_as_one_in_memory(table, error_in_memory):
     assert result["folds"] == "one shuffled hold-out of 20,000 rows, in a sample of 100,000"
     assert result["overall"]["rrmse"] == pytest.approx(error_in_memory, rel=0.03)
 
-    saved = read_model_file("long.mtr")
+    saved = ModelFile.read("long.mtr")
     assert error_of(saved.model) == pytest.approx(error_in_memory, rel=0.01)
     evaluation = saved.evaluation
     np.testing.assert_array_equal(evaluation.truth, table[TARGETS].to_numpy()[evaluation.rows])

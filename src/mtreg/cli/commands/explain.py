@@ -37,8 +37,8 @@ def explain(
     from mtreg.cli.saved import SavedModel
 
     saved = SavedModel(model_path)
-    description = saved.table_model and saved.table_model.describe()
-    importance = None if saved.evaluation is None else saved.evaluation.importance
+    description = saved.file.model.describe() if hasattr(saved.file.model, "fitted_") else None
+    importance = None if saved.file.evaluation is None else saved.file.evaluation.importance
     if table is not None:
         importance = _measure(saved, table, reading, seed)
     remedy = "Give a table with measured targets after it, or refit it without --folds 0."
@@ -73,7 +73,7 @@ def _measure(saved: "SavedModel", source: str, reading: options.Reading, seed: i
         )
     values = measured_values(table, list(found.values()))
     Y = pl.DataFrame(dict(zip(found, np.transpose(values), strict=True)))
-    return importance_of_fitted(saved.model, saved.inputs_in(table), Y, random_state=seed)
+    return importance_of_fitted(saved.file.model, saved.inputs_in(table), Y, random_state=seed)
 
 
 def _show_importance(importance: "Importance") -> None:

@@ -43,11 +43,11 @@ def fit(
       mtreg fit plant.xlsx -t ph -t yield -o plant.mtr --coverage 0.9 --report plant.html
     """
     from mtreg.cli.outputs import check_outputs
-    from mtreg.cli.saved import save_model
     from mtreg.cli.training import load_training, sample_training
     from mtreg.evaluation.single_pass import fit_and_evaluate
     from mtreg.io.large.remainder import sums_remainder
     from mtreg.io.streaming import is_worth_streaming
+    from mtreg.persistence.model_file import save
     from mtreg.table_model.catalog import DEFAULT_METHOD, model_from_text
 
     method = DEFAULT_METHOD if method is None else method
@@ -72,7 +72,8 @@ def fit(
         remainder=training.remainder,
         **training.per_row,
     )
-    inputs = model.encoding_.schema.used_names
+    model.fitted_ = model.fitted_.with_missing(reading.na or [])
+    inputs = model.encoding_.columns
     if evaluation is not None:
         evaluation = replace(training.placed(evaluation), model=method, inputs=inputs)
     if report is not None and evaluation is not None:
@@ -80,7 +81,7 @@ def fit(
 
         write_report(evaluation, report, title=training.name)
     if model_path is not None:  # last, so that a run that fails keeps the earlier model
-        save_model(model, evaluation, model_path, missing_codes=reading.na or [])
+        save(model, model_path, evaluation=evaluation)
 
     result = _scores_as_json(evaluation, training.roles.targets) | {
         "rows": training.n_rows,

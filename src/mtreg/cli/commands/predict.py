@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
-from mtreg.base.errors import InputError
 from mtreg.base.text import counted
 from mtreg.cli import options
 from mtreg.cli.options import option
@@ -48,7 +47,7 @@ def predict(
       mtreg predict plant.mtr today.csv --keep batch --coverage 0.9 -o predictions.csv
     """
     from mtreg.cli.outputs import files_of
-    from mtreg.cli.predictions import Predictions
+    from mtreg.cli.predictions import predicted_frames
     from mtreg.cli.saved import SavedModel
     from mtreg.core.progress import listening
     from mtreg.core.threads import using_threads
@@ -56,12 +55,9 @@ def predict(
     from mtreg.preprocessing.surprises import tallying_surprises
 
     options.check_coverage(coverage)
-    if coverage is not None and use_known:
-        raise InputError("Intervals do not take known targets. Give --coverage or --use-known.")
     if path is not None:
         check_table_output(path, inputs=files_of([model_path, table]))
     saved = SavedModel(model_path)
-    predictions = Predictions(saved, coverage=coverage, use_known=use_known)
 
     # Progress would be drawn across rows that go to the same screen.
     is_on_screen = path is None and sys.stdout.isatty()
@@ -70,7 +66,8 @@ def predict(
             stack.enter_context(listening(None))
         stack.enter_context(using_threads(jobs))
         surprises = stack.enter_context(tallying_surprises())
-        frames = predictions.frames(saved.batches(table, reading, keep or []))
+        batches = saved.batches(table, reading, keep or [])
+        frames = predicted_frames(saved.fitted, batches, use_known=use_known, coverage=coverage)
         if path is None and output.as_json:
             _stream_json(frames)
         else:
@@ -78,9 +75,9 @@ def predict(
     surprises.report()
 
     if path is not None and output.as_json:
-        show_json({"rows": predictions.n_rows, "targets": saved.targets, "output": path})
+        show_json({"rows": surprises.n_rows, "targets": saved.targets, "output": path})
     elif path is not None and not output.quiet:
-        tell(f"Wrote {counted(predictions.n_rows, 'row')} to {path}")
+        tell(f"Wrote {counted(surprises.n_rows, 'row')} to {path}")
 
 
 def _stream_json(frames: Iterator["pl.DataFrame"]) -> None:

@@ -1,0 +1,68 @@
+"""What a model predicts: the targets' names, and the limits that their values keep to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mtreg.base.errors import InputError, quoted
+from mtreg.base.storable import require, storable
+from mtreg.io import frames
+from mtreg.io.names import match_column
+from mtreg.numerics.arrays import Floats
+from mtreg.preprocessing.encoding import without_codes
+
+
+@storable("targets")
+@dataclass(frozen=True)
+class Targets:
+    names: list[str]
+    is_named: bool  # False for an array, whose names we made up
+    is_vector: bool  # y was one-dimensional
+    means: Floats | None = None  # over the training rows
+    bounds: Floats | None = None  # (2, targets): the lows, then the highs
+
+    def __post_init__(self) -> None:
+        count = len(self.names)
+        require(count == 1 if self.is_vector else count > 0, "the number of targets")
+        require(self.means is None or self.means.shape == (count,), "the means of the targets")
+        require(self.bounds is None or self.bounds.shape == (2, count), "the bounds")
+
+    def clip(self, values: Floats) -> Floats:
+        """Values whose last axis is the targets, each held within its bounds."""
+        return values if self.bounds is None else np.clip(values, *self.bounds)
+
+    def constrain(self, values: Floats) -> Floats:
+        """Predictions or draws, as rows that could be measured."""
+        return self.clip(values)
+
+    def shaped(self, values: Floats) -> Floats:
+        """Values whose last axis is the targets, without that axis if y had none."""
+        return values[..., 0] if self.is_vector else values
+
+    def read(self, known: Any, n_rows: int, missing: Sequence[str] = ()) -> Floats:
+        """Measured values as (rows, targets), NaN elsewhere. A frame may lack some targets."""
+        names, targets = frames.column_names(known), self.names
+        places: Any = slice(None)
+        if names is not None and (self.is_named or set(names) <= set(targets)):
+            spare = [name for name in names if name not in targets]
+            matches = [t if t in names else match_column(t, spare) for t in targets]
+            places = [place for place, match in enumerate(matches) if match is not None]
+            if not places:
+                raise InputError(
+                    f"No known value can be used: there is no column named {quoted(targets)}. "
+                    "Add a column for each target that is measured, under that target's name."
+                )
+            if frames.is_frame(known):
+                known = frames.take_columns(known, [names.index(m) for m in filter(None, matches)])
+
+        given, _ = frames.target_matrix(known)
+        values = np.full((n_rows, len(targets)), np.nan)
+        if given.shape != values[:, places].shape:
+            raise InputError(
+                f"known has shape {given.shape}, not {values[:, places].shape}. Give one row for "
+                "each row of X and one column for each target, with NaN where it is not measured."
+            )
+        values[:, places] = without_codes(given, missing)
+        return values
