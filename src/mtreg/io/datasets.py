@@ -30,28 +30,19 @@ class Dataset:
     n_folds: int  # the standard folds are `MulanKFold(n_folds)`
     about: str
     credit: str
-    url: str = ""
-    sha256: str = ""
+    url: str  # empty for the demo, which ships with the package
+    sha256: str
 
     @property
     def file_name(self) -> str:
         return f"{self.name}.arff"
 
 
-_DEMO = Dataset(
-    name="demo",
-    n_rows=178,
-    n_inputs=11,
-    n_targets=3,
-    n_folds=10,
-    about="flavanoids, colour and proline of wines",
-    credit="Aeberhard and Forina, UCI Wine, CC BY 4.0",
-)
-STANDARD_SETS = {
+DATASETS = {
     row["name"]: Dataset(**row)
-    for row in pl.read_csv((_PACKAGED / "standard_sets.csv").read_bytes()).iter_rows(named=True)
+    for row in pl.read_csv((_PACKAGED / "datasets.csv").read_bytes()).iter_rows(named=True)
 }
-DATASETS = {_DEMO.name: _DEMO} | STANDARD_SETS
+STANDARD_SETS = {name: dataset for name, dataset in DATASETS.items() if dataset.url}
 
 
 def find_dataset(name: str) -> Dataset:
@@ -82,7 +73,7 @@ def cache_folder() -> Path:
 
 def _own_copy(dataset: Dataset) -> Path | None:
     """A file in $MTREG_DATA is the user's own, so it is not held to the checksum."""
-    if dataset is _DEMO:
+    if not dataset.url:
         return _PACKAGED / "demo.csv"
     folder = os.environ.get("MTREG_DATA")
     if not folder:
