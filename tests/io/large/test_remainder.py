@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mtreg import InputError
-from mtreg.io.large import sampling
+from mtreg.io.large import parts as sampling
 from mtreg.io.large.parts import Rows
 from mtreg.io.large.remainder import split
 

@@ -15,9 +15,9 @@ import polars as pl
 from mtreg.base.errors import InputError
 from mtreg.core.cluster import import_extra
 from mtreg.core.threads import using_threads
-from mtreg.core.validation import as_targets
+from mtreg.core.validation import as_targets, as_weights
 from mtreg.io.frames import is_dask
-from mtreg.io.large.parts import Rows, part_weights
+from mtreg.io.large.parts import Rows
 from mtreg.io.large.remainder import split
 from mtreg.numerics.arrays import Floats
 
@@ -144,12 +144,10 @@ def _run_part(
         )
     if not len(X):
         return None
-    rows = Rows(
-        X,
-        as_targets(y, len(X)).reshape(len(X), -1),
-        None if weights is None else part_weights(weights),
-        None if groups is None else np.asarray(groups).ravel().astype(str),
-    )
+    if weights is not None and (weights := np.asarray(weights, dtype=np.float64)).any():
+        weights = as_weights(weights, len(X))  # unlike a whole table's, they may all be 0
+    labels = None if groups is None else np.asarray(groups).ravel().astype(str)
+    rows = Rows(X, as_targets(y, len(X)).reshape(len(X), -1), weights, labels)
     return _on_one_thread(function, number, rows)
 
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from mtreg.base.errors import InputError
 from mtreg.core.params import draw_seed
-from mtreg.io.large.parts import Parts, Rows
-from mtreg.io.large.sampling import counted_cells, draw, merge, row_keys
+from mtreg.io.large.parts import Parts, Rows, counted_cells, draw, merge, row_keys
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
 _Result = TypeVar("_Result")
@@ -62,19 +61,19 @@ class _Sieve:
     """Finds the remainder in a part. It is small, to be sent to workers."""
 
     seed: int
-    limits: Floats
+    limits: Floats  # about what share of each target is in the sample; exactly 1 if all of it
     encode: Callable[[Any], Any] = _finite_numbers
     barred: _HoldOut = _HoldOut()  # from the whole fit
     held_out: _HoldOut = _HoldOut()  # from its tuning
     mean_weight: float = 1.0
 
-    def batch(self, number: int, rows: Rows) -> Batch:
+    def apply(self, function: Callable[[Batch], _Result], number: int, rows: Rows) -> _Result:
         is_left = counted_cells(rows) & (row_keys(self.seed, number, rows)[:, None] >= self.limits)
         kept = np.flatnonzero(is_left.any(axis=1) & ~self.barred.covers(rows))
         rows = rows._replace(Y=np.where(is_left, rows.Y, np.nan)).take(kept)
         X = self.encode(rows.X) if len(kept) else np.empty((0, 0))
         weights = np.ones(len(kept)) if rows.weights is None else rows.weights / self.mean_weight
-        return Batch(X, rows.Y, weights, self.held_out.covers(rows))
+        return function(Batch(X, rows.Y, weights, self.held_out.covers(rows)))
 
 
 @dataclass(frozen=True)
@@ -84,11 +83,6 @@ class Remainder:
     parts: Parts
     sample: Rows
     sieve: _Sieve
-
-    @property
-    def sampled_shares(self) -> Floats:
-        """About what share of each target's measured cells is in the sample; exactly 1 if all."""
-        return self.sieve.limits
 
     def for_rows(self, training: Ints | None) -> Self:
         """For a fit on these rows of the sample, without what would give the others away."""
@@ -114,7 +108,7 @@ class Remainder:
             held_out=_HoldOut.beside(self.sample, training),
             mean_weight=1.0 if weights is None else float(weights.mean()),
         )
-        return self.parts.map_reduce(partial(_apply, function, sieve), combine, "Summing parts")
+        return self.parts.map_reduce(partial(sieve.apply, function), combine, "Summing parts")
 
 
 def sums_remainder(regressor: Any) -> bool:
@@ -132,12 +126,10 @@ def split(parts: Parts, random_state: Any) -> SampledTable:
     """Draw the sample, in one pass."""
     seed = draw_seed(random_state)
     drawn = parts.map_reduce(partial(draw, seed), merge, "Sampling parts")
-    sample = drawn.sample()
+    # Without the cells that only came along with those of a rarer target.
+    is_sampled = drawn.keys[:, None] < drawn.limits
+    sample = drawn.rows._replace(Y=np.where(is_sampled, drawn.rows.Y, np.nan))
     if not len(sample.Y):
         raise InputError("No row has a measured target and a weight above 0. Check those columns.")
     remainder = Remainder(parts, sample, _Sieve(seed, drawn.limits))
     return SampledTable(sample, remainder if (drawn.limits < 1).any() else None, drawn.n_rows_seen)
-
-
-def _apply(function: Callable[[Batch], _Result], sieve: _Sieve, number: int, rows: Rows) -> _Result:
-    return function(sieve.batch(number, rows))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -23,13 +22,8 @@ _SCORED_ROWS = 4000  # the rows that settle the penalties and S
 _TARGETS_PER_PASS = 8  # over a remainder; each holds two centres × centres matrices meanwhile
 _LEAST_TRAINING_SHARE = 0.1  # of a target's weight, for the hold-out to say anything of it
 
-
-class Sums(NamedTuple):
-    training: Moments
-    held_out: Moments  # the validation rows, and any that would give them away
-
-    def plus(self, other: Self) -> Self:
-        return type(self)(self.training + other.training, self.held_out + other.held_out)
+# Of the training rows; and of the validation rows, with any that would give them away.
+Sums = tuple[Moments, Moments]
 
 
 @dataclass(frozen=True)
@@ -45,8 +39,9 @@ class TargetBasis:
     def sum(self, problem: Problem, is_held_out: Bools) -> Sums:
         """The sums over the rows where the target was measured. X is in its own units."""
         own = problem.targets([self.column])
-        sides = (np.flatnonzero(own.measured[:, 0] & side) for side in (~is_held_out, is_held_out))
-        return Sums(*(self.basis.moments(own, rows, self.dtype, self.scaler) for rows in sides))
+        summed = partial(self.basis.moments, own, dtype=self.dtype, scaler=self.scaler)
+        rows = np.flatnonzero(own.measured[:, 0])
+        return summed(rows[~is_held_out[rows]]), summed(rows[is_held_out[rows]])
 
 
 class BlockwiseLayer:
@@ -65,7 +60,7 @@ class BlockwiseLayer:
     ) -> None:
         self._problem, self._scaler, self._recipe = problem, scaler, recipe
         self._remainder, self._target_scaler = remainder, target_scaler
-        shares = 1.0 if remainder is None else remainder.sampled_shares[target_scaler.varies]
+        shares = 1.0 if remainder is None else remainder.sieve.limits[target_scaler.varies]
         self._counts = (problem.measured.sum(axis=0) / shares).astype(int)
         self._is_rare = (self._counts <= BLOCK_ROWS) & (shares == 1)
 
@@ -156,4 +151,4 @@ def _sum_batch(settled: list[TargetBasis], target_scaler: Scaler, batch: Batch) 
 
 
 def _add(first: Iterable[Sums], second: Iterable[Sums]) -> list[Sums]:
-    return [one.plus(other) for one, other in zip(first, second, strict=True)]
+    return [(a + c, b + d) for (a, b), (c, d) in zip(first, second, strict=True)]

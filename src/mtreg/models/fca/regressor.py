@@ -21,7 +21,6 @@ from mtreg.learners.basis import BLOCK_ROWS, BasisFit
 from mtreg.learners.metric import learned_metric
 from mtreg.models.fca.blockwise import SAMPLE_ROWS, BlockwiseLayer
 from mtreg.models.fca.centers import check_clusterer
-from mtreg.models.fca.description import describe_layer
 from mtreg.models.fca.hidden import Recipe
 from mtreg.models.fca.low_rank import fit_low_rank
 from mtreg.numerics.arrays import Floats
@@ -30,6 +29,7 @@ from mtreg.predictors.primitives import KernelExpansion, Linear
 from mtreg.predictors.scaling import Scaler
 
 _EXTREME = 3  # standard deviations
+_MOST_TERMS, _LEAST_WEIGHT = 5, 0.005  # of the sums that `describe` prints
 
 
 @storable("fca")
@@ -166,7 +166,19 @@ class FCARegressor(MultiTargetRegressor):
 
     def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
         """Each target's basis, and how the targets draw on each other."""
-        return describe_layer(targets, self.centers_, self.widths_, self.S_)
+        lines = [
+            f"Each target has its own radial basis model. A layer of rank {self.rank_}"
+            " mixes them, in standard deviations:\n"
+        ]
+        for name, centers, width, weights in zip(
+            targets, map(len, self.centers_), self.widths_, self.S_.T, strict=True
+        ):
+            if centers:
+                lines.append(f"{name} = {_weighted_sum(weights, targets)}")
+                lines.append(f"    its own model has {centers:,} centres of width {width:.3g}")
+            else:
+                lines.append(f"{name} is constant")
+        return "\n".join(lines)
 
     @property
     def _bases(self) -> list[KernelExpansion | None]:
@@ -252,3 +264,14 @@ class FCARegressor(MultiTargetRegressor):
         intercept = np.concatenate([fit.intercept for fit in fits])
         linear = Linear(np.hstack([fit.linear_coef for fit in fits]), intercept)
         return BasisNetwork(scaler, bases, linear, S)
+
+
+def _weighted_sum(weights: Floats, names: Sequence[str]) -> str:
+    order = [at for at in np.argsort(-np.abs(weights)) if abs(weights[at]) >= _LEAST_WEIGHT]
+    terms = [
+        f"{'-' if weights[at] < 0 else '+'} {abs(weights[at]):.2f} model({names[at]})"
+        for at in order[:_MOST_TERMS]
+    ]
+    if len(order) > _MOST_TERMS:
+        terms.append(f"+ {len(order) - _MOST_TERMS} smaller terms")
+    return " ".join(terms).removeprefix("+ ") or "its mean"
