@@ -22,7 +22,15 @@ def text_columns(columns: Columns, folds: Folds) -> list[str]:
 
 def assign_roles(table: LoadedTable, columns: Columns, folds: Folds) -> Roles:
     names = table.frame.columns
-    targets = _targets(table, columns)
+    if columns.last and columns.targets:
+        raise InputError("-t and --last both choose the targets. Give only one of the two.")
+    if columns.last and columns.last >= len(names):
+        raise InputError(
+            f"--last {columns.last} leaves no input, as the table has {len(names)} columns. "
+            "Give a smaller number."
+        )
+    last = names[-columns.last :] if columns.last else None
+    targets = last or find_columns(columns.targets or table.targets, names)
     check_target_count(len(targets))
     weight, group, time = (
         None if typed is None else find_column(typed, names)
@@ -81,17 +89,3 @@ def parse_bounds(texts: list[str], targets: list[str]) -> dict[str, tuple[Any, A
             raise InputError(f"--bounds names {target!r} twice. Give both sides as LOW:HIGH.")
         bounds[target] = (low, high)
     return bounds
-
-
-def _targets(table: LoadedTable, columns: Columns) -> list[str]:
-    names = table.frame.columns
-    if columns.last is None:
-        return find_columns(columns.targets or table.targets, names)
-    if columns.targets:
-        raise InputError("-t and --last both choose the targets. Give only one of the two.")
-    if columns.last >= len(names):
-        raise InputError(
-            f"--last {columns.last} leaves no input, as the table has {len(names)} columns. "
-            "Give a smaller number."
-        )
-    return names[-columns.last :]

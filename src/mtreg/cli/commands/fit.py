@@ -44,6 +44,7 @@ def fit(
     """
     from mtreg.cli.outputs import check_outputs
     from mtreg.cli.training import load_training, sample_training
+    from mtreg.core.results import METRICS
     from mtreg.evaluation.single_pass import fit_and_evaluate
     from mtreg.io.large.remainder import sums_remainder
     from mtreg.io.streaming import is_worth_streaming
@@ -53,7 +54,11 @@ def fit(
     method = DEFAULT_METHOD if method is None else method
     regressor = model_from_text(method).regressor  # a mistyped name need not wait for the table
     options.check_coverage(coverage)
-    _check_folds(folds.count, coverage=coverage, report=report)
+    if folds.count is not None and folds.count != 0 and folds.count < 2:
+        raise InputError(f"--folds takes 2 or more, or 0 to skip the estimate, not {folds.count}.")
+    if folds.count == 0 and (coverage is not None or report is not None):
+        flag = "--report" if coverage is None else "--coverage"
+        raise InputError(f"{flag} needs held-out predictions. Leave out --folds 0.")
     check_outputs(table, model=model_path, report=report)
 
     if sums_remainder(regressor) and is_worth_streaming(table):
@@ -83,8 +88,12 @@ def fit(
     if model_path is not None:  # last, so that a run that fails keeps the earlier model
         save(model, model_path, evaluation=evaluation)
 
-    result = _scores_as_json(evaluation, training.roles.targets) | {
+    unknown = dict.fromkeys(METRICS)
+    unscored = {"targets": dict.fromkeys(training.roles.targets, unknown), "overall": unknown}
+    result = (unscored if evaluation is None else evaluation.scores.to_dict()) | {
         "rows": training.n_rows,
+        "rows_scored": 0 if evaluation is None else evaluation.scores.n_rows,
+        "baseline": "training",
         "method": method,
         "inputs": inputs,
         "folds": evaluation and evaluation.scheme,
@@ -98,29 +107,6 @@ def fit(
         show_json(result)
     else:
         _show_fit(result, evaluation)
-
-
-def _check_folds(count: int | None, *, coverage: float | None, report: str | None) -> None:
-    if count is not None and count != 0 and count < 2:
-        raise InputError(f"--folds takes 2 or more, or 0 to skip the estimate, not {count}.")
-    if count == 0 and (coverage is not None or report is not None):
-        flag = "--report" if coverage is None else "--coverage"
-        raise InputError(f"{flag} needs held-out predictions. Leave out --folds 0.")
-
-
-def _scores_as_json(evaluation: "Evaluation | None", targets: list[str]) -> dict[str, Any]:
-    from mtreg.core.results import METRICS
-
-    if evaluation is not None:
-        return evaluation.scores.to_dict() | {"rows_scored": evaluation.scores.n_rows}
-    unknown = dict.fromkeys(METRICS)
-    return {
-        "rows": 0,
-        "targets": dict.fromkeys(targets, unknown),
-        "overall": unknown,
-        "baseline": "training",
-        "rows_scored": 0,
-    }
 
 
 def _show_fit(result: dict[str, Any], evaluation: "Evaluation | None") -> None:

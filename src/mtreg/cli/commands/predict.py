@@ -1,8 +1,8 @@
 import json
 import math
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
@@ -61,11 +61,11 @@ def predict(
 
     # Progress would be drawn across rows that go to the same screen.
     is_on_screen = path is None and sys.stdout.isatty()
-    with ExitStack() as stack:
-        if is_on_screen:
-            stack.enter_context(listening(None))
-        stack.enter_context(using_threads(jobs))
-        surprises = stack.enter_context(tallying_surprises())
+    with (
+        listening(None) if is_on_screen else nullcontext(),
+        using_threads(jobs),
+        tallying_surprises() as surprises,
+    ):
         batches = saved.batches(table, reading, keep or [])
         frames = predicted_frames(saved.fitted, batches, use_known=use_known, coverage=coverage)
         if path is None and output.as_json:
@@ -84,16 +84,8 @@ def _stream_json(frames: Iterator["pl.DataFrame"]) -> None:
     first = next(frames)  # any fault in the table shows before a word is written
     sys.stdout.write('{"predictions": [')
     n_rows = 0
-    for row in _rows(chain([first], frames)):
+    for row in chain.from_iterable(f.iter_rows(named=True) for f in chain([first], frames)):
+        row |= {k: None for k, x in row.items() if isinstance(x, float) and not math.isfinite(x)}
         sys.stdout.write((",\n" if n_rows else "\n") + json.dumps(row, default=str))
         n_rows += 1
     sys.stdout.write(f'\n], "rows": {n_rows}}}\n')
-
-
-def _rows(frames: Iterable["pl.DataFrame"]) -> Iterator[dict[str, object]]:
-    for frame in frames:
-        for row in frame.iter_rows(named=True):
-            yield {
-                name: None if isinstance(cell, float) and not math.isfinite(cell) else cell
-                for name, cell in row.items()
-            }
