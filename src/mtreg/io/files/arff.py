@@ -48,11 +48,6 @@ class _Attribute:
     labels: tuple[str, ...] = ()
     date_format: str | None = None
 
-    @property
-    def omitted(self) -> str:
-        """What a sparse row means by leaving the attribute out."""
-        return "0" if self.kind == "numeric" else next(iter(self.labels), "")
-
 
 def is_arff(start: Lines) -> bool:
     return bool(_START.match(start.data))
@@ -140,13 +135,10 @@ def _fault(line: int, cause: str) -> InputError:
 
 
 def _tokens(text: str, line: int) -> list[str]:
-    tokens = []
-    for found in _TOKEN.finditer(text):
-        if found[0] in ("'", '"'):
-            raise _fault(line, "opens a quotation mark that is not closed")
-        if not found[0].startswith("%"):
-            tokens.append(found[0])
-    return tokens
+    tokens = _TOKEN.findall(text)
+    if "'" in tokens or '"' in tokens:
+        raise _fault(line, "opens a quotation mark that is not closed")
+    return [token for token in tokens if not token.startswith("%")]
 
 
 def _values(tokens: list[str], width: int | None) -> list[str]:
@@ -195,7 +187,9 @@ def _blocks(blocks: Iterable[Lines], attributes: list[_Attribute]) -> Iterator[C
 
 def _rows(lines: Lines, attributes: list[_Attribute], weighted: list[int]) -> Iterator[Row]:
     """The lines of rows that have a weight are added to `weighted`."""
-    omitted = [attribute.omitted for attribute in attributes]
+    width = len(attributes)
+    # What a sparse row means by leaving an attribute out.
+    omitted = ["0" if a.kind == "numeric" else next(iter(a.labels), "") for a in attributes]
     for line, text in enumerate(lines.texts(), start=lines.first):
         tokens = _tokens(text, line)
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
@@ -204,7 +198,10 @@ def _rows(lines: Lines, attributes: list[_Attribute], weighted: list[int]) -> It
         if tokens[:1] == ["{"]:
             yield Row(line, _sparse_row(tokens, omitted, line))
         elif tokens:
-            yield Row(line, _row(tokens, len(attributes), line))
+            cells = [_cell(value) for value in _values(tokens, width)]
+            if len(cells) != width:
+                raise _fault(line, f"has {len(cells):,} values, but there are {width:,} attributes")
+            yield Row(line, cells)
 
 
 def _plain_block(lines: Lines, width: int) -> CellBlock | None:
@@ -217,13 +214,6 @@ def _plain_block(lines: Lines, width: int) -> CellBlock | None:
     if cells is None or pl.concat(cells.get_columns()).str.contains(r"\s").fill_null(True).any():
         return None
     return CellBlock(cells.select(pl.all().replace("?", None)), lines.numbers)
-
-
-def _row(tokens: list[str], width: int, line: int) -> list[str]:
-    values = _values(tokens, width)
-    if len(values) != width:
-        raise _fault(line, f"has {len(values):,} values, but there are {width:,} attributes")
-    return [_cell(value) for value in values]
 
 
 def _sparse_row(tokens: list[str], omitted: list[str], line: int) -> list[str]:

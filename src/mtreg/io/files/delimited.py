@@ -7,10 +7,9 @@ from mtreg.base.errors import InputError
 from mtreg.base.limits import MAX_LINE_BYTES, long_cell_error
 from mtreg.io.files import grid
 from mtreg.io.files.decoding import Lines, Source, read_lines
-from mtreg.io.files.dialects import find_dialect
 from mtreg.io.files.grid import CellBlock, Plain, Row, TableLayout
 from mtreg.io.files.regular import split_regular
-from mtreg.io.files.splitting import Splitter, open_quote_error
+from mtreg.io.files.splitting import Splitter, find_dialect, open_quote_error
 from mtreg.io.loaded import ReadOptions
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)

@@ -60,18 +60,20 @@ class Head:
         self.holds_values = (values > 0) & (values >= words)
         self.n_values = self.is_value[:, self.holds_values].sum(1)
         self.n_words = self.is_word[:, self.holds_values].sum(1)
+        self.is_labels = self.n_words > self.n_values
         self.n_filled = self.is_filled.sum(1)
         self.is_used: Bools = self.is_filled[self.body].sum(0) > 0
         self.usual_fill = int(np.median(self.n_filled[self.body]))
 
     def find_header(self) -> TableLayout:
-        wide = [i for i in range(len(self.rows)) if self._is_wide(i)] or [0]
+        half_full = np.flatnonzero(2 * self.n_filled >= self.usual_fill).tolist()
+        wide = [i for i in half_full if not self._is_aside(i)] or [0]
         if not self.holds_values.any():
             fullest = next((i for i in wide if self.n_filled[i] >= self.usual_fill - 1), wide[0])
             return self.below(fullest, self.names_in(fullest))
 
         first_data = next((i for i in wide if self._is_full_of_data(i)), self.body[0])
-        labels = [i for i in wide if i < first_data and self._is_labels(i)]
+        labels = [i for i in wide if i < first_data and self.is_labels[i]]
         labels = [i for i in labels if not (i - 1 in labels and self._holds_units_of(i, i - 1))]
         stop = min(first_data + _MOST_SETTINGS_LIKE_DATA, len(self.rows) - 1)
         labels += [i for i in range(first_data, stop) if self._is_late_header(i)]
@@ -86,7 +88,8 @@ class Head:
             return self.below(first - 1, names)
         if 0 < self.n_words[first] >= self.n_values[first] or self._is_numbered_header(first):
             return self.below(first, self.names_in(first))
-        while first > 0 and self._is_sparse_data(first - 1):
+        is_sparse_data = ~self.is_comment & (self.n_values > 0) & (self.n_words == 0)
+        while first > 0 and is_sparse_data[first - 1]:
             first -= 1
         warning = (
             f"Line {self.rows[first].line} looks like data, so the columns are named column_1, "
@@ -135,8 +138,7 @@ class Head:
         return rows[len(rows) // 2 :]
 
     def _warning_of_rows_above(self, layout: TableLayout) -> TableLayout:
-        above = [i for i, row in enumerate(self.rows) if row.line < layout.header_line]
-        for i in above:
+        for i in range(sum(row.line < layout.header_line for row in self.rows)):
             if self.n_values[i] > 1 and self._is_full_of_data(i) and not self.is_comment[i]:
                 warning = (
                     f"The header is taken to be line {layout.header_line}, so the values above "
@@ -149,9 +151,6 @@ class Head:
         names_a_column = row.cells[0] in ("#", "%") and self.separator != " " and len(row.cells) > 1
         return row.is_comment and not names_a_column
 
-    def _is_wide(self, i: int) -> bool:
-        return not self._is_aside(i) and 2 * self.n_filled[i] >= self.usual_fill
-
     def _is_aside(self, i: int) -> bool:
         """Whether the row is a comment or a title."""
         is_lone = self.n_filled[i] == 1 < self.usual_fill
@@ -163,9 +162,6 @@ class Head:
         return len(cells) >= int(n_used) and all(
             map(is_optional, filter(None, cells[self.width :]))
         )
-
-    def _is_labels(self, i: int) -> bool:
-        return bool(self.n_words[i] > self.n_values[i])
 
     def _is_full_of_data(self, i: int) -> bool:
         is_full = self.n_filled[i] >= self.usual_fill
@@ -181,9 +177,6 @@ class Head:
         is_named = self.n_words[i] == self.holds_values.sum() > 1
         is_new = all(row.cells != self.rows[i].cells for row in self.rows[:i])
         return bool(is_named and is_new and self._fits(i) and not self._follows(i))
-
-    def _is_sparse_data(self, i: int) -> bool:
-        return not self.is_comment[i] and bool(self.n_values[i]) and not self.n_words[i]
 
     def _follows(self, i: int) -> bool:
         return 0 < i < len(self.rows) and self.rows[i].line == self.rows[i - 1].end + 1
@@ -223,7 +216,7 @@ class Head:
             return False
         if self.n_values[i] or self._holds_units(i):
             return self._subdivides(i, lacking)
-        return self._is_labels(i)
+        return bool(self.is_labels[i])
 
     def _subdivides(self, i: int, lacking: list[int]) -> bool:
         """Whether cells such as 7, 14, 28 or C, N lie under group names, and nowhere else."""

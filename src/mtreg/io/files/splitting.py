@@ -1,18 +1,28 @@
-"""Lines of text as rows of cells. Python's `csv` module says what quotation marks mean."""
+"""Which separator a text table uses, and its lines as rows. `csv` says what quotations mean."""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from mtreg.base.errors import InputError
 from mtreg.base.limits import MAX_CELL_CHARACTERS, long_cell_error
-from mtreg.io.files.grid import Row
+from mtreg.io.files.cells import VALUE, form_matrix
+from mtreg.io.files.grid import Row, is_comment, usual_length
 
-WORDS = re.compile(r"[^ \t\n]+")
-ALIGNED_CELLS = re.compile(r"[^ \t\n]+(?: [^ \t\n]+)*")  # one space does not part them
+_WORDS = re.compile(r"[^ \t\n]+")
+_ALIGNED_CELLS = re.compile(r"[^ \t\n]+(?: [^ \t\n]+)*")  # one space does not part them
 _WORDS_WITH_UNITS = re.compile(r"[^ \t\n]+(?: \([^()]*\)| \[[^][]*\])?")
 _ONE_QUOTATION = re.compile(r'"(?:[^"]|"")*+"\n')
+_SEPARATORS = "\t;|,"  # a tie goes to the first, which is the rarest within a cell
+_SPACE_MERIT = 0.9  # at best, since spaces also lie between words
+_SAMPLE_CHARACTERS = 2**17
+_SAMPLE_ROWS = _SAMPLE_COLUMNS = 50
+_UNSPLIT = re.compile(r'[\t;|]|,(?! \D)|\d +[-+\d]|" +"')
+_LIKE_A_NUMBER = re.compile(r"\s*[-+.]?\d")
 
 
 class Dialect(NamedTuple):
@@ -29,7 +39,7 @@ class Splitter:
     def __init__(self, texts: list[str], first: int, dialect: Dialect) -> None:
         if dialect.padding:
             texts = [text.rstrip(dialect.padding + "\n") + "\n" for text in texts]
-        self.texts = list(map(unwrapped, texts)) if dialect.is_wrapped else texts
+        self.texts = list(map(_unwrapped, texts)) if dialect.is_wrapped else texts
         self.first, self.next_line, self.dialect = first, first, dialect
 
     def __iter__(self) -> Iterator[Row]:
@@ -47,7 +57,7 @@ class Splitter:
 
     def _split_quoted(self, start: int) -> tuple[list[str], int] | None:
         lines = (self.texts[i] for i in range(start, len(self.texts)))
-        rows = csv_rows(lines, self.dialect.separator, strict=True)
+        rows = _csv_rows(lines, self.dialect.separator, strict=True)
         try:
             return next(rows), rows.line_num
         except csv.Error as error:
@@ -59,15 +69,15 @@ class Splitter:
         text = self.texts[start]
         if text.count('"') % 2 or len(text) > MAX_CELL_CHARACTERS:
             raise open_quote_error(self.next_line)
-        return next(csv_rows([text], self.dialect.separator)), 1
+        return next(_csv_rows([text], self.dialect.separator)), 1
 
 
-def csv_rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
+def _csv_rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
     lines = _with_plain_gaps(lines) if separator == " " else lines
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def unwrapped(text: str) -> str:
+def _unwrapped(text: str) -> str:
     return text[1:-2].replace('""', '"') + "\n" if _ONE_QUOTATION.fullmatch(text) else text
 
 
@@ -77,9 +87,9 @@ def open_quote_error(line: int) -> InputError:
 
 def _at_spaces(text: str, width: int) -> list[str]:
     """Cells may hold spaces, as "dry weight" and "Time (s)" do, if that gives the right number."""
-    words = WORDS.findall(text)
+    words = _WORDS.findall(text)
     if len(words) > width:
-        for pattern in (ALIGNED_CELLS, _WORDS_WITH_UNITS):
+        for pattern in (_ALIGNED_CELLS, _WORDS_WITH_UNITS):
             if len(cells := pattern.findall(text)) == width:
                 return cells
     return words
@@ -94,3 +104,91 @@ def _with_plain_gaps(lines: Iterable[str]) -> Iterator[str]:
         is_quoted ^= len(parts) % 2 == 0
         text = '"'.join(parts)
         yield text if is_quoted else text.rstrip(" \n") + "\n"
+
+
+def find_dialect(texts: list[str], separator: str | None) -> Dialect:
+    size = np.searchsorted(np.cumsum([len(text) for text in texts]), _SAMPLE_CHARACTERS)
+    texts = [text for text in texts[: max(int(size), 4)] if text.strip()]
+    texts = [text for text in texts if not is_comment(text.strip())] or texts
+    is_wrapped = bool(texts) and all(_unwrapped(t) != t and _UNSPLIT.search(t) for t in texts)
+    if is_wrapped:
+        texts = list(map(_unwrapped, texts))
+    separator = separator or _best_separator(texts)
+    width = _width_between_spaces(texts) if separator == " " else 0
+    first = "".join(texts[:1]).rstrip()
+    is_padded = {separator, first[-1:]} == {",", ";"} and separator in first
+    return Dialect(separator, width, is_wrapped, first[-1] if is_padded else "")
+
+
+def _best_separator(texts: list[str]) -> str:
+    """The one that gives the most even rows, and leaves the least unsplit within cells."""
+    merits = {separator: _merit(texts, separator) for separator in _SEPARATORS}
+    if max(merits.values()) < _SPACE_MERIT:
+        merits[" "] = _merit(texts, " ")
+    best = max(merits, key=merits.__getitem__)
+    if merits[best] == 0:
+        return ","
+    return "\t" if best in ", " and _is_one_column(texts, best) else best
+
+
+def _later(rows: list[Any]) -> list[Any]:
+    """Those that are likely to be data."""
+    return rows[min(len(rows) // 2, max(len(rows) - 4, 0)) :][-_SAMPLE_ROWS:]
+
+
+def _are_names(cells: list[str]) -> bool:
+    cells = cells[:_SAMPLE_COLUMNS]
+    return 2 * sum(bool(_LIKE_A_NUMBER.match(cell)) for cell in cells) < len(cells) > 1
+
+
+def _width_between_spaces(texts: list[str]) -> int:
+    """Any space parts cells, unless only the wider gaps give even rows under a header."""
+    for pattern in (_WORDS, _ALIGNED_CELLS):
+        rows = [pattern.findall(text) for text in texts]
+        lengths = {len(row) for row in _later(rows[1:])}
+        if len(lengths) == 1 and any(len(row) in lengths and _are_names(row) for row in rows):
+            return lengths.pop()
+    return usual_length([_WORDS.findall(text) for text in _later(texts[1:] or texts)])
+
+
+def _is_one_column(texts: list[str], separator: str) -> bool:
+    """Whether the separator is only part of cells such as 1,5 or of a name such as "dry weight"."""
+    name, *cells = map(str.strip, texts)
+    if not cells or (separator in name) == any(separator in cell for cell in cells):
+        return False
+    return bool(np.mean(form_matrix([cells], len(cells)) & VALUE > 0) > 0.9)
+
+
+def _merit(texts: list[str], separator: str) -> float:
+    is_spaced = separator == " "
+    all_rows = _rows(texts, separator)
+    rows = _later(all_rows)
+    width = usual_length([row for row in rows if len(row) > 1])
+    even = [[cell.strip() for cell in row[:_SAMPLE_COLUMNS]] for row in rows if len(row) == width]
+    if not even:
+        return 0
+    cells = list(chain.from_iterable(even))
+    is_whole = is_value = np.array([not _UNSPLIT.search(cell) for cell in cells])
+    if is_spaced or not is_whole.all():
+        is_value = form_matrix([cells], len(cells))[0] & VALUE > 0
+        is_whole = is_whole | is_value
+    n_split = sum(abs(len(row) - width) < len(row) - 1 or len(row) == width for row in rows)
+    merit = (n_split + 3 * len(even)) / (4 * len(rows)) * (0.01 + is_whole.mean())
+    slack = 0 if is_spaced else 1  # a line may end in a separator
+    if not any(abs(len(row) - width) <= slack and _are_names(row) for row in all_rows):
+        merit /= 2
+    if is_spaced:
+        return _SPACE_MERIT * merit if is_value.mean() >= 0.25 else 0
+    return merit if len(even) > 1 or len(rows) <= 2 else merit / 100
+
+
+def _rows(texts: list[str], separator: str) -> list[list[str]]:
+    try:
+        if separator == " ":
+            dialect = Dialect(" ", _width_between_spaces(texts))
+            return [row.cells for row in Splitter(texts, 1, dialect)]
+        if any(separator in text for text in texts):
+            return [row for row in _csv_rows(texts, separator) if any(row)]
+    except (csv.Error, InputError):
+        pass  # its quotation marks do not work with this separator
+    return []
