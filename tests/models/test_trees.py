@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeRegressor
 import mtreg
 from mtreg.base.errors import InputError
 from mtreg.core.problem import Problem
-from mtreg.learners.rule_weights import stagewise_path
+from mtreg.learners.rules import stagewise_path
 from mtreg.models import (
     ClusteringTreeRegressor,
     ForestRegressor,

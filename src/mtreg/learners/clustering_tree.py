@@ -2,22 +2,27 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import fdtrc
 
 from mtreg.base.storable import require, storable
 from mtreg.core.problem import Problem
-from mtreg.learners.splits import Split, best_splits
-from mtreg.numerics.arrays import Floats, Ints
+from mtreg.numerics.arrays import Floats, Ints, row_blocks
 from mtreg.predictors.forest import Branch, Forest
 from mtreg.predictors.primitives import Readable
 
 _OPTION_LEVELS = 3
 _OPTION_SLACK = 0.1
 _OPTION_DECAY = 0.9
+_BLOCK_CELLS = 2**17
+# Gains this close are a tie, which the first input wins. Else rounding would settle it, and a
+# change of units would grow another tree.
+_TIE = 1 - 1e-5
+_PAST_MIDDLE = 1 + 1e-6  # likewise, so that a new value just midway always goes left
+_LEAST_VARIANCE = 1e-12
 
 
 @storable("clustering-tree")
@@ -50,7 +55,7 @@ class ClusteringTree(Readable):
         require(all(np.isfinite(a).all() for a in (*reals, self.values, self.shares)), "a tree")
 
     def splits_of(self, node: int) -> range:
-        return range(self._first_splits[node], self._first_splits[node + 1])
+        return range(*np.searchsorted(self.parents, [node, node + 1]))
 
     def _lower(self) -> Forest:
         """A sum of trees without options, in which a leaf counts by its share of the vote."""
@@ -66,16 +71,6 @@ class ClusteringTree(Readable):
                 trees_below[self.parents[split]].append(len(branches))
                 branches.append((self.inputs[split], self.thresholds[split], left, right))
         return Forest.summed(trees_below.get(0, [~0]), branches, values, self.n_inputs)
-
-    @cached_property
-    def _first_splits(self) -> Ints:
-        return np.searchsorted(self.parents, np.arange(len(self.values) + 1))
-
-
-class _Node(NamedTuple):
-    rows: Ints
-    depth: int
-    inherited: Floats  # stands in for a target that none of the rows measured
 
 
 def grow_clustering_tree(
@@ -96,38 +91,30 @@ def grow_clustering_tree(
     if not problem.measured.all():
         cell_weights = cell_weights * problem.measured
 
-    def choose_splits(node: _Node, centred: Floats, weights: Floats) -> list[Split]:
-        inputs = np.arange(problem.n_inputs)
-        if inputs_per_split is not None:
-            inputs = rng.permutation(inputs)[:inputs_per_split]
-        found = best_splits(
-            problem.X[node.rows[:, None], inputs],
-            centred,
-            weights,
-            leaf_size=leaf_size,
-            most=max_options if node.depth < _OPTION_LEVELS else 1,
-            share=1 - _OPTION_SLACK * _OPTION_DECAY**node.depth,
-        )
-        return [s._replace(input=inputs[s.input]) for s in found if s.p_value <= significance]
-
     parents, splits, values, sizes = [], [], [], []
-    waiting = deque([_Node(np.arange(problem.n_rows), 0, np.zeros(problem.n_targets))])
+    # A node inherits its parent's mean of a target that none of its own rows measured.
+    waiting = deque([(np.arange(problem.n_rows), 0, np.zeros(problem.n_targets))])
     while waiting:
-        node = waiting.popleft()
-        targets, weights = Y[node.rows], cell_weights[node.rows]
-        totals = weights.sum(axis=0)
-        sums = (weights * targets).sum(axis=0)
-        means = np.divide(sums, totals, out=node.inherited.copy(), where=totals > 0)
+        rows, depth, inherited = waiting.popleft()
+        weights = cell_weights[rows]
+        totals, sums = weights.sum(axis=0), (weights * Y[rows]).sum(axis=0)
+        means = np.divide(sums, totals, out=inherited.copy(), where=totals > 0)
         values.append(means)
-        sizes.append(problem.weights[node.rows].sum())
-        if node.depth == max_depth:
+        sizes.append(problem.weights[rows].sum())
+        if depth == max_depth:
             continue
-        for split in choose_splits(node, targets - means, weights):
-            parents.append(len(values) - 1)
-            splits.append(split)
-            goes_left = problem.X[node.rows, split.input] <= np.float64(split.threshold)
-            for side in (goes_left, ~goes_left):
-                waiting.append(_Node(node.rows[side], node.depth + 1, means))
+        seen = np.arange(problem.n_inputs)
+        if inputs_per_split is not None:
+            seen = rng.permutation(seen)[:inputs_per_split]
+        X = problem.X[rows[:, None], seen]
+        most = max_options if depth < _OPTION_LEVELS else 1
+        share = 1 - _OPTION_SLACK * _OPTION_DECAY**depth
+        for split in best_splits(X, Y[rows] - means, weights, leaf_size, most, share):
+            if split.p_value <= significance:
+                parents.append(len(values) - 1)
+                splits.append(split._replace(input=seen[split.input]))
+                goes_left = X[:, split.input] <= np.float64(split.threshold)
+                waiting += [(rows[side], depth + 1, means) for side in (goes_left, ~goes_left)]
 
     inputs, thresholds, margins, p_values = np.reshape(splits, (-1, len(Split._fields))).T.copy()
     return ClusteringTree(
@@ -140,3 +127,58 @@ def grow_clustering_tree(
         np.array(sizes) / sizes[0],
         problem.n_inputs,
     )
+
+
+class Split(NamedTuple):
+    input: int
+    threshold: float  # midway between two values
+    margin: float  # from there to either of them
+    p_value: float
+
+
+def best_splits(
+    X: Floats, Y: Floats, weights: Floats, leaf_size: int, most: int, share: float
+) -> list[Split]:
+    """Up to `most` splits on different inputs, with at least `share` of the best gain, best first.
+
+    `Y` is centred and finite. `weights` has one column, or one per target with 0 in the gaps.
+    """
+    weighted = weights * Y
+    squares = float(np.vdot(weighted, Y))
+    if len(X) < 2 * leaf_size or squares <= _LEAST_VARIANCE * weights.mean() * len(X):
+        return []
+    blocks = row_blocks(X.shape[1], max(1, _BLOCK_CELLS // Y.size))
+    found = [_best_cuts(X[:, block], weighted, weights, leaf_size) for block in blocks]
+    gains, below, above = np.concatenate(found, axis=1)
+
+    counts = np.count_nonzero(weights, axis=0)
+    freedom = max(counts[counts > 0].mean() - 2, 1)
+    least_gain = max(_TIE * share * gains.max(), _LEAST_VARIANCE * squares)
+    splits: list[Split] = []
+    while len(splits) < most and gains.max() >= least_gain:
+        best = int(np.argmax(gains >= _TIE * gains.max()))
+        f = freedom * gains[best] / max(squares - gains[best], _LEAST_VARIANCE * squares)
+        margin = above[best] / 2 - below[best] / 2
+        # Between adjacent floats, the middle may round up to the upper one.
+        threshold = min(below[best] + _PAST_MIDDLE * margin, np.nextafter(above[best], -np.inf))
+        splits.append(Split(best, threshold, margin, fdtrc(1, freedom, f)))
+        gains[best] = 0
+    return splits
+
+
+def _best_cuts(X: Floats, weighted: Floats, weights: Floats, leaf_size: int) -> Floats:
+    """For each input, the gain of its best cut and the values on both sides; (3, inputs)."""
+    columns = np.arange(X.shape[1])
+    order: Ints = np.argsort(X, axis=0)
+    ordered = X[order, columns]
+    cuts = slice(leaf_size - 1, len(X) - leaf_size)  # the last row on the left
+    below, above = ordered[cuts], ordered[1:][cuts]
+
+    sums = weighted.take(order, axis=0).cumsum(axis=0)[cuts]  # (cuts, inputs, targets)
+    running = weights.take(order, axis=0).cumsum(axis=0)
+    left, total = running[cuts], running[-1]
+    balance = left * (total - left)
+    factors = np.divide(total, balance, out=np.zeros(balance.shape), where=balance > 0)
+    gains = np.einsum("cit,cit,cit->ci", sums, sums, factors) * (below < above)
+    best = np.argmax(gains >= _TIE * gains.max(axis=0), axis=0)
+    return np.array([gains[best, columns], below[best, columns], above[best, columns]])

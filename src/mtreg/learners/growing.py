@@ -69,9 +69,9 @@ class Grower:
             scaled = (values - self._centres[column]) / self._scales[column]
             self._X[:, column] = np.clip(scaled, -_LARGEST_INPUT, _LARGEST_INPUT)
 
-    def grow(self, counts: Ints, random_state: np.random.RandomState, **settings: Any) -> GrownTree:
+    def grow(self, counts: Ints, random_state: np.random.RandomState) -> GrownTree:
         """One tree that counts each row so many times."""
-        model = DecisionTreeRegressor(random_state=random_state, **(self._settings | settings))
+        model = DecisionTreeRegressor(random_state=random_state, **self._settings)
         with config_context(assume_finite=True, skip_parameter_validation=True):
             model.fit(self._X, self._Y, sample_weight=counts * self._weights, check_input=False)
         tree = model.tree_
@@ -109,20 +109,15 @@ class Grower:
             )
             n_splits += len(tree.inputs)
             n_values += len(tree.values)
-        roots = np.array([own[0] for own in links], dtype=np.int32)
-        children = np.concatenate([own[1:] for own in links], dtype=np.int32).reshape(-1, 2)
-
-        used = np.zeros(n_rows + n_values, dtype=bool)
-        for array in (roots, children):
-            used[~array[array < 0]] = True
-        position = np.cumsum(used) - 1
-        for array in (roots, children):
-            array[array < 0] = ~position[~array[array < 0]]
+        roots = [own[0] for own in links]
+        joined = np.concatenate([roots, *(own[1:] for own in links)], dtype=np.int32)
+        used = np.bincount(~joined[joined < 0], minlength=n_rows) > 0
+        joined[joined < 0] = -np.cumsum(used)[~joined[joined < 0]]
         return Forest(
-            roots,
+            joined[: len(trees)],
             np.concatenate([tree.inputs for tree in trees]),
             np.concatenate([tree.thresholds for tree in trees]),
-            children,
+            joined[len(trees) :].reshape(-1, 2),
             np.concatenate([self._problem.Y[used[:n_rows]], *(tree.values for tree in trees)]),
             self._problem.n_inputs,
         )

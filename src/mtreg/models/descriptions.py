@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from mtreg.base.text import printable
 from mtreg.core.labels import InputLabel
 from mtreg.learners.clustering_tree import ClusteringTree
 from mtreg.numerics.arrays import Floats
@@ -14,11 +15,6 @@ _MOST_LINES = 1000
 _MOST_LEVELS = 30
 _INDENT = "|   "
 _DAY_SECONDS = 86_400
-
-
-def one_line(name: str) -> str:
-    """A name that cannot break the layout, or drive a terminal."""
-    return name if name.isprintable() else repr(name)
 
 
 def rounded(value: float, precision: float) -> str:
@@ -38,11 +34,11 @@ def input_value(label: InputLabel, value: float, precision: float) -> str:
     return str(np.datetime_as_string(time, unit="auto"))
 
 
-def condition(label: InputLabel, threshold: float, margin: float, *, above: bool) -> str:
+def condition(label: InputLabel, threshold: float, margin: float, above: bool) -> str:
     """As in "age ≤ 41.5" or "soil is not clay". No training row lies within `margin`."""
-    name = one_line(label.name)
+    name = printable(label.name)
     if label.level is not None:
-        return f"{name} {'is' if above else 'is not'} {one_line(label.level)}"
+        return f"{name} {'is' if above else 'is not'} {printable(label.level)}"
     return f"{name} {'>' if above else '≤'} {input_value(label, threshold, margin / 100)}"
 
 
@@ -52,7 +48,7 @@ def outcome(standardised: Floats, targets: Sequence[str], scaler: Scaler) -> str
     values[scaler.varies] = standardised
     cells = zip(targets, scaler.inverse_transform(values), scaler.scale, strict=True)
     return ", ".join(
-        f"{one_line(name)} = {rounded(value, scale / 1000)}" for name, value, scale in cells
+        f"{printable(name)} = {rounded(value, scale / 1000)}" for name, value, scale in cells
     )
 
 
@@ -61,7 +57,7 @@ def changes(standardised: Floats, targets: Sequence[str], scaler: Scaler) -> str
     names = (name for name, varies in zip(targets, scaler.varies, strict=True) if varies)
     amounts = standardised * scaler.scale[scaler.varies]
     return ", ".join(
-        f"{float(f'{amount:.4g}'):+g} to {one_line(name)}"
+        f"{float(f'{amount:.4g}'):+g} to {printable(name)}"
         for name, amount in zip(names, amounts, strict=True)
         if amount
     )

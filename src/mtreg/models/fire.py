@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 from mtreg.base.storable import require, storable
+from mtreg.base.text import printable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_choice, check_int
 from mtreg.core.problem import Problem
-from mtreg.learners.rule_weights import stagewise_path
-from mtreg.learners.rules import Rules, random_rules
+from mtreg.learners.rules import Rules, random_rules, stagewise_path
 from mtreg.learners.selection import best_stage
 from mtreg.models.descriptions import (
     changes,
     condition,
     constant_text,
     input_value,
-    one_line,
     outcome,
     share_of_rows,
 )
@@ -151,16 +150,11 @@ class RuleEnsembleRegressor(MultiTargetRegressor):
 def _rule_lines(
     model: RuleEnsemble, inputs: Sequence[InputLabel], targets: Sequence[str], scaler: Scaler
 ) -> Iterator[str]:
-    rules = model.rules
+    rules, above = model.rules, model.rules.is_above
     variances = model.shares * (1 - model.shares) * (model.effects**2).sum(axis=1)
     for rule in np.argsort(-variances, kind="stable"):
         tests = (
-            condition(
-                inputs[rules.inputs[k]],
-                rules.thresholds[k],
-                rules.margins[k],
-                above=rules.is_above[k],
-            )
+            condition(inputs[rules.inputs[k]], rules.thresholds[k], rules.margins[k], above[k])
             for k in rules.conditions_of(rule)
         )
         yield f"if {' and '.join(tests)} ({share_of_rows(model.shares[rule])})"
@@ -172,9 +166,9 @@ def _linear_lines(
 ) -> Iterator[str]:
     for label, centre, slopes in zip(inputs, model.centres, model.linear.coef, strict=True):
         if slopes.any():
-            name = one_line(label.name)
+            name = printable(label.name)
             if label.level is not None:
-                name = f"[1 if {name} is {one_line(label.level)}, else 0]"
+                name = f"[1 if {name} is {printable(label.level)}, else 0]"
             unit = "unit" if label.origin is None else "day"
             start = input_value(label, centre, 1e-4 / np.abs(slopes).max())
             yield f"for each {unit} of {name} above {start}"

@@ -42,6 +42,7 @@ class ClusteringTreeRegressor(MultiTargetRegressor):
     """
 
     _standardises_inputs = False
+    max_options = 1
     predictor_: ClusteringTree | None
 
     def __init__(
@@ -72,12 +73,9 @@ class ClusteringTreeRegressor(MultiTargetRegressor):
         check_int("leaf_size", self.leaf_size)
         check_int("max_depth", self.max_depth, optional=True)
 
-    def _max_options(self) -> int:
-        return 1
-
     def _fit(self, problem: Problem) -> ClusteringTree:
         self.significance_ = float(self.significance or self._tune(problem.sample(_TUNING_ROWS)))
-        return self._grow(problem, self.significance_, self._max_options())
+        return self._grow(problem, self.significance_, self.max_options)
 
     def _grow(self, problem: Problem, significance: float, max_options: int) -> ClusteringTree:
         return grow_clustering_tree(
@@ -137,9 +135,6 @@ class OptionTreeRegressor(ClusteringTreeRegressor):
     def _check_params(self) -> None:
         super()._check_params()
         check_int("max_options", self.max_options)
-
-    def _max_options(self) -> int:
-        return self.max_options
 
 
 def _stopped(tree: ClusteringTree, significance: float) -> ClusteringTree:
