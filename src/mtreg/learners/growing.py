@@ -111,8 +111,8 @@ class Grower:
             n_values += len(tree.values)
         roots = [own[0] for own in links]
         joined = np.concatenate([roots, *(own[1:] for own in links)], dtype=np.int32)
-        used = np.bincount(~joined[joined < 0], minlength=n_rows) > 0
-        joined[joined < 0] = -np.cumsum(used)[~joined[joined < 0]]
+        used = np.bincount(~joined[joined < 0], minlength=n_rows).astype(bool)
+        joined[joined < 0] = -used.cumsum(dtype=np.int32)[~joined[joined < 0]]
         return Forest(
             joined[: len(trees)],
             np.concatenate([tree.inputs for tree in trees]),
