@@ -1,6 +1,7 @@
 import errno
-from datetime import date
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import openpyxl
 import polars as pl
@@ -86,3 +87,29 @@ def test_what_cannot_be_written_is_refused(tmp_path, name, table, message):
     with pytest.raises(InputError, match=message):
         write_table(table, tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_times_and_durations_read_back(tmp_path, suffix):
+    table = pl.DataFrame(
+        {
+            "zoned": [datetime(2024, m, 11, 6, tzinfo=ZoneInfo("Europe/Berlin")) for m in (1, 7)],
+            "local": [datetime(2024, 1, 11, 6), datetime(2024, 1, 11)],
+            "clock": [time(7, 30), time(23, 59, 59)],
+            "long": [timedelta(hours=36), timedelta(days=400, seconds=1.5)],
+            "short": [timedelta(0), timedelta(minutes=-90)],
+        }
+    )
+    write_table(table, path := tmp_path / f"out{suffix}")
+    assert read_table(path).rows() == table.rows()
+
+
+def test_too_many_rows_for_a_sheet_are_refused_before_it_is_filled(tmp_path, monkeypatch):
+    monkeypatch.delattr("xlsxwriter.Workbook")
+    with pytest.raises(InputError, match="1,048,576 rows and a header"):
+        write_table([pl.DataFrame({"a": pl.zeros(2**19, eager=True)})] * 2, tmp_path / "out.xlsx")
+
+
+def test_a_name_with_a_control_character_finds_its_written_self(tmp_path):
+    write_table(pl.DataFrame({"x": [1], "y\x1b[1m": [2]}), path := tmp_path / "out.csv")
+    assert find_column("y\x1b[1m", read_table(path).columns) == "y\\x1b[1m"

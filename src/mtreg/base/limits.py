@@ -25,19 +25,19 @@ def check_target_count(count: int) -> None:
         )
 
 
-def check_expanded_cells(n_rows: int, n_columns: int) -> None:
+def check_expanded_cells(n_rows: int, n_columns: int, limit: int = MAX_EXPANDED_CELLS) -> None:
     """For formats in which a small file can stand for a vast table."""
-    if n_rows * n_columns > MAX_EXPANDED_CELLS:
+    if n_rows * n_columns > limit:
         raise InputError(
             f"The table spans {n_rows:,} rows and {n_columns:,} columns, and the limit for this "
-            f"format is {MAX_EXPANDED_CELLS:,} cells. Delete stray cells, or save it as CSV."
+            f"format is {limit:,} cells. Delete stray cells, or save it as CSV."
         )
 
 
-def check_unpacked_size(n_bytes: int) -> None:
-    if n_bytes > MAX_UNPACKED_BYTES:
+def check_unpacked_size(n_bytes: int, limit: int = MAX_UNPACKED_BYTES) -> None:
+    if n_bytes > limit:
         raise InputError(
-            f"The file unpacks to more than {MAX_UNPACKED_BYTES // 2**20:,} MB, which is the "
+            f"The file unpacks to more than {limit // 2**20:,} MB, which is the "
             "limit. Save the table as plain CSV or as Parquet."
         )
 

@@ -1,4 +1,4 @@
-"""Arrays, lists, pandas and polars behind one small set of functions."""
+"""Arrays, lists, dicts, pandas and polars behind one small set of functions."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,12 +7,14 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import polars as pl
-from narwhals.dependencies import get_pandas, is_into_series, is_pandas_dataframe
+from narwhals.dependencies import get_pandas, is_into_series, is_pandas_dataframe, is_pandas_series
 
-from mtreg.base.errors import InputError, quoted
+from mtreg.base.errors import InputError, quoted, warn
 from mtreg.core.validation import check_paired
-from mtreg.io.values import as_numbers, containers_error
+from mtreg.io.values import as_numbers, containers_error, has_offset, is_empty
 from mtreg.numerics.arrays import Floats, Ints
+
+_WIDE_INTEGERS = (pl.Int128(), pl.UInt128())  # numpy has none
 
 
 def is_frame(table: Any) -> bool:
@@ -24,7 +26,10 @@ def is_dask(data: Any) -> bool:
 
 
 def as_table(X: Any) -> Any:
-    """A pandas or polars frame, or a two-dimensional array. Those are not copied."""
+    """A pandas or polars frame, or a two-dimensional array. Those are not copied.
+
+    A dict of cells is one row. A list of such, and a dict of columns, are tables too.
+    """
     table = _as_frame_or_array(X)
     if len(table.shape) != 2:
         raise InputError(
@@ -96,13 +101,16 @@ def take_rows(data: Any, rows: Ints | slice) -> Any:
     """Rows of any X, Y, weights or groups, by position. Frames and series keep their type."""
     if data is None:
         return None
-    return _subset(data if is_into_series(data) else _as_frame_or_array(data), rows)
+    data = (
+        data if isinstance(data, pl.Series) or is_pandas_series(data) else _as_frame_or_array(data)
+    )
+    return getattr(data, "iloc", data)[rows]
 
 
 def take_columns(table: Any, positions: Sequence[int]) -> Any:
     """Some columns of a table; the table itself if those are all its columns in order."""
     is_all = list(positions) == list(range(table.shape[1]))
-    return table if is_all else _subset(table, (slice(None), list(positions)))
+    return table if is_all else getattr(table, "iloc", table)[:, list(positions)]
 
 
 def with_column_rows(table: Any, position: int, rows: Ints) -> Any:
@@ -124,12 +132,14 @@ def column_values(table: Any, position: int) -> np.ndarray:
         series = table.to_series(position)
         if series.dtype.is_nested():
             raise containers_error(series.name)
-        return series.to_numpy()
+        return (series.cast(pl.Float64) if series.dtype in _WIDE_INTEGERS else series).to_numpy()
     if not is_pandas_dataframe(table):
         return table[:, position]
     column = table.iloc[:, position]
     if column.dtype.name.startswith("period"):
         column = column.dt.to_timestamp()
+    if column.dtype.name.startswith(("date32", "date64")):
+        column = column.astype("timestamp[us][pyarrow]")
     if column.dtype.kind == "M":
         return column.to_numpy(dtype="datetime64[us]", na_value=np.datetime64("NaT"))
     if column.dtype.kind in "iuf" and column.hasnans:
@@ -142,6 +152,27 @@ def is_declared_category(table: Any, position: int) -> bool:
     return is_frame(table) and _column(table, position).dtype in (nw.Categorical, nw.Enum)
 
 
+def has_time_zone(table: Any, position: int) -> bool:
+    """Whether a column of times says in which zone they are."""
+    dtype = _column(table, position).dtype if is_frame(table) else None
+    if isinstance(dtype, nw.Datetime):
+        return dtype.time_zone is not None
+    values = column_values(table, position)
+    return values.dtype == object and any(map(has_offset, values))
+
+
+def check_index_order(X: Any, y: Any) -> None:
+    """Rows pair by position, whereas pandas would pair these by their labels."""
+    if not all(is_pandas_dataframe(data) or is_pandas_series(data) for data in (X, y)):
+        return
+    if len(X) == len(y) and not X.index.equals(y.index) and X.index.isin(y.index).all():
+        warn(
+            "The indexes of X and y hold the same labels in another order, and rows pair by "
+            "position. To pair them by label, give y.loc[X.index].",
+            kind="index order",
+        )
+
+
 def plain_numbers(table: Any) -> np.ndarray | None:
     """The whole table as one numeric array, or None if some column needs a closer look."""
     if is_pandas_dataframe(table):
@@ -151,7 +182,7 @@ def plain_numbers(table: Any) -> np.ndarray | None:
         dtypes = set(table.dtypes) - {pl.Boolean()}
         if not all(dtype.is_float() or dtype.is_integer() for dtype in dtypes):
             return None
-        table = table.to_numpy()
+        table = (table if dtypes.isdisjoint(_WIDE_INTEGERS) else table.cast(pl.Float64)).to_numpy()
     return table if table.dtype.kind in "fiub" else None
 
 
@@ -164,8 +195,12 @@ def table_like(X: Any, values: Floats, names: Sequence[str]) -> Any:
 
 
 def _as_frame_or_array(data: Any) -> Any:
-    if type(data) is np.ndarray or is_frame(data):
+    if type(data) is np.ndarray or isinstance(data, pl.DataFrame):
         return data
+    if is_pandas_dataframe(data):
+        return _without_string_views(data)
+    if isinstance(data, pl.Series) and data.dtype in _WIDE_INTEGERS:
+        return data.cast(pl.Float64).to_numpy()
     if type(data).__module__.startswith("scipy.sparse."):
         raise InputError("Sparse data is not supported. Convert it with .toarray().")
     if is_dask(data):
@@ -174,11 +209,16 @@ def _as_frame_or_array(data: Any) -> Any:
             "Dask tables can be predicted by any model, and fitted by fca."
         )
     if isinstance(data, Mapping):
-        raise InputError("A dictionary is not a table. Make a pandas or polars DataFrame of it.")
+        return _from_columns(data)
+    if isinstance(data, list | tuple) and any(isinstance(row, Mapping) for row in data):
+        return _from_rows(data)
     if isinstance(data, pl.LazyFrame):
         return data.collect()
     if nw.dependencies.is_into_dataframe(data):
-        return nw.from_native(data, eager_only=True).to_polars()
+        try:
+            return nw.from_native(data, eager_only=True).to_polars()
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"The table cannot be converted: {error}".partition("\n")[0]) from None
     if np.ma.is_masked(data):
         return np.where(data.mask, np.nan, data.data)
     try:
@@ -189,10 +229,58 @@ def _as_frame_or_array(data: Any) -> Any:
     return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
 
 
-def _subset(data: Any, index: Any) -> Any:
-    return nw.to_native(
-        nw.from_native(data, pass_through=True, allow_series=True)[index], pass_through=True
+def _without_string_views(frame: Any) -> Any:
+    """pandas can hold these Arrow columns, but can neither convert them nor select their rows."""
+    for position, dtype in enumerate(frame.dtypes.tolist()):
+        if dtype.kind not in "fiub" and dtype.name == "string_view[pyarrow]":
+            frame = frame.copy(deep=False)
+            frame.isetitem(position, frame.iloc[:, position].array.__arrow_array__().to_pylist())
+    return frame
+
+
+def _from_rows(rows: Sequence[Any]) -> pl.DataFrame:
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise InputError("Only some of the rows are dicts. Give each as {column: value}.")
+    names = dict.fromkeys(name for row in rows for name in row)
+    return _from_columns({name: [row.get(name) for row in rows] for name in names})
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:
+    """A single value holds for every row."""
+    lengths = {name: len(cells) for name, cells in columns.items() if _is_column(cells)}
+    if len(set(lengths.values())) > 1:
+        shortest, *_, longest = sorted(lengths, key=lengths.__getitem__)
+        raise InputError(
+            f"Column {shortest!r} has length {lengths[shortest]:,}, but {longest!r} has "
+            f"{lengths[longest]:,}. Fill each gap with None."
+        )
+    height = max(lengths.values(), default=1)
+    names = check_distinct(list(map(str, columns)))
+    cells = (column if _is_column(column) else [column] * height for column in columns.values())
+    return pl.DataFrame(dict(zip(names, map(_as_series, cells, names), strict=True)))
+
+
+def _is_column(value: Any) -> bool:
+    return (
+        isinstance(value, list | tuple | range)
+        or getattr(value, "ndim", 0) > 0
+        or is_into_series(value)
     )
+
+
+def _as_series(cells: Any, name: str) -> pl.Series:
+    if isinstance(cells, pl.Series):
+        return cells
+    if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "fiub":
+        return pl.Series(cells)
+    if any(_is_column(cell) or isinstance(cell, Mapping) for cell in cells):
+        raise containers_error(name)
+    cells = [None if is_empty(cell) else cell for cell in cells]
+    types = set(map(type, cells)) - {type(None)}
+    if types <= {int, float} and all(abs(cell) < 2**53 for cell in filter(None, cells)):
+        return pl.Series(cells, dtype=pl.Int64 if types == {int} else pl.Float64)
+    # Polars would make mixed cells alike, whereas each has to keep its meaning.
+    return pl.Series(cells, dtype=None if types in ({float}, {str}, {bool}) else pl.Object)
 
 
 def _column(frame: Any, position: int) -> nw.Series:

@@ -2,15 +2,27 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from mtreg.base import limits
 from mtreg.base.errors import InputError
 from mtreg.core.params import check_choice, check_int
+from mtreg.io.files.censored import is_censored, respelled
 from mtreg.numerics.arrays import Floats, Ints
 
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+
+
+class Upload(NamedTuple):
+    """The bytes of a file, to be read in place of a path. The name is only shown."""
+
+    name: str
+    data: bytes
+    max_bytes: int = limits.MAX_UNPACKED_BYTES
+    max_cells: int = limits.MAX_EXPANDED_CELLS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +90,10 @@ class LoadedTable:
     # Columns left as text because reading them would be a guess, each with cause and remedy.
     ambiguous: Mapping[str, str] = field(default_factory=dict)
     kept: pl.DataFrame = field(default_factory=pl.DataFrame)  # the `keep` columns, as written
+    # The ambiguous columns that hold only numbers and detection limits, each with its decimal mark.
+    censored: Mapping[str, str] = field(default_factory=dict)
+    missing_codes: Sequence[str] = ()
+    n_rows_in_file: int | None = None  # of all batches, where the reader knows it
 
     @staticmethod
     def joined(batches: Sequence["LoadedTable"]) -> "LoadedTable":
@@ -113,6 +129,16 @@ class LoadedTable:
         columns = list(columns)
         self.check(columns)
         return pl.DataFrame([self._as_numbers(self.frame[column]) for column in columns])
+
+    def measurements(self, columns: Iterable[str]) -> pl.DataFrame:
+        """As `numbers`, but a column with detection limits is text: "1.25", "<0.5" or "<LOD"."""
+        return pl.DataFrame({name: self._measured(name) for name in columns})
+
+    def _measured(self, name: str) -> pl.Series:
+        column = self.frame[name]
+        if name in self.censored or (name not in self.ambiguous and is_censored(column)):
+            return respelled(column, self.censored.get(name, "."), self.missing_codes)
+        return self.numbers([name]).to_series()
 
     def weights(self, column: str) -> Floats:
         """A column of row weights, or an error that names a line with an unusable one."""

@@ -5,7 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from mtreg.base.errors import InputError, quoted, suggestion
 
+# How control characters are written to CSV, where a terminal would act on them.
+ESCAPES = {
+    chr(code): f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code not in (9, 10)
+}
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
+_ESCAPING = str.maketrans(ESCAPES)
 
 
 def find_column(name: str, columns: Iterable[str]) -> str:
@@ -52,5 +57,6 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def _folded(name: str) -> str:
-    """Also without the apostrophe that keeps a name such as =y from being a formula."""
+    """Also the same for a name and what `write_table` makes of it, as '=y of =y."""
+    name = name.translate(_ESCAPING)
     return unicodedata.normalize("NFKC", tidy(name)).casefold().removeprefix("'")

@@ -1,6 +1,7 @@
 """Reading a table from a text file, a workbook, Parquet or ARFF. See docs/files.md."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +14,16 @@ from mtreg.base.limits import check_target_count
 from mtreg.io import datasets
 from mtreg.io.files.arff import is_arff, read_arff
 from mtreg.io.files.columns import read_grid
-from mtreg.io.files.decoding import DAMAGED_ARCHIVE, Source, read_lines
+from mtreg.io.files.decoding import TextFile
 from mtreg.io.files.delimited import TextGrid
 from mtreg.io.files.grid import no_rows_error
 from mtreg.io.files.parquet import is_parquet, read_parquet
 from mtreg.io.files.request import Request
+from mtreg.io.files.source import DAMAGED_ARCHIVE, Source
 from mtreg.io.files.workbook import is_workbook, open_sheet
 from mtreg.io.loaded import LoadedTable as LoadedTable
 from mtreg.io.loaded import ReadOptions as ReadOptions
+from mtreg.io.loaded import Upload
 from mtreg.io.names import find_column
 
 _Path = str | os.PathLike[str]
@@ -38,7 +41,7 @@ def read_table(
     na: _Codes | None = None,
     date_order: str | None = None,
 ) -> pl.DataFrame:
-    """Read a text table, a workbook, a Parquet or ARFF file, or "dataset:NAME".
+    """Read a text table, a workbook, a Parquet or ARFF file, "dataset:NAME", or "-" for stdin.
 
     The options are needed only where the file is ambiguous. A column that could be read only
     by guessing stays text, with a `DataWarning` that names its cells and the remedy.
@@ -63,7 +66,7 @@ def read_table(
         date_order=date_order,
     )
     table = load_table(source, options)
-    for cause in table.ambiguous.values():
+    for cause in dict.fromkeys(table.ambiguous.values()):
         warn(f"{cause} For now it is read as text.")
     return table.frame
 
@@ -74,7 +77,8 @@ def read_xy(
     """Read a table as its inputs and its targets. The options are those of `read_table`.
 
     MEKA files and "dataset:NAME" know their targets. A column that could be read only by
-    guessing is an `InputError` here, since every column is going to be used.
+    guessing is an `InputError` here, since every column is going to be used. A target with
+    detection limits comes as text, such as "1.25", "<0.5" and "<LOD".
     """
     table = load_table(source, ReadOptions(**options))
     columns = table.frame.columns
@@ -87,15 +91,15 @@ def read_xy(
             f"Name the targets, as in targets=[...]. The columns are {quoted(columns)}."
         )
     check_target_count(len(names))
-    Y = table.numbers(names)
-    table.check(columns)
+    Y = table.measurements(names)
+    table.check(name for name in columns if name not in names)
     if len(names) == len(columns):
         raise InputError("Every column is a target. Leave at least one as an input.")
     return pl.DataFrame([column for column in table.frame if column.name not in names]), Y
 
 
 def load_table(
-    source: _Path,
+    source: _Path | Upload,
     options: ReadOptions | None = None,
     *,
     as_text: Iterable[str] = (),
@@ -108,7 +112,7 @@ def load_table(
 
 
 def read_batches(
-    source: _Path,
+    source: _Path | Upload,
     options: ReadOptions | None = None,
     *,
     as_text: Iterable[str] = (),
@@ -120,18 +124,19 @@ def read_batches(
     A text file is read twice, since a column's type comes from all its rows, unless `is_whole`
     says that all the pieces are going to be held anyway.
     """
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | Upload):
         raise InputError(
             f"Give the name of a file, or dataset:NAME, not a {type(source).__name__}."
         )
     is_dataset = isinstance(source, str) and source.lower().startswith(datasets.PREFIX)
     dataset = datasets.find_dataset(str(source)) if is_dataset else None
-    path = datasets.dataset_path(dataset.name) if dataset else local_path(source)
+    file = datasets.dataset_path(dataset.name) if dataset else _file_of(source)
+    path = file if isinstance(file, Path) else Path(file.name)
     name = dataset.name if dataset else Path(path.name.removesuffix(".gz")).stem
     request = Request(name, options or ReadOptions(), tuple(as_text), tuple(keep), is_whole)
     try:
         batch = None
-        for batch in _read_file(Source(path, request.options.encoding), request):
+        for batch in _read_file(Source(file), path.suffix, request):
             yield _with_last_as_targets(batch, dataset.n_targets) if dataset else batch
         if batch is None:
             raise no_rows_error()
@@ -143,20 +148,29 @@ def read_batches(
         raise InputError(f"{path.name!r}: {error}") from None
 
 
-def _read_file(source: Source, request: Request) -> Iterator[LoadedTable]:
+def _file_of(source: _Path | Upload) -> Path | Upload:
+    if source == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("'-' stands for standard input. Pipe a table into the command.")
+        return Upload("standard input", sys.stdin.buffer.read())
+    return source if isinstance(source, Upload) else local_path(source)
+
+
+def _read_file(source: Source, suffix: str, request: Request) -> Iterator[LoadedTable]:
     """The contents tell the format, since extensions are often wrong."""
     if is_parquet(source):
         return read_parquet(source, request)
     if is_workbook(source):
         return read_grid(open_sheet(source, request.options), request)
-    if source.path.suffix.lower() == ".mtr":
+    if suffix.lower() == ".mtr":
         raise InputError("The file is a model, not a table. `mtreg explain` shows what it holds.")
-    start = next(read_lines(source), None)
+    file = TextFile(source, request.options.encoding)
+    start = next(file.lines(), None)
     if start is None:
         raise InputError("The file is empty. Export or copy it again.")
     if is_arff(start):
-        return read_arff(source, request)
-    return read_grid(TextGrid(source, request.options, start), request)
+        return read_arff(file, request)
+    return read_grid(TextGrid(file, request.options, start), request)
 
 
 def local_path(source: _Path) -> Path:

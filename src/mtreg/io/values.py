@@ -53,7 +53,7 @@ def distinct_cells(values: np.ndarray, name: str) -> Cells:
         code_of = dict.fromkeys(cells, GAP)
     except TypeError as error:
         raise containers_error(name) from error
-    distinct = [cell for cell in code_of if not _is_empty(cell)]
+    distinct = [cell for cell in code_of if not is_empty(cell)]
     code_of.update(zip(distinct, range(len(distinct)), strict=True))
     return Cells(distinct, np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells)))
 
@@ -87,23 +87,35 @@ def number_of(cell: Any) -> float | None:
     if isinstance(cell, str):
         return float(cell) if _NUMBER.fullmatch(cell.strip()) else None
     if isinstance(cell, Real | Decimal | np.bool_):
-        return float(cell)
+        return math.inf if isinstance(cell, int) and cell.bit_length() > 1023 else float(cell)
     if isinstance(cell, time):
         cell = datetime.combine(date.min, cell, tzinfo=None) - datetime.min
     return cell.total_seconds() if isinstance(cell, timedelta) else None
 
 
 def seconds_of(cell: Any) -> float | None:
+    """A time without a zone counts as UTC."""
+    moment = _moment_of(cell)
+    if moment is None:
+        return None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def has_offset(cell: Any) -> bool:
+    return getattr(_moment_of(cell), "tzinfo", None) is not None
+
+
+def _moment_of(cell: Any) -> datetime | None:
     if isinstance(cell, np.datetime64):
         cell = cell.astype("datetime64[us]").item()
     if isinstance(cell, str) and _ISO_DATE.match(cell.strip()):
         try:
-            cell = datetime.fromisoformat(cell.strip())
+            return datetime.fromisoformat(cell.strip())
         except ValueError:
             return None
     if isinstance(cell, datetime):
-        return (cell if cell.tzinfo else cell.replace(tzinfo=UTC)).timestamp()
-    return seconds_of(datetime.combine(cell, time())) if isinstance(cell, date) else None
+        return cell
+    return datetime.combine(cell, time()) if isinstance(cell, date) else None
 
 
 def level_of(cell: Any) -> str:
@@ -111,7 +123,11 @@ def level_of(cell: Any) -> str:
     if isinstance(cell, bool | np.bool_):
         return str(cell).lower()
     if isinstance(cell, Real | Decimal) and not isinstance(cell, Integral):
-        return str(int(float(cell)) if float(cell).is_integer() else float(cell))
+        if (number := float(cell)).is_integer():
+            return str(int(number))
+        # 4.6 that was once held as a float32 is 4.599999904632568, and still the same code.
+        short = np.float32(number)
+        return str(float(str(short)) if float(short) == number else number)
     return str(cell).strip()
 
 
@@ -126,7 +142,7 @@ def flag_of(cell: Any) -> float | None:
     return flag if flag in (0, 1) else None
 
 
-def _is_empty(cell: Any) -> bool:
+def is_empty(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell.strip()
     pandas = get_pandas()

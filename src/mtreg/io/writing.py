@@ -5,6 +5,8 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from datetime import date, datetime, time, timedelta
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +16,7 @@ import polars as pl
 
 from mtreg.base.errors import InputError
 from mtreg.core.atomic import check_writable, replacing
+from mtreg.io.names import ESCAPES
 
 _Path = str | os.PathLike[str]
 
@@ -27,9 +30,7 @@ _NOT_WRITTEN = {
 }
 _FORMULA = r"^\s*[=+\-@]"
 _HARMLESS = r"^\s*[+\-][\d.,\s]*([eE][+\-]?\d+)?%?$"  # a signed number, or a lone dash
-_CONTROL_CHARACTERS = {
-    chr(code): f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code not in (9, 10)
-}
+_SHEET_FORMATS = {date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 
 
 def write_table(
@@ -44,7 +45,7 @@ def write_table(
     """
     frames = iter([table] if isinstance(table, pl.DataFrame) else table)
     if path is None:
-        for text in _as_csv(frames, ","):
+        for text in as_csv(frames):
             sys.stdout.write(text)
         sys.stdout.flush()
         return
@@ -75,12 +76,23 @@ def check_table_output(path: _Path, *, inputs: Iterable[_Path] = ()) -> None:
         )
 
 
+def check_rows_fit(path: _Path | None, n_rows: int | None) -> None:
+    """Refuse more rows than the file's format holds, as soon as their number is known."""
+    is_sheet = path is not None and Path(path).suffix.lower() == ".xlsx"
+    if is_sheet and (n_rows or 0) >= _SHEET_ROWS:
+        raise InputError(
+            f"{n_rows:,} rows and a header do not fit a sheet, which holds {_SHEET_ROWS:,} rows. "
+            "Write .csv or .parquet."
+        )
+
+
 def _write_csv(frames: Iterator[pl.DataFrame], path: Path, separator: str = ",") -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(_as_csv(frames, separator))
+        file.writelines(as_csv(frames, separator))
 
 
-def _as_csv(frames: Iterator[pl.DataFrame], separator: str) -> Iterator[str]:
+def as_csv(frames: Iterable[pl.DataFrame], separator: str = ",") -> Iterator[str]:
+    """The text of a table that comes in pieces."""
     for number, frame in enumerate(frames):
         if number == 0:
             names = _inert(pl.Series(frame.columns, dtype=pl.String))
@@ -105,7 +117,7 @@ def _check_flat(column: pl.Series) -> None:
 
 def _inert(text: pl.Series) -> pl.Series:
     """Text that neither a terminal nor a spreadsheet will act on."""
-    text = text.str.replace_many(_CONTROL_CHARACTERS)
+    text = text.str.replace_many(ESCAPES)
     is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
     return ("'" + text).zip_with(is_formula, text).alias(text.name)
 
@@ -126,26 +138,33 @@ def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
 def _write_xlsx(frames: Iterator[pl.DataFrame], path: Path) -> None:
     import xlsxwriter
 
+    pieces: list[pl.DataFrame] = []
+    for frame in frames:
+        pieces.append(frame)
+        check_rows_fit(path, sum(map(len, pieces)))
     packed = io.BytesIO()  # on a full disk, xlsxwriter would leave its own file open
     with TemporaryDirectory() as folder:
-        options = {"constant_memory": True, "tmpdir": folder, "remove_timezone": True}
-        options |= {"default_date_format": "yyyy-mm-dd hh:mm:ss", "nan_inf_to_errors": True}
+        options = {"constant_memory": True, "tmpdir": folder, "nan_inf_to_errors": True}
+        options["default_date_format"] = "yyyy-mm-dd hh:mm:ss"
         try:
             with xlsxwriter.Workbook(packed, options) as workbook:
-                _fill_sheet(workbook.add_worksheet(), frames)
+                _fill_sheet(workbook, pieces)
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None  # the OSError that it wraps
     path.write_bytes(packed.getbuffer())
 
 
-def _fill_sheet(sheet: Any, frames: Iterator[pl.DataFrame]) -> None:
-    sheet.add_write_handler(str, _write_string)
-    sheet.add_write_handler(int, _write_long_integer)
-    first = next(frames)
-    for column in first:
+def _fill_sheet(workbook: Any, frames: list[pl.DataFrame]) -> None:
+    sheet = workbook.add_worksheet()
+    for kind in (str, int, datetime):
+        sheet.add_write_handler(kind, _write_as_text)
+    for kind, pattern in _SHEET_FORMATS.items():
+        style = workbook.add_format({"num_format": pattern})
+        sheet.add_write_handler(kind, partial(_write_in_format, style))
+    for column in frames[0]:
         _check_flat(column)
-    rows = (row for frame in chain([first], frames) for row in frame.iter_rows())
-    for number, row in enumerate(chain([first.columns], rows)):
+    rows = (row for frame in frames for row in frame.iter_rows())
+    for number, row in enumerate(chain([frames[0].columns], rows)):
         if sheet.write_row(number, 0, [None if cell != cell else cell for cell in row]):
             raise InputError(
                 f"Row {number + 1:,} does not fit a sheet, which holds {_SHEET_ROWS:,} rows, "
@@ -154,15 +173,18 @@ def _fill_sheet(sheet: Any, frames: Iterator[pl.DataFrame]) -> None:
             )
 
 
-def _write_long_integer(sheet: Any, row: int, column: int, value: int, *style: Any) -> int | None:
-    """As text, if a spreadsheet would round it. None leaves the cell to xlsxwriter."""
-    is_long = abs(value) >= 10**_SHEET_DIGITS
-    return sheet.write_string(row, column, str(value), *style) if is_long else None
+def _write_as_text(sheet: Any, row: int, column: int, value: Any, *_: Any) -> int | None:
+    """What a sheet would change: text that looks like a formula, a long integer, a time's zone.
+
+    None leaves the cell to xlsxwriter.
+    """
+    is_long = isinstance(value, int) and abs(value) >= 10**_SHEET_DIGITS
+    is_text = is_long or isinstance(value, str) or getattr(value, "tzinfo", None)
+    return sheet.write_string(row, column, str(value)) if is_text else None
 
 
-def _write_string(sheet: Any, row: int, column: int, text: str, *style: Any) -> int:
-    """Without this, xlsxwriter makes formulas and links of text that looks like them."""
-    return sheet.write_string(row, column, text, *style)
+def _write_in_format(style: Any, sheet: Any, row: int, column: int, value: Any, *_: Any) -> int:
+    return sheet.write_datetime(row, column, value, style)
 
 
 _WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], Path], None]] = {

@@ -1,6 +1,6 @@
 """From the cells of a column to its type and values."""
 
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
 import pytest
@@ -56,6 +56,12 @@ COLUMNS = [
         ["2024-01-31", "2024-01-31T00:00:00.25Z", "2024-01-30 19:00:00-0500"],
         [datetime(2024, 1, 31), datetime(2024, 1, 31, 0, 0, 0, 250_000), datetime(2024, 1, 31)],
     ),
+    (
+        ["2024-01-31T14:05:00Z", "2024-01-31 23:05:00+09:00", "31 Jan 2024 2:05 PM UTC"],
+        [datetime(2024, 1, 31, 14, 5, tzinfo=UTC)] * 3,
+    ),
+    (["PT3H", "P1DT12H", "-PT1.5S"], [timedelta(seconds=s) for s in (10_800, 129_600, -1.5)]),
+    (["P", "PT", "P1", "PT100"], ["P", "PT", "P1", "PT100"]),
     (["7:05", "12:30:15 AM"], [time(7, 5), time(0, 30, 15)]),
     (["7:05", "36:00"], [timedelta(hours=7, minutes=5), timedelta(hours=36)]),
 ]
@@ -163,3 +169,56 @@ def test_text_and_kept_columns_stay_as_written(saved):
     )
     assert table.frame.rows() == [("01", 7, 1, 1.5), ("2", 8, 2, None)]
     assert table.kept.rows() == [("007", 1, "1.50"), ("8", 2, "-200")]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "measurements"),
+    [
+        (["1.25", "<0.5", "> 200", "≤ 1", "NA"], {}, ["1.25", "<0.5", ">200.0", "<1.0", None]),
+        (["1,250", "<0,5", ">=1.000", "7"], {}, ["1.25", "<0.5", ">1000.0", "7.0"]),
+        (["1,250.5", ">2,000"], {}, ["1250.5", ">2000.0"]),
+        (["n.d.", "<LOD", "ND", "bdl", "3"], {}, ["<LOD"] * 4 + ["3.0"]),
+        (["<5%", "12%"], {}, ["<0.05", "0.12"]),
+        (["-200,0", "n.d.", "<1", "2,5"], {"na": [-200, "n.d."]}, [None, None, "<1.0", "2.5"]),
+        (["<0,5", "<0,5"], {}, ["<0.5", "<0.5"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*If they are measurements")
+def test_a_target_keeps_its_detection_limits(column_file, cells, options, measurements):
+    assert read_xy(column_file(cells), "x", **options)[1]["x"].to_list() == measurements
+
+
+def test_detection_limits_in_a_declared_column_of_text(tmp_path):
+    pl.DataFrame({"n": [1, 2, 3], "x": ["1.5", " <0.5", None]}).write_parquet(tmp_path / "t.pq")
+    assert read_xy(tmp_path / "t.pq", "x")[1]["x"].to_list() == ["1.5", "<0.5", None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["<1", "<2", "<3", "4", "PENDING"], "1 of its cells .* 'PENDING' on line 6.*--na"),
+        (["1,234", "<5,000"], "--decimal"),
+        (["1", "<2 mg"], "'<2 mg' on line 3"),
+    ],
+)
+def test_what_is_no_detection_limit_is_refused_in_a_target_too(column_file, cells, message):
+    with pytest.raises(InputError, match=message):
+        read_xy(column_file(cells), "x")
+
+
+@pytest.mark.parametrize("words", [["PENDING"], ["PENDING", "failed"]])
+def test_numbers_outnumbered_by_a_word_get_a_warning(column_file, small_blocks, words):
+    path = column_file(["41", "38", *words * 200])
+    with pytest.warns(DataWarning, match="mostly 'PENDING'.*--na 'PENDING'"):
+        read_table(path)
+    assert read_table(path, na=words)["x"].drop_nulls().to_list() == [41, 38]
+    assert load_table(path, as_text=["x"]).frame["x"][0] == "41"
+
+
+def test_a_second_line_of_labels_is_named_as_the_cause(saved):
+    path = saved("kind,a,b,c\nTYPE,DATA,DATA,DATA\n" + "run,1,2,3\nrun,4,5,6\n" * 3)
+    with pytest.warns(DataWarning, match="Line 2 has words such as 'DATA' in 3 col") as caught:
+        read_table(path)
+    assert len(caught) == 1
+    with pytest.raises(InputError, match=r"Line 2 has .* second header"):
+        read_xy(path, "c")

@@ -1,16 +1,19 @@
 """Real files, targets, Parquet, and batches."""
 
-from datetime import date
+import io
+from datetime import date, datetime
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
 
 from mtreg import InputError, read_table, read_xy
 from mtreg.io.files import parquet
+from mtreg.io.loaded import Upload
 from mtreg.io.reading import ReadOptions, load_table, read_batches
 
 
@@ -109,3 +112,58 @@ def test_batches_are_the_whole_table(saved, small_blocks, monkeypatch, kind):
     assert_frame_equal(pl.concat(batch.frame for batch in batches), whole.frame)
     assert_frame_equal(pl.concat(batch.kept for batch in batches), whole.kept)
     assert np.concatenate([batch.lines for batch in batches]).tolist() == whole.lines.tolist()
+
+
+def read_from_pandas(frame):
+    return load_table(Upload("table.parquet", frame.to_parquet()), keep=frame.columns[:1])
+
+
+def test_an_unnamed_index_that_holds_data_is_the_first_column():
+    frame = pd.DataFrame({"y": [1.5, 2.5]}, index=pd.to_datetime(["2024-01-31", "2024-02-01"]))
+    table = read_from_pandas(frame).frame
+    assert table.row(0, named=True) == {"index": datetime(2024, 1, 31), "y": 1.5}
+    assert table.columns == ["index", "y"]
+
+
+@pytest.mark.parametrize("frequency", ["Y", "Q", "M", "D", "h", "min", "s"])
+def test_periods_are_the_dates_on_which_they_start(frequency):
+    periods = pd.Series(
+        [pd.Period("2024-05-17 13:14:15", frequency), None], dtype=f"period[{frequency}]"
+    )
+    table = read_from_pandas(periods.to_frame("when"))
+    assert table.frame["when"].to_list() == [periods[0].start_time, None]
+    assert_frame_equal(table.kept, table.frame)
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        (pd.to_datetime(["2024-01-31 06:00+05:30"]), r"the zone \+05:30"),
+        (pd.array([Decimal(1)], dtype=pd.ArrowDtype(pa.decimal256(50, 2))), "'x' .* 50 digits"),
+        (pd.period_range("2024-01-31", periods=1, freq="W"), "'x' holds periods of 'W-SUN'"),
+    ],
+)
+def test_parquet_that_cannot_be_read_gets_its_true_cause(capfd, column, cause):
+    with pytest.raises(InputError, match=cause):
+        read_from_pandas(pd.DataFrame({"x": column}))
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_dash_is_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("é;y\n1,5;2\n".encode())))
+    assert read_table("-").to_dict(as_series=False) == {"é": [1.5], "y": [2]}
+    with pytest.raises(InputError, match="'standard input': The file is empty"):
+        read_table("-")
+
+
+@pytest.mark.parametrize("name", ["dataset:demo", "-", __file__])
+def test_the_name_of_an_upload_is_never_opened(name):
+    assert load_table(Upload(name, b"x,y\n1,2\n")).frame.rows() == [(1, 2)]
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_the_first_batch_knows_the_number_of_rows(small_blocks, monkeypatch, kind):
+    monkeypatch.setattr(parquet, "_BATCH_CELLS", 300)
+    getattr(pl.DataFrame({"x": range(900), "y": 0.5}), f"write_{kind}")(file := io.BytesIO())
+    first = next(read_batches(Upload("table", file.getvalue())))
+    assert first.frame.height < first.n_rows_in_file == 900

@@ -125,6 +125,15 @@ def test_other_encodings_are_named(saved):
         read_table(path, encoding="utf-8")
 
 
+@pytest.mark.parametrize("n_rows", [1, 5])
+def test_utf8_with_a_stray_byte_names_the_encoding_taken(saved, n_rows):
+    path = saved(("site,t\n" + "Köln,1\n" * n_rows).encode() + b"at 5\xb0,2\n")
+    with pytest.warns(DataWarning, match="(?i)read as .*(1252|18030).*'Köln' becomes"):
+        read_table(path)
+    with pytest.raises(InputError, match=f"Line {n_rows + 2} is not text in utf-8"):
+        read_table(path, encoding="utf-8")
+
+
 def test_the_first_accent_may_come_late(saved, small_blocks):
     path = saved("site,t\n" + "north,1\n" * 2000 + "Zürich,2\n", encoding="cp1252")
     assert read_table(path).row(-1) == ("Zürich", 2)

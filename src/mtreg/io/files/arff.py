@@ -12,7 +12,7 @@ from mtreg.base import limits
 from mtreg.base.errors import InputError, quoted, warn
 from mtreg.io.files import grid
 from mtreg.io.files.dates import parse_dates
-from mtreg.io.files.decoding import Lines, Source, read_lines
+from mtreg.io.files.decoding import Lines, TextFile
 from mtreg.io.files.grid import CellBlock, Row
 from mtreg.io.files.regular import split_regular
 from mtreg.io.files.request import Request, declared_table
@@ -28,7 +28,10 @@ _NUMERIC = re.compile(r"(numeric|real|integer)\b", re.IGNORECASE)  # a range may
 _TARGET_COUNT = re.compile(r"(?:^|[\s:])-C\s+(-?[0-9]{1,9})\b")
 _ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
-_EXPECTED = {"numeric": "a number", "date": "a date in its declared format"}
+_EXPECTED = {
+    "numeric": "a number",
+    "date": "a date in its declared format, with any zone as UTC or an offset",
+}
 _SPARSE_ROW = re.compile(rb"\n[ \t]*\{")
 
 _DATE_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
@@ -36,7 +39,7 @@ _DATE_FIELDS = {  # Java's letters in the terms of strftime
     **{"yyyy": "%Y", "yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"},
     **{"dd": "%d", "d": "%d", "DDD": "%j", "D": "%j", "EEEE": "%A", "EEE": "%a", "E": "%a"},
     **{"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p", "mm": "%M", "m": "%M"},
-    **{"ss": "%S", "s": "%S", "SSS": "%f", "Z": "%z", "X": "%z", "XXX": "%z", "z": "%Z"},
+    **{"ss": "%S", "s": "%S", "SSS": "%f", "Z": "%z", "X": "%z", "XXX": "%z", "z": "%z"},
     "%": "%%",
 }
 
@@ -53,17 +56,17 @@ def is_arff(start: Lines) -> bool:
     return bool(_START.match(start.data))
 
 
-def read_arff(source: Source, request: Request) -> Iterator[LoadedTable]:
-    relation, attributes, first_line = _read_header(read_lines(source))
+def read_arff(file: TextFile, request: Request) -> Iterator[LoadedTable]:
+    relation, attributes, first_line = _read_header(file.lines())
     targets = _meka_targets(relation, [attribute.name for attribute in attributes])
     n_sparse = sum(
         len(_SPARSE_ROW.findall(b"\n" + lines.data))
-        for lines in read_lines(source, first_line)
+        for lines in file.lines(first_line)
         if b"{" in lines.data
     )
-    limits.check_expanded_cells(n_sparse, len(attributes))
+    file.source.check_span(n_sparse, len(attributes))
 
-    for block in _blocks(read_lines(source, first_line), attributes):
+    for block in _blocks(file.lines(first_line), attributes):
         table = declared_table(_typed(block, attributes, targets), block.lines, request)
         yield replace(table, targets=targets)
 
@@ -273,6 +276,8 @@ def _parse_dates(text: pl.Series, date_format: str | None) -> pl.Series:
 
 
 def _moment(text: str, date_format: str) -> datetime | None:
+    if "%z" in date_format:  # other names, such as CST, stand for several zones
+        text = re.sub(r"(UTC|GMT)([+-]?)", lambda found: found[2] or "Z", text)
     if "%y" not in date_format.lower():  # the year that Java takes
         text, date_format = f"{text} 1970", f"{date_format} %Y"
     try:

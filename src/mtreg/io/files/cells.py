@@ -34,11 +34,13 @@ class Form(IntFlag):
     EURO = auto()
     POUND = auto()
     YEN = auto()
+    LIMIT = auto()  # of detection: <0.05 or n.d.
     WITH_TIME = auto()
+    WITH_ZONE = auto()
     DAY_FIRST = auto()
     MONTH_FIRST = auto()
     EITHER_FIRST = auto()  # 01/02/2024
-    OVER_A_DAY = auto()
+    DURATION = auto()  # 36:00 or PT3H
 
 
 VALUE = Form.NUMBER | Form.FLAG | Form.DATE | Form.TIME
@@ -57,10 +59,17 @@ _GAPS = [
     *("na", "n.a.", "n.a", "none", "nil", "missing", "(null)", "(blank)", "#na"),
     *(".", "..", "-", "--", "---", "–", "—", "−", "-1.#ind", "1.#qnan", "-nan(ind)"),
 ]
-_NOT_DETECTED = ["n.d.", "n.d", "bdl", "b.d.l.", "<lod", "< lod", "<loq", "< loq", "<dl", "<mdl"]
+_NOT_DETECTED = [
+    *("n.d.", "n.d", "nd", "bdl", "b.d.l."),
+    *(f"<{space}{name}" for name in ("lod", "loq", "dl", "mdl") for space in ("", " ")),
+]
 TRUE = ["true", "wahr", "vrai", "verdadero"]
 FALSE = ["false", "falsch", "faux", "falso"]
-_KEYWORDS = {Form.GAP: _GAPS, Form.FLAG: TRUE + FALSE, Form.ROUGH_NUMBER: _NOT_DETECTED}
+_KEYWORDS = {
+    Form.GAP: _GAPS,
+    Form.FLAG: TRUE + FALSE,
+    Form.ROUGH_NUMBER | Form.LIMIT: _NOT_DETECTED,
+}
 _LONGEST_KEYWORD = max(len(word.encode()) for word in _GAPS)
 
 _UNIT_TRAITS = {
@@ -70,6 +79,7 @@ _UNIT_TRAITS = {
     "£": Form.POUND,
     "¥￥": Form.YEN,
 }
+LIMIT_SIGN = r"^[<>≤≥＜＞]=?\s*"
 _DIGITS = r"[+−-]?\d[\d.,]*"
 _ROUGH_NUMBER = (
     rf"^(?:[<>≤≥~≈]=?|ca\.?|approx\.?|about) ?{_DIGITS}"
@@ -80,7 +90,7 @@ _NAMED_DATE = r"^[A-Za-z]{3,9}[.,]?[ /-].*[0-9](st|nd|rd|th)?[ ,/-]"
 _MAY_BE_A_DATE = (
     rf"^[0-9]{{1,4}}[/.年-] ?[0-9]{{1,2}}[/.月-]|^[0-9].*[A-Za-z]{{3}}.*[0-9]|{_NAMED_DATE}"
 )
-_MAY_HOLD_A_VALUE = rf"^(?:[^\p{{L}}]|ca|ap|ab).*\d|^\d|{_NAMED_DATE}"
+_MAY_HOLD_A_VALUE = rf"^(?:[^\p{{L}}]|ca|ap|ab).*\d|^\d|^PT?\d|{_NAMED_DATE}"
 
 
 def forms_of(text: pl.Series) -> Ints:
@@ -144,6 +154,7 @@ def _dates(text: pl.Series) -> Ints:
         found |= _form_where(Form.DATE | Form.MONTH_FIRST, is_month_first)
         found |= _form_where(Form.EITHER_FIRST, (day_first != month_first) & ~is_dotted)
     found |= _form_where(Form.WITH_TIME, text.str.contains(":", literal=True)) * (found > 0)
+    found |= _form_where(Form.WITH_ZONE, text.str.contains(dates.WITH_ZONE)) * (found > 0)
     forms[rows.to_numpy()] = found
     return forms
 
@@ -172,9 +183,15 @@ def _spelled_numbers(text: pl.Series) -> Ints:
 
 
 def _times(text: pl.Series) -> Ints:
-    clocks = dates.parse_clocks(text)
-    is_long = clocks >= timedelta(days=1)
-    return _form_where(Form.TIME, clocks.is_not_null()) | _form_where(Form.OVER_A_DAY, is_long)
+    spans = dates.parse_durations(text)
+    is_duration = (spans >= timedelta(days=1)) | (spans.is_not_null() & text.str.contains("P"))
+    return _form_where(Form.TIME, spans.is_not_null()) | _form_where(Form.DURATION, is_duration)
+
+
+def _limits(text: pl.Series) -> Ints:
+    """The number after the sign tells of the column's decimal mark, like any other."""
+    forms = forms_of(text.str.extract(rf"{LIMIT_SIGN}([^<>≤≥＜＞].*)"))
+    return np.where(forms & Form.NUMBER, forms ^ (Form.NUMBER | Form.ROUGH_NUMBER | Form.LIMIT), 0)
 
 
 def _the_rest(text: pl.Series) -> Ints:
@@ -192,6 +209,7 @@ _RECOGNISERS: tuple[Callable[[pl.Series], Ints], ...] = (
     _dates,
     _spelled_numbers,
     _times,
+    _limits,
     _the_rest,
 )
 

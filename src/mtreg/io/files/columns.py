@@ -39,8 +39,10 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
     for attempt in count():
         held.clear()
         survey = head.of_only(plain)  # these may never come as text, so the head speaks for them
+        n_rows = 0
         for block in blocks(is_quiet=attempt > 0):
             survey.add(block)
+            n_rows += len(block.lines)
             if request.is_whole:
                 held.append(block)
         inferred = survey.infer(names)
@@ -56,14 +58,23 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
     warn(*filter(None, [layout.warning, *(column.warning for column in used.values())]))
     types = {position: column.type for position, column in used.items()}
     ambiguous = {names[i]: column.ambiguity for i, column in used.items() if column.ambiguity}
+    censored = {names[i]: column.censored for i, column in used.items() if column.censored}
     kept_types = {
         i: _type_as_written(survey.columns[i].forms, inferred[i].type, grid) for i in kept
     }
 
+    codes = request.options.missing_codes
     for block in _drained(held) if request.is_whole else blocks():
-        frame = _converted(block, types, names, request.options.missing_codes)
-        as_written = _converted(block, kept_types, names, None)
-        yield LoadedTable(frame, block.lines, request.name, ambiguous=ambiguous, kept=as_written)
+        yield LoadedTable(
+            _converted(block, types, names, codes),
+            block.lines,
+            request.name,
+            ambiguous=ambiguous,
+            kept=_converted(block, kept_types, names, None),
+            censored=censored,
+            missing_codes=codes,
+            n_rows_in_file=n_rows,
+        )
 
 
 def _survey_head(grid: Grid, first_line: int, width: int, request: Request) -> Survey:
@@ -88,7 +99,12 @@ def _drained(blocks: deque[CellBlock]) -> Iterator[CellBlock]:
 
 def _type_as_written(forms: int, found: ColumnType, grid: Grid) -> ColumnType:
     """Text, unless the type loses nothing: 7 is written back as 7, but 007 and 1.50 are not."""
-    is_stored = grid.separator is None and found.dtype in (pl.Date, pl.Datetime, pl.Boolean)
+    is_stored = grid.separator is None and found.dtype in (
+        pl.Date,
+        pl.Datetime,
+        pl.Duration,
+        pl.Boolean,
+    )
     return found if forms == Form.NUMBER or (is_stored and not forms & Form.GAP) else TEXT
 
 
@@ -125,7 +141,7 @@ def _parse(text: pl.Series, column_type: ColumnType, codes: Sequence[str]) -> pl
     if dtype in (pl.Date, pl.Datetime):
         return dates.parse_dates(text, day_first=column_type.day_first).cast(dtype)
     if dtype == pl.Duration:
-        return dates.parse_clocks(text)
+        return dates.parse_durations(text)
     if dtype == pl.Time:
         return dates.parse_clocks(text).dt.total_nanoseconds().cast(dtype)
     if dtype == pl.Boolean:

@@ -1,11 +1,11 @@
 """Dates and times of day in their common spellings."""
 
-from datetime import timedelta
-
 import polars as pl
 
 DAY_AND_MONTH_DIGITS = r"^[0-9]{1,2}[/.-] ?[0-9]{1,2}[/.-]"
 HOURS_AND_MINUTES = r"^([0-9]{1,5}):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))? ?([aApP][mM])?$"
+WITH_ZONE = r"(?i):[0-9.,]+(?: ?[ap]m)? ?(?:z|utc|gmt|(?:utc|gmt)?[+-][0-9:]+)$"
+ISO_DURATION = r"^(-?)P(?:([0-9]+)D)?(?:T(?:([0-9]+)H)?(?:([0-9]+)M)?(?:([0-9]+\.?[0-9]*)S)?)?$"
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH_NUMBERS = {name: str(number) for number, name in enumerate(_MONTHS, start=1)}
@@ -68,10 +68,19 @@ def parse_clocks(text: pl.Series) -> pl.Series:
     return microseconds.cast(pl.Duration("us"))
 
 
-def clock_text(span: timedelta) -> str:
-    """A duration as `parse_clocks` reads it."""
-    hours, rest = divmod(abs(span), timedelta(hours=1))
-    return f"{'-' if span.days < 0 else ''}{hours:02}{str(rest).removeprefix('0')}"
+def parse_durations(text: pl.Series) -> pl.Series:
+    """As ISO 8601 writes them (P1DT12H), or as `parse_clocks` reads them."""
+    clocks = parse_clocks(text)
+    if not (is_iso := text.str.contains(ISO_DURATION) & text.str.contains("[0-9]")).any():
+        return clocks
+    sign, *parts = text.str.extract_groups(ISO_DURATION).struct.unnest()
+    seconds = pl.Series([0.0])
+    for part, unit in zip(parts, (86_400, 3600, 60, 1), strict=True):
+        seconds += part.cast(pl.Float64).fill_null(0) * unit
+    microseconds = (seconds * 1e6 * (1 - 2 * sign.str.len_bytes().cast(pl.Int64))).round()
+    return (
+        microseconds.cast(pl.Int64, strict=False).cast(pl.Duration("us")).zip_with(is_iso, clocks)
+    )
 
 
 def _parse_distinct(text: pl.Series, day_first: bool) -> pl.Series:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from mtreg.base.errors import InputError
 from mtreg.base.limits import MAX_LINE_BYTES, long_cell_error
 from mtreg.io.files import grid
-from mtreg.io.files.decoding import Lines, Source, read_lines
+from mtreg.io.files.decoding import Lines, TextFile
 from mtreg.io.files.grid import CellBlock, Plain, Row, TableLayout
 from mtreg.io.files.regular import split_regular
 from mtreg.io.files.splitting import Splitter, find_dialect, open_quote_error
@@ -19,14 +19,14 @@ _NO_TABLE = re.compile(r"\s*(\{\s*\"|\[\s*[{\[]|<\?xml|<!doctype|<html|<table|%P
 class TextGrid:
     separator: str | None
 
-    def __init__(self, source: Source, options: ReadOptions, start: Lines) -> None:
-        self.source = source
+    def __init__(self, file: TextFile, options: ReadOptions, start: Lines) -> None:
+        self.file = file
         if _NO_TABLE.match(start.data[:200].decode(errors="ignore")):
             raise InputError("The file is JSON, HTML, XML or PDF. Save the table as CSV or xlsx.")
         declared = _SEP_LINE.fullmatch("".join(start.texts(1)))
         first = options.header_row or (2 if declared else 1)
         if first > 1:
-            start = next(read_lines(source, first), Lines(b"", first))
+            start = next(file.lines(first), Lines(b"", first))
         texts = start.texts(grid.HEAD_ROWS)
         self.dialect = find_dialect(texts, options.separator or (declared[1] if declared else None))
         self.separator = self.dialect.separator
@@ -37,7 +37,7 @@ class TextGrid:
         data_rows = [row.cells for row in self.head if row.line >= layout.first_line]
         length = max(width, grid.usual_length(data_rows))  # lines may end in a separator
         separator, unfinished = self.dialect.separator, Lines(b"", 0)
-        for lines in read_lines(self.source, layout.first_line):
+        for lines in self.file.lines(layout.first_line):
             if unfinished.data:
                 lines, unfinished = (
                     Lines(unfinished.data + lines.data, unfinished.first),

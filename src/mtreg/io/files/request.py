@@ -30,9 +30,12 @@ class Request:
 def declared_table(frame: pl.DataFrame, lines: Ints, request: Request) -> LoadedTable:
     """The request applied to rows of a format that declares the types of its columns."""
     kept = pl.DataFrame([frame[name] for name in request.kept_columns(frame.columns)])
-    frame = without_codes(frame, request.options.missing_codes)
+    codes = request.options.missing_codes
+    frame = without_codes(frame, codes)
     labels = [_as_labels(frame[name]) for name in request.text_columns(frame.columns)]
-    return LoadedTable(frame.with_columns(labels), lines, request.name, kept=kept)
+    return LoadedTable(
+        frame.with_columns(labels), lines, request.name, kept=kept, missing_codes=codes
+    )
 
 
 def _as_labels(column: pl.Series) -> pl.Series:

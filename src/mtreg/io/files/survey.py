@@ -1,6 +1,6 @@
 """The type of each column, decided from the forms of all its cells."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import reduce
@@ -16,7 +16,7 @@ from mtreg.io.files.grid import CellBlock, Plain
 from mtreg.io.loaded import ReadOptions
 from mtreg.numerics.arrays import Ints
 
-_EXAMPLES = 3
+_EXAMPLES, _CELLS_FOR_EXAMPLES = 3, 100
 _MANY_CELLS = 10
 _KIND_NAMES = {
     Form.NUMBER: "numbers",
@@ -39,26 +39,32 @@ class Inference(NamedTuple):
     type: ColumnType
     ambiguity: str | None = None  # why the column stays text
     warning: str | None = None
+    censored: str | None = None  # the decimal mark, if only detection limits keep it from numbers
 
 
 @dataclass
 class FormCounts:
-    """How many cells of each form a column has, and the first few with their lines."""
+    """How many cells of each form a column has, and the first few distinct ones, by text."""
 
     counts: dict[int, int] = field(default_factory=lambda: defaultdict(int))
-    examples: dict[int, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
+    examples: dict[int, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))  # lines
 
     @property
     def forms(self) -> int:
         return reduce(or_, self.counts, 0)
 
-    def count(self, wanted: int) -> int:
-        wanted = int(wanted)  # an enum's own & is slow, and a table may have 20,000 columns
-        return sum(count for form, count in self.counts.items() if form & wanted)
+    def count(self, wanted: int, but: int = 0) -> int:
+        wanted, but = int(wanted), int(but)  # an enum's own & is slow, and a table may be wide
+        return sum(n for form, n in self.counts.items() if form & wanted and not form & but)
 
-    def cite(self, wanted: int, most: int = _EXAMPLES) -> str:
-        found = [cell for form, cells in self.examples.items() if form & wanted for cell in cells]
-        return ", ".join(f"{text[:40]!r} on line {line}" for line, text in sorted(found)[:most])
+    def cells(self, wanted: int, but: int = 0) -> list[tuple[int, str]]:
+        """Examples with their lines, in the file's order."""
+        forms = [form for form in self.examples if form & wanted and not form & but]
+        return sorted((line, text) for form in forms for text, line in self.examples[form].items())
+
+    def cite(self, wanted: int, most: int = _EXAMPLES, but: int = 0) -> str:
+        cells = self.cells(wanted, but)[:most]
+        return ", ".join(f"{text[:40]!r} on line {line}" for line, text in cells)
 
 
 class Survey:
@@ -87,16 +93,20 @@ class Survey:
         forms[cells.is_null().to_numpy()] = 0
 
         table = pl.DataFrame({"form": forms}).with_row_index()
-        groups = table.group_by("form", column=pl.col("index") // height).agg(
-            pl.len(), pl.col("index").head(_EXAMPLES)
-        )
-        groups = groups.filter(pl.col("form") > 0)
-        shown = iter(cells.gather(groups["index"].explode().drop_nulls()).to_list())
-        for form, column, count, places in groups.iter_rows():
-            seen = self.columns[int(texts[column].name)]
-            seen.counts[form] += count
-            examples = [(int(block.lines[place % height]), next(shown)) for place in places]
-            seen.examples[form] = (seen.examples[form] + examples)[:_EXAMPLES]
+        by_form = ["form", (pl.col("index") // height).alias("column")]
+        groups = table.filter(pl.col("form") > 0).group_by(by_form)
+        counts = groups.agg(pl.len(), pl.col("index").head(_CELLS_FOR_EXAMPLES))
+        for form, column, count in counts.drop("index").iter_rows():
+            self.columns[int(texts[column].name)].counts[form] += count
+
+        early = counts.drop("len").explode("index")
+        early = early.with_columns(text=cells.gather(early["index"]))
+        shown = early.unique(["form", "column", "text"], keep="first", maintain_order=True)
+        shown = shown.group_by("form", "column").head(_EXAMPLES)
+        for form, column, place, text in shown.iter_rows():
+            examples = self.columns[int(texts[column].name)].examples[form]
+            if len(examples) < _EXAMPLES:
+                examples.setdefault(text, int(block.lines[place % height]))
 
     def _add_more_words(self, column: pl.Series) -> bool:
         """A column of words gains nothing from a closer look at cells that start with letters."""
@@ -114,8 +124,8 @@ class Survey:
             if kind is None or position in excluded:
                 continue
             if kind.dtype != pl.Float64 or self.options.decimal in (None, kind.decimal):
-                gaps = seen.examples.get(Form.GAP)
-                plain[position] = kind._replace(gap=gaps[0][1] if gaps else None)
+                gap = next(iter(seen.examples.get(Form.GAP, {})), None)
+                plain[position] = kind._replace(gap=gap)
         return plain
 
     def spoiled(self, plain: Collection[int], inferred: list[Inference]) -> set[int]:
@@ -135,32 +145,51 @@ class Survey:
         for seen, kind in zip(self.columns, kinds, strict=True):
             marks |= self._marks(seen) if kind == Form.NUMBER else 0
             orders |= seen.forms if kind == Form.DATE else 0
-        return [
+        inferred = [
             self._infer(name, seen, kind, marks, orders)
             for name, seen, kind in zip(names, self.columns, kinds, strict=True)
         ]
+        return self._blaming_lines(inferred)
+
+    def _blaming_lines(self, inferred: list[Inference]) -> list[Inference]:
+        """Where one line has the only word of several columns, that line is the cause."""
+        lone_words = {
+            position: seen.cells(Form.WORD)[0]
+            for position, seen in enumerate(self.columns)
+            if inferred[position].ambiguity and seen.count(Form.WORD) == seen.count(_NO_VALUE) == 1
+        }
+        n_words = Counter(line for line, _ in lone_words.values())
+        causes = {
+            line: f"Line {line} has words such as {word[:40]!r} in {n_words[line]:,} columns where "
+            "every other line has values. If it is a second header or a note, delete it; if it "
+            "is a sample, mark its words as missing with --na."
+            for line, word in lone_words.values()
+            if n_words[line] > 1
+        }
+        for position, (line, _) in lone_words.items():
+            if line in causes:
+                inferred[position] = Inference(TEXT, causes[line])
+        return inferred
 
     def _infer(self, name: str, seen: FormCounts, kind: Form, marks: int, orders: int) -> Inference:
-        misfits = (VALUE | NEAR_NUMBER | Form.WORD) & ~kind
+        misfits = _ANY_CELL & ~kind
         if not seen.count(misfits | kind):
             return Inference(ColumnType(pl.Float64()))
+        if seen.forms & Form.LIMIT and not seen.count(_ANY_CELL, but=Form.NUMBER | Form.LIMIT):
+            return self._infer_censored(name, seen, marks)
         if kind == Form.WORD:
-            return Inference(TEXT, warning=_units_warning(name, seen))
-        if count := seen.count(misfits):
-            ambiguity = (
-                f"Column {name!r} holds {_KIND_NAMES[kind]}, but {count:,} of its cells "
-                f"{'is' if count == 1 else 'are'} something else: {seen.cite(misfits)}. Correct "
-                "them, mark them as missing with --na, or declare the column with --category."
-            )
-            return Inference(TEXT, ambiguity)
+            return Inference(TEXT, warning=_units_warning(name, seen) or _words_warning(name, seen))
+        if count := seen.count(misfits, but=Form.LIMIT) or seen.count(misfits):
+            cited = seen.cite(misfits, but=Form.LIMIT) or seen.cite(misfits)
+            return Inference(TEXT, _misfits_message(name, kind, count, cited))
         if kind == Form.NUMBER:
             return self._infer_number(name, seen, marks)
         if kind == Form.DATE:
             return self._infer_date(name, seen, orders)
         if kind == Form.FLAG:
             return Inference(ColumnType(pl.Boolean()))
-        is_long = seen.forms & Form.OVER_A_DAY
-        return Inference(ColumnType(pl.Duration("us") if is_long else pl.Time()))
+        is_duration = seen.forms & Form.DURATION
+        return Inference(ColumnType(pl.Duration("us") if is_duration else pl.Time()))
 
     def _marks(self, seen: FormCounts) -> int:
         """The decimal marks that a column of numbers is sure to use."""
@@ -168,6 +197,19 @@ class Survey:
         if self.separator is None and not seen.forms & Form.GROUPED:
             return marks & ~Form.POINT  # a sheet's stored numbers have points in every country
         return marks
+
+    def _infer_censored(self, name: str, seen: FormCounts, file_marks: int) -> Inference:
+        """Numbers and detection limits, which only a target may hold."""
+        number = self._infer_number(name, seen, file_marks)
+        if not seen.forms & Form.NUMBER:  # <18 and >65 may be labels
+            decimal = None if number.ambiguity else number.type.decimal
+            return Inference(TEXT, warning=_units_warning(name, seen), censored=decimal)
+        if number.ambiguity:
+            return number
+        count, cited = seen.count(Form.LIMIT), seen.cite(Form.LIMIT)
+        ambiguity = _misfits_message(name, Form.NUMBER, count, cited)
+        ambiguity += " In a target they can stay, as detection limits."
+        return Inference(TEXT, ambiguity, number.warning, number.type.decimal)
 
     def _infer_number(self, name: str, seen: FormCounts, file_marks: int) -> Inference:
         forms, decimal, warning = seen.forms, self.options.decimal, None
@@ -216,11 +258,13 @@ class Survey:
                 "month first, and no other date tells. Give --date-order dmy or --date-order mdy."
             )
             return Inference(TEXT, ambiguity)
-        dtype = pl.Datetime("us") if seen.forms & Form.WITH_TIME else pl.Date()
+        zone = "UTC" if seen.count(Form.WITH_ZONE) == seen.count(Form.DATE) else None
+        dtype = pl.Datetime("us", zone) if seen.forms & Form.WITH_TIME else pl.Date()
         return Inference(ColumnType(dtype, day_first=order != Form.MONTH_FIRST))
 
 
 _DECIMALS = Form.NUMBER | Form.NOT_INTEGER
+_ANY_CELL = int(VALUE | NEAR_NUMBER | Form.WORD)
 _NO_VALUE = int(NEAR_NUMBER | Form.WORD)
 _GAP_OR_PADDED = int(Form.GAP | Form.PADDED)
 _ANY_COMMA = int(Form.COMMA | Form.COMMA_OR_THOUSANDS)
@@ -253,15 +297,35 @@ def _main_kind(seen: FormCounts) -> Form:
         return kinds[0]
     kind = max(kinds, key=seen.count)
     alike = kind | NEAR_NUMBER if kind == Form.NUMBER else kind
-    others = seen.count((VALUE | NEAR_NUMBER | Form.WORD) & ~alike)
+    others = seen.count(_ANY_CELL & ~alike)
     # Many measurements among more cells that say "n.d." are still no categories.
     has_measurements = kind == Form.NUMBER and seen.count(Form.POINT | Form.COMMA) >= _MANY_CELLS
     return kind if seen.count(alike) >= others or has_measurements else Form.WORD
 
 
+def _misfits_message(name: str, kind: Form, count: int, cited: str) -> str:
+    return (
+        f"Column {name!r} holds {_KIND_NAMES[kind]}, but {count:,} of its cells "
+        f"{'is' if count == 1 else 'are'} something else: {cited}. Correct them, mark them as "
+        "missing with --na, or declare the column with --category."
+    )
+
+
+def _words_warning(name: str, seen: FormCounts) -> str | None:
+    """For numbers that one or two words outnumber, such as PENDING in the rows not yet run."""
+    words = [text for _, text in seen.cells(Form.WORD)]
+    if not 0 < len(words) < _EXAMPLES or len(seen.cells(Form.NUMBER)) < 2:
+        return None
+    return (
+        f"Column {name!r} has numbers, but mostly {quoted(words)}, so it is read as a category. "
+        f"If that stands for a missing value, give --na {words[0]!r}; if not, declare the column "
+        "with --category."
+    )
+
+
 def _units_warning(name: str, seen: FormCounts) -> str | None:
     """For a column in which no cell is a bare number, but most are close: 12 mg or 5 ± 1."""
-    examples = {text for form in NEAR_NUMBER for _, text in seen.examples.get(form, [])}
+    examples = {text for _, text in seen.cells(NEAR_NUMBER)}
     are_labels = not seen.forms & Form.ROUGH_NUMBER and all(map(str.isalnum, examples))  # 2nd
     if are_labels or seen.count(NEAR_NUMBER) <= seen.count(Form.WORD):
         return None

@@ -13,11 +13,10 @@ from mtreg.base import limits
 from mtreg.base.errors import InputError, quoted, suggestion
 from mtreg.io.files import grid
 from mtreg.io.files.cells import Form
-from mtreg.io.files.dates import clock_text
-from mtreg.io.files.decoding import ZIP, Source, open_archive
 from mtreg.io.files.grid import CellBlock, Plain, Row, TableLayout
 from mtreg.io.files.layout import Head
-from mtreg.io.files.workbook_xml import inspect_archive
+from mtreg.io.files.source import ZIP, Source
+from mtreg.io.files.workbook_archive import checked_workbook
 from mtreg.io.loaded import ReadOptions
 from mtreg.io.names import match_column
 
@@ -28,15 +27,14 @@ _DAY_ZERO = datetime(1899, 12, 31)
 def is_workbook(source: Source) -> bool:
     if not source.start.startswith(ZIP):
         return source.start.startswith(_OLD_EXCEL)
-    with source.open() as file, open_archive(file) as archive:
+    with source.archive() as archive:
         return any(name.startswith(("xl/", "content.xml")) for name in archive.namelist())
 
 
 def open_sheet(source: Source, options: ReadOptions) -> "SheetGrid":
-    if source.start.startswith(ZIP):
-        inspect_archive(source)
     try:
-        with source.open() as file:  # not by its path, so that the extension does not matter
+        # Not by its path, so that the extension does not matter.
+        with checked_workbook(source) if source.start.startswith(ZIP) else source.open() as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
         sheet = _named_sheet(book, options.sheet) if options.sheet else _table_sheet(book)
     except calamine.CalamineError as error:
@@ -45,7 +43,7 @@ def open_sheet(source: Source, options: ReadOptions) -> "SheetGrid":
             f"The workbook is damaged, or needs a password ({cause!r}). Open it and save it again."
         ) from None
     limits.check_column_count(sheet.width)
-    limits.check_expanded_cells(sheet.height, sheet.width)
+    source.check_span(sheet.height, sheet.width)
     return SheetGrid(sheet, options.header_row or 1)
 
 
@@ -123,5 +121,5 @@ def _as_text(cell: Any) -> str:
     if isinstance(cell, date) and (cell.year, cell.month) == (1900, 1):  # a time past 24:00
         cell = datetime(*cell.timetuple()[:6]) - _DAY_ZERO
     if isinstance(cell, timedelta):
-        return clock_text(cell)
+        return f"{'-' * (cell.days < 0)}PT{abs(cell).total_seconds():.3f}S"
     return str(cell).lower() if isinstance(cell, bool) else str(cell).strip()

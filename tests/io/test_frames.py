@@ -1,0 +1,128 @@
+"""Tables as Python programs hold them."""
+
+import subprocess
+import sys
+from datetime import date, datetime
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from mtreg import DataWarning, InputError, make_model
+from mtreg.io import frames
+
+ROWS = [
+    {"heat": 700, "supplier": "south", "day": date(2024, 1, 31), "wet": True},
+    {"heat": 712.5, "supplier": None, "day": "2024-03-01", "wet": False},
+    {"supplier": "north", "day": datetime(2024, 2, 9, 6), "wet": None},
+]
+FRAME = pl.DataFrame(
+    {
+        "heat": [700.0, 712.5, None],
+        "supplier": ["south", None, "north"],
+        "day": [datetime(2024, 1, 31), datetime(2024, 3, 1), datetime(2024, 2, 9, 6)],
+        "wet": [True, False, None],
+    }
+)
+
+
+def fitted(X, y, **options):
+    return make_model("br", **options).fit(X, y)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fitted(pl.concat([FRAME] * 4), [1.0, 5.0, 12.0] * 4)
+
+
+def test_dicts_predict_as_the_frame_does(model):
+    expected = model.predict(FRAME)
+    columns = {name: [row.get(name) for row in ROWS] for name in ROWS[0]}
+    pandas_columns = dict(FRAME.to_pandas().items())
+    arrays = {column.name: column.to_numpy() for column in FRAME}
+    for table in (ROWS, tuple(ROWS), columns, pandas_columns, arrays, FRAME.to_dict()):
+        np.testing.assert_array_equal(model.predict(table), expected)
+    for row, value in zip(FRAME.to_dicts(), expected, strict=True):
+        np.testing.assert_allclose(model.predict(row), [value], rtol=1e-12)
+    np.testing.assert_allclose(fitted(ROWS * 4, [1.0, 5.0, 12.0] * 4).predict(FRAME), expected)
+
+
+def test_a_single_value_holds_for_every_row():
+    table = frames.as_table({"heat": range(3), "supplier": "south", "gap": np.nan})
+    assert table.rows() == [(heat, "south", None) for heat in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"a": [1, 2], "b": [1]}, "'b' has length 1, but 'a' has 2"),
+        ([{"a": 1}, [2]], "Only some of the rows are dicts"),
+        ([{"a": [1, 2]}], "'a' holds lists"),
+        ({"a": {0: 1}}, "'a' holds lists"),
+        ({"a": []}, "no rows"),
+        ({}, "at least one input column"),
+        ({1: 2, "1": 3}, "Several columns are named '1'"),
+    ],
+)
+def test_faults_in_dicts_are_named(table, message):
+    with pytest.raises(InputError, match=message):
+        frames.as_table(table)
+
+
+def test_a_vast_integer_is_refused_as_infinite(model):
+    with pytest.raises(InputError, match="'heat' holds infinity"):
+        model.predict(ROWS[0] | {"heat": 10**400})
+
+
+def in_pandas(cells, arrow_type):
+    return pd.DataFrame({"x": pd.arrays.ArrowExtensionArray(pa.array(cells, arrow_type))})
+
+
+DAYS = [date(2024, 1, 31), None, date(2024, 6, 1)] * 4
+LABELS, COUNTS = ["a", None, "b"] * 4, [1, None, 7] * 4
+
+
+@pytest.mark.parametrize(
+    ("table", "cells"),
+    [
+        (in_pandas(DAYS, pa.date32()), DAYS),
+        (in_pandas(DAYS, pa.date64()), DAYS),
+        (in_pandas(LABELS, pa.string_view()), LABELS),
+        (pl.DataFrame({"x": COUNTS}, {"x": pl.Int128}), COUNTS),
+        (pl.DataFrame({"x": COUNTS}, {"x": pl.UInt128}), COUNTS),
+    ],
+    ids=["date32", "date64", "string_view", "Int128", "UInt128"],
+)
+def test_rare_types_fit_as_their_plain_kin(table, cells):
+    plain, y = pl.DataFrame({"x": cells}), pl.Series([1, 5, 12] * 4, dtype=pl.Int128)
+    expected = fitted(plain, y.to_list()).predict(plain)
+    np.testing.assert_array_equal(fitted(table, y).predict(table), expected)
+    assert frames.take_rows(table, np.array([2, 0])).shape == (2, 1)
+
+
+def test_category_codes_are_the_same_in_any_precision():
+    codes, y = np.array([4.6, 8.8, 10.9] * 5), np.array([10.0, 30, 20] * 5)
+    forms = [codes, codes.astype(np.float32), codes.astype(np.float32).astype(np.float64)]
+    for at_fit, later in product(forms, repeat=2):
+        model = fitted(pl.DataFrame({"code": at_fit}), y, categories=["code"])
+        np.testing.assert_allclose(model.predict(pl.DataFrame({"code": later})), y, atol=0.1)
+
+
+def test_only_the_same_labels_in_another_order_get_a_warning():
+    X = pd.DataFrame({"a": [1.0, 2, 3]}, index=[5, 6, 7])
+    with pytest.warns(DataWarning, match=r"y\.loc\[X\.index\]"):
+        frames.check_index_order(X, X["a"].iloc[::-1])
+    for y in (X["a"], X.reset_index(drop=True), X["a"].to_numpy()):
+        frames.check_index_order(X, y)
+
+
+def test_reading_and_writing_import_no_heavy_library():
+    program = (
+        "import sys, mtreg.io.streaming, mtreg.io.writing, mtreg.preprocessing.diagnostics\n"
+        "print({'sklearn', 'scipy', 'matplotlib', 'pooch', 'dask'} & set(sys.modules))"
+    )
+    found = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert found.stdout == "set()\n"
