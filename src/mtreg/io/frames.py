@@ -1,5 +1,6 @@
 """Arrays, lists, dicts, pandas and polars behind one small set of functions."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -147,16 +148,25 @@ def column_values(table: Any, position: int) -> np.ndarray:
     return column.to_numpy()
 
 
+def nan_as_null(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float() and math.isnan(column.sum()):  # the quickest search for NaN
+        return column.alias("").fill_nan(None).alias(column.name)  # ^a$ would be a pattern
+    return column
+
+
 def is_declared_category(table: Any, position: int) -> bool:
     """Whether the column's own type says that it holds categories."""
-    return is_frame(table) and _column(table, position).dtype in (nw.Categorical, nw.Enum)
+    if isinstance(table, pl.DataFrame):
+        return table.to_series(position).dtype in (pl.Categorical, pl.Enum)
+    return is_pandas_dataframe(table) and table.iloc[:, position].dtype.name == "category"
 
 
 def has_time_zone(table: Any, position: int) -> bool:
     """Whether a column of times says in which zone they are."""
-    dtype = _column(table, position).dtype if is_frame(table) else None
-    if isinstance(dtype, nw.Datetime):
-        return dtype.time_zone is not None
+    if is_frame(table):
+        (dtype,) = nw.from_native(take_columns(table, [position])).collect_schema().dtypes()
+        if isinstance(dtype, nw.Datetime):
+            return dtype.time_zone is not None
     values = column_values(table, position)
     return values.dtype == object and any(map(has_offset, values))
 
@@ -281,9 +291,3 @@ def _as_series(cells: Any, name: str) -> pl.Series:
         return pl.Series(cells, dtype=pl.Int64 if types == {int} else pl.Float64)
     # Polars would make mixed cells alike, whereas each has to keep its meaning.
     return pl.Series(cells, dtype=None if types in ({float}, {str}, {bool}) else pl.Object)
-
-
-def _column(frame: Any, position: int) -> nw.Series:
-    """Wrapping the whole frame for each column would cost the square of its width."""
-    native = frame.iloc[:, position] if is_pandas_dataframe(frame) else frame.to_series(position)
-    return nw.from_native(native, series_only=True)

@@ -1,5 +1,6 @@
 """What a table's columns hold, and what in them may mislead a model."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
@@ -12,6 +13,7 @@ import polars as pl
 
 from mtreg.base.errors import InputError, quoted
 from mtreg.core.results import json_number
+from mtreg.io.frames import nan_as_null
 from mtreg.io.values import as_numbers, plain_spelling
 from mtreg.numerics.arrays import Bools, Floats, correlation, row_blocks
 from mtreg.preprocessing.schema import (
@@ -68,7 +70,9 @@ def data_warnings(
     measures = [c for c in X if c.dtype.is_numeric() and c.name not in categories]
     targets = [column for column in Y if column.dtype.is_numeric()]
     strings = [column for column in X if column.dtype == pl.String]
-    texts = [c.name for c in X if _kind(c, c.name in categories) == "text"]
+    texts = [
+        c.name for c in X if not c.dtype.is_numeric() and _kind(c, c.name in categories) == "text"
+    ]
     return [
         *_column_faults([*measures, *targets], _missing_codes),
         *_copies_of_targets(measures, targets),
@@ -93,11 +97,15 @@ def _column_faults(
 
 
 def _with_null_gaps(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([c.fill_nan(None) if c.dtype.is_float() else c for c in frame])
+    return pl.DataFrame([nan_as_null(column) for column in frame])
 
 
 def _as_floats(column: pl.Series) -> Floats:
-    return column.cast(pl.Float64).to_numpy()
+    return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
+
+
+def _count_distinct(column: pl.Series) -> int:
+    return column.n_unique() - column.has_nulls()
 
 
 def _kind(column: pl.Series, is_category: bool) -> str | None:
@@ -109,7 +117,7 @@ def _kind(column: pl.Series, is_category: bool) -> str | None:
 
 
 def _summary(column: pl.Series, is_category: bool) -> ColumnSummary:
-    counts = column.null_count(), column.drop_nulls().n_unique()
+    counts = column.null_count(), _count_distinct(column)
     is_numeric = column.dtype.is_numeric()
     if is_category or not is_numeric:
         kind = "date" if column.dtype == pl.Time else _kind(column, is_category) or "text"
@@ -161,8 +169,8 @@ def numbers_the_rows(column: pl.Series) -> bool:
 
 def _totals(measures: list[pl.Series], strings: list[pl.Series]) -> Iterator[str]:
     """Those that the reader cannot know by a label in the last rows."""
-    ends = [(_as_floats(column[:-1]), column[-1]) for column in measures if column[-1]]
-    n_sums = sum(np.isclose(np.nansum(above), last, rtol=1e-3, atol=0) for above, last in ends)
+    ends = [(np.nansum(_as_floats(column)), last) for column in measures if (last := column[-1])]
+    n_sums = sum(math.isclose(total, 2 * float(last), rel_tol=5e-4) for total, last in ends)
     if n_sums >= max(2, len(ends) / 2) and len(measures[0]) >= FEWEST_ROWS_TO_JUDGE:
         yield "The last row is the sum of the others. If it is a total, remove it."
     for column in strings:
@@ -184,11 +192,10 @@ def _repeated_rows(columns: list[pl.Series]) -> Iterator[str]:
 
 
 def _without_information(column: pl.Series) -> Iterator[str]:
-    filled = column.drop_nulls()
     if column.null_count() >= _ALMOST_EMPTY_SHARE * len(column):
-        fault = "almost empty" if len(filled) else "empty"
+        fault = "almost empty" if column.count() else "empty"
         yield f"Little can be learned from {fault} {{}}. Check the data."
-    elif filled.head(100).n_unique() == 1 and filled.n_unique() == 1:
+    elif _count_distinct(column.slice(0, 100)) <= 1 == _count_distinct(column):
         yield "Little can be learned from constant {}. Check the data."
 
 

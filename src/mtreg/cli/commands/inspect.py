@@ -35,12 +35,13 @@ def inspect_table(
     frame = loaded.frame
     summaries = summarise(frame, categories=roles.categories)
     inputs, targets = (
-        pl.DataFrame([frame[name] for name in names if name not in loaded.ambiguous])
-        for names in (roles.inputs, roles.targets)
+        pl.DataFrame([frame[n] for n in side]) for side in (roles.inputs, roles.targets)
     )
+    # Detection limits are no fault in a target.
+    suspects = [n for n in frame.columns if n not in loaded.censored or n not in roles.targets]
     warnings = [
-        *loaded.faults(frame.columns),
-        *data_warnings(inputs, targets, categories=roles.categories),
+        *dict.fromkeys(loaded.faults(suspects)),
+        *data_warnings(inputs, targets, categories={*roles.categories, *loaded.ambiguous}),
     ]
 
     if output.as_json:

@@ -2,8 +2,8 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Reversible
+from itertools import islice, pairwise
 
 import numpy as np
 import polars as pl
@@ -36,7 +36,7 @@ def data_blocks(
             yield _checked(held.popleft())
 
     above = [row for row in head if row.line >= layout.first_line]
-    footer = _Tail(held, above).footer() if held and above else []
+    footer = _Tail(above).footer(held) if held and above else []
     if not is_quiet and (notable := [row for row in footer if not row.is_comment]):
         warn(
             f"Line {notable[0].line} ({_label(notable[0])[:40]!r}) and any below it are taken for "
@@ -72,35 +72,36 @@ def _label(row: Row) -> str:
     return next(filter(None, row.cells), "")
 
 
+def _rows_upward(blocks: Reversible[CellBlock]) -> Iterator[Row]:
+    for block in reversed(blocks):
+        for index in reversed(range(len(block.lines))):
+            cells = ["" if cell is None else str(cell) for cell in block.cells.row(index)]
+            yield Row(int(block.lines[index]), cells)
+
+
 class _Tail:
     """The last rows of a table, judged against its first ones."""
 
-    def __init__(self, blocks: Iterable[CellBlock], first_rows: list[Row]) -> None:
-        count = MOST_FOOTER_ROWS + 1
-        self.rows = [
-            Row(line, ["" if cell is None else str(cell) for cell in cells])
-            for block in list(blocks)[-count:]
-            for line, cells in zip(
-                block.lines[-count:].tolist(), block.cells.tail(count).rows(), strict=True
-            )
-        ][-count:]
+    def __init__(self, first_rows: list[Row]) -> None:
         self.first_rows = first_rows
 
-    def footer(self) -> list[Row]:
-        start = len(self.rows)
-        for index, (above, row) in reversed(list(enumerate(pairwise(self.rows), start=1))):
+    def footer(self, blocks: Reversible[CellBlock]) -> list[Row]:
+        passed: list[Row] = []
+        n_footer = 0
+        for row, above in islice(pairwise(_rows_upward(blocks)), MOST_FOOTER_ROWS):
+            passed.insert(0, row)
             label, n_filled = _label(row), sum(map(bool, row.cells))
             is_sparse = n_filled < len(row.cells) and n_filled <= max(len(row.cells) // 2, 2)
             is_apart = row.line > above.end + 1
             if self._is_summary(row, is_apart) or (is_sparse and row.is_comment):
-                start = index
+                n_footer = len(passed)
             elif not is_sparse or not form_matrix([[label]], 1)[0, 0] & Form.WORD:
                 break
             elif self._is_note(row, is_apart):
-                start = index
+                n_footer = len(passed)
             elif n_filled > 1 and not self._has_word_among_values(row):
                 break
-        return self.rows[start:]
+        return passed[len(passed) - n_footer :]
 
     def _column_above(self, row: Row, column: int) -> list[str]:
         rows = (other for other in self.first_rows if other.line < row.line)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isnan
 
 import polars as pl
 
 from mtreg.io.files.numbers import parse_numbers
+from mtreg.io.frames import nan_as_null
 from mtreg.io.loaded import LoadedTable, ReadOptions
 from mtreg.io.names import find_column, match_column
 from mtreg.numerics.arrays import Ints
@@ -50,8 +50,7 @@ def without_codes(frame: pl.DataFrame, codes: Sequence[str]) -> pl.DataFrame:
     values = parse_numbers(pl.Series(codes, dtype=pl.String)).drop_nulls()
 
     def cleared(column: pl.Series) -> pl.Series:
-        if column.dtype.is_float() and isnan(column.sum()):  # the quickest search for NaN
-            column = column.fill_nan(None)
+        column = nan_as_null(column)
         if len(values) and column.dtype.is_numeric():
             common = column.dtype if column.dtype.is_float() else pl.Float64
             return column.set(column.cast(common).is_in(values.cast(common).to_list()), None)
