@@ -158,9 +158,9 @@ def _fill_sheet(workbook: Any, frames: list[pl.DataFrame]) -> None:
     sheet = workbook.add_worksheet()
     for kind in (str, int, datetime):
         sheet.add_write_handler(kind, _write_as_text)
-    for kind, pattern in _SHEET_FORMATS.items():
+    for temporal, pattern in _SHEET_FORMATS.items():
         style = workbook.add_format({"num_format": pattern})
-        sheet.add_write_handler(kind, partial(_write_in_format, style))
+        sheet.add_write_handler(temporal, partial(_write_in_format, style))
     for column in frames[0]:
         _check_flat(column)
     rows = (row for frame in frames for row in frame.iter_rows())
