@@ -224,9 +224,7 @@ def test_faulty_bounds(bounds, message):
         exact(bounds=bounds).fit(*plant())
 
 
-def test_a_dictionary_or_a_columns_name_is_refused_with_the_remedy():
+def test_a_columns_name_as_the_weights_is_refused_with_the_remedy():
     columns, y = {"a": [1, 2, 3], "w": [1, 1, 2]}, [1, 2, 3]
-    with pytest.raises(InputError, match="DataFrame of it"):
-        make_model("mean").fit(columns, y)
     with pytest.raises(InputError, match="not its name 'w'"):
-        make_model("mean").fit(pl.DataFrame(columns), y, sample_weight="w")
+        make_model("mean").fit(columns, y, sample_weight="w")

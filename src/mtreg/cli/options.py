@@ -24,7 +24,8 @@ def argument(metavar: str, text: str) -> Any:
 
 
 Table = Annotated[
-    str, argument("TABLE", "A CSV, text, Excel, Parquet or ARFF file, or dataset:NAME.")
+    str,
+    argument("TABLE", "A CSV, text, Excel, Parquet or ARFF file, dataset:NAME, or - for stdin."),
 ]
 Model = Annotated[str, argument("MODEL", "A file from `mtreg fit -o` or mtreg.save.")]
 Methods = Annotated[

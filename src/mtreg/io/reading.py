@@ -4,8 +4,9 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -152,8 +153,14 @@ def _file_of(source: _Path | Upload) -> Path | Upload:
     if source == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("'-' stands for standard input. Pipe a table into the command.")
-        return Upload("standard input", sys.stdin.buffer.read())
+        return Upload("standard input", _read_once(sys.stdin.buffer))
     return source if isinstance(source, Upload) else local_path(source)
+
+
+@lru_cache(maxsize=1)
+def _read_once(stream: BinaryIO) -> bytes:
+    """A command may read its table twice."""
+    return stream.read()
 
 
 def _read_file(source: Source, suffix: str, request: Request) -> Iterator[LoadedTable]:

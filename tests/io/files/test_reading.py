@@ -152,8 +152,8 @@ def test_parquet_that_cannot_be_read_gets_its_true_cause(capfd, column, cause):
 def test_a_dash_is_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("é;y\n1,5;2\n".encode())))
     assert read_table("-").to_dict(as_series=False) == {"é": [1.5], "y": [2]}
-    with pytest.raises(InputError, match="'standard input': The file is empty"):
-        read_table("-")
+    with pytest.raises(InputError, match="'standard input': There is no column 'z'"):
+        load_table("-", keep=["z"])
 
 
 @pytest.mark.parametrize("name", ["dataset:demo", "-", __file__])
