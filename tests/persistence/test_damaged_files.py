@@ -119,6 +119,7 @@ def test_a_pickle_inside_is_not_run(path):
         (LINEAR, "linear", "coef", lambda a: a[1:], "do not fit together"),
         (LINEAR, "linear", "coef", lambda a: a * np.nan, "predicts no numbers"),
         (LINEAR, "encoding", "fill", lambda a: a[1:], "the means of the inputs"),
+        (TREES, "forest", "values", lambda a: np.hstack([a, a]), "another number of outputs"),
         (TREES, "forest", "children", lambda a: a + 10**6, "leads nowhere"),
         (TREES, "forest", "children", np.zeros_like, "a cycle"),
         (TREES, "forest", "children", lambda a: a / 1, "type of Forest.children"),
@@ -131,6 +132,15 @@ def test_impossible_arrays_under_valid_checksums(source, tag, field, change, mes
     arrays[number] = change(arrays[number])
     write_archive(path, document, arrays)
     assert message in refusal(path)
+
+
+@pytest.mark.parametrize("columns", [[], [1], [0, 1], [2], [-1]], ids=str)
+def test_a_part_that_gives_other_outputs_than_it_says(columns, path):
+    document, arrays = opened(TREES)
+    number = part(document, "side-by-side")["arguments"]["columns"][0]["array"]
+    arrays[number] = np.array(columns, dtype=int)
+    write_archive(path, document, arrays)
+    assert "inconsistent" in refusal(path)
 
 
 def test_only_fitted_attributes_can_be_set(path):

@@ -19,30 +19,38 @@ _GROUP_FOLDS = 5
 
 def prepare(
     X: Floats, Y: Floats, weights: Floats, groups: Ints | None, *, cv: Any, seed: int, merge: bool
-) -> Problem:
-    """Drop rows that teach nothing, merge repeated ones, and settle the hold-outs."""
+) -> tuple[Problem, Ints]:
+    """Drop rows that teach nothing, merge repeated ones, and settle the hold-outs.
+
+    Also returns the row of the problem that each given row became, or -1 if it was dropped.
+    """
     has_splitter = cv is not None and not isinstance(cv, Integral)
     folds = splitter_folds(cv, len(X), X, Y, groups) if has_splitter else []
     problem = Problem(X, Y, weights, folds, seed)
 
     kept: Ints = np.flatnonzero((weights > 0) & problem.measured.any(axis=1))
     weights = weights[kept]
+    places = np.full(len(X), -1)
+    places[kept] = np.arange(len(kept))
     if merge and len(kept) <= MOST_ROWS_TO_MERGE and not problem.rows(kept).is_replicated:
-        kept, weights = _merge_repeats(problem, groups, kept)
+        places[kept] = merged = _merge_repeats(problem, groups, kept)
+        kept = kept[np.unique(merged, return_index=True)[1]]
+        weights = np.bincount(merged, weights).astype(float)
         problem = problem.rows(kept)
     elif len(kept) < len(X):
         problem = problem.rows(kept)
     problem = replace(problem, weights=weights / weights.mean())
 
     if has_splitter or (cv is None and groups is None):
-        return problem
+        return problem, places
     check_int("cv", cv, low=2, optional=True)
     labels = problem.twins if groups is None else groups[kept]
-    return replace(problem, folds=shuffled_folds(labels, cv or _GROUP_FOLDS, problem.rng()))
+    folds = shuffled_folds(labels, cv or _GROUP_FOLDS, problem.rng())
+    return replace(problem, folds=folds), places
 
 
-def _merge_repeats(problem: Problem, groups: Ints | None, kept: Ints) -> tuple[Ints, Floats]:
-    """One row for each set of identical ones, with their summed weight, in a canonical order.
+def _merge_repeats(problem: Problem, groups: Ints | None, kept: Ints) -> Ints:
+    """A number for each kept row, shared by identical ones, that puts them in a canonical order.
 
     For every method alike, a weight of 2 then equals a repeated row, the order of the rows does
     not matter, and no row is held out while its copy stays in.
@@ -55,6 +63,5 @@ def _merge_repeats(problem: Problem, groups: Ints | None, kept: Ints) -> tuple[I
         signature[fold.test] += marks.random()
     keys = [problem.X, problem.Y, signature, *([] if groups is None else [groups])]
     labels = row_labels(np.column_stack(keys)[kept])
-    _, first = np.unique(labels, return_index=True)
-    order = np.random.default_rng(0).permutation(len(first))  # sorted rows would bias a prefix
-    return kept[first][order], np.bincount(labels, problem.weights[kept]).astype(float)[order]
+    order = np.random.default_rng(0).permutation(labels.max() + 1)  # sorted rows bias a prefix
+    return np.argsort(order)[labels]

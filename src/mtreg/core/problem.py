@@ -166,6 +166,13 @@ class Fit(NamedTuple):
     # Per target, the variance that `held_out` has beyond the predictor's, as fewer trees vote.
     scatter: Floats | float = 0.0
 
+    @classmethod
+    def of_rows(cls, predictor: Predictor, problem: Problem, rows: Ints, held_out: Floats) -> Self:
+        """The fit of a problem of which only some rows were held out."""
+        whole = np.full(problem.Y.shape, np.nan)
+        whole[rows] = held_out
+        return cls(predictor, whole)
+
     def held_out_or_fitted(self, X: Floats) -> Floats:
         """The held-out predictions, completed by in-sample ones where there are none."""
         untested = np.isnan(self.held_out).any(axis=1)

@@ -16,7 +16,7 @@ from mtreg.core.problem import Fit, Problem
 from mtreg.core.threads import parallel_map
 from mtreg.learners.growing import Grower, GrownTree
 from mtreg.numerics.arrays import Ints, measured_mean
-from mtreg.predictors.primitives import SideBySide
+from mtreg.predictors.primitives import Linear, SideBySide
 
 MaxFeatures = int | float | str | None
 
@@ -63,6 +63,8 @@ def forest(problem: Problem, **settings: Any) -> Fit:
         scatter[columns] = part.scatter
         parts.append(part.predictor)
         part_columns.append(columns)
+    if not parts:
+        return Fit(Linear.constant(np.zeros(problem.n_targets), problem.n_inputs), held_out)
     if problem.folds:
         untested = np.ones(problem.n_rows, dtype=bool)
         untested[np.concatenate([fold.test for fold in problem.folds])] = False

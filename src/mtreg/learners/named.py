@@ -51,7 +51,7 @@ def _foreign(regressor: Any, problem: Problem) -> Fit:
 
 def _fit_clone(regressor: Any, problem: Problem) -> Predictor:
     if not problem.measured.any():
-        return Linear(np.zeros((problem.n_inputs, 1)), np.zeros(1))
+        return Linear.constant(np.zeros(1), problem.n_inputs)
     weights = problem.weights if np.ptp(problem.weights) else None
     try:
         return lower(fit_any_regressor(regressor, problem.X, problem.Y[:, 0], weights, None))

@@ -1,20 +1,23 @@
-"""Choosing among models that one fit per fold gives all at once, such as the stages of a path."""
+"""Refits on folds: to choose among the stages of a path, or for held-out predictions alone."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from mtreg.core.folds import Fold
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.core.threads import parallel_map
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Predictor
 
+_MOST_REFITTED_ROWS = 5000
+
 
 def best_stage(
     problem: Problem, stages: Callable[[Problem], Iterable[Predictor]], n_stages: int, n_folds: int
-) -> int:
-    """The number of the stage with the least held-out loss; of several, the middle one."""
+) -> tuple[int, Floats]:
+    """The stage of least held-out loss (of several, the middle one), and its predictions."""
 
     def predict_fold(fold: Fold) -> list[Floats]:
         X = problem.X[fold.test]
@@ -26,4 +29,21 @@ def best_stage(
         held_out[:, fold.test] = predictions
     losses = np.array([problem.loss(predictions) for predictions in held_out])
     tied = np.flatnonzero(losses <= losses.min() + 1e-6)
-    return int(tied[len(tied) // 2])
+    best = int(tied[len(tied) // 2])
+    return best, held_out[best]
+
+
+def with_folds(
+    model: Predictor, problem: Problem, fit: Callable[[Problem], Predictor], n_folds: int = 3
+) -> Fit | Predictor:
+    """A model that held no rows out itself. If some are needed, folds of a sample give them."""
+    if not problem.needs_held_out:
+        return model
+
+    def refit(training: Problem) -> Predictor:
+        # A fold may hold every measurement of a rare target.
+        return fit(training.with_targets(np.where(training.measured.any(axis=0), training.Y, 0)))
+
+    rows = problem.sample_index(_MOST_REFITTED_ROWS)
+    sample = replace(problem.rows(rows), needs_held_out=False)
+    return Fit.of_rows(model, problem, rows, sample.cross_predict(refit, n_folds))

@@ -53,9 +53,12 @@ def fit_svr(problem: Problem, setting: Setting) -> KernelExpansion:
     )
 
 
-def tune_chain(problem: Problem, filled: Floats, order: Ints, search: str) -> Iterator[Setting]:
-    """The setting of each link in turn. `filled` is Y without gaps, which the links train on.
+def tune_chain(
+    problem: Problem, filled: Floats, order: Ints, search: str
+) -> Iterator[tuple[Setting, Floats]]:
+    """Each link's setting in turn, with its held-out predictions of the rows that tuned it.
 
+    `filled` is Y without gaps, which the links train on.
     A held-out row is given the earlier links' predictions, as a new row will be.
     """
     index = problem.sample_index(_TUNING_ROWS)
@@ -69,7 +72,9 @@ def tune_chain(problem: Problem, filled: Floats, order: Ints, search: str) -> It
                 trials.challenge(setting, race=False)
         else:
             position = _walk(trials, position, problem.n_inputs + place)
-        yield trials.best
+        held_out = np.full(problem.n_rows, np.nan)
+        held_out[index] = trials.held_out()
+        yield trials.best, held_out
         trials.add_input(filled[:, target])
 
 
@@ -103,6 +108,13 @@ class _Trials:
             return False
         self.best, self._best_errors, self._best_guesses = setting, errors, guesses
         return True
+
+    def held_out(self) -> Floats:
+        """What the best setting said of each row."""
+        predictions = np.full(self._problem.n_rows, np.nan)
+        for fold, guesses in zip(self._folds, self._best_guesses, strict=True):
+            predictions[fold.test] = guesses
+        return predictions
 
     def add_input(self, values: Floats) -> None:
         """The finished link's target becomes an input: `values` in training, guesses in tests."""

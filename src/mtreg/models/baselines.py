@@ -7,8 +7,10 @@ from sklearn.utils import Tags
 
 from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.learners.linear import linear
+from mtreg.learners.selection import with_folds
+from mtreg.numerics.arrays import measured_mean
 from mtreg.predictors.primitives import Linear, Predictor
 
 
@@ -22,13 +24,18 @@ class MeanRegressor(MultiTargetRegressor):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _fit(self, problem: Problem) -> Predictor:
-        return Linear(np.zeros((problem.n_inputs, problem.n_targets)), np.zeros(problem.n_targets))
+    def _fit(self, problem: Problem) -> Fit | Predictor:
+        mean = Linear.constant(np.zeros(problem.n_targets), problem.n_inputs)
+        return with_folds(mean, problem, _mean, n_folds=10)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True
         return tags
+
+
+def _mean(problem: Problem) -> Linear:
+    return Linear.constant(measured_mean(problem.Y, problem.weights), problem.n_inputs)
 
 
 @storable("br")
@@ -48,5 +55,5 @@ class LinearRegressor(MultiTargetRegressor):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _fit(self, problem: Problem) -> Predictor:
-        return linear(problem).predictor
+    def _fit(self, problem: Problem) -> Fit:
+        return linear(problem)

@@ -7,12 +7,18 @@ import numpy as np
 
 from mtreg.base.storable import storable
 from mtreg.core.params import check_choice, check_int
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.core.progress import track
 from mtreg.core.threads import parallel_map
 from mtreg.learners.base_models import BaseModels
 from mtreg.learners.named import DEFAULT_LEARNER, base_models
-from mtreg.models.wrapping import ADDED_INPUTS, WrapperRegressor, added_inputs_kind, stand_ins
+from mtreg.models.wrapping import (
+    ADDED_INPUTS,
+    WrapperRegressor,
+    added_inputs_kind,
+    honestly,
+    stand_ins,
+)
 from mtreg.numerics.arrays import Ints
 from mtreg.predictors.primitives import Blend, Predictor
 from mtreg.predictors.wiring import chain
@@ -62,14 +68,19 @@ class ChainEnsembleRegressor(WrapperRegressor):
         check_int("n_chains", self.n_chains)
         check_choice("inputs", added_inputs_kind(self.inputs), ADDED_INPUTS)
 
-    def _fit(self, problem: Problem) -> Predictor:
+    def _fit(self, problem: Problem) -> Fit | Predictor:
         kind = added_inputs_kind(self.inputs)
-        models = base_models(self.estimator, problem)
         orders = _distinct_orders(problem.n_targets, self.n_chains, problem.rng())
         self.orders_ = np.flatnonzero(self.target_scaler_.varies)[orders]
-        chains = parallel_map(lambda k: _fit_chain(models, orders[k], kind, k), range(len(orders)))
-        weights = np.full(orders.shape, 1 / len(orders))
-        return Blend(list(track(chains, "Chains", len(orders))), weights)
+
+        def fit_chains(part: Problem) -> Fit:
+            models, numbers = base_models(self.estimator, part), range(len(orders))
+            chains = parallel_map(lambda k: _fit_chain(models, orders[k], kind, k), numbers)
+            fits = list(track(chains, "Chains", len(orders)))
+            mean = Blend([fit.predictor for fit in fits], np.full(orders.shape, 1 / len(orders)))
+            return Fit(mean, np.mean([fit.held_out for fit in fits], axis=0))
+
+        return honestly(fit_chains, problem, kind)
 
 
 def _distinct_orders(n_targets: int, most: int, rng: np.random.Generator) -> Ints:
@@ -81,14 +92,14 @@ def _distinct_orders(n_targets: int, most: int, rng: np.random.Generator) -> Int
     return np.array(list(orders.values()))
 
 
-def _fit_chain(models: BaseModels, order: Ints, kind: str, number: int) -> Predictor:
+def _fit_chain(models: BaseModels, order: Ints, kind: str, number: int) -> Fit:
     problem = models.problem
     links = []
     added = np.empty((problem.n_rows, 0))
     for target in order[:-1]:
-        fit = models.extended(target, added, held_out=kind == "cv", variant=number)
-        links.append(fit.predictor)
+        links.append(models.extended(target, added, held_out=kind == "cv", variant=number))
         seen = problem.targets([target]).with_inputs(np.hstack([problem.X, added]))
-        added = np.hstack([added, stand_ins(kind, fit, seen)])
-    links.append(models.extended(order[-1], added, held_out=False, variant=number).predictor)
-    return chain(links, order)
+        added = np.hstack([added, stand_ins(kind, links[-1], seen)])
+    links.append(models.extended(order[-1], added, held_out=problem.needs_held_out, variant=number))
+    held_out = np.hstack([link.held_out for link in links])[:, np.argsort(order)]
+    return Fit(chain([link.predictor for link in links], order), held_out)

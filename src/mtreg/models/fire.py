@@ -11,7 +11,7 @@ from mtreg.base.text import printable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_choice, check_int
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.learners.rules import Rules, random_rules, stagewise_path
 from mtreg.learners.selection import best_stage
 from mtreg.models.descriptions import (
@@ -128,10 +128,11 @@ class RuleEnsembleRegressor(MultiTargetRegressor):
         check_int("n_trees", self.n_trees)
         check_choice("linear", self.linear, (True, False))
 
-    def _fit(self, problem: Problem) -> RuleEnsemble:
-        problem = problem.sample(_MOST_ROWS)
-        best = best_stage(problem, self._path, len(_STOPS), _TUNING_FOLDS)
-        return next(self._path(problem, [_STOPS[best]]))
+    def _fit(self, problem: Problem) -> Fit:
+        rows = problem.sample_index(_MOST_ROWS)
+        sample = problem.rows(rows)
+        best, held_out = best_stage(sample, self._path, len(_STOPS), _TUNING_FOLDS)
+        return Fit.of_rows(next(self._path(sample, [_STOPS[best]])), problem, rows, held_out)
 
     def _path(self, problem: Problem, stops: Sequence[int] = _STOPS) -> Iterator[RuleEnsemble]:
         rules = random_rules(problem, self.n_trees)

@@ -9,7 +9,7 @@ import numpy as np
 from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.params import check_int, check_real
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.learners.basis import Basis, BasisFit
 from mtreg.learners.kernel import PENALTIES, fit_best_width
 from mtreg.learners.settled_kernel import TUNING_ROWS
@@ -85,7 +85,7 @@ class MultiLayerRegressor(MultiTargetRegressor):
         check_real("ridge_penalty", self.ridge_penalty, zero=True, optional=True)
         check_int("max_rounds", self.max_rounds, low=0)
 
-    def _fit(self, problem: Problem) -> Predictor:
+    def _fit(self, problem: Problem) -> Fit | Predictor:
         sample = problem.sample(TUNING_ROWS)
         widths = _WIDTHS if self.width is None else [float(self.width)]
         self.width_, ridge = fit_best_width(sample, widths)
@@ -109,7 +109,11 @@ class MultiLayerRegressor(MultiTargetRegressor):
             moments = basis.moments(turned, np.arange(problem.n_rows), np.float64)
             equations = NormalEquations(moments, basis.roughness, np.float64)
             coef, intercept = equations.solve(growth * mixing.penalties)
-        return basis.expansion(coef @ mixing.directions.T, intercept @ mixing.directions.T)
+        model = basis.expansion(coef @ mixing.directions.T, intercept @ mixing.directions.T)
+        if not problem.needs_held_out:
+            return model
+        held_out = layer.held_out(mixing) if sample.measured.all() else ridge.held_out
+        return Fit.of_rows(model, problem, problem.sample_index(TUNING_ROWS), held_out)
 
     def _choose_penalties(
         self, layer: "_KernelLayer", ridge: BasisFit, *, search: bool
@@ -126,7 +130,7 @@ class MultiLayerRegressor(MultiTargetRegressor):
                 _RIDGE_SHARE * unit if self.ridge_penalty is None else self.ridge_penalty * size,
             )
             mixing = layer.targets.alternate(penalties, self.max_rounds)
-            return layer.loss(mixing), (penalties, mixing)
+            return layer.problem.loss(layer.held_out(mixing)), (penalties, mixing)
 
         kernels: Sequence[float] = (
             list(PENALTIES) if self.penalty is None else [self.penalty * size]
@@ -149,14 +153,14 @@ class _KernelLayer:
         self._paths = RidgePaths(design, problem, np.arange(problem.n_rows), self._to_coef is None)
         self.targets = RotatedTargets.of(cast(Spectrum, self._paths.whole), problem.Y)
 
-    def loss(self, mixing: Mixing) -> float:
-        """The held-out error with S fixed."""
+    def held_out(self, mixing: Mixing) -> Floats:
+        """The held-out predictions with S fixed."""
         turned = self.problem.Y @ mixing.directions
         held_out = np.empty(turned.shape)
         for batch in row_blocks(self.problem.n_targets, _TARGETS_PER_PATH):
             path = self._paths.held_out(turned[:, batch], mixing.penalties[batch])
             held_out[:, batch] = path.diagonal(axis1=1, axis2=2)
-        return self.problem.loss(held_out @ mixing.directions.T)
+        return held_out @ mixing.directions.T
 
     def solve(self, mixing: Mixing) -> tuple[Floats, Floats]:
         """Coefficients and intercepts along the directions of S."""

@@ -12,11 +12,11 @@ from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_choice, check_int, check_real
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.learners.forests import MaxFeatures, random_forest
 from mtreg.models.descriptions import condition, constant_text
 from mtreg.predictors.forest import Forest
-from mtreg.predictors.primitives import Predictor, SideBySide
+from mtreg.predictors.primitives import SideBySide
 
 _SHOWN_SPLITS = 10
 _PRECISION = 1e-3
@@ -72,10 +72,10 @@ class ForestRegressor(MultiTargetRegressor):
         else:
             check_real("max_features", self.max_features, high=1, optional=True)
 
-    def _fit(self, problem: Problem) -> Predictor:
+    def _fit(self, problem: Problem) -> Fit:
         return random_forest(
             problem, n_trees=self.n_trees, max_features=self.max_features, leaf_size=self.leaf_size
-        ).predictor
+        )
 
 
 def _summary(forests: Sequence[Forest], labels: Sequence[InputLabel]) -> Iterator[str]:

@@ -10,10 +10,12 @@ from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_int, check_real
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.learners.clustering_tree import ClusteringTree, grow_clustering_tree
-from mtreg.learners.selection import best_stage
+from mtreg.learners.selection import best_stage, with_folds
 from mtreg.models.descriptions import constant_text, tree_text
+from mtreg.numerics.arrays import Floats
+from mtreg.predictors.primitives import Predictor
 
 _SIGNIFICANCES = (1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.125, 0.25)
 _TUNING_ROWS = 5000
@@ -73,9 +75,15 @@ class ClusteringTreeRegressor(MultiTargetRegressor):
         check_int("leaf_size", self.leaf_size)
         check_int("max_depth", self.max_depth, optional=True)
 
-    def _fit(self, problem: Problem) -> ClusteringTree:
-        self.significance_ = float(self.significance or self._tune(problem.sample(_TUNING_ROWS)))
-        return self._grow(problem, self.significance_, self.max_options)
+    def _fit(self, problem: Problem) -> Fit | Predictor:
+        if self.significance:
+            self.significance_ = level = float(self.significance)
+            tree = self._grow(problem, level, self.max_options)
+            return with_folds(tree, problem, lambda part: self._grow(part, level, max_options=1))
+        rows = problem.sample_index(_TUNING_ROWS)
+        self.significance_, held_out = self._tune(problem.rows(rows))
+        tree = self._grow(problem, self.significance_, self.max_options)
+        return Fit.of_rows(tree, problem, rows, held_out)
 
     def _grow(self, problem: Problem, significance: float, max_options: int) -> ClusteringTree:
         return grow_clustering_tree(
@@ -86,14 +94,15 @@ class ClusteringTreeRegressor(MultiTargetRegressor):
             max_options=max_options,
         )
 
-    def _tune(self, problem: Problem) -> float:
+    def _tune(self, problem: Problem) -> tuple[float, Floats]:
         """One tree a fold serves every level, since a stricter test only stops it sooner."""
 
         def trees(training: Problem) -> list[ClusteringTree]:
             tree = self._grow(training, max(_SIGNIFICANCES), max_options=1)
             return [_stopped(tree, level) for level in _SIGNIFICANCES]
 
-        return _SIGNIFICANCES[best_stage(problem, trees, len(_SIGNIFICANCES), _TUNING_FOLDS)]
+        best, held_out = best_stage(problem, trees, len(_SIGNIFICANCES), _TUNING_FOLDS)
+        return _SIGNIFICANCES[best], held_out
 
 
 @storable("opct")

@@ -7,11 +7,11 @@ import numpy as np
 from mtreg.base.errors import InputError
 from mtreg.base.storable import storable
 from mtreg.core.params import check_int
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.learners.named import DEFAULT_LEARNER, base_models
 from mtreg.models.wrapping import WrapperRegressor, filled_targets
 from mtreg.numerics.arrays import Floats
-from mtreg.predictors.primitives import Composition, Linear, Predictor
+from mtreg.predictors.primitives import Composition, Linear
 from mtreg.predictors.scaling import Scaler
 
 
@@ -53,7 +53,7 @@ class RandomCombinationsRegressor(WrapperRegressor):
         check_int("n_combinations", self.n_combinations, optional=True)
         check_int("combination_size", self.combination_size)
 
-    def _fit(self, problem: Problem) -> Predictor:
+    def _fit(self, problem: Problem) -> Fit:
         if problem.n_targets == 1:
             return self._fit_each(problem)
         count = self.n_combinations or max(100, 2 * problem.n_targets)
@@ -62,9 +62,8 @@ class RandomCombinationsRegressor(WrapperRegressor):
                 f"{count} combinations cannot determine {problem.n_targets} targets. "
                 f"Set n_combinations to at least {problem.n_targets}."
             )
-        Y = problem.Y
-        if not problem.measured.all():
-            Y = filled_targets(problem, self._fit_each(problem))
+        filler = None if problem.measured.all() else self._fit_each(problem)
+        Y = problem.Y if filler is None else filled_targets(problem, filler.predictor)
         weights = _random_weights(problem.n_targets, count, self.combination_size, problem.rng())
         # As published, the weights apply to targets on [0, 1].
         spans = np.nanmax(problem.Y, axis=0) - np.nanmin(problem.Y, axis=0)
@@ -73,10 +72,12 @@ class RandomCombinationsRegressor(WrapperRegressor):
         combinations = self._fit_each(problem.with_targets(scaler.transform(sums)))
         inverse = np.linalg.pinv(weights) * spans
         decoder = Linear(scaler.scale[:, None] * inverse, scaler.mean @ inverse)
-        return Composition([combinations, decoder])
+        # Fillings pass a row's own value on to other rows, so the filler's errors stand in.
+        held_out = decoder.predict(combinations.held_out) if filler is None else filler.held_out
+        return Fit(Composition([combinations.predictor, decoder]), held_out)
 
-    def _fit_each(self, problem: Problem) -> Predictor:
-        return base_models(self.estimator, problem).alone(held_out=False).predictor
+    def _fit_each(self, problem: Problem) -> Fit:
+        return base_models(self.estimator, problem).alone(held_out=problem.needs_held_out)
 
 
 def _random_weights(n_targets: int, count: int, size: int, rng: np.random.Generator) -> Floats:

@@ -6,11 +6,17 @@ import numpy as np
 
 from mtreg.base.storable import storable
 from mtreg.core.params import check_choice
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.core.threads import parallel_map
 from mtreg.learners.base_models import BaseModels
 from mtreg.learners.named import DEFAULT_LEARNER, base_models
-from mtreg.models.wrapping import ADDED_INPUTS, WrapperRegressor, added_inputs_kind, stand_ins
+from mtreg.models.wrapping import (
+    ADDED_INPUTS,
+    WrapperRegressor,
+    added_inputs_kind,
+    honestly,
+    stand_ins,
+)
 from mtreg.predictors.primitives import Predictor
 from mtreg.predictors.wiring import stack
 
@@ -49,19 +55,24 @@ class StackedRegressor(WrapperRegressor):
         super()._check_params()
         check_choice("inputs", added_inputs_kind(self.inputs), ADDED_INPUTS)
 
-    def _fit(self, problem: Problem) -> Predictor:
-        return fit_stack(base_models(self.estimator, problem), added_inputs_kind(self.inputs))
+    def _fit(self, problem: Problem) -> Fit | Predictor:
+        kind = added_inputs_kind(self.inputs)
+        return honestly(
+            lambda part: fit_stack(base_models(self.estimator, part), kind), problem, kind
+        )
 
 
-def fit_stack(models: BaseModels, kind: str) -> Predictor:
+def fit_stack(models: BaseModels, kind: str) -> Fit:
     problem = models.problem
     if problem.n_targets == 1:
-        return models.alone(held_out=False).predictor
+        return models.alone(held_out=problem.needs_held_out)
     first = models.alone(held_out=kind == "cv")
     guesses = stand_ins(kind, first, problem)
 
-    def refit(target: int) -> Predictor:
+    def refit(target: int) -> Fit:
         others = np.delete(guesses, target, axis=1)
-        return models.extended(target, others, held_out=False, variant=1).predictor
+        return models.extended(target, others, held_out=problem.needs_held_out, variant=1)
 
-    return stack(first.predictor, list(parallel_map(refit, range(problem.n_targets))))
+    second = list(parallel_map(refit, range(problem.n_targets)))
+    model = stack(first.predictor, [fit.predictor for fit in second])
+    return Fit(model, np.hstack([fit.held_out for fit in second]))

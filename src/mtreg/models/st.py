@@ -3,10 +3,9 @@
 from typing import Any
 
 from mtreg.base.storable import storable
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.learners.named import DEFAULT_LEARNER, base_models
 from mtreg.models.wrapping import WrapperRegressor
-from mtreg.predictors.primitives import Predictor
 
 
 @storable("st")
@@ -35,5 +34,5 @@ class SingleTargetRegressor(WrapperRegressor):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _fit(self, problem: Problem) -> Predictor:
-        return base_models(self.estimator, problem).alone(held_out=False).predictor
+    def _fit(self, problem: Problem) -> Fit:
+        return base_models(self.estimator, problem).alone(held_out=problem.needs_held_out)

@@ -8,7 +8,7 @@ from mtreg.base.errors import InputError
 from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.params import check_choice
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.core.progress import track
 from mtreg.core.threads import parallel_map
 from mtreg.learners.growing import on_grid
@@ -62,7 +62,7 @@ class SVRChainRegressor(MultiTargetRegressor):
     def _check_params(self) -> None:
         check_choice("search", self.search, ("walk", "grid"))
 
-    def _fit(self, problem: Problem) -> Predictor:
+    def _fit(self, problem: Problem) -> Fit:
         if problem.n_rows > MOST_ROWS:
             raise InputError(
                 f"svrcc takes at most {MOST_ROWS:,} rows, not {problem.n_rows:,}, as its memory "
@@ -72,7 +72,8 @@ class SVRChainRegressor(MultiTargetRegressor):
         if not problem.measured.all():
             Y = filled_targets(problem, KernelModels(problem).alone(held_out=False).predictor)
         order = _correlation_order(Y, problem.weights)
-        settings = list(track(tune_chain(problem, Y, order, self.search), "Tuning", len(order)))
+        tuned = track(tune_chain(problem, Y, order, self.search), "Tuning", len(order))
+        settings, held_out = zip(*tuned, strict=True)
         self.order_ = np.flatnonzero(self.target_scaler_.varies)[order]
         self.settings_ = np.array(settings, dtype=float)
 
@@ -81,7 +82,8 @@ class SVRChainRegressor(MultiTargetRegressor):
             return fit_svr(problem.targets([order[place]]).with_inputs(inputs), settings[place])
 
         each = parallel_map if problem.n_rows <= _MOST_ROWS_FOR_THREADS else map
-        return chain(list(track(each(fit_link, range(len(order))), "Links", len(order))), order)
+        links = list(track(each(fit_link, range(len(order))), "Links", len(order)))
+        return Fit(chain(links, order), np.column_stack(held_out)[:, np.argsort(order)])
 
 
 def _correlation_order(Y: Floats, weights: Floats) -> Ints:

@@ -13,7 +13,7 @@ from mtreg.learners.named import DEFAULT_LEARNER, base_models
 from mtreg.models.sst import fit_stack
 from mtreg.models.wrapping import WrapperRegressor, correlations, filled_targets
 from mtreg.numerics.arrays import Floats, Ints
-from mtreg.predictors.primitives import Distances, Predictor
+from mtreg.predictors.primitives import Distances
 from mtreg.predictors.scaling import Scaler
 from mtreg.predictors.wiring import with_features
 
@@ -62,7 +62,7 @@ class FeatureStackRegressor(WrapperRegressor):
         super()._check_params()
         check_int("n_medoids", self.n_medoids)
 
-    def _fit(self, problem: Problem) -> Predictor:
+    def _fit(self, problem: Problem) -> Fit:
         models = base_models(self.estimator, problem)
         Y = problem.Y
         if not problem.measured.all():

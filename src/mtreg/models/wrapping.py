@@ -1,12 +1,14 @@
 """What the methods around a single-target learner share."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mtreg.core.estimator import MultiTargetRegressor
-from mtreg.core.problem import Fit, Problem
+from mtreg.core.problem import Fit, Learner, Problem
 from mtreg.learners.named import check_estimator
+from mtreg.learners.selection import with_folds
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Predictor
 
@@ -28,6 +30,11 @@ class WrapperRegressor(MultiTargetRegressor):
     def _check_params(self) -> None:
         check_estimator(self.estimator)
 
+    def _prepare(self, problem: Problem) -> Problem:
+        # With a user's own regressor, held-out predictions would take many fits.
+        is_needed = problem.needs_held_out and isinstance(self.estimator, str)
+        return super()._prepare(replace(problem, needs_held_out=is_needed))
+
 
 def added_inputs_kind(inputs: Any) -> Any:
     """The text "sst:inputs=true" reaches a method as the boolean."""
@@ -46,6 +53,14 @@ def stand_ins(kind: str, fit: Fit, problem: Problem) -> Floats:
     # Twins were held out together. Rounding must not part them, or they would no longer be.
     _, first = np.unique(problem.settings, return_index=True)
     return predictions[first[problem.settings]]
+
+
+def honestly(learner: Learner, problem: Problem, kind: str) -> Fit | Predictor:
+    """A stack's or a chain's fit. Unless `kind` is "cv", its links saw the rows they hold out."""
+    if kind == "cv":
+        return learner(problem)
+    model = learner(replace(problem, needs_held_out=False)).predictor
+    return with_folds(model, problem, lambda part: learner(part).predictor)
 
 
 def filled_targets(problem: Problem, model: Predictor) -> Floats:

@@ -17,7 +17,7 @@ from mtreg.base.errors import InputError
 from mtreg.base.storable import STORABLE, require
 from mtreg.persistence.annotations import built, check_attributes
 from mtreg.persistence.archive import Refusal
-from mtreg.predictors import legacy  # noqa: F401
+from mtreg.predictors import elementwise, legacy  # noqa: F401
 
 _ESTIMATORS = "mtreg.persistence.estimators"  # imported only when needed, as it takes a second
 _LONGEST_DESCRIPTION = 200

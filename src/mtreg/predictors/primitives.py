@@ -44,6 +44,10 @@ class Linear:
         require(self.coef.ndim == 2, "linear coefficients")
         require(self.intercept.shape == self.coef.shape[1:], "linear intercepts")
 
+    @classmethod
+    def constant(cls, values: Floats, n_inputs: int) -> Self:
+        return cls(np.zeros((n_inputs, len(values))), values)
+
     def predict(self, X: Floats) -> Floats:
         return X @ self.coef + self.intercept
 
@@ -57,7 +61,11 @@ class Rescale:
     factor: Floats
     offset: Floats
 
+    def __post_init__(self) -> None:
+        require(self.center.shape == self.factor.shape == self.offset.shape, "scaling shapes")
+
     def predict(self, X: Floats) -> Floats:
+        require(self.center.shape == X.shape[-1:], "a scaling of another number of columns")
         values = X - self.center
         values *= self.factor
         values += self.offset
@@ -87,6 +95,7 @@ class KernelExpansion:
         return self.centers if self.added is None else np.hstack([self.centers, self.added])
 
     def predict(self, X: Floats) -> Floats:
+        require(self.metric.shape == X.shape[1:], "a kernel on another number of inputs")
         centers = lift_centers(self.whole_centers * self.metric)
         predictions = np.empty((len(X), len(self.intercept)))
         for block in row_blocks(len(X), max(64, _KERNEL_BLOCK_CELLS // max(len(self.coef), 1))):
@@ -110,6 +119,7 @@ class Distances:
     def predict(self, X: Floats) -> Floats:
         # Differences, unlike a matrix product, give twins exactly the same distances.
         inputs = X[:, : len(self.metric)]
+        require(self.metric.shape == inputs.shape[1:], "medoids of another number of inputs")
         return np.column_stack(
             [np.linalg.norm((inputs - medoid) * self.metric, axis=1) for medoid in self.medoids]
         )
@@ -136,7 +146,10 @@ class SideBySide:
     n_outputs: int
 
     def __post_init__(self) -> None:
-        require(len(self.parts) == len(self.columns), "parts without outputs")
+        require(len(self.parts) == len(self.columns) > 0, "parts without outputs")
+        given = np.concatenate(self.columns)
+        require(((given >= 0) & (given < self.n_outputs)).all(), "a part for no output")
+        require(len(np.unique(given)) == given.size, "two parts for one output")
 
     @classmethod
     def in_order(cls, parts: Sequence[Predictor]) -> Self:
@@ -146,7 +159,7 @@ class SideBySide:
     def predict(self, X: Floats) -> Floats:
         predictions = np.zeros((len(X), self.n_outputs))
         for part, columns in zip(self.parts, self.columns, strict=True):
-            predictions[:, columns] = part.predict(X)
+            predictions[:, columns] = _outputs(part, X, len(columns))
         return predictions
 
 
@@ -159,12 +172,14 @@ class Blend:
     weights: Floats  # (parts, outputs)
 
     def __post_init__(self) -> None:
-        require(self.weights.ndim == 2 and len(self.weights) == len(self.parts), "blend weights")
+        require(
+            self.weights.ndim == 2 and len(self.weights) == len(self.parts) > 0, "blend weights"
+        )
 
     def predict(self, X: Floats) -> Floats:
         predictions = np.zeros((len(X), self.weights.shape[1]))
         for part, weights in zip(self.parts, self.weights, strict=True):
-            predictions += weights * part.predict(X)
+            predictions += weights * _outputs(part, X, len(weights))
         return predictions
 
 
@@ -174,6 +189,9 @@ class Composition:
     """Each step is applied to the outputs of the one before."""
 
     steps: list[Predictor]
+
+    def __post_init__(self) -> None:
+        require(self.steps, "a predictor without steps")
 
     def predict(self, X: Floats) -> Floats:
         for step in self.steps:
@@ -202,3 +220,10 @@ class Select:
 
     def predict(self, X: Floats) -> Floats:
         return np.delete(X, self.columns, axis=1) if self.inverted else X[:, self.columns]
+
+
+def _outputs(part: Predictor, X: Floats, width: int) -> Floats:
+    """NumPy would spread a single column over any width, and hide a damaged file."""
+    outputs = part.predict(X)
+    require(outputs.shape == (len(X), width), "a part with another number of outputs")
+    return outputs

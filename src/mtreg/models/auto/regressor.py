@@ -80,8 +80,8 @@ class AutoRegressor(MultiTargetRegressor):
             raise InputError(f"members must be a list of names, not {self.members!r}.")
         return list(names)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Problem:
-        problem = super()._prepare(X, y, sample_weight, groups)
+    def _prepare(self, problem: Problem) -> Problem:
+        problem = super()._prepare(problem)
         # These stand if every target is constant, and nothing is fitted.
         self.members_: list[str] = []
         self.weights_ = np.zeros((0, len(self.target_scaler_.mean)))

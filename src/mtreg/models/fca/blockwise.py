@@ -66,8 +66,8 @@ class BlockwiseLayer:
 
         self._fold = problem.last_fold(_SCORED_ROWS)
         validation = problem.sample_of(self._fold.test, _SCORED_ROWS)
-        self._scored_rows = np.concatenate([validation, self._lone_rows(len(validation))])
-        self.scored = self._standardised(problem, self._scored_rows)
+        self.scored_rows = np.concatenate([validation, self._lone_rows(len(validation))])
+        self.scored = self._standardised(problem, self.scored_rows)
         self._n_validation_rows = len(validation)
 
     def fit(self) -> list[BasisFit]:
@@ -93,9 +93,9 @@ class BlockwiseLayer:
     def _fit_rare(self, target: int) -> BasisFit:
         """A target with few measurements cannot spare any, and is fitted as in a small table."""
         own = self._problem.targets([target])
-        rows = np.union1d(np.flatnonzero(own.measured[:, 0]), self._scored_rows)
+        rows = np.union1d(np.flatnonzero(own.measured[:, 0]), self.scored_rows)
         fit = self._recipe.fit(self._standardised(own, rows))
-        held_out = fit.held_out[np.searchsorted(rows, self._scored_rows)]
+        held_out = fit.held_out[np.searchsorted(rows, self.scored_rows)]
         return fit._replace(basis=replace(fit.basis), held_out=held_out)
 
     def _settle(self, target: int) -> TargetBasis:

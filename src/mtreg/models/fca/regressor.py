@@ -13,7 +13,7 @@ from mtreg.base.storable import storable
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_choice, check_int, check_real
-from mtreg.core.problem import Problem
+from mtreg.core.problem import Fit, Problem
 from mtreg.core.threads import parallel_map
 from mtreg.io.large.dask_tables import is_dask, predict_lazily, sample_dask
 from mtreg.io.large.remainder import Remainder
@@ -202,6 +202,13 @@ class FCARegressor(MultiTargetRegressor):
         self, X: Any, y: Any, sample_weight: Any, groups: Any, remainder: Remainder | None
     ) -> Self:
         """Fit a table that is kept elsewhere, given its sample and what remains of it."""
+        self._hold_out_sample(X, y, sample_weight, groups, remainder)
+        return self
+
+    def _hold_out_sample(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, remainder: Remainder | None
+    ) -> Floats:
+        """As `_fit_sample`, but returns what `fit_and_hold_out` would of the sample's rows."""
         is_splitter = not isinstance(self.cv, Integral | None)
         # The one splitter that can be followed is the order of time, if the remainder knows it.
         if is_splitter and remainder is not None and remainder.sample.time is None:
@@ -211,24 +218,25 @@ class FCARegressor(MultiTargetRegressor):
             )
         self._remainder = remainder
         try:
-            return super().fit(X, y, sample_weight, groups)
+            return self.fit_and_hold_out(X, y, sample_weight, groups)
         finally:
             del self._remainder
 
     def _merges_repeated_rows(self) -> bool:
         return self._remainder is None  # which knows the sample's rows by their positions
 
-    def _fit(self, problem: Problem) -> BasisNetwork:
+    def _fit(self, problem: Problem) -> Fit:
         if problem.n_rows > BLOCK_ROWS or self._remainder is not None:
             return self._fit_blockwise(problem)
         scaler, standardised, recipe = self._settle(problem)
         targets = [standardised.targets([target]) for target in range(problem.n_targets)]
         return self._join(scaler, list(parallel_map(recipe.fit, targets)), standardised)
 
-    def _fit_blockwise(self, problem: Problem) -> BasisNetwork:
+    def _fit_blockwise(self, problem: Problem) -> Fit:
         scaler, _, recipe = self._settle(problem.sample(SAMPLE_ROWS))
         layer = BlockwiseLayer(problem, scaler, recipe, self._remainder, self.target_scaler_)
-        return self._join(scaler, layer.fit(), layer.scored)
+        fit = self._join(scaler, layer.fit(), layer.scored)
+        return Fit.of_rows(fit.predictor, problem, layer.scored_rows, fit.held_out)
 
     def _settle(self, sample: Problem) -> tuple[Scaler, Problem, Recipe]:
         """The scaling of the inputs, the sample under it, and the recipe with its metric."""
@@ -249,7 +257,7 @@ class FCARegressor(MultiTargetRegressor):
         )
         return scaler, sample, recipe
 
-    def _join(self, scaler: Scaler, fits: Sequence[BasisFit], held_out: Problem) -> BasisNetwork:
+    def _join(self, scaler: Scaler, fits: Sequence[BasisFit], held_out: Problem) -> Fit:
         S: Floats = np.eye(len(fits))
         self.rank_penalty_ = 0.0
         if self.low_rank:
@@ -263,7 +271,8 @@ class FCARegressor(MultiTargetRegressor):
         ]
         intercept = np.concatenate([fit.intercept for fit in fits])
         linear = Linear(np.hstack([fit.linear_coef for fit in fits]), intercept)
-        return BasisNetwork(scaler, bases, linear, S)
+        hidden = np.hstack([fit.held_out for fit in fits])
+        return Fit(BasisNetwork(scaler, bases, linear, S), hidden @ S)
 
 
 def _weighted_sum(weights: Floats, names: Sequence[str]) -> str:

@@ -1,0 +1,71 @@
+"""Primitives without weights: a function of each cell, or of each row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtreg.base.storable import require, storable
+from mtreg.numerics.arrays import Floats
+
+LARGEST_EXPONENT = 700.0  # a little more overflows
+
+FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
+    "identity": lambda x: x,
+    "exp": lambda x: np.exp(np.minimum(x, LARGEST_EXPONENT)),
+    "square": np.square,
+    "expit": lambda x: 1 / (1 + np.exp(np.minimum(-x, LARGEST_EXPONENT))),
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+}
+
+
+@storable("elementwise")
+@dataclass(frozen=True)
+class Elementwise:
+    """One of `FUNCTIONS` for each column, or a single one for them all."""
+
+    functions: list[str]
+
+    def __post_init__(self) -> None:
+        require(set(self.functions) <= set(FUNCTIONS), "an unknown function")
+
+    def predict(self, X: Floats) -> Floats:
+        require(len(self.functions) in (1, X.shape[1]), "a function for each column")
+        if len(set(self.functions)) == 1:
+            return FUNCTIONS[self.functions[0]](X)
+        pairs = zip(self.functions, X.T, strict=True)
+        return np.column_stack([FUNCTIONS[name](column) for name, column in pairs])
+
+
+@storable("clip")
+@dataclass(frozen=True)
+class Clip:
+    """Each column held to its own limits, which are infinite where it has none."""
+
+    low: Floats
+    high: Floats
+
+    def __post_init__(self) -> None:
+        require(self.low.shape == self.high.shape and (self.low <= self.high).all(), "limits")
+
+    def predict(self, X: Floats) -> Floats:
+        require(self.low.shape == X.shape[1:], "limits for each column")
+        return np.clip(X, self.low, self.high)
+
+
+@storable("standardise-rows")
+@dataclass(frozen=True)
+class StandardiseRows:
+    """Each row less its mean, over its standard deviation: the standard normal variate (SNV).
+
+    A row that is flat but for rounding becomes zeros.
+    """
+
+    flat: float = 1e-12  # the deviation of such a row, relative to its mean
+
+    def predict(self, X: Floats) -> Floats:
+        means = X.mean(axis=1, keepdims=True, dtype=np.float64)
+        centred = X - means
+        deviations = np.sqrt(np.mean(centred**2, axis=1, keepdims=True))
+        return centred / np.where(deviations > self.flat * np.abs(means), deviations, np.inf)
