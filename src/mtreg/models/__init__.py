@@ -6,6 +6,7 @@ from mtreg.models.erc import ChainEnsembleRegressor
 from mtreg.models.fca.features import TargetSpecificFeatures
 from mtreg.models.fca.regressor import FCARegressor
 from mtreg.models.fire import RuleEnsembleRegressor
+from mtreg.models.gp import GPRegressor
 from mtreg.models.mmr import MultiLayerRegressor
 from mtreg.models.morf import ForestRegressor
 from mtreg.models.pct import ClusteringTreeRegressor, OptionTreeRegressor
@@ -22,6 +23,7 @@ __all__ = [
     "FCARegressor",
     "FeatureStackRegressor",
     "ForestRegressor",
+    "GPRegressor",
     "LinearRegressor",
     "MeanRegressor",
     "MultiLayerRegressor",

@@ -24,6 +24,7 @@ METHODS = {
         {"basis": "matern", "learn_metric": True},
     ),
     "tsf": Method(models.FCARegressor, "FCA-MTR without the low-rank layer", {"low_rank": False}),
+    "gp": Method(models.GPRegressor, "a Gaussian process per target, to plan experiments with"),
     "br": Method(models.LinearRegressor, "a linear model per target"),
     "mean": Method(models.MeanRegressor, "the training mean"),
     "st": Method(models.SingleTargetRegressor, "single target: a model per target"),
