@@ -12,7 +12,7 @@ from mtreg.metrics import rrmse
 from mtreg.models import AutoRegressor
 from mtreg.models.auto.budget import Budget
 from mtreg.models.auto.members import MEMBERS
-from mtreg.models.auto.weights import blend_weights
+from mtreg.models.auto.weights import blend_weights, blended_held_out
 
 
 def auto(**params):
@@ -115,6 +115,18 @@ def test_held_out_errors_are_those_of_new_rows(member):
     fit = MEMBERS[member].fit(problem, Budget.of(problem, effort=1))
     actual = np.sqrt(np.mean((Y_NEW / Y.std(axis=0) - fit.predictor.predict(X_NEW)) ** 2))
     assert 0.85 < np.sqrt(problem.errors(fit.held_out).mean()) / actual < 1.3
+
+
+def test_no_row_has_a_say_in_the_weights_of_its_own_held_out_prediction():
+    rng = np.random.default_rng(0)
+    X, Y, *held_out = rng.standard_normal((5, 30, 2))
+    fits = [Fit(None, predictions) for predictions in held_out]
+    problem = Problem(X, Y, np.ones(30), [], seed=0)
+    before = blended_held_out(problem, fits)
+    Y[7] += 50
+    after = blended_held_out(problem, fits)
+    assert_allclose(after[7], before[7])
+    assert np.abs(after - before).max() > 0.5
 
 
 def test_weights_see_through_the_scatter_of_held_out_predictions():

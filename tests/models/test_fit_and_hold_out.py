@@ -13,7 +13,7 @@ from mtreg.table_model.catalog import model_from_text
 
 QUICK = {"erc": "n_chains=2", "fire": "n_trees=10", "morf": "n_trees=50", "rlc": "n_combinations=6"}
 QUICK |= {"auto": "effort=0.25"}
-TEXTS = [f"{name}:{QUICK.get(name, '')}" for name in mtreg.model_names() if name != "auto"]
+TEXTS = [f"{name}:{QUICK.get(name, '')}" for name in mtreg.model_names()]
 TEXTS += ["sst:inputs=true", "erc:inputs=train,n_chains=1", "pct:significance=1"]
 
 

@@ -18,7 +18,7 @@ from mtreg.models.auto.budget import Budget
 from mtreg.models.auto.members import MEMBERS
 from mtreg.models.auto.weights import blend_weights, blended_held_out
 from mtreg.models.auto.wild_values import tamed
-from mtreg.predictors.primitives import Blend, Predictor
+from mtreg.predictors.primitives import Blend
 
 _LEAST_ROWS = 8  # with fewer, held-out errors cannot tell members apart
 
@@ -87,7 +87,7 @@ class AutoRegressor(MultiTargetRegressor):
         self.weights_ = np.zeros((0, len(self.target_scaler_.mean)))
         return problem
 
-    def _fit(self, problem: Problem) -> Predictor:
+    def _fit(self, problem: Problem) -> Fit:
         problem = tamed(problem)
         fits = self._fit_members(problem)
         weights = blend_weights(problem, fits.values())
@@ -95,7 +95,8 @@ class AutoRegressor(MultiTargetRegressor):
         self.weights_ = np.zeros((len(fits), len(self.target_scaler_.mean)))
         self.weights_[:, self.target_scaler_.varies] = weights
         used = np.flatnonzero(weights.any(axis=1))
-        return Blend([fits[self.members_[member]].predictor for member in used], weights[used])
+        blend = Blend([fits[self.members_[member]].predictor for member in used], weights[used])
+        return Fit(blend, blended_held_out(problem, fits.values()))
 
     def _fit_members(self, problem: Problem) -> dict[str, Fit]:
         budget = Budget.of(problem, self.effort)

@@ -1,26 +1,68 @@
 """How much of each member each target gets."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from mtreg.core.problem import Fit, Problem
-from mtreg.numerics.arrays import Floats
+from mtreg.numerics.arrays import Floats, Ints
 from mtreg.numerics.simplex import simplex_weights
 
 _OWN_SHARE = 0.5
 _LEAST_WEIGHT = 0.01
+_FOLDS = 5
 
 
 def blend_weights(problem: Problem, fits: Collection[Fit]) -> Floats:
-    """(members, targets) weights from the members' held-out predictions.
+    """(members, targets) weights from the members' held-out predictions."""
+    return weights_for(error_products(problem, fits, tested_rows(fits)))
 
-    A target's weights are partly its own, and partly those that suit all targets, which rest on
-    more evidence.
+
+def blended_held_out(problem: Problem, fits: Collection[Fit]) -> Floats:
+    """The members' held-out predictions, each row blended with weights that have not seen it."""
+    rows = tested_rows(fits)
+    tested = problem.rows(rows)
+    if len(tested.folds) < 2:
+        tested = replace(tested, folds=[])
+    blended = np.full(problem.Y.shape, np.nan)
+    for fold in tested.splits(_FOLDS):
+        weights = weights_for(error_products(problem, fits, np.delete(rows, fold.test)))
+        held_out = np.array([fit.held_out[rows[fold.test]] for fit in fits])
+        blended[rows[fold.test]] = np.einsum("ait,at->it", held_out, weights)
+    return blended
+
+
+def tested_rows(fits: Iterable[Fit]) -> Ints:
+    """The rows of which every fit has a held-out prediction."""
+    first, *others = (fit.held_out for fit in fits)
+    rows = np.flatnonzero(~np.isnan(first).all(axis=1))
+    for held_out in others:
+        rows = rows[~np.isnan(held_out[rows]).all(axis=1)]
+    return rows
+
+
+def error_products(problem: Problem, fits: Collection[Fit], rows: Ints) -> Floats:
+    """Mean products of the members' errors on some rows, as (targets, members, members).
+
+    They include a pull to equal weights, which fades with the rows.
     """
-    products = np.array(
-        [_error_products(problem, fits, target) for target in range(problem.n_targets)]
-    )
+    scatters = np.array([np.broadcast_to(fit.scatter, problem.n_targets) for fit in fits])
+    products = np.tile(np.eye(len(fits)), (problem.n_targets, 1, 1))
+    for target, scatter in enumerate(scatters.T):
+        errors = np.array([fit.held_out[rows, target] for fit in fits]) - problem.Y[rows, target]
+        known = np.isfinite(errors).all(axis=0)
+        if known.any():
+            weights = problem.weights[rows[known]]
+            errors = errors[:, known] * np.sqrt(weights / weights.sum())
+            products[target] = errors @ errors.T
+            own = products[target].diagonal()
+            products[target] += np.diag(own / len(weights) - np.minimum(scatter, own / 2))
+    return products
+
+
+def weights_for(products: Floats) -> Floats:
+    """A target's weights: partly its own, and partly those that suit all, on more evidence."""
     # Dividing by the root makes the sum follow aRRMSE, in which easy targets count too.
     least_errors = np.sqrt(np.einsum("jaa->ja", products).min(axis=1)) + 1e-12
     shared = simplex_weights((products / least_errors[:, None, None]).sum(axis=0))
@@ -28,21 +70,3 @@ def blend_weights(problem: Problem, fits: Collection[Fit]) -> Floats:
     weights = _OWN_SHARE * own + (1 - _OWN_SHARE) * shared[:, None]
     weights[weights < _LEAST_WEIGHT] = 0
     return weights / weights.sum(axis=0)
-
-
-def blended_held_out(problem: Problem, fits: Collection[Fit]) -> Floats:
-    held_out = np.array([fit.held_out for fit in fits])
-    return np.einsum("ait,at->it", held_out, blend_weights(problem, fits))
-
-
-def _error_products(problem: Problem, fits: Collection[Fit], target: int) -> Floats:
-    """Mean products of the members' errors, and a pull to equal weights that fades with rows."""
-    errors = np.array([fit.held_out[:, target] for fit in fits]) - problem.Y[:, target]
-    rows = np.flatnonzero(np.isfinite(errors).all(axis=0))
-    if not len(rows):
-        return np.eye(len(fits))
-    errors = errors[:, rows] * np.sqrt(problem.weights[rows] / problem.weights[rows].sum())
-    products = errors @ errors.T
-    own = np.diag(products)
-    scatter = [np.broadcast_to(fit.scatter, problem.n_targets)[target] for fit in fits]
-    return products + np.diag(own / len(rows) - np.minimum(scatter, own / 2))
