@@ -4,6 +4,8 @@
 its function, and `app`, `options`, `session` and `terminal` import none of it.
 """
 
+import atexit
+import gc
 import os
 import sys
 import threading
@@ -12,6 +14,8 @@ from collections.abc import Sequence
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run one command, and exit with its status."""
+    if args is None:
+        atexit.register(gc.freeze)  # a last collection of garbage would only delay the exit
     try:
         from mtreg.cli.app import app
         from mtreg.cli.session import ending_cleanly

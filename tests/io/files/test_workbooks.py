@@ -222,6 +222,18 @@ def test_open_document_times(tmp_path):
     ]
 
 
+def test_open_document_merges_and_days(tmp_path):
+    label = '<table:table-cell table:number-rows-spanned="2" office:value-type="string" {}/>'
+    day = '<table:table-cell office:value-type="date" office:date-value="2024-01-31T00:00:00"/>'
+    firsts = [label.format('office:string-value="a"'), "<table:covered-table-cell/>"]
+    rows = "".join(
+        f"<table:table-row><table:table-cell/>{first}{day}</table:table-row>"
+        for first in [*firsts, "<table:table-cell/>"]
+    )
+    table = read_table(open_document(tmp_path, rows), header_row=0)
+    assert table.rows() == [(label, date(2024, 1, 31)) for label in ("a", "a", None)]
+
+
 def test_a_binary_workbook_is_read_up_to_the_limit(tmp_path):
     def record(kind, body=b""):
         head = [kind] if kind < 128 else [kind & 127 | 128, kind >> 7]

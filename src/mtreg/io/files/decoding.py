@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-import chardet
 import numpy as np
 
 from mtreg.base.errors import InputError, warn
@@ -42,7 +41,8 @@ class Lines:
 class TextFile:
     def __init__(self, source: Source, encoding: str | None) -> None:
         sample = _sample(source)
-        self.source, self.encoding = source, encoding or _detected_encoding(sample)
+        self.source = source
+        self.encoding = encoding or (_detected_encoding(sample) if sample else "utf-8")
 
     def lines(self, start: int = 1) -> Iterator[Lines]:
         """The text from line `start` on, in blocks of about BLOCK_BYTES."""
@@ -97,6 +97,8 @@ def _sample(source: Source) -> bytes:
 
 
 def _detected_encoding(sample: bytes) -> str:
+    import chardet
+
     encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(

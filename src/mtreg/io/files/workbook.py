@@ -1,7 +1,7 @@
 """Workbooks: choosing the sheet, and its cells as text that loses nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -16,7 +16,7 @@ from mtreg.io.files.cells import Form
 from mtreg.io.files.grid import CellBlock, Plain, Row, TableLayout
 from mtreg.io.files.layout import Head
 from mtreg.io.files.source import ZIP, Source
-from mtreg.io.files.workbook_archive import checked_workbook
+from mtreg.io.files.workbook_archive import Merge, checked_workbook, ods_merges
 from mtreg.io.loaded import ReadOptions
 from mtreg.io.names import match_column
 
@@ -44,7 +44,10 @@ def open_sheet(source: Source, options: ReadOptions) -> "SheetGrid":
         ) from None
     limits.check_column_count(sheet.width)
     source.check_span(sheet.height, sheet.width)
-    return SheetGrid(sheet, options.header_row or 1)
+    merges = sheet.merged_cell_ranges
+    if merges is None and source.start.startswith(ZIP):
+        merges = ods_merges(source, book.sheet_names.index(sheet.name))
+    return SheetGrid(sheet, options.header_row or 1, merges or [])
 
 
 class SheetGrid:
@@ -52,8 +55,10 @@ class SheetGrid:
 
     separator: str | None = None
 
-    def __init__(self, sheet: calamine.CalamineSheet, first_line: int = 1) -> None:
-        self.sheet = sheet
+    def __init__(
+        self, sheet: calamine.CalamineSheet, first_line: int = 1, merges: Sequence[Merge] = ()
+    ) -> None:
+        self.sheet, self.merges = sheet, merges
         self.head = grid.head_of(self._rows(first_line))
 
     def blocks(self, layout: TableLayout, plain: Mapping[int, Plain]) -> Iterator[CellBlock]:
@@ -67,7 +72,7 @@ class SheetGrid:
         """A cell that is merged down several rows is stored in the first, but belongs to each."""
         _, left = self.sheet.start or (0, 0)
         merges = defaultdict(list)
-        for (top, column), (bottom, _) in self.sheet.merged_cell_ranges or []:
+        for (top, column), (bottom, _) in self.merges:
             if 0 <= column - left < self.sheet.width:
                 merges[top + 1].append((column - left, bottom + 1))
         shared: dict[int, tuple[str, int]] = {}  # by column: the cell, and its last line
@@ -120,6 +125,8 @@ def _as_text(cell: Any) -> str:
         return text + "0" if text[-4:-3] == "." and 1 <= abs(cell) < 1000 else text
     if isinstance(cell, date) and (cell.year, cell.month) == (1900, 1):  # a time past 24:00
         cell = datetime(*cell.timetuple()[:6]) - _DAY_ZERO
+    if isinstance(cell, datetime):
+        return str(cell).removesuffix(" 00:00:00")
     if isinstance(cell, timedelta):
         return f"{'-' * (cell.days < 0)}PT{abs(cell).total_seconds():.3f}S"
     return str(cell).lower() if isinstance(cell, bool) else str(cell).strip()

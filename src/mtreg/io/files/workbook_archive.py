@@ -19,7 +19,10 @@ _TO_BE_CALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"')
 _EMPTY_TEXT_RESULT = re.compile(rb't="str"[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)')
 _ODS_TAG = re.compile(rb"<table:(?:covered-)?(table|table-row|table-cell)((?: [^>]*)?)/?>")
 _ODS_REPEATS = re.compile(rb'-repeated="([0-9]{1,18})"')
+_ODS_ROWS_SPANNED = re.compile(rb'rows-spanned="([0-9]{1,9})"')
 _XLSB_ROW, _XLSB_FILLED_CELLS = 0, {*range(2, 12), 62}  # types of record in [MS-XLSB]
+
+Merge = tuple[tuple[int, int], tuple[int, int]]  # the first and last (row, column), from 0
 
 
 def checked_workbook(source: Source) -> IO[bytes]:
@@ -34,7 +37,7 @@ def checked_workbook(source: Source) -> IO[bytes]:
         for name in archive.namelist():
             with archive.open(name) as part:  # to its end, which shows a false size too
                 if name == "content.xml":
-                    _check_ods_spans(part, source)
+                    _check_ods_span(part, source)
                 elif re.search(r"sheets/sheet[^/]*\.bin$", name.lower()):
                     _check_xlsb_span(part.read(), source)
                 elif name.lower().endswith(".xml"):
@@ -106,21 +109,40 @@ def _checked_rows(part: IO[bytes], text_sizes: np.ndarray, source: Source) -> It
         yield piece
 
 
-def _check_ods_spans(part: IO[bytes], source: Source) -> None:
-    """OpenDocument gives no addresses, but says how often each row and cell repeats."""
-    row = column = width = 0
+def _check_ods_span(part: IO[bytes], source: Source) -> None:
+    widths: dict[int, int] = {}
+    for sheet, row, column, _ in _filled_ods_cells(part):
+        widths[sheet] = max(widths.get(sheet, 0), column)
+        source.check_span(row, widths[sheet])
+
+
+def ods_merges(source: Source, sheet: int) -> list[Merge]:
+    """The cells that are merged down in one sheet. There are none in another kind of workbook."""
+    with source.archive() as archive:
+        if "content.xml" not in archive.namelist():
+            return []
+        with archive.open("content.xml") as part:
+            return [
+                ((row - 1, column - 1), (row + int(found[1]) - 2, column - 1))
+                for number, row, column, attributes in _filled_ods_cells(part)
+                if number == sheet and (found := _ODS_ROWS_SPANNED.search(attributes))
+            ]
+
+
+def _filled_ods_cells(part: IO[bytes]) -> Iterator[tuple[int, int, int, bytes]]:
+    """Sheet, last row, last column and attributes: a cell has no address, and may repeat."""
+    sheet, row, column = -1, 0, 0
     for piece in _pieces(part, b">"):
         for tag, attributes in _ODS_TAG.findall(piece):
             count = int(found[1]) if (found := _ODS_REPEATS.search(attributes)) else 1
             if tag == b"table":
-                row = width = 0
+                sheet, row = sheet + 1, 0
             elif tag == b"table-row":
                 row, column = row + count, 0
             else:
                 column += count
                 if b"value-type" in attributes:
-                    width = max(width, column)
-                    source.check_span(row, width)
+                    yield sheet, row, column, attributes
 
 
 def _check_xlsb_span(data: bytes, source: Source) -> None:
