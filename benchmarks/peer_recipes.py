@@ -5,47 +5,68 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
-from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeCV
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import KFold
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from mtreg.numerics.kernels import whitener
+from mtreg.numerics.ridge import Spectrum
+
+LANDMARKS = 1000
+PENALTIES = np.logspace(-6, 2, 17)
+
 
 class TunedPLS(RegressorMixin, BaseEstimator):
-    """1 to 20 components, by 5-fold cross-validation."""
+    """1 to 20 components, by 5 folds. Components nest, so one fit a fold scores every count."""
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> "TunedPLS":
         most = min(20, np.linalg.matrix_rank(X - X.mean(axis=0)), len(X) * 4 // 5 - 1)
-        self.search_ = GridSearchCV(
-            PLSRegression(),
-            {"n_components": range(1, most + 1)},
-            scoring="neg_mean_squared_error",
-            cv=KFold(5, shuffle=True, random_state=0),
-        ).fit(X, y)
-        return self
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.search_.predict(X)
-
-
-class TunedKernelRidge(RegressorMixin, BaseEstimator):
-    """Up to 1,000 landmarks; the width and each target's penalty by leave-one-out."""
-
-    def fit(self, X: np.ndarray, y: np.ndarray) -> "TunedKernelRidge":
-        candidates = [
-            make_pipeline(
-                Nystroem(gamma=scale / X.shape[1], n_components=min(1000, len(X)), random_state=0),
-                RidgeCV(np.logspace(-6, 2, 17), alpha_per_target=True),
-            ).fit(X, y)
-            for scale in (0.01, 0.1, 0.3, 1)
-        ]
-        self.best_ = max(candidates, key=lambda candidate: np.mean(candidate[-1].best_score_))
+        Y = y.reshape(len(y), -1)
+        errors = np.zeros(most)
+        for train, test in KFold(5, shuffle=True, random_state=0).split(X):
+            pls = PLSRegression(most).fit(X[train], Y[train])
+            loadings = pls.y_loadings_.T * Y[train].std(axis=0, ddof=1)
+            steps = pls.transform(X[test])[:, :, None] * loadings  # (rows, components, targets)
+            predictions = pls.intercept_ + steps.cumsum(axis=1)
+            errors += ((predictions - Y[test, None]) ** 2).mean(axis=(0, 2))
+        self.best_ = PLSRegression(int(np.nanargmin(errors)) + 1).fit(X, y)
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.best_.predict(X)
+
+
+class TunedKernelRidge(RegressorMixin, BaseEstimator):
+    """Up to 1,000 landmarks; the width and each target's penalty by leave-one-out.
+
+    This is `Nystroem` and then `RidgeCV`, without the decomposition that the first spends on
+    whitening where every row is a landmark.
+    """
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> "TunedKernelRidge":
+        Y = y.reshape(len(y), -1)
+        drawn = np.random.RandomState(0).permutation(len(X))[:LANDMARKS]
+        self.landmarks_ = X[np.sort(drawn)]
+        fits = [self._fit_width(X, Y, scale / X.shape[1]) for scale in (0.01, 0.1, 0.3, 1)]
+        _, self.gamma_, self.coef_, self.intercept_ = min(fits, key=lambda fit: fit[0])
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return rbf_kernel(X, self.landmarks_, self.gamma_) @ self.coef_ + self.intercept_
+
+    def _fit_width(self, X: np.ndarray, Y: np.ndarray, gamma: float) -> tuple:
+        kernel, weights = rbf_kernel(X, self.landmarks_, gamma), np.ones(len(X))
+        if len(X) <= LANDMARKS:
+            to_coef, spectrum = np.eye(len(X)), Spectrum.of_kernel(kernel, weights)
+        else:
+            to_coef = whitener(rbf_kernel(self.landmarks_, gamma=gamma))
+            spectrum = Spectrum.of_features(kernel @ to_coef, weights)
+        errors = ((spectrum.leave_one_out(Y, PENALTIES) - Y[:, None]) ** 2).mean(axis=0)
+        coef, intercept = spectrum.solve(Y, PENALTIES[errors.argmin(axis=0)])
+        return errors.min(axis=0).mean(), gamma, to_coef @ coef, intercept
 
 
 def _ridge() -> BaseEstimator:

@@ -19,10 +19,10 @@ def check_clusterer(clusterer: Any) -> None:
         check_choice("clusterer", clusterer, ("kmeans", "random"))
 
 
-def default_center_count(n_rows: int, share: float) -> int:
-    """A share of the rows, up to 300. Summed in blocks, where centres cost less: 700 to 1,000."""
+def default_center_count(n_rows: int) -> int:
+    """80% of the rows, up to 300. Summed in blocks, where centres cost less: 700 to 1,000."""
     if n_rows <= BLOCK_ROWS:
-        return max(1, round(min(share * n_rows, 300)))
+        return max(1, round(min(0.8 * n_rows, 300)))
     return round(np.clip(7 * n_rows**0.4, 700, 1000))
 
 

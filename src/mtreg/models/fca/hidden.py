@@ -72,8 +72,7 @@ class Recipe:
         return replace(fit.basis, centers=unit.centers), float(fit.penalties[0])
 
     def _center_count(self, n_rows: int) -> int:
-        share = 0.5 if self.kernel == "gaussian" else 0.8
-        return self.n_centers or default_center_count(n_rows, share)
+        return self.n_centers or default_center_count(n_rows)
 
     def _unit_basis(self, problem: Problem, n_rows: int) -> Basis:
         """The basis whose width is the mean distance between its centres."""
