@@ -13,7 +13,7 @@ from sklearn.svm import SVR
 import mtreg
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Problem
-from mtreg.learners import kernel, settled_kernel
+from mtreg.learners import kernel, settled_kernel, svr
 from mtreg.learners.settled_kernel import KernelModels
 from mtreg.models import MultiLayerRegressor, SingleTargetRegressor, SVRChainRegressor, mmr
 from mtreg.numerics.multilayer import Penalties, RotatedTargets
@@ -100,9 +100,9 @@ def test_svrcc_is_a_chain_of_svrs_on_true_values_in_order_of_correlation():
     predicted = model.predict(new)
     for place, (C, epsilon, gamma) in enumerate(model.settings_):
         target, earlier = model.order_[place], model.order_[:place]
-        svr = SVR(C=C, epsilon=epsilon, gamma=gamma, tol=1e-6)
-        svr.fit(np.c_[X, Y[:, earlier]], Y[:, target])
-        expected = svr.predict(np.c_[new, predicted[:, earlier]])
+        link = SVR(C=C, epsilon=epsilon, gamma=gamma, tol=1e-6)
+        link.fit(np.c_[X, Y[:, earlier]], Y[:, target])
+        expected = link.predict(np.c_[new, predicted[:, earlier]])
         assert_allclose(predicted[:, target], expected, atol=0.05)
 
 
@@ -118,6 +118,16 @@ def test_svrcc_finds_a_setting_as_good_as_a_grid_search(search):
     setting = SVRChainRegressor(search=search, cv=KFold(3)).fit(X, Y).settings_[0]
     chosen = {name: [value] for name, value in zip(grid, setting, strict=True)}
     assert least_error(chosen) < 1.03 * least_error(grid)
+
+
+def test_the_published_search_is_a_grid_search_on_all_rows(monkeypatch):
+    monkeypatch.setattr(svr, "_TUNING_ROWS", 12)
+    X, Y, _, _ = smooth(40, n_targets=1)
+    grid = [{name: [value] for name, value in s._asdict().items()} for s in svr.PUBLISHED_GRID]
+    searched = GridSearchCV(SVR(), grid, cv=KFold(2), scoring="neg_mean_squared_error")
+    best = searched.fit(X, Y[:, 0]).best_params_
+    (setting,) = SVRChainRegressor(search="published", cv=KFold(2)).fit(X, Y).settings_
+    assert (len(grid), list(setting)) == (72, [best["C"], best["epsilon"], best["gamma"]])
 
 
 def test_svrcc_refuses_a_table_whose_kernel_would_not_fit():

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.svm import SVR
 
+from mtreg.core.folds import shuffled_folds
 from mtreg.core.problem import Problem
 from mtreg.learners.growing import on_grid, short_weights
 from mtreg.numerics.arrays import Floats, Ints
@@ -40,6 +41,7 @@ _LEAST_GAIN = 0.003
 _TUNING_ROWS = 1000
 _FOLDS = 5
 _CACHE_MEGABYTES = 400
+_LIBSVM_TOLERANCE = 1e-3
 
 
 def fit_svr(problem: Problem, setting: Setting) -> KernelExpansion:
@@ -61,17 +63,18 @@ def tune_chain(
     `filled` is Y without gaps, which the links train on.
     A held-out row is given the earlier links' predictions, as a new row will be.
     """
-    index = problem.sample_index(_TUNING_ROWS)
-    trials = _Trials(_rounded(problem.rows(index)))
+    is_published = search == "published"
+    index = problem.sample_index(problem.n_rows if is_published else _TUNING_ROWS)
+    trials = _Trials(_rounded(problem.rows(index)), is_published)
     filled = on_grid(filled[index])
     position: tuple[int, ...] = _START
     for place, target in enumerate(order):
         trials.start_link(target)
-        if search == "grid":
+        if search == "walk":
+            position = _walk(trials, position, problem.n_inputs + place)
+        else:
             for setting in PUBLISHED_GRID:
                 trials.challenge(setting, race=False)
-        else:
-            position = _walk(trials, position, problem.n_inputs + place)
         held_out = np.full(problem.n_rows, np.nan)
         held_out[index] = trials.held_out()
         yield trials.best, held_out
@@ -83,9 +86,11 @@ class _Trials:
 
     best: Setting
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self._folds = problem.splits(_FOLDS)
+    def __init__(self, problem: Problem, is_published: bool) -> None:
+        self._problem, self._is_published = problem, is_published
+        # The paper's folds part the copies of a row, which favours narrow kernels.
+        units = np.arange(problem.n_rows) if is_published else problem.twins
+        self._folds = problem.folds or shuffled_folds(units, _FOLDS, problem.rng())
         self._squares = squared_distances(problem.X, problem.X)
         self._test_squares = [self._squares[fold.test] for fold in self._folds]
 
@@ -128,7 +133,8 @@ class _Trials:
         if not len(train):
             return np.zeros(len(test))
         y, weights = self._y[train], self._problem.weights[train]
-        svr = _solve(kernel[np.ix_(train, train)], y, weights, setting, setting.epsilon / 2)
+        tolerance = _LIBSVM_TOLERANCE if self._is_published else setting.epsilon / 2
+        svr = _solve(kernel[np.ix_(train, train)], y, weights, setting, tolerance)
         squares = self._test_squares[number][:, train[svr.support_]]
         return gaussian(2 * setting.gamma * squares) @ svr.dual_coef_[0] + svr.intercept_
 

@@ -32,9 +32,11 @@ class SVRChainRegressor(MultiTargetRegressor):
 
     Parameters
     ----------
-    search : "walk" or "grid"
-        How a link's C, ε and γ are chosen, on at most 1,000 rows. "walk" goes downhill on a fine
-        grid. "grid" tries all 72 published settings, which takes many times longer.
+    search : "walk", "grid" or "published"
+        How a link's C, ε and γ are chosen. "walk" goes downhill on a fine grid, and "grid" tries
+        all 72 published settings; both solve roughly, on at most 1,000 rows. "published" tries
+        the 72 as the paper does: on all rows, at LIBSVM's own tolerance, and with folds that may
+        part the copies of a repeated row. Each is slower than the last.
     cv : None, int or splitter
         The hold-outs of that search. None is 5 folds.
 
@@ -60,7 +62,10 @@ class SVRChainRegressor(MultiTargetRegressor):
         self.n_jobs = n_jobs
 
     def _check_params(self) -> None:
-        check_choice("search", self.search, ("walk", "grid"))
+        check_choice("search", self.search, ("walk", "grid", "published"))
+
+    def _merges_repeated_rows(self) -> bool:
+        return self.search != "published"
 
     def _fit(self, problem: Problem) -> Fit:
         if problem.n_rows > MOST_ROWS:
