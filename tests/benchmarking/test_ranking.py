@@ -1,4 +1,5 @@
 import json
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import stats
 
 import mtreg
 from mtreg import DataWarning, InputError
+from mtreg.benchmarking import friedman
 
 PUBLISHED = Path(__file__).parents[2] / "benchmarks" / "results" / "published.csv"
 SMALL = {"A": [0.1, 0.2, 0.5], "B": [0.3, 0.1, 0.6], "C": [0.4, 0.5, 0.7]}
@@ -50,7 +52,7 @@ def test_agrees_with_scipy_and_scikit_posthocs(seed):
     scores = random_scores(seed)
     ranking = mtreg.rank(scores)
     assert ranking.chi2 == pytest.approx(stats.friedmanchisquare(*scores.T).statistic)
-    assert ranking.significant == (ranking.f > ranking.f_critical)
+    assert (ranking.p_iman_davenport < 0.05) == (ranking.f > ranking.f_critical)
     p_values = scikit_posthocs.posthoc_nemenyi_friedman(scores).to_numpy()
     expected = {
         frozenset(f"method {column + 1}" for column in pair)
@@ -58,6 +60,36 @@ def test_agrees_with_scipy_and_scikit_posthocs(seed):
         if ranking.significant
     }
     assert set(map(frozenset, ranking.differences)) == expected
+
+
+@pytest.mark.parametrize(("wins", "losses", "ties"), [(7, 1, 0), (6, 1, 3), (20, 10, 0), (3, 3, 1)])
+def test_two_methods_get_the_sign_test(wins, losses, ties):
+    scores = {"a": [0.0] * wins + [2.0] * losses + [1.0] * ties}
+    ranking = mtreg.rank(scores | {"b": [1.0] * (wins + losses + ties)})
+    assert ranking.p == pytest.approx(stats.binomtest(wins, wins + losses).pvalue)
+    assert (ranking.p_method, ranking.significant) == ("exact", False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_p_is_the_share_of_all_rearrangements_that_differ_as_much(seed, monkeypatch):
+    ranks = stats.rankdata(random_scores(seed, 4, 3).round(), axis=1)  # with ties
+    squares = np.sum(np.sum(list(product(*map(permutations, ranks))), axis=1) ** 2, axis=1)
+    expected = np.mean(squares >= np.sum(ranks.sum(axis=0) ** 2))
+    assert mtreg.rank(ranks).p == pytest.approx(expected)
+    monkeypatch.setattr(friedman, "_null_distribution", friedman._drawn)
+    assert mtreg.rank(ranks).p == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize(("n", "k"), [(3, 3), (7, 2), (8, 2), (5, 4), (4, 8)])
+def test_equal_methods_are_rarely_told_apart(n, k):
+    tables = stats.rankdata(np.random.default_rng(0).random((2000, n, k)), axis=2)
+    assert np.mean([friedman.permutation_p(ranks)[0] < 0.05 for ranks in tables]) < 0.06
+
+
+def test_a_large_table_takes_the_f_distribution():
+    ranking = mtreg.rank(np.random.default_rng(0).random((200, 4)))
+    assert ranking.p_method == "F distribution"
+    assert ranking.p == pytest.approx(stats.chi2.sf(ranking.chi2, 3), abs=0.005)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import stats
 
 from mtreg.base.errors import InputError, quoted, suggestion
+from mtreg.benchmarking.friedman import MOST_CELLS, permutation_p
 from mtreg.benchmarking.score_table import ScoreTable, as_score_table
 from mtreg.core.results import json_number, text_table
 from mtreg.numerics.arrays import Bools
@@ -19,7 +20,12 @@ _FEW_DATASETS = 5
 
 @dataclass(frozen=True, repr=False)
 class Ranking:
-    """Mean ranks, the test of whether any methods differ, and the gaps that tell which do."""
+    """Mean ranks, the test of whether any methods differ, and the gaps that tell which do.
+
+    >>> ranking = rank({"a": [1.0] * 7 + [3.0], "b": [2.0] * 8})
+    >>> ranking.ranks, round(ranking.p, 3), ranking.significant
+    ({'a': 1.125, 'b': 1.875}, 0.07, False)
+    """
 
     ranks: dict[str, float]  # best first; rank 1 is the best
     n_datasets: int
@@ -27,7 +33,9 @@ class Ranking:
     chi2: float  # Friedman's statistic, without the correction for ties
     f: float  # Iman and Davenport's; infinite if every data set gives the same order
     f_critical: float
-    p: float  # of `f`
+    p: float  # the chance that equal methods would differ this much
+    p_method: str  # "exact", "permutation", or for a large table "F distribution"
+    p_iman_davenport: float  # by the F distribution, as papers print it; too small on small tables
     cd_nemenyi: float  # the least gap in mean rank that counts between any two methods
     cd_bonferroni_dunn: float  # the same against one method that was chosen beforehand
     control: str | None
@@ -78,7 +86,7 @@ class Ranking:
                 f"(p = {self.p:.2g}, not below {self.alpha:g}). That does not make them equal."
             ]
         if self.n_datasets < _FEW_DATASETS:
-            sentences.append("With so few data sets the tests are rough and can show little.")
+            sentences.append("With so few data sets the tests can show little.")
         if self.left_out:
             sentences.append(f"Left out for lack of a score: {_listed(self.left_out)}.")
         return " ".join(sentences)
@@ -98,8 +106,8 @@ class Ranking:
             f"{len(self.ranks)} methods on {self.n_datasets} data sets; rank 1 is the best",
             text_table(list(self.ranks), ["mean rank"], ranks, spec=".3f"),
             "",
-            f"Friedman chi2 = {self.chi2:.3f}; Iman-Davenport F = {self.f:.3f} "
-            f"(critical {self.f_critical:.3f}), p = {self.p:.2g}",
+            f"Friedman chi2 = {self.chi2:.3f}, p = {self.p:.2g} ({self.p_method})",
+            f"Iman-Davenport F = {self.f:.3f} (critical {self.f_critical:.3f}), an approximation",
             f"Critical difference at alpha = {self.alpha:g}: Nemenyi {self.cd_nemenyi:.3f}; "
             f"Bonferroni-Dunn {self.cd_bonferroni_dunn:.3f} (against one control)",
             "",
@@ -153,6 +161,9 @@ def rank(
         The accepted chance of calling equal methods different.
     complete_only : bool
         Leave out each data set that lacks a score, instead of refusing the table.
+
+    >>> rank({"a": [0.1, 0.2, 0.5], "b": [0.3, 0.4, 0.6]}).ranks
+    {'a': 1.0, 'b': 2.0}
     """
     if not isinstance(alpha, float | np.floating) or not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
@@ -171,9 +182,14 @@ def rank(
             f"table has {k} and {n}. On one data set, use compare."
         )
 
-    rank_sums = stats.rankdata(-values if higher_is_better else values, axis=1).sum(axis=0)
+    ranks = stats.rankdata(-values if higher_is_better else values, axis=1)
+    rank_sums = ranks.sum(axis=0)
     chi2 = float(12 * np.sum((rank_sums - n * (k + 1) / 2) ** 2) / (n * k * (k + 1)))
-    f, p = _iman_davenport(chi2, n, k)
+    f, p_of_f = _iman_davenport(chi2, n, k)
+    if math.isinf(f):
+        p, p_method = p_of_f, "exact"
+    else:
+        p, p_method = permutation_p(ranks) if n * k <= MOST_CELLS else (p_of_f, "F distribution")
     standard_error = math.sqrt(k * (k + 1) / (6 * n))
     q_nemenyi = stats.studentized_range.ppf(1 - alpha, k, np.inf) / math.sqrt(2)
     q_bonferroni_dunn = stats.norm.isf(alpha / (2 * (k - 1)))
@@ -186,6 +202,8 @@ def rank(
         f=f,
         f_critical=float(stats.f.isf(alpha, k - 1, (k - 1) * (n - 1))),
         p=p,
+        p_method=p_method,
+        p_iman_davenport=p_of_f,
         cd_nemenyi=float(q_nemenyi * standard_error),
         cd_bonferroni_dunn=float(q_bonferroni_dunn * standard_error),
         control=control,
