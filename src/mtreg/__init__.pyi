@@ -4,8 +4,11 @@ from . import metrics as metrics
 from . import models as models
 from .base.errors import DataWarning as DataWarning
 from .base.errors import InputError as InputError
+from .benchmarking.comparison import Comparison as Comparison
 from .benchmarking.comparison import compare as compare
+from .benchmarking.ranking import Ranking as Ranking
 from .benchmarking.ranking import rank as rank
+from .benchmarking.run import Benchmark as Benchmark
 from .benchmarking.run import benchmark as benchmark
 from .benchmarking.tables import BenchmarkTable as BenchmarkTable
 from .core.mulan_folds import MulanKFold as MulanKFold

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
+import sklearn
 from odd_regressors import Crashes, FailsOnNarrowTables, WaitsAtGate, wait_until, waiting_at
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
@@ -25,6 +26,7 @@ from mtreg.table_model.cross_fitting import Sample
 
 TESTS = Path(__file__).parents[1]
 FIRST_FORMAT = Path(__file__).with_name("benchmark-v1")
+RELEASED = TESTS / "release1" / "benchmark"
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(40, 5))
@@ -44,6 +46,59 @@ def test_scores_are_the_two_forms_of_arrmse(tmp_path):
     for name in ("scores.md", "scores.tex"):
         assert f"{pooled['ridge'][0]:.4f}" in (result.folder / name).read_text()
     assert json.loads(json.dumps(result.to_dict()))["scores"]["wide"] == {"ridge": pooled[0, 1]}
+
+
+def test_each_targets_errors_and_the_spread_over_folds(tmp_path):
+    result = mtreg.benchmark({"ridge": Ridge()}, {"t": (X, Y)}, tmp_path, cv=KFold(4))
+    residuals = Y - cross_val_predict(Ridge(), X, Y, cv=KFold(4))
+    guesses = np.array([((Y[b] - Y[a].mean(0)) ** 2).sum(0) for a, b in KFold(4).split(X)])
+    ratios = np.sqrt((residuals**2).reshape(4, 10, 2).sum(1) / guesses)
+    targets = pl.read_csv(tmp_path / "scores_per_target.csv")
+    assert targets[:, :3].rows() == [("t", "ridge", "y0"), ("t", "ridge", "y1")]
+    np.testing.assert_allclose(targets["mae"], np.abs(residuals).mean(0))
+    np.testing.assert_allclose(targets["rrmse_per_fold"], ratios.mean(0))
+    np.testing.assert_allclose(targets["rrmse_std"], ratios.std(0, ddof=1))
+    spread = pl.read_csv(tmp_path / "scores_std.csv")["ridge"][0]
+    assert spread == result.scores_std[0, 1] == pytest.approx(ratios.mean(1).std(ddof=1))
+
+
+def test_runs_into_one_folder_add_up_to_the_tables_of_one_run(tmp_path):
+    models = {"=br, 1": "br", "007": "mean"}
+    whole = mtreg.benchmark(models, TABLES, tmp_path / "whole", cv=2)
+    for name in TABLES:
+        for label in [*models, "=br, 1"]:
+            part = mtreg.benchmark({label: models[label]}, {name: TABLES[name]}, tmp_path, cv=2)
+    assert part.scores.shape == (1, 2)
+    for name in ("scores.csv", "scores.tex", "scores_std.csv", "scores_per_target.csv"):
+        assert (tmp_path / name).read_bytes() == (whole.folder / name).read_bytes()
+
+
+def test_scores_on_other_folds_leave_the_tables(tmp_path):
+    mtreg.benchmark("br", TABLES, tmp_path, cv=2)
+    with pytest.warns(DataWarning, match="folds of 'wide' are not those on which 'br' ran"):
+        mtreg.benchmark("mean", {"wide": TABLES["wide"]}, tmp_path, cv=3)
+    scores = pl.read_csv(tmp_path / "scores.csv")
+    assert scores.filter(pl.col("br").is_not_null())["dataset"].to_list() == ["narrow"]
+
+
+def test_a_released_folder_keeps_its_methods(tmp_path):
+    folder = shutil.copytree(RELEASED, tmp_path / "old")
+    with pytest.warns(DataWarning, match="'br', 'mean' on 'demo' are kept from an earlier release"):
+        mtreg.benchmark({"ridge": Ridge()}, "demo", folder, cv=2)
+    for name in ("scores.csv", "scores_per_fold.csv", "cpu_seconds.csv"):
+        assert pl.read_csv(folder / name).drop("ridge").equals(pl.read_csv(RELEASED / name))
+
+
+def test_a_released_folder_resumes_with_the_scores_of_a_refit(tmp_path, monkeypatch):
+    monkeypatch.setattr(sklearn, "__version__", "1.9.1")  # as it was written
+    folder = shutil.copytree(RELEASED, tmp_path / "old")
+    resumed = mtreg.benchmark(["br", "mean"], "demo", folder, cv=2)
+    assert (resumed.n_run, resumed.n_reused) == (0, 4)
+    assert (folder / "scores.csv").read_bytes() == (RELEASED / "scores.csv").read_bytes()
+    refitted = mtreg.benchmark(["br", "mean"], "demo", tmp_path / "new", cv=2)
+    np.testing.assert_allclose(resumed.scores[:, 1:], refitted.scores[:, 1:])
+    bounded = mtreg.make_model("br", bounds={resumed.scores_per_target[0, "target"]: (0, None)})
+    assert mtreg.benchmark({"br": bounded}, "demo", folder, cv=2).n_run == 2
 
 
 def test_standard_sets_get_their_folds_and_can_be_ranked(standard_sets, tmp_path):
@@ -71,6 +126,7 @@ def test_doubts_name_their_table_and_outlast_the_run(tmp_path):
 
 def test_only_what_is_missing_or_changed_is_fitted(tmp_path, monkeypatch):
     def counts(models=("br",), tables=TABLES, **options):
+        (tmp_path / "scores.csv").unlink(missing_ok=True)  # so the tables show this call alone
         result = mtreg.benchmark(models, tables, tmp_path, **{"cv": 2} | options)
         return result.n_run, result.n_reused
 
@@ -123,7 +179,7 @@ def test_a_damaged_result_is_fitted_again(tmp_path):
 def test_a_folder_of_the_first_format_is_read_and_added_to(tmp_path):
     folder = shutil.copytree(FIRST_FORMAT, tmp_path / "old")
     (stored,) = (folder / "folds").iterdir()
-    result = BenchmarkFolder(folder, []).read(stored.stem, (2, 2))
+    result = BenchmarkFolder(folder).read(stored.stem, (2, 2))
     assert result.predictions.tolist() == [[2, 15], [2, 15]]
     assert (result.train_mean.tolist(), result.warnings) == ([2, 15], [])
     assert mtreg.benchmark("mean", TABLES, folder, cv=2).n_run == 4
@@ -140,6 +196,8 @@ def test_a_failing_cell_is_reported_and_tried_again(tmp_path):
     assert pl.read_csv(tmp_path / "scores.csv").null_count().row(0) == (0, 1, 0)
     assert pl.read_csv(tmp_path / "failures.csv").rows() == result.failures
     mtreg.benchmark("br", TABLES, tmp_path, cv=2)
+    assert pl.read_csv(tmp_path / "failures.csv").rows() == result.failures
+    mtreg.benchmark({"picky": "br"}, TABLES, tmp_path, cv=2)
     assert not (tmp_path / "failures.csv").exists()
 
 

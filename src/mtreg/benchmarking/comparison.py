@@ -21,7 +21,13 @@ DEFAULT_MODELS = tuple(dict.fromkeys([DEFAULT_METHOD, "fca", "morf", "br"]))
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """One evaluation per method, all on the same folds."""
+    """One evaluation per method, all on the same folds.
+
+    >>> import mtreg
+    >>> comparison = mtreg.compare(["br"], *mtreg.read_xy("dataset:demo"), cv=2)
+    >>> comparison.to_frame()["model"].to_list(), comparison["br"].n_folds
+    (['br', 'mean'], 2)
+    """
 
     evaluations: dict[str, Evaluation]  # by label, in the order given
     failures: dict[str, str] = field(default_factory=dict)  # why each other method has none
@@ -100,12 +106,16 @@ def compare(
     Parameters
     ----------
     models : list, {label: model} or None
-        Each is a name, a text such as "sst:inputs=train", or any regressor. None takes the
-        default method and a few unlike ones.
+        Each is a name, a text such as "sst:inputs=train" or "sklearn.svm:SVR", or any regressor.
+        None takes the default method and a few unlike ones.
     cv, groups, time, sample_weight, n_jobs
         As in `evaluate`.
     random_state : int
         Shuffles the folds, and seeds every model that has no seed of its own.
+
+    >>> import mtreg
+    >>> mtreg.compare(["br"], *mtreg.read_xy("dataset:demo"), cv=2).best
+    'br'
     """
     check_n_jobs(n_jobs)
     asked = labelled_models(DEFAULT_MODELS if models is None else models, random_state)

@@ -35,6 +35,7 @@ class Task:
     model: Any
     sample: Sample
     fold: Fold
+    first_release_key: str = ""
 
 
 Outcome = FoldResult | str  # or why there is none

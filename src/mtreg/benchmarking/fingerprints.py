@@ -9,8 +9,8 @@ import hashlib
 import inspect
 import json
 import sys
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from linecache import getlines
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -28,9 +28,9 @@ _WITHOUT_EFFECT_ON_RESULTS = ("n_jobs", "verbose")
 _LAYERS_THAT_NEVER_FIT = ("cli", "server", "report", "export", "design", "persistence")
 
 
-def fingerprint(*values: Any) -> str:
+def fingerprint(*values: Any, parts: Callable[[Any], Any] | None = None) -> str:
     """A digest that is the same in every process, and changes if any of the values does."""
-    return _digest(json.dumps(_describe(values, ())).encode())
+    return _digest(json.dumps(_describe(values, (), parts or parts_of)).encode())
 
 
 def sample_fingerprint(sample: Sample) -> str:
@@ -58,25 +58,25 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-def _describe(value: Any, parents: tuple[int, ...]) -> Any:
+def _describe(value: Any, parents: tuple[int, ...], parts: Callable[[Any], Any]) -> Any:
     """The value as nested lists of plain ones. `parents` are the objects that contain it."""
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, np.generic):
-        return _describe(value.item(), parents)
+        return _describe(value.item(), parents, parts)
     if isinstance(value, bytes):
         return _digest(value)
     if id(value) in parents:
         return "itself"
-    inside = (*parents, id(value))
+    inside = partial(_describe, parents=(*parents, id(value)), parts=parts)
     if isinstance(value, Mapping):
-        value = {"entries", *(json.dumps(_describe(item, inside)) for item in value.items())}
+        value = {"entries", *(json.dumps(inside(item)) for item in value.items())}
     if isinstance(value, set | frozenset):
-        return sorted(json.dumps(_describe(item, inside)) for item in value)
-    return [type(value).__name__, *(_describe(part, inside) for part in _parts(value))]
+        return sorted(json.dumps(inside(item)) for item in value)
+    return [type(value).__name__, *map(inside, parts(value))]
 
 
-def _parts(value: Any) -> Any:
+def parts_of(value: Any) -> Any:
     """What makes the value what it is."""
     if isinstance(value, list | tuple):
         return value
@@ -123,8 +123,10 @@ def _release(module: str | None) -> str | None:
     package = (module or "builtins").partition(".")[0]
     if package in sys.stdlib_module_names:
         return "python"
-    version = getattr(sys.modules.get(package), "__version__", None)
-    return None if version is None or package == "__main__" else str(version)
+    about = getattr(sys.modules.get(package), "__dict__", {})
+    # A package that is still being written keeps its version while its code changes.
+    is_installed = package == "mtreg" or "-packages" in str(about.get("__file__"))
+    return str(about["__version__"]) if is_installed and "__version__" in about else None
 
 
 def _state(value: Any) -> Any:

@@ -16,7 +16,13 @@ from mtreg.io.reading import load_table, read_xy
 
 @dataclass(frozen=True, eq=False)
 class BenchmarkTable:
-    """A table of your own for `benchmark`. The options are those of `evaluate`."""
+    """A table of your own for `benchmark`. The options are those of `evaluate`.
+
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> mtreg.BenchmarkTable("wines", X, Y, groups=X["cultivar"]).name
+    'wines'
+    """
 
     name: str
     X: Any

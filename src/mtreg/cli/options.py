@@ -30,7 +30,10 @@ Table = Annotated[
 Model = Annotated[str, argument("MODEL", "A file from `mtreg fit -o` or mtreg.save.")]
 Methods = Annotated[
     list[str] | None,
-    option("-m --method METHOD", "A name from `mtreg models`, or NAME:KEY=VALUE,... Repeatable."),
+    option(
+        "-m --method METHOD",
+        "A name from `mtreg models` or MODULE:CLASS, then perhaps :KEY=VALUE,... Repeatable.",
+    ),
 ]
 Report = Annotated[str | None, option("--report FILE.html", "Write a report to read in a browser.")]
 Bounds = Annotated[

@@ -1,11 +1,13 @@
 """Every method by name. A new method costs one file and one line here."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mtreg import models
 from mtreg.base.errors import InputError, suggestion
 from mtreg.core.estimator import MultiTargetRegressor
+from mtreg.table_model.own_estimator import import_class, instantiate
 from mtreg.table_model.regressor import TableRegressor
 
 
@@ -71,15 +73,29 @@ def make_model(name: str = DEFAULT_METHOD, **params: Any) -> TableRegressor:
 
 
 def model_from_text(text: str, **defaults: Any) -> TableRegressor:
-    """The model for a text such as "sst:inputs=train,estimator=bagged-trees"."""
-    name, _, settings = text.partition(":")
+    """The model for a text such as "sst:inputs=train" or "sklearn.svm:SVR:C=10,epsilon=0.2"."""
+    name, _, rest = (part.strip() for part in text.partition(":"))
+    own = re.fullmatch(r"(\w+)(?:[:,](.*))?", rest)
+    if name.lower() in METHODS or not own:
+        return make_model(name.lower(), **(defaults | _parse_settings(rest, text)))
+    if (cls := import_class(name, own[1])) is None:
+        raise InputError(
+            f"There is no method {name!r}, nor a Python module of that name, installed or in this "
+            f"folder. {suggestion(name, METHODS)}"
+        )
+    model = TableRegressor(instantiate(cls, _parse_settings(own[2] or "", text), defaults))
+    of_table = defaults.keys() & model.get_params(deep=False)
+    return model.set_params(**{key: defaults[key] for key in of_table})
+
+
+def _parse_settings(settings: str, text: str) -> dict[str, Any]:
     params = {}
     for setting in filter(str.strip, settings.split(",")):
         key, equals, value = setting.partition("=")
         if not equals:
             raise InputError(f"{setting!r} in {text!r} has no value. Write it as NAME=VALUE.")
         params[key.strip()] = _parse_value(value.strip())
-    return make_model(name.strip().lower(), **(defaults | params))
+    return params
 
 
 def _parse_value(text: str) -> Any:

@@ -8,8 +8,6 @@ from mtreg.cli.options import argument, option
 from mtreg.cli.session import PARTLY_FAILED
 from mtreg.cli.terminal import show, show_json
 
-_RESULT_NAMES = ("scores", "cpu_seconds")
-
 
 def benchmark(
     tables: Annotated[
@@ -43,6 +41,7 @@ def benchmark(
     import polars as pl
 
     from mtreg.benchmarking import run as benchmarking
+    from mtreg.benchmarking.folder import OUTPUTS
     from mtreg.benchmarking.tables import BenchmarkTable
     from mtreg.cli.training import load_training
     from mtreg.io.datasets import DATASETS, PREFIX
@@ -51,7 +50,7 @@ def benchmark(
         path = Path(source)
         if source.startswith(PREFIX) or (source in DATASETS and not path.is_file()):
             return source
-        if path.resolve().parent == Path(folder).resolve() and path.stem.startswith(_RESULT_NAMES):
+        if path.resolve().parent == Path(folder).resolve() and path.name in OUTPUTS:
             raise InputError(f"The results would replace {source!r}. Give -o another folder.")
         training = load_training(source, columns, folds, reading)
         # All tables share the methods, so the column's own type must say that it is a category.
