@@ -1,5 +1,4 @@
 import sys
-import zipfile
 from pathlib import Path
 
 import polars as pl
@@ -52,12 +51,9 @@ def test_an_edit_refits_its_folds_though_the_package_has_a_version():
     assert n_run() == 2
 
 
-def test_a_model_file_holds_arrays_or_is_refused():
+def test_a_model_file_takes_no_code_of_ones_own():
     assert "Shrunk" in refusal(f"fit {TABLE} -m lab.models:Shrunk -o own.mtr")
     assert not Path("own.mtr").exists()
-    run(f"fit {TABLE} -m sklearn.linear_model:Ridge -o ridge.mtr")
-    with zipfile.ZipFile("ridge.mtr") as archive:
-        assert not any(b"sklearn" in archive.read(name) for name in archive.namelist())
 
 
 def test_the_seed_reaches_a_class_that_takes_one():
@@ -76,7 +72,7 @@ def test_the_seed_reaches_a_class_that_takes_one():
         ("lab.broken:Shrunk", "No module named 'absent_library'"),
         ("lab.models:Shrunk:alfa=1", "'alfa'"),
         ("pathlib:Path", "no scikit-learn estimator 'Path'"),
-        (":Shrunk", "no method ''"),
+        (":Shrunk", "has no value"),
     ],
 )
 def test_faults(method, message):

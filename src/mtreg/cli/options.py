@@ -32,7 +32,7 @@ Methods = Annotated[
     list[str] | None,
     option(
         "-m --method METHOD",
-        "A name from `mtreg models` or MODULE:CLASS, then perhaps :KEY=VALUE,... Repeatable.",
+        "A name from `mtreg models` or MODULE:CLASS, then :KEY=VALUE,... Repeatable.",
     ),
 ]
 Report = Annotated[str | None, option("--report FILE.html", "Write a report to read in a browser.")]

@@ -76,7 +76,7 @@ def model_from_text(text: str, **defaults: Any) -> TableRegressor:
     """The model for a text such as "sst:inputs=train" or "sklearn.svm:SVR:C=10,epsilon=0.2"."""
     name, _, rest = (part.strip() for part in text.partition(":"))
     own = re.fullmatch(r"(\w+)(?:[:,](.*))?", rest)
-    if name.lower() in METHODS or not own:
+    if name.lower() in METHODS or not (name and own):
         return make_model(name.lower(), **(defaults | _parse_settings(rest, text)))
     if (cls := import_class(name, own[1])) is None:
         raise InputError(

@@ -18,7 +18,9 @@ def fit(
     *,
     method: Annotated[
         str | None,
-        option("-m --method METHOD", "A name from `mtreg models`, or NAME:KEY=VALUE,..."),
+        option(
+            "-m --method METHOD", "A name from `mtreg models` or MODULE:CLASS, then :KEY=VALUE,..."
+        ),
     ] = None,
     model_path: Annotated[str | None, option("-o --output MODEL", "Save the model.")] = None,
     coverage: Annotated[
