@@ -44,7 +44,8 @@ def _counted(rows: tuple[tuple[int, ...], ...]) -> _NullDistribution | None:
     """Add one data set at a time. Methods are interchangeable, so sorted sums are merged."""
     n_methods = len(rows[0])
     n_orders = math.factorial(n_methods)
-    sums, chances, work = np.array(rows[:1]), np.ones(1), 0
+    sums, work = np.array(rows[:1]), 0
+    chances: np.ndarray = np.ones(1)
     for row in rows[1:]:
         work += len(sums) * n_orders
         if work > _MOST_SUMS:
