@@ -3,8 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # uv installs in seconds. Compiling here spares every later process that work.
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+LOWEST := $(VENV)/lowest
+INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python
+# scikit-learn skips its array API check without SCIPY_ARRAY_API.
+TEST_ENV := SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+TEST_FLAGS ?= --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test check
+.PHONY: demo test test-lowest check
 
 demo: $(VENV)/.for-demo
 	mkdir -p build
@@ -12,10 +17,16 @@ demo: $(VENV)/.for-demo
 	$(BIN)/mtreg predict build/demo.mtr dataset:demo -o build/demo.csv
 	head -n 4 build/demo.csv
 
-# scikit-learn skips its array API check without SCIPY_ARRAY_API.
 test: $(VENV)/.for-tests
-	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(TEST_ENV) $(BIN)/pytest $(TEST_FLAGS) $(TESTS)
+
+# The same tests on the lowest declared version of each dependency. The tools may not raise those.
+test-lowest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(INSTALL_LOWEST) --resolution lowest-direct --all-extras --requirements pyproject.toml
+	$(BIN)/uv pip freeze --quiet --python $(LOWEST)/bin/python > $(LOWEST)/versions.txt
+	$(INSTALL_LOWEST) --constraints $(LOWEST)/versions.txt --editable . --group test
+	$(TEST_ENV) $(LOWEST)/bin/pytest $(TEST_FLAGS) $(TESTS)
 
 check: $(VENV)/.for-tests
 	$(BIN)/ruff check .
