@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 import mtreg
+from mtreg.base.errors import ignoring_warnings
 from mtreg.evaluation.single_pass import fit_and_evaluate
 from mtreg.persistence.archive import VERSION
 
@@ -70,12 +71,22 @@ def recipes():
 
 
 def outputs(model):
-    """Every number that the model gives for a few new rows."""
+    """Every number that the model gives for a few new rows, one of which has an empty input."""
+    with ignoring_warnings():
+        return _outputs(model)
+
+
+def _outputs(model):
     X, Y = table(5, seed=1)
+    fitted = model.fitted_
     results = {"predict": model.predict_table(X).to_numpy()}
-    if model.fitted_.calibration is not None:
+    if fitted.has_errors:
+        prediction = fitted.distribution(fitted.encoding.read(X))
+        results["std"], results["unusual"] = prediction.std, prediction.unusual
+        results["p_pass"] = prediction.probability({"ph": (0.5, None), "gain": (None, 45)})
+    if fitted.has_errors or fitted.calibration is not None:
         results["interval"] = np.array(model.predict_interval(X, coverage=0.8))
-    if model.fitted_.correlation is not None:
+    if fitted.has_errors or fitted.correlation is not None:
         results["known"] = model.predict(X, known=Y.with_columns(gain=None).to_numpy())
     return {name: values.tolist() for name, values in results.items()}
 

@@ -25,6 +25,7 @@ from .table_model.catalog import make_model as make_model
 from .table_model.catalog import model_names as model_names
 from .table_model.joint_intervals import JointIntervals as JointIntervals
 from .table_model.known_targets import KnownTargets as KnownTargets
+from .table_model.prediction import Prediction as Prediction
 from .table_model.regressor import TableRegressor as TableRegressor
 
 __version__: str

@@ -28,7 +28,30 @@ def test_each_format_holds_the_same_numbers(name):
 
 def test_json_holds_the_rows():
     answer = run(PREDICT, "--json", "--keep", "line").json()
-    assert answer == {"rows": 120, "predictions": run(PREDICT, "--keep", "line").frame().to_dicts()}
+    rows = run(PREDICT, "--keep", "line").frame().to_dicts()
+    assert answer == {"rows": 120, "predictions": rows, "warnings": []}
+
+
+@pytest.mark.parametrize("output", ["", "-o p.csv"])
+def test_json_holds_the_warnings(plant, output):
+    plant.head(2).with_columns(line=pl.lit("east")).write_csv("new.csv")
+    (warning,) = run(f"predict plant.mtr new.csv --json {output}").json()["warnings"]
+    assert "'east'" in warning
+
+
+def test_all_additions_combine_and_are_those_of_python(plant):
+    new = plant.drop("yield").with_columns(pl.when(pl.col("a") > pl.col("a").median()).then("ph"))
+    new.write_csv("new.csv")
+    flags = "--coverage 0.8 --use-known --std --spec yield=45: --spec PH=6:8 --flag"
+    frame = run(f"predict plant.mtr new.csv {flags}").frame()
+    p = mtreg.load("plant.mtr").predict_distribution(new, known=new.select("ph"))
+    np.testing.assert_allclose(frame["ph", "yield"], p.mean)
+    np.testing.assert_allclose(frame["ph_std", "yield_std"], p.std)
+    np.testing.assert_allclose(frame["ph_lower", "yield_lower"], p.interval(0.8)[0])
+    np.testing.assert_allclose(frame["p_pass"], p.probability({"yield": (45, None), "ph": (6, 8)}))
+    assert frame["unusual"].to_list() == p.unusual.tolist()
+    widths, is_known = frame["yield_upper"] - frame["yield_lower"], new["ph"].is_not_null()
+    assert widths.filter(is_known).max() < 0.5 * widths.filter(~is_known).min()
 
 
 def test_kept_columns_come_first_and_as_written(plant):
@@ -101,18 +124,20 @@ def test_a_fault_in_a_late_row_leaves_the_old_output(folder):
         (f"{PREDICT} -o plant.mtr", "is an input"),
         (f"{PREDICT} -o plain.mtr", "cannot be written as .mtr"),
         (f"{PREDICT} --keep lien", "Did you mean 'line'"),
-        (f"{PREDICT} --coverage 0.9 --use-known", "--coverage or --use-known"),
+        (f"{PREDICT} --spec yeild=1:", "Did you mean 'yield'"),
+        (f"{PREDICT} --spec yield>1", "COL=LOW:HIGH"),
+        (f"{PREDICT} --spec yield=9:1", "low not above high"),
         ("predict plant.csv plant.mtr", "plant.csv"),
         ("predict plant.mtr short.csv", "'b'"),
         ("predict plant.mtr inputs.csv --use-known", "'ph', 'yield'"),
-        ("predict plain.mtr plant.csv --coverage 0.9", "fit --coverage 0.9"),
-        ("predict plain.mtr plant.csv --use-known", "without --folds 0"),
+        ("predict plain.mtr plant.csv --coverage 0.9", "Fit it again"),
+        ("predict plain.mtr plant.csv --flag", "Fit it again"),
     ],
 )
 def test_a_fault_gets_one_message(plant, line, words):
     plant.drop("b").write_csv("short.csv")
     plant[:, :3].write_csv("inputs.csv")
-    run("fit plant.csv --last 2 -m mean --folds 0 -o plain.mtr")
+    mtreg.save(LinearRegressor().fit(plant["a", "b"], plant["ph", "yield"]), "plain.mtr")
     assert words in refusal(line)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 
 import mtreg
 from mtreg import DataWarning, InputError, TableRegressor, make_model
@@ -83,13 +84,14 @@ def test_too_few_rows_are_refused_before_any_fit():
     assert Counted.fits == []
 
 
-def test_without_coverage_or_after_a_refit_it_says_what_to_do():
-    X, Y = table(40)
-    fitted, _ = fit_and_evaluate(make_model("br"), X, Y, cv=2)
-    with pytest.raises(InputError, match="Refit it with `mtreg fit --coverage"):
-        fitted.predict_interval(X)
-    with pytest.raises(InputError, match="KnownTargets"):
-        fitted.fit(X, Y).predict(X, known=Y)
+def test_without_coverage_or_after_a_refit_it_still_covers_and_sharpens():
+    fitted, _ = fit_and_evaluate(make_model("br"), *table(800), with_importance=False)
+    X, Y = table(1500, seed=1)
+    for model in (fitted, clone(fitted).fit(*table(800))):
+        assert "no guarantee" in model.guarantee()
+        assert 0.86 < share_inside(model, X, Y) < 0.95
+        sharp = model.predict_table(X, known=Y.select("u"))
+        assert (sharp["v"] - Y["v"]).std() < 0.3 * (model.predict_table(X)["v"] - Y["v"]).std()
 
 
 def test_no_folds_give_a_plain_model():

@@ -64,7 +64,8 @@ def test_a_new_category_gets_the_average_and_one_warning():
     assert len(caught) == 1
     assert caught[0].filename == __file__
     assert_allclose(predictions[[0, 2]], 2)
-    assert_allclose(model.predict(column([None], pl.String)), 2)
+    with pytest.warns(DataWarning, match="empty cell in 'c'"):
+        assert_allclose(model.predict(column([None], pl.String)), 2)
 
 
 @pytest.mark.parametrize(

@@ -138,3 +138,18 @@ def check_coverage(coverage: float | None) -> None:
         raise InputError(
             f"--coverage takes a share between 0 and 1, such as 0.9, not {coverage:g}."
         )
+
+
+def parse_range(text: str, flag: str, both: str, one: str) -> tuple[str, Any, Any]:
+    """The name, low and high of COL=LOW:HIGH, with None for an open side."""
+    name, _, limits = text.rpartition("=")
+    try:
+        low, high = (float(side) if side.strip() else None for side in limits.split(":"))
+    except ValueError:
+        low = high = None
+    if not name or low is high is None:
+        raise InputError(
+            f"Cannot read {flag} {text!r}. Write COL=LOW:HIGH, such as {both}, "
+            f"or {one} for one side."
+        )
+    return name, low, high

@@ -6,22 +6,41 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import warn
+from mtreg.base.errors import InputError, warn
+from mtreg.cli import options
 from mtreg.core.progress import track
 from mtreg.io.loaded import LoadedTable
+from mtreg.io.writing import check_rows_fit
 from mtreg.table_model.file_columns import inputs_in, known_in, side_by_side
 from mtreg.table_model.fitted import FittedModel
 
 
+def parse_spec(texts: Iterable[str]) -> dict[str, tuple[Any, Any]]:
+    spec = {}
+    for text in texts:
+        name, low, high = options.parse_range(text, "--spec", "strength=35:50", "strength=35:")
+        if name in spec:
+            raise InputError(f"--spec names {name!r} twice. Give both sides as LOW:HIGH.")
+        spec[name] = low, high
+    return spec
+
+
 def predicted_frames(
-    fitted: FittedModel, batches: Iterable[LoadedTable], *, use_known: bool, **columns: Any
+    fitted: FittedModel,
+    batches: Iterable[LoadedTable],
+    *,
+    use_known: bool,
+    path: str | None,
+    **columns: Any,
 ) -> Iterator[pl.DataFrame]:
     has_known = False
     for batch in track(batches, "Batches predicted"):
+        check_rows_fit(path, batch.n_rows_in_file)
         inputs = inputs_in(batch, fitted)
         known = known_in(batch, fitted) if use_known else None
         has_known |= known is not None and not np.isnan(known).all()
-        prediction = fitted.predict_distribution(inputs, known)
+        with_spread = any(columns.get(name) for name in ("coverage", "std", "spec"))
+        prediction = fitted.predict_distribution(inputs, known, with_spread=with_spread)
         yield side_by_side(batch.kept, prediction.columns(**columns))
     if use_known and not has_known:
         warn("No target is measured in any row, so --use-known changed nothing.")

@@ -6,7 +6,7 @@ from typing import Any
 
 from mtreg.base.errors import InputError, quoted, suggestion
 from mtreg.base.limits import check_target_count
-from mtreg.cli.options import Columns, Folds
+from mtreg.cli.options import Columns, Folds, parse_range
 from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.names import find_column, match_column
 
@@ -72,16 +72,7 @@ def find_target(typed: str, targets: list[str], refusal: str) -> str:
 def parse_bounds(texts: list[str], targets: list[str]) -> dict[str, tuple[Any, Any]]:
     bounds = {}
     for text in texts:
-        name, _, limits = text.rpartition("=")
-        try:
-            low, high = (float(side) if side.strip() else None for side in limits.split(":"))
-        except ValueError:
-            low = high = None
-        if not name or low is high is None:
-            raise InputError(
-                f"Cannot read --bounds {text!r}. Write COL=LOW:HIGH, such as yield=0:100, "
-                "or yield=0: for one side."
-            )
+        name, low, high = parse_range(text, "--bounds", "yield=0:100", "yield=0:")
         if not (-math.inf if low is None else low) < (math.inf if high is None else high):
             raise InputError(f"In --bounds {text!r}, put the lower bound before the higher one.")
         target = find_target(name, targets, "--bounds is for targets, and {!r} is none.")

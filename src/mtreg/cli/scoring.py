@@ -63,7 +63,9 @@ def score_model(
         raise InputError(f"{message} {remedy}")
     places = [saved.targets.index(name) for name in targets]
     means = saved.fitted.targets.means
-    predicted = saved.fitted.predict_distribution(saved.inputs_in(truth)).mean[:, places]
+    predicted = saved.fitted.predict_distribution(saved.inputs_in(truth), with_spread=False).mean[
+        :, places
+    ]
     return _scores(truth, targets, predicted, weight, None if means is None else means[places])
 
 

@@ -12,6 +12,7 @@ from mtreg.base.errors import InputError, collecting_warnings, ignoring_warnings
 from mtreg.core.folds import Fold
 from mtreg.core.params import draw_seed
 from mtreg.core.results import Evaluation
+from mtreg.core.threads import using_threads
 from mtreg.evaluation.held_out import model_label, summarise
 from mtreg.evaluation.permutation import Shuffler
 from mtreg.io.large.remainder import Remainder
@@ -20,7 +21,6 @@ from mtreg.table_model.calibrating import (
     calibrate_split,
     check_enough_rows,
     default_method,
-    with_errors,
     without_models,
 )
 from mtreg.table_model.calibration import Calibration
@@ -31,6 +31,8 @@ from mtreg.table_model.cross_fitting import (
     fit_folds,
     fit_rows,
 )
+from mtreg.table_model.fit_errors import own_posteriors, with_errors
+from mtreg.table_model.point_model import points_only
 from mtreg.table_model.regressor import TableRegressor
 
 _FEWEST_ROWS_TO_SPLIT = 400
@@ -53,9 +55,8 @@ def fit_and_evaluate(
 ) -> tuple[TableRegressor, Evaluation | None]:
     """Fit a clone on all rows, and learn from its folds all that they can tell.
 
-    With `coverage` the model holds the fold models that its
-    guarantee needs: all of them for CV+, one for split conformal, none in time order.
-    `cv=0` skips the folds, and gives a plain model and no evaluation.
+    With `coverage` the model holds the fold models that its guarantee needs: all of them for CV+,
+    one for split conformal, none in time order. `cv=0` skips the folds, and gives no evaluation.
     With a `remainder`, X and Y are its sample: every fit also sums it, and the sample is scored.
     """
     sample = replace(Sample.of(X, Y, sample_weight, groups, time), remainder=remainder)
@@ -69,14 +70,14 @@ def fit_and_evaluate(
     calibrating = [] if coverage is None else _calibrating_folds(sample, plan.folds)
     if coverage is not None:
         check_enough_rows(sample, calibrating, coverage)
-    with collecting_warnings() as messages:
+    with collecting_warnings() as messages, points_only():
         fitted = fit_rows(model, sample)
 
     shuffler = Shuffler(sample, sum(len(fold.test) for fold in plan.folds), seed)
     fits: list[FoldFit] = []
     started, shuffling_seconds = process_time(), 0.0
-    with ignoring_warnings():
-        for fit in fit_folds(model, sample, plan.folds, n_jobs):
+    with ignoring_warnings(), using_threads(n_jobs):  # whole folds share cores best
+        for fit in fit_folds(model, sample, plan.folds, n_jobs or -1):
             if with_importance:
                 shuffling_seconds -= thread_time()
                 shuffler.add(fit)
@@ -89,7 +90,12 @@ def fit_and_evaluate(
     if with_importance:
         evaluation = replace(evaluation, importance=shuffler.result())
     rng = np.random.default_rng(seed)
-    fitted.fitted_ = with_errors(fitted.fitted_, sample, HeldOut.of(fits, sample), rng)
+    fitted.fitted_ = with_errors(
+        fitted.fitted_,
+        sample,
+        HeldOut.of(fits, sample),
+        posteriors=own_posteriors(fitted.regressor_),
+    )
     if coverage is not None:
         calibration = _calibrate(fitted, sample, [f for f in fits if f.model is not None], rng)
         calibration.scores(coverage, joint=True)  # refuses now what prediction would refuse
@@ -112,9 +118,9 @@ def _calibrate(
         # Models of the distant past must not place the box, and no guarantee would come of it.
         fits = [fit._replace(model=fitted) for fit in fits]
     if len(fits) == 1:
-        calibration = calibrate_split(sample, fits[0], adaptive=True, rng=rng)
+        calibration = calibrate_split(fitted.fitted_, sample, fits[0], adaptive=True, rng=rng)
     else:
-        calibration = calibrate_cv_plus(sample, fits, adaptive=True, rng=rng)
+        calibration = calibrate_cv_plus(fitted.fitted_, sample, fits, adaptive=True, rng=rng)
     if sample.time is None:
         return calibration
     return replace(without_models(calibration), method="forward")

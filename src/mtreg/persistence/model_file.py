@@ -15,7 +15,7 @@ from mtreg.core.atomic import replacing
 from mtreg.core.results import Evaluation
 from mtreg.persistence.archive import Refusal, damaged, read_archive, write_archive
 from mtreg.persistence.packing import Packer, Unpacker
-from mtreg.predictors import legacy  # noqa: F401
+from mtreg.predictors import elementwise, forest, legacy  # noqa: F401
 from mtreg.preprocessing.encoding import EncodedRows
 from mtreg.table_model.fitted import FittedModel, fitted_model
 from mtreg.table_model.prediction import Prediction
@@ -124,11 +124,13 @@ def _tried(fitted: FittedModel) -> FittedModel:
     prediction = Prediction(fitted, rows, None)
     require(np.isfinite(prediction.mean).all(), "it predicts no numbers")
     if fitted.domain is not None:
-        fitted.domain.beyond(rows.inputs)
-    # A sound model refuses these too, if it was fitted without them or on too few rows.
-    with suppress(InputError):
-        prediction.interval(0.5)
-    with suppress(InputError):
+        fitted.domain.distance(rows.inputs)
+    if fitted.has_errors:
+        require(np.isfinite(prediction.std).all(), "its errors are no numbers")
+    if fitted.calibration is not None:
+        with suppress(InputError):  # a sound model refuses too, if it was fitted on too few rows
+            prediction.interval(0.5)
+    if fitted.correlation is not None:
         Prediction(fitted, rows, np.where(np.eye(*prediction.mean.shape), 0.0, np.nan))
     return fitted
 

@@ -37,7 +37,7 @@ def _table(**state: Any) -> TableRegressor:
         return TableRegressor(**state)
     encoding, extent = state["encoding_"]
     predictor = lower(state["regressor_"])
-    fitted = built(FittedModel, encoding, predictor, _targets(state), domain=extent)
+    fitted = built(FittedModel, encoding, predictor, _targets(state), learned_domain=extent)
     return _estimator(TableRegressor, fitted, state)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -22,7 +23,12 @@ def as_bounds(bounds: Any, names: list[str]) -> Floats | None:
         raise InputError(f"bounds must look like {{{names[0]!r}: (0, None)}}, not {bounds!r}.")
     limits = np.repeat([[-math.inf], [math.inf]], len(names), axis=1)
     for target, pair in zip(positions_of(bounds, names, "bounds"), bounds.values(), strict=True):
-        limits[:, target] = _low_and_high(pair, names[target])
+        low, high = limits[:, target] = low_and_high(pair)
+        if not low < high:
+            raise InputError(
+                f"The bounds of {names[target]!r} are {pair!r}. Give (low, high) with low below "
+                "high; None leaves a side open."
+            )
     return limits
 
 
@@ -41,13 +47,14 @@ def warn_of_values_outside(limits: Floats, Y: Floats, names: list[str]) -> None:
             )
 
 
-def _low_and_high(pair: Any, name: str) -> tuple[float, float]:
+def low_and_high(pair: Any) -> tuple[float, float]:
+    """A range as users write it, infinite where open. NaN if it is no range."""
+    if isinstance(pair, Mapping) and pair and set(pair) <= {"low", "high"}:
+        pair = pair.get("low"), pair.get("high")
     if isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2:
         low = -math.inf if pair[0] is None else pair[0]
         high = math.inf if pair[1] is None else pair[1]
-        if isinstance(low, Real) and isinstance(high, Real) and float(low) < float(high):
-            return float(low), float(high)
-    raise InputError(
-        f"The bounds of {name!r} are {pair!r}. Give (low, high) with low below high; "
-        "None leaves a side open."
-    )
+        if isinstance(low, Real) and isinstance(high, Real):
+            with suppress(OverflowError):  # a whole number beyond any float
+                return float(low), float(high)
+    return math.nan, math.nan

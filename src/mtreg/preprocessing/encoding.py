@@ -19,7 +19,7 @@ from mtreg.core.labels import InputLabel
 from mtreg.io import frames
 from mtreg.io.values import GAP, as_flags, as_numbers, as_seconds, number_of
 from mtreg.numerics.arrays import Bools, Floats, Ints, row_blocks
-from mtreg.preprocessing.encoders import NEW, CategoryEncoder, DateEncoder
+from mtreg.preprocessing.encoders import CategoryEncoder, DateEncoder
 from mtreg.preprocessing.schema import USED_KINDS, Schema
 
 DIRECT_KINDS = ("number", "flag")  # one input each
@@ -190,11 +190,6 @@ class EncodedRows:
         if new_levels:
             self.new_levels[name] = new_levels
         return codes
-
-    def count_new_levels(self) -> int:
-        """The number of rows with a category that training never saw."""
-        places = [self.encoding.columns.index(name) for name in self.new_levels]
-        return int((self.cells[:, places] == NEW).any(axis=1).sum())
 
 
 def as_codes(cells: Floats) -> Ints:

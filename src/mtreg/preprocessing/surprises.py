@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from mtreg.base.errors import quoted, warn
+from mtreg.base.errors import DataWarning, quoted, warn
 
 _MOST_LEVELS_KEPT = 1000  # a stream of identifiers must not fill the memory
 _MOST_COLUMNS_SHOWN = 5
+_ORDINARY_SHARE = 0.05  # well above the share of ordinary rows that are unusual
 
 
 @dataclass
@@ -16,20 +17,31 @@ class Surprises:
     n_rows: int = 0
     n_rows_with_new_levels: int = 0
     new_levels: dict[str, list[str]] = field(default_factory=dict)  # by column
-    n_far_rows: int = 0
-    far_columns: list[str] = field(default_factory=list)
+    n_unusual_rows: int = 0
+    n_far_rows: int = 0  # those of them that are so by far
+    unusual_columns: list[str] = field(default_factory=list)
+    n_rows_with_gaps: int = 0  # in inputs that matter
+    gap_columns: list[str] = field(default_factory=list)
+
+    @property
+    def are_many_unusual(self) -> bool:
+        """Whether they are more than chance would give, as a few ordinary rows are unusual too."""
+        expected = _ORDINARY_SHARE * self.n_rows
+        return self.n_unusual_rows > expected + 2 * expected**0.5
 
     def add(self, other: "Surprises") -> None:
         self.n_rows += other.n_rows
         self.n_rows_with_new_levels += other.n_rows_with_new_levels
         self.n_far_rows += other.n_far_rows
-        self.far_columns = list(dict.fromkeys(self.far_columns + other.far_columns))
+        self.n_unusual_rows += other.n_unusual_rows
+        self.n_rows_with_gaps += other.n_rows_with_gaps
+        self.unusual_columns = list(dict.fromkeys(self.unusual_columns + other.unusual_columns))
+        self.gap_columns = list(dict.fromkeys(self.gap_columns + other.gap_columns))
         for name, levels in other.new_levels.items():
             merged = dict.fromkeys(self.new_levels.get(name, []) + levels)
             self.new_levels[name] = list(merged)[:_MOST_LEVELS_KEPT]
 
-    def messages(self) -> list[str]:
-        messages = []
+    def warnings(self) -> Iterator[DataWarning]:
         if self.new_levels:
             found = [
                 f"{quoted(levels, most=3)} in column {name!r}"
@@ -37,25 +49,39 @@ class Surprises:
             ]
             if len(found) > _MOST_COLUMNS_SHOWN:
                 found[_MOST_COLUMNS_SHOWN:] = ["and more in other columns"]
-            messages.append(
+            yield DataWarning(
                 f"A new category, which training never saw, is in {self.n_rows_with_new_levels:,} "
-                f"of {self.n_rows:,} rows: {'; '.join(found)}. It counts as an average category."
+                f"of {self.n_rows:,} rows: {'; '.join(found)}. It counts as an average category.",
+                kind="new category",
+                columns=self.new_levels,
             )
-        if self.n_far_rows:
-            verb = "lies" if self.n_far_rows == 1 else "lie"
-            messages.append(
-                f"{self.n_far_rows:,} of {self.n_rows:,} rows {verb} far outside the training "
-                f"data, in {quoted(self.far_columns)}. Predictions there are unreliable; "
-                "check the values and their units."
+        if count := self.n_unusual_rows if self.are_many_unusual else self.n_far_rows:
+            yield DataWarning(
+                f"{count:,} of {self.n_rows:,} rows {'lies' if count == 1 else 'lie'} far outside "
+                f"the training data, above all in {quoted(self.unusual_columns)}. Predictions of "
+                "such unusual rows are unreliable; check the values and their units.",
+                kind="unusual",
+                columns=self.unusual_columns,
             )
-        return messages
+        if count := self.n_rows_with_gaps:
+            yield DataWarning(
+                f"{count:,} of {self.n_rows:,} rows {'has' if count == 1 else 'have'} an empty "
+                f"cell in {quoted(self.gap_columns)}, which the prediction depends on. It counts "
+                "as an average value, which is far less certain. Fill it in if you can.",
+                kind="empty input",
+                columns=self.gap_columns,
+            )
+
+    def messages(self) -> list[str]:
+        return list(map(str, self.warnings()))
 
     def report(self) -> None:
         """Warn now, or add to the tally of the enclosing `tallying_surprises` block."""
         if (tally := _tally.get()) is not None:
             tally.add(self)
             return
-        warn(*self.messages())
+        for warning in self.warnings():
+            warn(str(warning), kind=warning.kind, columns=warning.columns)
 
 
 _tally: ContextVar[Surprises | None] = ContextVar("surprises", default=None)

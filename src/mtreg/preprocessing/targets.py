@@ -1,17 +1,18 @@
 """What a model predicts: the targets' names, and the limits that their values keep to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
-from mtreg.base.errors import InputError, quoted
+from mtreg.base.errors import InputError, quoted, warn
 from mtreg.base.storable import require, storable
 from mtreg.io import frames
 from mtreg.io.names import match_column
 from mtreg.numerics.arrays import Floats
-from mtreg.preprocessing.encoding import without_codes
+from mtreg.preprocessing.encoding import Encoding, without_codes
 
 
 @storable("targets")
@@ -29,6 +30,20 @@ class Targets:
         require(self.means is None or self.means.shape == (count,), "the means of the targets")
         require(self.bounds is None or self.bounds.shape == (2, count), "the bounds")
 
+    @property
+    def is_transformed(self) -> bool:
+        return False
+
+    def to_error_scale(self, values: Floats) -> Floats:
+        """Values whose last axis is the targets, on the scale on which errors are modelled.
+
+        It rises with the value, and is infinite where a transform does not reach.
+        """
+        return values
+
+    def from_error_scale(self, values: Floats) -> Floats:
+        return values
+
     def clip(self, values: Floats) -> Floats:
         """Values whose last axis is the targets, each held within its bounds."""
         return values if self.bounds is None else np.clip(values, *self.bounds)
@@ -41,14 +56,20 @@ class Targets:
         """Values whose last axis is the targets, without that axis if y had none."""
         return values[..., 0] if self.is_vector else values
 
-    def read(self, known: Any, n_rows: int, missing: Sequence[str] = ()) -> Floats:
+    def read(self, known: Any, n_rows: int, encoding: Encoding) -> Floats:
         """Measured values as (rows, targets), NaN elsewhere. A frame may lack some targets."""
+        if isinstance(known[0] if isinstance(known, list) and known else known, Mapping):
+            known = frames.as_table(known)
         names, targets = frames.column_names(known), self.names
         places: Any = slice(None)
         if names is not None and (self.is_named or set(names) <= set(targets)):
             spare = [name for name in names if name not in targets]
             matches = [t if t in names else match_column(t, spare) for t in targets]
             places = [place for place, match in enumerate(matches) if match is not None]
+            absent = [
+                target for target, match in zip(targets, matches, strict=True) if match is None
+            ]
+            warn_of_lookalikes(absent, set(names) - {*matches, *encoding.schema.names})
             if not places:
                 raise InputError(
                     f"No known value can be used: there is no column named {quoted(targets)}. "
@@ -64,5 +85,20 @@ class Targets:
                 f"known has shape {given.shape}, not {values[:, places].shape}. Give one row for "
                 "each row of X and one column for each target, with NaN where it is not measured."
             )
-        values[:, places] = without_codes(given, missing)
+        values[:, places] = without_codes(given, encoding.missing)
         return values
+
+
+def warn_of_lookalikes(absent: list[str], unused: Iterable[str]) -> None:
+    """Of columns that are neither input nor target, but may be meant for an absent target."""
+    for column in sorted(unused):
+        stem = column.casefold()
+        starts = [
+            target for target in absent if stem.startswith(target.casefold()) and len(target) > 2
+        ]
+        for target in (get_close_matches(column, absent, n=1, cutoff=0.75) or starts)[:1]:
+            warn(
+                f"Column {column!r} is not used. If it holds {target!r}, give it that name.",
+                kind="unused column",
+                columns=[column, target],
+            )

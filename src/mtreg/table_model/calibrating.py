@@ -9,12 +9,13 @@ from mtreg.base.errors import InputError
 from mtreg.core.fold_plans import random_part
 from mtreg.core.folds import Fold
 from mtreg.io import frames
-from mtreg.numerics.arrays import Floats
+from mtreg.numerics.arrays import Floats, Ints
+from mtreg.preprocessing.encoding import EncodedRows
 from mtreg.table_model.calibration import Calibration, CalibrationFold
 from mtreg.table_model.cross_fitting import FoldFit, HeldOut, Sample
 from mtreg.table_model.estimator import adopt
 from mtreg.table_model.fitted import FittedModel
-from mtreg.uncertainty.conditioning import ErrorCorrelation
+from mtreg.table_model.row_errors import RowErrors
 from mtreg.uncertainty.fit_profile import fit_profile
 from mtreg.uncertainty.quantiles import conformal_scores
 from mtreg.uncertainty.scale import tail_sizes
@@ -24,15 +25,6 @@ _FEWEST_GROUPS_TO_SPLIT = 500
 _FEWEST_ROWS_TO_ADAPT = 200
 _MOST_ROWS = 10_000
 _MOST_CELLS = 400_000
-
-
-def with_errors(
-    fitted: FittedModel, sample: Sample, held_out: HeldOut, rng: np.random.Generator
-) -> FittedModel:
-    held_out = held_out.at_most(_most_rows(sample), rng)
-    weights, units = sample.weights_of(held_out.rows), sample.units_of(held_out.rows)
-    correlation = ErrorCorrelation.fit(held_out.residuals(sample), weights, units, rng)
-    return replace(fitted, correlation=correlation)
 
 
 def default_method(sample: Sample) -> str:
@@ -51,6 +43,7 @@ def check_enough_rows(sample: Sample, folds: Sequence[Fold], coverage: float) ->
 
 
 def calibrate_split(
+    whole: FittedModel,
     sample: Sample,
     fit: FoldFit,
     *,
@@ -68,22 +61,31 @@ def calibrate_split(
     if seen is None and (adaptive or len(sample.targets) > 1):
         teaches = random_part(sample.units_of(scored.rows), 1 / 2 if adaptive else 1 / 3, rng)
         seen, scored = scored.where(teaches), scored.where(~teaches)
-    scored = scored.at_most(_most_rows(sample), rng)
-    return Calibration("split", [_calibrate(fit, sample, seen, scored, adaptive, rng)], sample.unit)
+    scored = scored.at_most(min(_MOST_ROWS, max(_MOST_CELLS // len(sample.targets), 1_000)), rng)
+    fold = _calibrate(
+        fit, sample, seen, scored, _gap_widening(whole, sample, fit.test), adaptive, rng
+    )
+    return Calibration("split", [fold], sample.unit)
 
 
 def calibrate_cv_plus(
-    sample: Sample, fits: Sequence[FoldFit], *, adaptive: bool, rng: np.random.Generator
+    whole: FittedModel,
+    sample: Sample,
+    fits: Sequence[FoldFit],
+    *,
+    adaptive: bool,
+    rng: np.random.Generator,
 ) -> Calibration:
     """Each fold's errors are divided by a scale that learned from the other folds."""
     pooled = _held_out(fits, sample)
     kept_share = _MOST_ROWS_FOR_CV_PLUS / len(pooled.rows)  # each one costs time at prediction
+    widening = _gap_widening(whole, sample, pooled.rows)
     folds = []
     for fit in fits:
         others = pooled.where(~np.isin(pooled.rows, fit.test))
         scored = HeldOut.of([fit], sample)
         scored = scored.at_most(int(np.ceil(kept_share * len(scored.rows))), rng)
-        folds.append(_calibrate(fit, sample, others, scored, adaptive, rng))
+        folds.append(_calibrate(fit, sample, others, scored, widening, adaptive, rng))
     return Calibration("cv+", folds, sample.unit)
 
 
@@ -97,6 +99,7 @@ def _calibrate(
     sample: Sample,
     seen: HeldOut | None,
     scored: HeldOut,
+    widening: Floats,
     adaptive: bool,
     rng: np.random.Generator,
 ) -> CalibrationFold:
@@ -106,7 +109,7 @@ def _calibrate(
     scale: Floats = np.ones(1)  # a single constant scale cancels out
     if seen is not None:
         seen = seen.at_most(_MOST_ROWS, rng)
-        errors = seen.residuals(sample)
+        errors = seen.residuals(sample) / widening[seen.rows]
         if adaptive and len(errors) >= _FEWEST_ROWS_TO_ADAPT:
             inputs = model.encoding.transform(frames.take_rows(sample.X, seen.rows))
             units = sample.units_of(seen.rows)
@@ -116,7 +119,8 @@ def _calibrate(
         # Where no error was seen, a later row may yet have one.
         scale = np.where(scale > 0, scale, np.nanmax(sample.Y, 0) - np.nanmin(sample.Y, 0))
 
-    scores = np.abs(scored.residuals(sample)) / np.where(scale > 0, scale, np.inf)
+    scores = np.abs(scored.residuals(sample)) / widening[scored.rows]
+    scores /= np.where(scale > 0, scale, np.inf)
     if profile is not None and len(scores):
         inputs = model.encoding.transform(frames.take_rows(sample.X, scored.rows))
         scores /= profile.factors(inputs, scored.predictions)
@@ -124,8 +128,18 @@ def _calibrate(
     return CalibrationFold(model, scale, profile, model.encoding, scores, units)
 
 
-def _most_rows(sample: Sample) -> int:
-    return min(_MOST_ROWS, max(_MOST_CELLS // len(sample.targets), 1_000))
+def _gap_widening(whole: FittedModel, sample: Sample, rows: Ints) -> Floats:
+    """A row with an empty cell gets a wider box, so here its errors count for that much less."""
+    widening = np.ones(sample.Y.shape)
+    if whole.require_training("intervals").has_gaps.any():
+        cells = whole.encoding.read(frames.take_rows(sample.X, rows))
+        if (has_gap := np.isnan(cells).any(axis=1)).any():
+            errors = RowErrors.of(whole, EncodedRows(whole.encoding, cells=cells[has_gap]))
+            typical = whole.require_errors().typical_variance
+            widening[rows[has_gap]] = np.sqrt(
+                1 + errors.gaps / np.where(typical > 0, typical, np.inf)
+            )
+    return widening
 
 
 def _held_out(fits: Sequence[FoldFit], sample: Sample) -> HeldOut:

@@ -12,8 +12,7 @@ import numpy as np
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
 from mtreg.preprocessing.encoding import EncodedRows, Encoding
-from mtreg.preprocessing.surprises import tallying_surprises
-from mtreg.table_model.point_model import PointModel
+from mtreg.table_model.point_model import PointModel, points_only
 from mtreg.uncertainty.quantiles import ConformalScores, conformal_scores
 from mtreg.uncertainty.scale import NoiseProfile
 
@@ -87,7 +86,7 @@ class Calibration:
         per_target = self.scores(coverage, joint=joint)
         lower, upper = np.empty((2, *predictions.shape))
         block_rows = max(_BLOCK_CELLS // (len(self.folds) * predictions.shape[1]), 1)
-        with tallying_surprises():  # what is new to one fold need not be new to the model
+        with points_only():  # what is new to one fold need not be new to the model
             for part in row_blocks(len(predictions), block_rows):
                 limits = self._limits(rows.take(part), predictions[part], per_target)
                 lower[part], upper[part] = limits

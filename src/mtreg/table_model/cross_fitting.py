@@ -21,7 +21,7 @@ from mtreg.io import frames
 from mtreg.io.large.remainder import Remainder
 from mtreg.learners.any_regressor import check_regressor, fit_any_regressor
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean
-from mtreg.preprocessing.surprises import tallying_surprises
+from mtreg.table_model.point_model import points_only
 
 
 @dataclass(frozen=True)
@@ -124,9 +124,11 @@ class HeldOut(NamedTuple):
     def of(cls, fits: Sequence[FoldFit], sample: Sample) -> Self:
         """The tested rows that count and have something measured."""
         rows = np.concatenate([fit.test for fit in fits])
-        pooled = cls(rows, np.concatenate([fit.predictions for fit in fits]))
-        is_measured = ~np.isnan(pooled.residuals(sample)).all(axis=1)
-        return pooled.where(is_measured & (sample.weights_of(rows) > 0))
+        return cls(rows, np.concatenate([fit.predictions for fit in fits])).counted_in(sample)
+
+    def counted_in(self, sample: Sample) -> Self:
+        is_measured = ~np.isnan(self.residuals(sample)).all(axis=1)
+        return self.where(is_measured & (sample.weights_of(self.rows) > 0))
 
     def where(self, selection: Bools | Ints) -> Self:
         return self._replace(rows=self.rows[selection], predictions=self.predictions[selection])
@@ -174,14 +176,14 @@ def predict_matrix(model: Any, X: Any) -> Floats:
 
 def predict_quietly(model: Any, X: Any) -> Floats:
     """As `predict_matrix`, with no warning about rows that are new to this model."""
-    with tallying_surprises():
+    with points_only():
         return predict_matrix(model, X)
 
 
 def fit_fold(model: Any, sample: Sample, fold: Fold) -> FoldFit:
-    with listening(None):
+    with listening(None), points_only():
         fitted = fit_rows(model, sample, fold.train)
-        predictions = predict_quietly(fitted, frames.take_rows(sample.X, fold.test))
+        predictions = predict_matrix(fitted, frames.take_rows(sample.X, fold.test))
     if predictions.shape[1] != len(sample.targets) or not np.isfinite(predictions).all():
         raise InputError(
             f"{type(model).__name__} did not predict one finite number for each held-out row and "
@@ -217,9 +219,12 @@ def held_out_by_folds(
 
 def _tuned_forward(model: Any) -> Any:
     """A clone in which every `cv` that was left open, or is a count, follows the time order."""
+    params = model.get_params()
     splitters = {
         key: ForwardFolds() if value is None else ForwardFolds(int(value))
-        for key, value in model.get_params().items()
-        if key.rpartition("__")[2] == "cv" and (value is None or isinstance(value, Integral))
+        for key, value in params.items()
+        if key.rpartition("__")[2] == "cv"
+        and isinstance(value, Integral | None)
+        and (value is not None or f"{key[:-2]}regressor" not in params)  # there None is no folds
     }
     return clone(model).set_params(**splitters)

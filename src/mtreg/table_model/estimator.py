@@ -30,16 +30,29 @@ _USUAL_COVERAGE = 0.9
 class TableModel(GapAwareRegressor):
     fitted_: FittedModel
 
-    def predict(self, X: Any, *, known: Any = None) -> Floats:
+    def predict(self, X: Any, *, known: Any = None, return_std: bool = False) -> Any:
         """Predictions as float64: (rows, targets), or (rows,). For Dask input, a lazy array.
 
+        X may also be a dict (one row), a list of dicts, or a dict of columns. `return_std` adds
+        the standard deviation of a new measurement, as a second array.
         `known` holds targets that are measured already, which sharpen the others and come back
         unchanged: (rows, targets) with NaN elsewhere, or a frame that is matched by name.
         """
         targets = self._fitted.targets
+        if return_std:
+            prediction = self.predict_distribution(X, known=known)
+            return prediction.mean, prediction.std
         if is_dask(X) and known is None:
             return predict_lazily(self, X, () if targets.is_vector else (len(targets.names),))
-        return targets.shaped(self._predict(X, known).mean)
+        with self._threads():
+            return self._fitted.predict_distribution(X, known, with_spread=False, like_y=True).mean
+
+    def predict_distribution(self, X: Any, known: Any = None) -> Prediction:
+        """What new measurements of these rows would be: mean, std, intervals, draws and chances."""
+        if self._fitted.calibration is None:
+            self._fitted.require_errors()
+        with self._threads():
+            return self._fitted.predict_distribution(X, known, like_y=True)
 
     def predict_table(self, X: Any, *, known: Any = None) -> Any:
         """Predictions under their names: pandas or Dask like X, with its index; else polars."""
@@ -48,16 +61,20 @@ class TableModel(GapAwareRegressor):
         return frames.table_like(X, self.predict(X, known=known), self.target_names_)
 
     def predict_interval(
-        self, X: Any, *, coverage: float | None = None, joint: bool = True
+        self, X: Any, *, coverage: float | None = None, joint: bool = True, known: Any = None
     ) -> tuple[Floats, Floats]:
         """The lower and upper limits, shaped as `predict`. joint=False covers each on its own."""
-        coverage = self._coverage(coverage)
-        lower, upper = self._predict(X, None).interval(coverage, joint=joint)
-        return self._fitted.targets.shaped(lower), self._fitted.targets.shaped(upper)
+        return self.predict_distribution(X, known).interval(self._coverage(coverage), joint=joint)
 
     def guarantee(self, coverage: float | None = None) -> str:
         """What the intervals promise, in words."""
-        return self._fitted.require_calibration().guarantee(self._coverage(coverage))
+        coverage = self._coverage(coverage)
+        if (calibration := self._fitted.calibration) is not None:
+            return calibration.guarantee(coverage)
+        return (
+            f"Boxes are sized to hold all of a row's targets {coverage:.0%} of the time, by the "
+            f"errors on held-out {self._fitted.require_errors().unit}. That is no guarantee."
+        )
 
     def describe(self) -> str | None:
         """The fitted method in the table's own names and units, or None if it has no such form."""
@@ -109,10 +126,6 @@ class TableModel(GapAwareRegressor):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.fitted_
-
-    def _predict(self, X: Any, known: Any) -> Prediction:
-        with self._threads():
-            return self._fitted.predict_distribution(X, known)
 
     def _coverage(self, asked: float | None) -> float:
         return (self.coverage_ or _USUAL_COVERAGE) if asked is None else asked

@@ -10,6 +10,7 @@ from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import distinct_names, match_column
 from mtreg.numerics.arrays import Floats
 from mtreg.preprocessing.schema import match_names
+from mtreg.preprocessing.targets import warn_of_lookalikes
 from mtreg.table_model.point_model import PointModel
 
 
@@ -42,6 +43,8 @@ def targets_in(table: LoadedTable, model: PointModel) -> dict[str, str]:
 def known_in(table: LoadedTable, model: PointModel) -> Floats:
     """The measured targets as (rows, targets), NaN elsewhere."""
     targets, found = model.targets.names, targets_in(table, model)
+    unused = set(table.frame.columns) - {*found.values(), *model.encoding.schema.names}
+    warn_of_lookalikes([target for target in targets if target not in found], unused)
     if not found:
         raise InputError(
             f"--use-known needs a column for at least one of {quoted(targets)}. "

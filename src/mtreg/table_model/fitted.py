@@ -4,39 +4,65 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
-
+from mtreg.base.deferred import Deferred, resolved
 from mtreg.base.errors import InputError
-from mtreg.base.storable import storable
+from mtreg.base.storable import require, storable
+from mtreg.numerics.arrays import Floats
+from mtreg.preprocessing.domain import Domain
+from mtreg.preprocessing.encoding import EncodedRows
 from mtreg.preprocessing.extent import Extent
-from mtreg.preprocessing.surprises import Surprises
 from mtreg.table_model.calibration import Calibration
-from mtreg.table_model.point_model import PointModel
+from mtreg.table_model.point_model import PointModel, wants_points_only
 from mtreg.table_model.prediction import Prediction
+from mtreg.table_model.review import review
+from mtreg.table_model.training_rows import TrainingRows
 from mtreg.uncertainty.conditioning import ErrorCorrelation
+from mtreg.uncertainty.error_model import ErrorModel
 
 
 @storable("fitted-model")
 @dataclass(frozen=True)
 class FittedModel(PointModel):
-    domain: Extent | None = None
-    correlation: ErrorCorrelation | None = None
-    calibration: Calibration | None = None
+    training: TrainingRows | None = None
+    learned_domain: Domain | Extent | Deferred | None = None
+    learned_errors: ErrorModel | Deferred | None = None
+    calibration: Calibration | None = None  # the folds behind a box with a guarantee
+    correlation: ErrorCorrelation | None = None  # all that file format 1 kept of the errors
 
-    def predict_distribution(self, X: Any, known: Any = None) -> Prediction:
-        """For a user's table, with a warning of what training never saw."""
+    def __post_init__(self) -> None:
+        shape = len(self.encoding.columns), len(self.targets.names)
+        if (rows := self.training) is not None:
+            require((rows.cells.shape[1], rows.Y.shape[1]) == shape, "the training rows")
+
+    @property
+    def domain(self) -> Any:
+        return resolved(self.learned_domain)
+
+    @property
+    def errors(self) -> ErrorModel | None:
+        return resolved(self.learned_errors)
+
+    @property
+    def has_errors(self) -> bool:
+        return self.learned_errors is not None
+
+    def distribution(self, cells: Floats, known: Floats | None = None) -> Prediction:
+        """With no warning."""
+        return Prediction(self, EncodedRows(self.encoding, cells=cells), known)
+
+    def predict_distribution(
+        self, X: Any, known: Any = None, *, with_spread: bool = True, like_y: bool = False
+    ) -> Prediction:
+        """For a user's table, with a warning of rows that should not be trusted.
+
+        `with_spread=False` says that only the mean will be looked at.
+        """
         rows = self.rows(X)
         if known is not None:
-            known = self.targets.read(known, len(rows), self.encoding.missing)
-        prediction = Prediction(self, rows, known)
-        surprises = Surprises(len(rows), new_levels=rows.new_levels)
-        if rows.new_levels:
-            surprises.n_rows_with_new_levels = rows.count_new_levels()
-        if self.domain is not None:
-            surprises.n_far_rows, is_far = self.domain.beyond(rows.inputs)
-            places = np.unique(self.encoding.sources[is_far])
-            surprises.far_columns = [self.encoding.columns[place] for place in places]
-        surprises.report()
+            known = self.targets.read(known, len(rows), self.encoding)
+        prediction = Prediction(self, rows, known, like_y=like_y)
+        if not wants_points_only():
+            review(self, rows, with_spread=with_spread).report()
         return prediction
 
     def point_model(self) -> PointModel:
@@ -46,13 +72,25 @@ class FittedModel(PointModel):
         """A code for an empty cell stays with the model: forgotten later, it would be a number."""
         return replace(self, encoding=replace(self.encoding, missing=list(codes)))
 
-    def require_calibration(self) -> Calibration:
-        if self.calibration is None:
+    def error_correlation(self) -> ErrorCorrelation:
+        return self.correlation or self.require_errors("known targets").correlation
+
+    def require_training(self, purpose: str) -> TrainingRows:
+        if self.training is None:
             raise InputError(
-                "This model was fitted without intervals. Refit it with `mtreg fit --coverage "
-                "0.9`, or in Python with mtreg.JointIntervals."
+                f"This model lacks what is needed for {purpose}: it comes from an older mtreg, or "
+                "is a bare method. Fit it again, with `mtreg fit` or mtreg.make_model."
             )
-        return self.calibration
+        return self.training
+
+    def require_errors(self, purpose: str = "intervals and probabilities") -> ErrorModel:
+        self.require_training(purpose)
+        if self.errors is None:
+            raise InputError(
+                f"This model has no held-out errors, which {purpose} need. Ask for folds with "
+                "model.set_params(cv=5), as in TableRegressor(regressor, cv=5), and fit it again."
+            )
+        return self.errors
 
 
 def fitted_model(model: Any) -> FittedModel:

@@ -20,6 +20,8 @@ from mtreg.table_model.calibrating import (
 from mtreg.table_model.calibration import Calibration
 from mtreg.table_model.cross_fitting import HeldOut, Sample, fit_folds, fit_rows, held_out_by_folds
 from mtreg.table_model.estimator import adopt
+from mtreg.table_model.fit_errors import with_errors
+from mtreg.table_model.fitted import FittedModel
 from mtreg.table_model.shell import Shell
 from mtreg.uncertainty.quantiles import check_coverage
 
@@ -27,6 +29,8 @@ _HELD_OUT_SHARE = 0.25
 _MOST_HELD_OUT_ROWS = 20_000
 _FEWEST_UNITS_TO_SHARE = 100  # fewer held-out rows or groups are all needed for calibration
 _SCALE_FOLDS = 3
+
+_Fitted = tuple[Any, FittedModel, Calibration]
 
 
 @storable("joint-intervals-shell")
@@ -75,29 +79,31 @@ class JointIntervals(Shell):
         self.n_jobs = n_jobs
 
     def predict_interval(
-        self, X: Any, *, coverage: Any = 0.9, joint: bool = True
+        self, X: Any, *, coverage: Any = 0.9, joint: bool = True, known: Any = None
     ) -> tuple[Floats, Floats]:
         check_coverage(coverage)
-        return super().predict_interval(X, coverage=coverage, joint=joint)
+        return super().predict_interval(X, coverage=coverage, joint=joint, known=known)
 
     def _fit(self, sample: Sample, rng: np.random.Generator) -> None:
         check_choice("method", self.method, ("auto", "split", "cv+"))
         check_choice("adaptive", self.adaptive, (True, False))
         self.method_ = default_method(sample) if self.method == "auto" else self.method
         fit = self._fit_split if self.method_ == "split" else self._fit_cv_plus
-        self.estimator_, calibration = fit(sample, rng)
-        self.fitted_ = replace(adopt(self.estimator_, sample), calibration=calibration)
+        self.estimator_, fitted, calibration = fit(sample, rng)
+        self.fitted_ = replace(fitted, calibration=calibration)
 
-    def _fit_cv_plus(self, sample: Sample, rng: np.random.Generator) -> tuple[Any, Calibration]:
+    def _fit_cv_plus(self, sample: Sample, rng: np.random.Generator) -> _Fitted:
         folds = sample.plan(self.cv, draw_seed(rng), allow_single=False).folds
         if len(folds) < 2:
             raise InputError("CV+ needs at least 2 folds. Give more, or use method='split'.")
-        fitted = fit_rows(self.estimator, sample)
+        estimator = fit_rows(self.estimator, sample)
         with ignoring_warnings():
             fits = list(fit_folds(self.estimator, sample, folds, self.n_jobs))
-        return fitted, calibrate_cv_plus(sample, fits, adaptive=self.adaptive, rng=rng)
+        fitted = with_errors(adopt(estimator, sample), sample, HeldOut.of(fits, sample))
+        calibration = calibrate_cv_plus(fitted, sample, fits, adaptive=self.adaptive, rng=rng)
+        return estimator, fitted, calibration
 
-    def _fit_split(self, sample: Sample, rng: np.random.Generator) -> tuple[Any, Calibration]:
+    def _fit_split(self, sample: Sample, rng: np.random.Generator) -> _Fitted:
         fold = self._hold_out(sample, rng)
         if not sample.measured_in(fold.train).all():
             raise InputError(
@@ -109,10 +115,11 @@ class JointIntervals(Shell):
         errors = None
         if is_scarce and len(sample.targets) > 1:
             errors = self._training_errors(sample, fold, rng)
+        fitted = with_errors(adopt(fit.model, sample), sample, HeldOut.of([fit], sample))
         calibration = calibrate_split(
-            sample, fit, adaptive=self.adaptive, rng=rng, training_errors=errors
+            fitted, sample, fit, adaptive=self.adaptive, rng=rng, training_errors=errors
         )
-        return fit.model, without_models(calibration)
+        return fit.model, fitted, without_models(calibration)
 
     def _hold_out(self, sample: Sample, rng: np.random.Generator) -> Fold:
         if self.cv is not None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from mtreg.base.storable import storable
 from mtreg.core.params import draw_seed
-from mtreg.table_model.calibrating import with_errors
 from mtreg.table_model.cross_fitting import Sample, fit_rows, held_out_by_folds
 from mtreg.table_model.estimator import adopt
+from mtreg.table_model.fit_errors import with_errors
 from mtreg.table_model.shell import Shell
 
 
@@ -44,5 +44,5 @@ class KnownTargets(Shell):
         folds = sample.plan(self.cv, draw_seed(rng)).folds
         estimator = fit_rows(self.estimator, sample)
         held_out = held_out_by_folds(self.estimator, sample, folds, self.n_jobs)
-        self.fitted_ = with_errors(adopt(estimator, sample), sample, held_out, rng)
+        self.fitted_ = with_errors(adopt(estimator, sample), sample, held_out)
         self.estimator_ = estimator

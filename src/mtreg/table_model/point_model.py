@@ -1,5 +1,8 @@
 """From rows to their point predictions."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +17,19 @@ from mtreg.preprocessing.encoding import EncodedRows, Encoding
 from mtreg.preprocessing.targets import Targets
 
 _BLOCK_ROWS = 8192
+
+_points_only = ContextVar("points_only", default=False)
+wants_points_only = _points_only.get
+
+
+@contextmanager
+def points_only() -> Iterator[None]:
+    """As in folds: models hold out no rows for a distribution, and warn of no rows they predict."""
+    token = _points_only.set(True)
+    try:
+        yield
+    finally:
+        _points_only.reset(token)
 
 
 @storable("point-model")

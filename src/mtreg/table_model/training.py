@@ -7,27 +7,27 @@ import numpy as np
 
 from mtreg.base import limits
 from mtreg.base.errors import InputError, quoted, warn
-from mtreg.core.validation import as_group_labels, as_weights, check_measured
 from mtreg.io import frames
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.predictors.primitives import Predictor
 from mtreg.preprocessing.bounds import as_bounds, warn_of_values_outside
 from mtreg.preprocessing.encoding import Encoding
-from mtreg.preprocessing.extent import Extent
 from mtreg.preprocessing.fit_encoding import TrainingCells, fit_encoding
 from mtreg.preprocessing.schema import Schema, left_out_message
 from mtreg.preprocessing.targets import Targets
+from mtreg.table_model.cross_fitting import Sample
+from mtreg.table_model.fit_errors import with_training
 from mtreg.table_model.fitted import FittedModel
 
 
 @dataclass(frozen=True)
 class TrainingData:
+    sample: Sample
     encoding: Encoding
     targets: Targets
-    inputs: Floats
-    Y: Floats  # (rows, targets), NaN in the gaps
-    weights: Floats | None
-    groups: Ints | None
+    counted: Ints | slice  # the rows of positive weight
+    cells: Floats  # of those
+    inputs: Floats  # of all rows
 
     @classmethod
     def of(
@@ -40,17 +40,14 @@ class TrainingData:
         categories: Any = None,
         bounds: Any = None,
     ) -> Self:
-        table = frames.as_table(X)
-        n_rows = table.shape[0]
-        Y, names = frames.target_matrix(y, n_rows)
-        limits.check_target_count(Y.shape[1])
-        weights = as_weights(sample_weight, n_rows)
-        labels = None if groups is None else as_group_labels(groups, n_rows)
-        check_measured(Y, weights, names)
+        sample = Sample.of(X, y, sample_weight, groups)
+        table, Y, names, n_rows = sample.X, sample.Y, sample.targets, sample.n_rows
+        limits.check_target_count(len(names))
+        weights = sample.weights_of(np.arange(n_rows))
         targets = Targets(
             names,
-            is_named=frames.column_names(y) is not None,
-            is_vector=frames.is_one_dimensional(y),
+            is_named=sample.has_target_names,
+            is_vector=sample.y_ndim == 1,
             means=measured_mean(Y, weights),
             bounds=as_bounds(bounds, names),
         )
@@ -63,20 +60,24 @@ class TrainingData:
             warn_of_values_outside(targets.bounds, Y[counted], names)
         cells = TrainingCells.read(counted_table, schema)
         encoding, inputs = fit_encoding(
-            cells, Y[counted], names, weights[counted], frames.take_rows(labels, counted)
+            cells, Y[counted], names, weights[counted], frames.take_rows(sample.groups, counted)
         )
         if len(inputs) < n_rows:  # rows of weight 0 keep their places, to which `cv=` may refer
             inputs = inputs[np.maximum(np.cumsum(weights > 0) - 1, 0)]
-        return cls(encoding, targets, inputs, Y, None if sample_weight is None else weights, labels)
+        return cls(sample, encoding, targets, counted, cells.cells, inputs)
 
     @property
     def arguments(self) -> tuple[Floats, Floats, Floats | None, Ints | None]:
         """Those of the regressor's `fit`."""
-        return self.inputs, self.targets.shaped(self.Y), self.weights, self.groups
+        sample = self.sample
+        return self.inputs, self.targets.shaped(sample.Y), sample.weights, sample.groups
 
     def fitted_model(self, predictor: Predictor) -> FittedModel:
-        extent = Extent.fit(self.inputs, self.encoding.is_quantity)
-        return FittedModel(self.encoding, predictor, self.targets, domain=extent)
+        """As yet without its errors."""
+        Y, groups = self.sample.Y[self.counted], frames.take_rows(self.sample.groups, self.counted)
+        return with_training(
+            FittedModel(self.encoding, predictor, self.targets), self.cells, Y, groups
+        )
 
 
 def _check_usable(schema: Schema) -> None:

@@ -48,7 +48,7 @@ class ErrorCorrelation:
         scale = np.nan_to_num(np.sqrt(measured_mean(residuals**2, weights)))
         errors = residuals / np.where(scale > 0, scale, np.nan)
         noise, trust = _tune(errors, weights, units, rng)
-        return cls(scale, _correlation(errors, weights), noise, trust)
+        return cls(scale, correlation_about_zero(errors, weights), noise, trust)
 
     def shifts(self, residuals: Floats) -> Floats:
         """How far the residuals that are not NaN move each target's prediction."""
@@ -56,8 +56,10 @@ class ErrorCorrelation:
         return self.trust * self.scale * _shifts(errors, self.correlation, [self.noise])[0]
 
 
-def _patterns(is_known: Bools) -> list[tuple[Ints, Bools]]:
+def known_patterns(is_known: Bools) -> list[tuple[Ints, Bools]]:
     """The rows that share each set of known targets, unless that is none or all."""
+    if not is_known.any():
+        return []
     labels = row_labels(np.packbits(is_known, axis=1).astype(np.float32))
     order = np.argsort(labels, kind="stable")
     parts = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
@@ -68,7 +70,7 @@ def _patterns(is_known: Bools) -> list[tuple[Ints, Bools]]:
 def _shifts(errors: Floats, correlation: Floats, noises: Sequence[float]) -> Floats:
     """Every error as foretold by those that are not NaN: (noises, rows, targets)."""
     shifts = np.zeros((len(noises), *errors.shape))
-    for rows, is_known in _patterns(~np.isnan(errors)):
+    for rows, is_known in known_patterns(~np.isnan(errors)):
         ridges = np.multiply.outer(noises, np.eye(is_known.sum()))
         among_known = correlation[np.ix_(is_known, is_known)] + ridges
         slopes = np.linalg.solve(among_known, correlation[None, is_known])
@@ -76,7 +78,7 @@ def _shifts(errors: Floats, correlation: Floats, noises: Sequence[float]) -> Flo
     return shifts
 
 
-def _correlation(errors: Floats, weights: Floats) -> Floats:
+def correlation_about_zero(errors: Floats, weights: Floats) -> Floats:
     """Correlation about zero, each pair on the rows that have both; positive semi-definite."""
     measured, filled = (~np.isnan(errors)).astype(float), np.nan_to_num(errors)
     # As under Student's t, a row that is far off in every target does not outweigh the rest.
@@ -90,8 +92,9 @@ def _correlation(errors: Floats, weights: Floats) -> Floats:
         together, alone = measured.T @ measured, measured.sum(axis=0)
         excess = 1 / np.maximum(together, 1) - 1 / np.maximum(np.minimum.outer(alone, alone), 1)
         correlation /= 1 + _PRIOR_ROWS * excess
-    values, vectors = np.linalg.eigh(correlation)
-    return (vectors * np.maximum(values, 0)) @ vectors.T
+        values, vectors = np.linalg.eigh(correlation)
+        correlation = (vectors * np.maximum(values, 0)) @ vectors.T
+    return correlation
 
 
 def _tune(
@@ -103,7 +106,7 @@ def _tune(
     agreement, size = np.zeros((2, len(_NOISES), n_rows, n_targets))
     tried = rng.permutation(n_rows) < min(_MOST_TRIED_ROWS, _MOST_TRIED_CELLS // n_targets)
     for train, test in shuffled_folds(units, _TUNING_FOLDS, rng):
-        correlation, test = _correlation(errors[train], weights[train]), test[tried[test]]
+        correlation, test = correlation_about_zero(errors[train], weights[train]), test[tried[test]]
         for is_hidden in _halves(n_targets, rng) if len(test) else []:
             shifts = _shifts(np.where(is_hidden, np.nan, errors[test]), correlation, _NOISES)
             shifts *= is_hidden & ~np.isnan(errors[test])

@@ -15,6 +15,8 @@ from mtreg.uncertainty.scale import NoiseProfile, profile_features, tempered
 
 _TREND_FOLDS = 5
 _TREES = 25
+_TRIED_FEATURES = 40
+_MOST_OWN_FACTORS = 32  # more targets share one factor
 _LARGEST_RELATIVE_ERROR = 6.0  # a few wild errors must not choose the splits
 _STRENGTHS = (0.5, 0.75, 1.0, 1.25)
 _OWN_SHARES = (0.0, 0.5, 1.0)
@@ -32,6 +34,8 @@ def fit_profile(
     relative /= measured_mean(relative, ones)
     row_means = np.nan_to_num(measured_mean(relative.T, np.ones(errors.shape[1])), nan=1.0)
     filled = np.where(np.isnan(relative), row_means[:, None], relative)
+    if errors.shape[1] > _MOST_OWN_FACTORS:
+        filled = row_means[:, None]
 
     values = profile_features(inputs, predictions)
     scaler = Scaler.fit(values, ones)
@@ -43,8 +47,9 @@ def fit_profile(
     is_grouped = len(np.unique(units)) < len(units)
     problem = Problem(values, filled, ones, folds if is_grouped else [], seed)
     leaf_size = round(np.sqrt(len(errors)))
+    share = min(_TRIED_FEATURES / values.shape[1], 1.0)
     forest, expected, _ = random_forest(
-        problem, n_trees=_TREES, max_features=None, leaf_size=leaf_size
+        problem, n_trees=_TREES, max_features=share, leaf_size=leaf_size
     )
     expected = np.nan_to_num(expected, nan=1.0)
 

@@ -17,6 +17,10 @@ _ROUNDING = 1e-9  # 0.9 × 10 must ask for rank 9, whichever way it rounds
 _AMPLE_MISSES = 5  # with this many complete rows outside the box, their quantile is steady
 
 
+class TooFewRows(InputError):
+    """For the coverage that was asked."""
+
+
 class ConformalScores(NamedTuple):
     """The scores that settle one target's interval."""
 
@@ -73,7 +77,7 @@ def conformal_scores(
         found_text = f"{found:,}"
     highest = math.floor(100 * found / (found + 1)) / 100
     lower = f", or ask for a coverage of at most {highest:g}" if found else ""
-    raise InputError(
+    raise TooFewRows(
         f"A coverage of {coverage:g} needs {shortfall}, but there are {found_text}. "
         f"Give more {unit_name}{lower}."
     )

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
+from mtreg.base.errors import collecting_warnings, warn
 from mtreg.base.text import counted
 from mtreg.cli import options
 from mtreg.cli.options import option
@@ -30,6 +31,14 @@ def predict(
         float | None,
         option("--coverage P", "Add intervals that hold all of a row's targets, such as 0.9."),
     ] = None,
+    std: Annotated[bool, option("--std", "Add each target's standard deviation.")] = False,
+    spec: Annotated[
+        list[str] | None,
+        option("--spec NAME=LOW:HIGH", "Add p_pass, the chance of meeting all limits. Repeatable."),
+    ] = None,
+    flag: Annotated[
+        bool, option("--flag", "Add whether a row is unlike the training rows.")
+    ] = False,
     use_known: Annotated[
         bool, option("--use-known", "Let the targets measured in a row sharpen the others.")
     ] = False,
@@ -45,9 +54,10 @@ def predict(
     \b
     Example:
       mtreg predict plant.mtr today.csv --keep batch --coverage 0.9 -o predictions.csv
+      mtreg predict plant.mtr today.csv --spec ph=6.5:7.5 --spec yield=80: --flag
     """
     from mtreg.cli.outputs import files_of
-    from mtreg.cli.predictions import predicted_frames
+    from mtreg.cli.predictions import parse_spec, predicted_frames
     from mtreg.cli.saved import SavedModel
     from mtreg.core.progress import listening
     from mtreg.core.threads import using_threads
@@ -58,34 +68,42 @@ def predict(
     if path is not None:
         check_table_output(path, inputs=files_of([model_path, table]))
     saved = SavedModel(model_path)
+    asked = {"coverage": coverage, "std": std, "spec": parse_spec(spec or []), "flag": flag}
 
     # Progress would be drawn across rows that go to the same screen.
     is_on_screen = path is None and sys.stdout.isatty()
     with (
         listening(None) if is_on_screen else nullcontext(),
         using_threads(jobs),
-        tallying_surprises() as surprises,
+        collecting_warnings() as messages,
     ):
-        batches = saved.batches(table, reading, keep or [])
-        frames = predicted_frames(saved.fitted, batches, use_known=use_known, coverage=coverage)
-        if path is None and output.as_json:
-            _stream_json(frames)
-        else:
-            write_table(frames, path)
-    surprises.report()
+        with tallying_surprises() as surprises:
+            batches = saved.batches(table, reading, keep or [])
+            frames = predicted_frames(
+                saved.fitted, batches, use_known=use_known, path=path, **asked
+            )
+            if path is None and output.as_json:
+                _stream_json(frames)
+            else:
+                write_table(frames, path)
+        surprises.report()
+    warn(*messages)
 
-    if path is not None and output.as_json:
-        show_json({"rows": surprises.n_rows, "targets": saved.targets, "output": path})
+    if path is None and output.as_json:
+        sys.stdout.write(f'\n], "rows": {surprises.n_rows}, "warnings": {json.dumps(messages)}}}\n')
+    elif output.as_json:
+        written = {"rows": surprises.n_rows, "targets": saved.targets, "output": path}
+        show_json(written | {"warnings": messages})
     elif path is not None and not output.quiet:
         tell(f"Wrote {counted(surprises.n_rows, 'row')} to {path}")
 
 
 def _stream_json(frames: Iterator["pl.DataFrame"]) -> None:
+    """The start of the JSON object, up to its last row."""
     first = next(frames)  # any fault in the table shows before a word is written
     sys.stdout.write('{"predictions": [')
-    n_rows = 0
+    separator = "\n"
     for row in chain.from_iterable(f.iter_rows(named=True) for f in chain([first], frames)):
         row |= {k: None for k, x in row.items() if isinstance(x, float) and not math.isfinite(x)}
-        sys.stdout.write((",\n" if n_rows else "\n") + json.dumps(row, default=str))
-        n_rows += 1
-    sys.stdout.write(f'\n], "rows": {n_rows}}}\n')
+        sys.stdout.write(separator + json.dumps(row, default=str))
+        separator = ",\n"

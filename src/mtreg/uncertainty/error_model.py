@@ -1,0 +1,118 @@
+"""How a new measurement differs from its prediction: by noise, and by what was not learned."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mtreg.base.storable import require, storable
+from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean
+from mtreg.predictors.posterior import Posterior
+from mtreg.uncertainty.conditioning import ErrorCorrelation
+from mtreg.uncertainty.scale import NoiseProfile
+from mtreg.uncertainty.scaled_errors import ScaledErrors
+
+
+@storable("extrapolation")
+@dataclass(frozen=True)
+class Extrapolation:
+    """A variance that starts where an input leaves its training range, and grows without end."""
+
+    low: Floats
+    high: Floats
+    factor: Floats  # one over each input's standard deviation
+    slopes: Floats  # (inputs, 1 or targets): a relative variance per squared standard deviation
+    variances: Floats  # of the targets
+
+    def variance(self, inputs: Floats) -> Floats:
+        excess = np.minimum(np.abs(inputs - inputs.clip(self.low, self.high)) * self.factor, 1e30)
+        eased = excess**2 / (1 + excess)  # just past the edge, the model is as good as within it
+        return eased**2 @ self.slopes * self.variances
+
+
+class Variances(NamedTuple):
+    """Each is (rows, targets)."""
+
+    noise: Floats
+    unlearned: Floats  # between the training rows, and near them
+    beyond: Floats  # past their range
+
+
+@storable("error-model")
+@dataclass(frozen=True)
+class ErrorModel:
+    """All on the targets' error scale, except `rmse`."""
+
+    rmse: Floats
+    noise: Floats  # each target's variance at an average row
+    posteriors: list[Posterior]  # one for each target, or one for all
+    amplitudes: Floats  # what each target multiplies its posterior's variance by
+    profile: NoiseProfile | None
+    extrapolation: Extrapolation | None
+    gap_shares: Floats  # of the variance that donors show, in columns that had gaps in training
+    residuals: Floats  # (held-out rows, targets), NaN in the gaps
+    spreads: Floats  # the standard deviation that this model gives each of those
+    weights: Floats
+    units: Ints  # a label per row, shared within a group
+    unit: str  # "rows" or "groups"
+
+    def __post_init__(self) -> None:
+        n_rows, n_targets = self.residuals.shape
+        per_target = np.array([self.rmse, self.noise, self.amplitudes, self.gap_shares])
+        require(per_target.shape == (4, n_targets), "the size of the errors")
+        require(np.isfinite(per_target).all() and per_target.min() >= 0, "the size of the errors")
+        require(len(self.posteriors) in (1, n_targets), "the size of the errors")
+        require(self.spreads.shape == self.residuals.shape, "the held-out errors")
+        require(np.isfinite(self.spreads).all(), "the held-out errors")
+        require(self.weights.shape == self.units.shape == (n_rows,), "the held-out errors")
+        require(n_rows > 0 and not np.isinf(self.residuals).any(), "the held-out errors")
+
+    def variances(self, inputs: Floats, predictions: Floats) -> Variances:
+        unlearned = np.column_stack([posterior.variance(inputs) for posterior in self.posteriors])
+        factors: Floats = np.ones(predictions.shape)
+        if self.profile is not None:
+            factors = self.profile.factors(inputs, predictions) ** 2
+        beyond: Floats = np.zeros(predictions.shape)
+        if self.extrapolation is not None:
+            beyond = self.extrapolation.variance(inputs)
+        return Variances(factors * self.noise, factors * self.amplitudes * unlearned, beyond)
+
+    def ties_between(self, inputs: Floats, others: Floats) -> Floats:
+        """The correlation of what was not learned, as (1 or targets, rows, other rows)."""
+        ties = []
+        for posterior in self.posteriors:
+            norms = np.sqrt(np.outer(posterior.variance(inputs), posterior.variance(others)))
+            covariance = posterior.covariance(inputs, others)
+            ties.append(np.divide(covariance, norms, out=np.zeros(norms.shape), where=norms > 0))
+        return np.clip(ties, -1, 1)
+
+    @cached_property
+    def typical_variance(self) -> Floats:
+        return np.median(self.spreads, axis=0) ** 2
+
+    @cached_property
+    def scaled(self) -> ScaledErrors:
+        return ScaledErrors(self._scale(self.residuals), self.units, self.unit)
+
+    @cached_property
+    def correlation(self) -> ErrorCorrelation:
+        """Learned at first use, since its cost grows with the cube of the number of targets."""
+        rng = np.random.default_rng(0)
+        return ErrorCorrelation.fit(self.residuals, self.weights, self.units, rng)
+
+    def given(self, is_known: Bools) -> tuple[ScaledErrors, Floats]:
+        """The errors that remain on the other targets, and their size against that before."""
+        shifts = self.correlation.shifts(np.where(is_known, self.residuals, np.nan))
+        remaining = self._scale(self.residuals - shifts)[:, ~is_known]
+        ones = np.ones(len(remaining))
+        before = measured_mean(self.scaled.values[:, ~is_known] ** 2, ones)
+        after = measured_mean(remaining**2, ones)
+        ratios = np.sqrt(np.divide(after, before, out=np.ones(len(after)), where=before > 0))
+        scaled = ScaledErrors(remaining / np.where(ratios > 0, ratios, 1), self.units, self.unit)
+        # The shifts were fitted to these same rows, which flatters them as it does any regression.
+        flattery = 1 + (is_known.sum() + 1) / len(ones)
+        return scaled, np.minimum(ratios * flattery, np.maximum(ratios, 1))
+
+    def _scale(self, residuals: Floats) -> Floats:
+        return residuals / np.where(self.spreads > 0, self.spreads, np.inf)

@@ -1,0 +1,112 @@
+"""Sizing an error model by the errors on held-out rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtreg.numerics.arrays import Floats, Ints, measured_mean
+from mtreg.predictors.posterior import Posterior
+from mtreg.uncertainty.error_model import ErrorModel, Extrapolation
+from mtreg.uncertainty.fit_profile import fit_profile
+from mtreg.uncertainty.scale import NoiseProfile
+from mtreg.uncertainty.surrogate import left_out_variance
+
+_FEWEST_ROWS_TO_ADAPT = 80
+_TUNING_ROWS = 4  # errors that have also tuned the model understate by about this over the rows
+_PRIOR_GAP_ROWS = 10
+_JITTER = 0.3  # times the held-out error
+
+
+class HeldOutRows(NamedTuple):
+    truth: Floats
+    predictions: Floats
+    weights: Floats
+    units: Ints
+    unit: str
+    has_tuned: bool  # whether the model chose its settings on these same rows
+
+
+def fit_error_model(
+    rows: HeldOutRows,
+    residuals: Floats,
+    inputs: Floats,
+    gaps: Floats,
+    posteriors: list[Posterior],
+    extrapolation: Extrapolation | None,
+) -> ErrorModel:
+    """`gaps` is the variance from empty cells, and like `residuals` is on the error scale.
+
+    With an `extrapolation`, the posteriors are surrogates. Without, they are the model's own, and
+    give its spread as they are.
+    """
+    rmse = np.nan_to_num(np.sqrt(measured_mean((rows.truth - rows.predictions) ** 2, rows.weights)))
+    residuals = residuals * (1 + rows.has_tuned * _TUNING_ROWS / len(np.unique(rows.units)))
+    unlearned = np.column_stack([left_out_variance(posterior, inputs) for posterior in posteriors])
+    noise: Floats = np.broadcast_to(
+        [posterior.noise for posterior in posteriors], rmse.shape
+    ).copy()
+    amplitudes, gap_shares = np.ones((2, len(rmse)))
+    if extrapolation is not None:
+        size, gap_shares = _variance_components(residuals, gaps, rows.weights)
+        size = np.where(np.isnan(size), extrapolation.variances, size)
+        # The surrogate tells noise from what is not learned. What a model errs beyond the
+        # surrogate is not known to depend on the row, and counts as noise.
+        typical = unlearned.mean(axis=0)
+        amplitudes = np.minimum(size / (noise + typical), extrapolation.variances)
+        noise = np.maximum(size - amplitudes * typical, 0)
+
+    variance, profile = noise + amplitudes * unlearned, None
+    if extrapolation is not None and len(residuals) >= _FEWEST_ROWS_TO_ADAPT:
+        scaled = residuals / _nonzero(np.sqrt(variance + gap_shares * gaps))
+        profile, factors, ratio = _profile(rows, scaled, inputs, rmse)
+        noise, amplitudes, variance = (
+            noise * ratio,
+            amplitudes * ratio,
+            variance * ratio * factors**2,
+        )
+    return ErrorModel(
+        rmse=rmse,
+        noise=noise,
+        posteriors=posteriors,
+        amplitudes=amplitudes,
+        profile=profile,
+        extrapolation=extrapolation,
+        gap_shares=gap_shares,
+        residuals=residuals,
+        spreads=np.sqrt(variance + gap_shares * gaps),
+        weights=rows.weights,
+        units=rows.units,
+        unit=rows.unit,
+    )
+
+
+def _profile(
+    rows: HeldOutRows, scaled: Floats, inputs: Floats, rmse: Floats
+) -> tuple[NoiseProfile | None, Floats, Floats]:
+    """The profile, its factors, and what keeps each target's scaled errors of the same size."""
+    rng = np.random.default_rng(0)
+    # Beside its inputs, a row's exact leave-one-out prediction would betray its own error.
+    blurred = rows.predictions + _JITTER * rmse * rng.standard_normal(scaled.shape)
+    profile, factors = fit_profile(inputs, blurred, scaled, rows.units, rng)
+    before, after = (measured_mean(z**2, rows.weights) for z in (scaled, scaled / factors))
+    return profile, factors, np.nan_to_num(after / _nonzero(before), nan=1.0)
+
+
+def _variance_components(residuals: Floats, gaps: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Per target, v and g such that a row's errors have the variance v + g · gaps."""
+    size = measured_mean(residuals**2, weights)
+    shares = np.ones(len(size))
+    is_counted = ~np.isnan(residuals) * (weights / weights.mean())[:, None]
+    for _ in range(30 if gaps.any() else 0):  # each step raises the likelihood
+        variance = _nonzero(size + shares * gaps)
+        surprise = np.nan_to_num(residuals**2 / variance)
+        of_gaps = np.nan_to_num(is_counted * shares * gaps / variance)
+        of_rest = is_counted - of_gaps
+        size = size * (of_rest * surprise).sum(axis=0) / _nonzero(of_rest.sum(axis=0))
+        seen, expected = (of_gaps * surprise).sum(axis=0), of_gaps.sum(axis=0)
+        shares = (shares * seen + _PRIOR_GAP_ROWS) / (expected + _PRIOR_GAP_ROWS)
+    return size, shares
+
+
+def _nonzero(values: Floats) -> Floats:
+    return np.where(values > 0, values, np.nan)

@@ -1,0 +1,87 @@
+"""The errors with their size divided out: their skew, their tails, and the ties between them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mtreg.numerics.arrays import Floats, Ints
+from mtreg.uncertainty.conditioning import correlation_about_zero
+from mtreg.uncertainty.quantiles import conformal_scores
+from mtreg.uncertainty.scale import tail_sizes
+
+N_DRAWS = 4096
+_NORMAL_ROWS = 15  # a target's own errors count as much as the normal law at this many rows
+_COPULA_ROWS = 30  # up to this many complete rows, only their correlation is believed
+
+
+@dataclass(frozen=True)
+class ScaledErrors:
+    values: Floats  # (rows, targets), NaN in the gaps
+    units: Ints  # a label per row, shared within a group
+    unit: str  # "rows" or "groups"
+
+    def radii(self, coverage: float, *, joint: bool) -> Floats:
+        """The conformal half-width of each target's interval."""
+        sizes = tail_sizes(self.values)
+        scores = np.abs(self.values) / np.where(sizes > 0, sizes, 1)
+        found = conformal_scores(scores, self.units, coverage, joint=joint, unit_name=self.unit)
+        return sizes * [target.radius for target in found]
+
+    def radii_of_draws(self, coverage: float) -> Floats:
+        """Half-widths of a joint box, for errors too few to rank."""
+        worst = np.abs(self.draws).max(axis=1)
+        return np.full(self.values.shape[1], np.quantile(worst, coverage))
+
+    @cached_property
+    def draws(self) -> Floats:
+        """(draws, targets), each target with mean 0 and variance 1. They are always the same.
+
+        Each target follows its own errors. The ties come from whole rows of errors, blurred by a
+        Gaussian copula: the more, the fewer the rows.
+        """
+        ranks = self._blurred_scores(np.random.default_rng(0)).argsort(axis=0).argsort(axis=0)
+        quantiles = np.column_stack([_quantiles(column) for column in self.values.T])
+        return np.take_along_axis(quantiles, ranks, axis=0)
+
+    def _blurred_scores(self, rng: np.random.Generator) -> Floats:
+        scores = np.column_stack([_normal_scores(column) for column in self.values.T])
+        correlation = correlation_about_zero(scores, np.ones(len(scores)))
+        sizes = np.sqrt(np.maximum(np.diag(correlation), 1e-12))
+        correlation *= len(scores) / (len(scores) + 1) / np.outer(sizes, sizes)
+        np.fill_diagonal(correlation, 1)
+        normal = (
+            rng.standard_normal((N_DRAWS, len(correlation))) @ np.linalg.cholesky(correlation).T
+        )
+        complete = scores[~np.isnan(scores).any(axis=1)]
+        if len(complete) <= _COPULA_ROWS:
+            return normal
+        share = _COPULA_ROWS / len(complete)
+        rows = np.resize(rng.permutation(len(complete)), N_DRAWS)
+        return np.sqrt(1 - share) * complete[rows] + np.sqrt(share) * normal
+
+
+def _normal_grid(count: int) -> Floats:
+    from scipy.special import ndtri  # a plain prediction need not wait for this import
+
+    return ndtri((np.arange(count) + 0.5) / count)
+
+
+def _normal_scores(errors: Floats) -> Floats:
+    measured = np.flatnonzero(~np.isnan(errors))
+    scores = np.full(len(errors), np.nan)
+    scores[measured[np.argsort(errors[measured], kind="stable")]] = _normal_grid(len(measured))
+    return scores
+
+
+def _quantiles(errors: Floats) -> Floats:
+    """Evenly spaced quantiles of a law between the errors' own and the normal, standardised."""
+    quantiles = grid = _normal_grid(N_DRAWS)
+    errors = np.sort(errors[~np.isnan(errors)])
+    if len(errors) > 1 and errors[0] < errors[-1]:
+        places = _normal_grid(len(errors))
+        typical = np.abs(errors - errors.mean()).mean() * np.sqrt(np.pi / 2)
+        beyond = grid - grid.clip(places[0], places[-1])
+        own = np.interp(grid, places, errors) + errors.std() * beyond
+        quantiles = len(errors) * own + _NORMAL_ROWS * typical * grid
+    return (quantiles - quantiles.mean()) / quantiles.std()
