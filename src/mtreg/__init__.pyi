@@ -14,6 +14,9 @@ from .benchmarking.tables import BenchmarkTable as BenchmarkTable
 from .core.mulan_folds import MulanKFold as MulanKFold
 from .evaluation.held_out import evaluate as evaluate
 from .evaluation.permutation import importance as importance
+from .inspection.attribution import Attribution as Attribution
+from .inspection.attribution import attribute as attribute
+from .inspection.local_effects import effects as effects
 from .io.reading import read_table as read_table
 from .io.reading import read_xy as read_xy
 from .persistence.model_file import load as load

@@ -26,6 +26,22 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(decimals, 0)}f}"
 
 
+def signed(value: float, largest: float) -> str:
+    """A change, with the decimals that show the `largest` of its kind to three digits."""
+    if not 1e-4 <= largest < 1e12:
+        return f"{value:+z.3g}"
+    return f"{value:+z,.{max(2 - math.floor(math.log10(largest)), 0)}f}"
+
+
+def cell_text(cell: object) -> str:
+    """A cell of a table, as short as it can be read."""
+    if cell is None or cell == "":
+        return "(empty)"
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return f"{cell:.7g}" if isinstance(cell, float) else str(cell).removesuffix(" 00:00:00")
+
+
 def ratio(value: float | None) -> str:
     """A figure without a unit, such as R², to three decimals."""
     if value is None or not abs(value) < 1000:

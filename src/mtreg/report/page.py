@@ -17,6 +17,7 @@ from mtreg.core.atomic import replacing
 from mtreg.core.results import Evaluation, Importance
 from mtreg.numerics.arrays import Ints
 from mtreg.report import plots, summary
+from mtreg.report.effect_plots import effect_rows
 
 # Together these keep the file under 5 MB, whatever the rows and targets.
 _MOST_TARGETS_DRAWN = 100
@@ -47,11 +48,13 @@ def write_report(
     *,
     title: str | None = None,
     importance: Importance | None = None,
+    model: Any = None,
 ) -> None:
     """Write what `evaluate` or `compare` returned as one HTML file that needs no network.
 
     `title` heads the page: the name of the table, say. `importance` is what `mtreg.importance`
-    returned for the same model. A failure leaves `path` untouched.
+    returned for the same model. With `model`, the same model once fitted, the report also draws
+    what the leading inputs do. A failure leaves `path` untouched.
     """
     if not isinstance(result, Evaluation | Comparison):
         raise InputError(
@@ -65,12 +68,12 @@ def write_report(
         evaluation = replace(evaluation, importance=importance)
     template = "comparison.html" if isinstance(result, Comparison) else "evaluation.html"
     page = _environment().get_template(template)
-    html = page.render(title=title, result=result, **_parts(evaluation))
+    html = page.render(title=title, result=result, **_parts(evaluation, model))
     with replacing(path) as scratch:
         scratch.write_text(html, encoding="utf-8")
 
 
-def _parts(evaluation: Evaluation) -> dict[str, Any]:
+def _parts(evaluation: Evaluation, model: Any) -> dict[str, Any]:
     scores, entries = evaluation.scores, evaluation.sampled()
     of_values, of_errors = summary.correlations(evaluation, entries)
     cards = list(_cards(evaluation, entries))
@@ -86,6 +89,7 @@ def _parts(evaluation: Evaluation) -> dict[str, Any]:
         "has_grid": len(scores.targets) <= _MOST_TARGETS_IN_GRID,
         "pairs": summary.closest_pairs(of_errors, _PAIRS_SHOWN).tolist(),
         "drivers": partial(summary.drivers, count=_INPUTS_SHOWN),
+        "effects": effect_rows(model, evaluation, [card.column for card in cards[:n_unfolded]]),
         "misses": summary.worst_misses(evaluation, _WORST_ROWS_SHOWN),
     }
 

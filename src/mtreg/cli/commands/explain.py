@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 from mtreg.base.errors import InputError, quoted
 from mtreg.base.text import ratio
 from mtreg.cli import options
-from mtreg.cli.options import argument
+from mtreg.cli.options import argument, option
 from mtreg.cli.terminal import show, show_json, show_paragraph, show_table
 
 if TYPE_CHECKING:
@@ -18,25 +18,73 @@ _INPUTS_PER_TARGET = 3
 def explain(
     model_path: options.Model,
     table: Annotated[
-        str | None, argument("[TABLE]", "New rows with measured targets, to measure it on.")
+        str | None, argument("[TABLE]", "The table of --row, or new rows with measured targets.")
     ] = None,
     *,
+    row: Annotated[
+        int | None,
+        option("--row N", "Explain the prediction for this row of TABLE, from 1.", min=1),
+    ] = None,
+    effects: Annotated[
+        list[str] | None, option("--effect COL", "Trace what this input does. Repeatable.")
+    ] = None,
+    plot: Annotated[
+        str | None, option("--plot FILE", "Draw the row or the effects: .svg, .png or .pdf.")
+    ] = None,
     reading: options.Reading,
     seed: options.Seed = 0,
     output: options.Output,
 ) -> None:
-    """Show which inputs drive each target, and the model itself.
+    """Show which inputs matter, what one does, or why a row gets its prediction.
 
     Importance is the rise in a target's held-out RRMSE when one column is shuffled. Without a
-    TABLE it comes from the folds of `mtreg fit`.
+    TABLE it comes from the folds of `mtreg fit`. --row splits one prediction among the inputs, by
+    Shapley values. --effect gives accumulated local effects.
 
     \b
     Example:
       mtreg explain plant.mtr
+      mtreg explain plant.mtr today.csv --row 3 --plot why.png
+      mtreg explain plant.mtr --effect heat --effect supplier --plot effects.png
     """
+    from mtreg.cli.explaining import explain_effects, explain_row
     from mtreg.cli.saved import SavedModel
 
+    _check_question(table, row, effects, plot)
     saved = SavedModel(model_path)
+    if row is not None and table is not None:
+        explain_row(saved, table, row, reading, seed=seed, plot=plot, as_json=output.as_json)
+    elif effects:
+        explain_effects(saved, effects, plot=plot, as_json=output.as_json)
+    else:
+        _explain_model(saved, model_path, table, reading, seed, output)
+
+
+def _check_question(
+    table: str | None, row: int | None, effects: list[str] | None, plot: str | None
+) -> None:
+    if row is not None and effects:
+        raise InputError("Give --row or --effect, not both.")
+    if row is not None and table is None:
+        raise InputError("--row needs a table to take the row from. Name it after the model.")
+    if effects and table is not None:
+        raise InputError("--effect takes no table: it uses the training rows in the model file.")
+    if plot is not None and row is None and not effects:
+        raise InputError("--plot draws a row or effects. Add --row or --effect.")
+    if plot is not None:
+        from mtreg.report.drawing import check_figure_path
+
+        check_figure_path(plot)
+
+
+def _explain_model(
+    saved: "SavedModel",
+    model_path: str,
+    table: str | None,
+    reading: options.Reading,
+    seed: int,
+    output: options.Output,
+) -> None:
     description = saved.file.model.describe() if hasattr(saved.file.model, "fitted_") else None
     importance = None if saved.file.evaluation is None else saved.file.evaluation.importance
     if table is not None:

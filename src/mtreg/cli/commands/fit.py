@@ -86,7 +86,7 @@ def fit(
     if report is not None and evaluation is not None:
         from mtreg.report.page import write_report
 
-        write_report(evaluation, report, title=training.name)
+        write_report(evaluation, report, title=training.name, model=model)
     if model_path is not None:  # last, so that a run that fails keeps the earlier model
         save(model, model_path, evaluation=evaluation)
 
