@@ -10,8 +10,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.dummy import DummyRegressor
 
-from mtreg import DataWarning, InputError, make_model
+from mtreg import DataWarning, InputError, evaluate, load, make_model, read_table, save
 from mtreg.io import frames
 
 ROWS = [
@@ -112,11 +113,37 @@ def test_category_codes_are_the_same_in_any_precision():
 
 
 def test_only_the_same_labels_in_another_order_get_a_warning():
-    X = pd.DataFrame({"a": [1.0, 2, 3]}, index=[5, 6, 7])
+    X = pd.DataFrame({"a": np.arange(12.0)}, index=range(5, 17))
+    y = X["a"] ** 2
     with pytest.warns(DataWarning, match=r"y\.loc\[X\.index\]"):
-        frames.check_index_order(X, X["a"].iloc[::-1])
-    for y in (X["a"], X.reset_index(drop=True), X["a"].to_numpy()):
-        frames.check_index_order(X, y)
+        fitted(X, y.iloc[::-1])
+    with pytest.warns(DataWarning, match="another order"):
+        evaluate(DummyRegressor(), X, y.iloc[::-1], cv=2)
+    for paired in (y, y.reset_index(drop=True), y.to_numpy()):
+        fitted(X, paired)
+
+
+def test_a_time_zone_on_only_one_side_is_named(tmp_path):
+    local = pd.DataFrame({"t": pd.date_range("2024-01-10", periods=48, freq="h")})
+    zoned, y = local.assign(t=local["t"].dt.tz_localize("+09:00")), np.arange(48.0) % 24
+    zoned.to_csv(tmp_path / "zoned.csv", index=False)
+    from_file = read_table(tmp_path / "zoned.csv")
+    save(fitted(from_file, y), tmp_path / "model.mtr")
+    model = load(tmp_path / "model.mtr")
+    for same in (from_file, zoned, zoned.astype(str), zoned.to_dict("records")):
+        np.testing.assert_allclose(model.predict(same), fitted(zoned, y).predict(zoned))
+    for row in (local[30:31], {"t": "2024-01-11 06:00"}):
+        with pytest.warns(DataWarning, match="'t' have no time zone, but in training they had one"):
+            model.predict(row)
+    with pytest.warns(DataWarning, match="'t' have a time zone"):
+        fitted(local, y).predict(zoned[30:31])
+
+
+def test_a_word_that_outnumbers_the_numbers_is_named():
+    X, y = pd.DataFrame({"x": ["4.1", "3.8", "5.2"] + ["PENDING"] * 9}), np.arange(12.0)
+    with pytest.warns(DataWarning, match="'x' has numbers, but also 'PENDING'"):
+        fitted(X, y)
+    fitted(X, y, categories=["x"])
 
 
 def test_reading_and_writing_import_no_heavy_library():

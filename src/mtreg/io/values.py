@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
@@ -30,6 +30,14 @@ def containers_error(name: str) -> CellTypeError:
     return CellTypeError(
         f"Column {name!r} holds lists or other containers. Each cell of the argument must be a "
         "string, a date or a number."
+    )
+
+
+def words_among_numbers_message(name: str, words: Sequence[Any]) -> str:
+    return (
+        f"Column {name!r} has numbers, but also {quoted(words)}, so it counts as a category. If "
+        f"that stands for a missing value, empty those cells or give --na {quoted(words[:1])}; if "
+        "not, declare the column with --category (categories= in Python)."
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError, quoted
+from mtreg.base.errors import InputError, ignoring_warnings, quoted
 from mtreg.core.results import json_number
 from mtreg.io.frames import nan_as_null
 from mtreg.io.values import as_numbers, plain_spelling
@@ -111,7 +111,8 @@ def _count_distinct(column: pl.Series) -> int:
 def _kind(column: pl.Series, is_category: bool) -> str | None:
     """None for a column that `fit` refuses, with a message of its own."""
     try:
-        return kind_of(column.to_frame(), 0, column.name, is_category=is_category)
+        with ignoring_warnings():
+            return kind_of(column.to_frame(), 0, column.name, is_category=is_category)
     except InputError:
         return None
 

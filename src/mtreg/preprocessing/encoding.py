@@ -106,6 +106,8 @@ class Encoding:
             return numbers.cast(pl.Boolean) if kind == "flag" else numbers
         if kind == "date":
             moments = (numbers * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+            if name in (self.schema.zoned or []):
+                return moments.dt.replace_time_zone("UTC")
             return moments if (numbers % 86_400 != 0).any() else moments.cast(pl.Date)
         levels = pl.Series([level or None for level in self.levels(name)], dtype=pl.String)
         if kind == "category":
@@ -176,6 +178,10 @@ class EncodedRows:
         used = self.encoding.table(self.cells).to_dict()
         empty = pl.repeat(None, len(self), eager=True)
         return pl.DataFrame({name: used.get(name, empty) for name in self.encoding.schema.names})
+
+    def check_zones(self) -> None:
+        if self._table is not None:
+            self.encoding.schema.check_zones(self._table)
 
     def under(self, encoding: Encoding) -> "EncodedRows":
         """The same rows for another encoding of the same columns, such as a fold's."""

@@ -9,11 +9,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from mtreg.base.errors import InputError, quoted
+from mtreg.base.errors import InputError, quoted, warn
 from mtreg.base.storable import require, storable
 from mtreg.io import frames
 from mtreg.io.names import find_column, match_column
-from mtreg.io.values import Cells, distinct_cells, number_of, seconds_of
+from mtreg.io.values import (
+    Cells,
+    distinct_cells,
+    number_of,
+    seconds_of,
+    words_among_numbers_message,
+)
 
 # "codes" are categories written as numbers; "text" is an identifier or free text.
 USED_KINDS = ("number", "flag", "date", "category", "codes")
@@ -32,6 +38,7 @@ class Schema:
     names: list[str]
     kinds: list[str]
     is_named: bool  # False for an array, whose names we made up
+    zoned: list[str] | None = None  # the dates that came with a time zone, if that was noted
 
     def __post_init__(self) -> None:
         require(len(set(self.names)) == len(self.names) == len(self.kinds), "column names")
@@ -48,7 +55,9 @@ class Schema:
             kind_of(table, position, name, is_category=position in declared)
             for position, name in enumerate(names)
         ]
-        return cls(names, kinds, frames.is_frame(table))
+        dates = [position for position, kind in enumerate(kinds) if kind == "date"]
+        zoned = [names[position] for position in dates if frames.has_time_zone(table, position)]
+        return cls(names, kinds, frames.is_frame(table), zoned)
 
     @classmethod
     def of_numbers(cls, count: int, names: list[str]) -> Self:
@@ -79,6 +88,25 @@ class Schema:
     def text_names(self) -> list[str]:
         """The columns to read from a file as text, however much they look like numbers."""
         return self.names_of("category")
+
+    def check_zones(self, table: Any) -> None:
+        """Times without a zone count as UTC, which is wrong if only one side has one."""
+        if self.zoned is None or "date" not in self.kinds:
+            return
+        places = self.locate(table)
+        for position in self.positions("date"):
+            name, has_zone = self.names[position], frames.has_time_zone(table, places[position])
+            if has_zone == (name in self.zoned):
+                continue
+            if distinct_cells(frames.column_values(table, places[position]), name).distinct:
+                now, then = ("a", "none") if has_zone else ("no", "one")
+                warn(
+                    f"The times in {name!r} have {now} time zone, but in training they had "
+                    f"{then}. Times without a zone count as UTC, so they may be off by hours. "
+                    "Write them as in training.",
+                    kind="time zone",
+                    columns=[name],
+                )
 
     def locate(self, table: Any) -> Sequence[int]:
         """Where each of our columns is in `table`: by name if both have names, else by position."""
@@ -174,12 +202,14 @@ def _are_numbers(cells: Cells, name: str, *, keeps_digits: bool) -> bool:
     numbers = [number_of(cells.distinct[code]) or 0.0 for code in np.flatnonzero(is_number)]
     # A few whole numbers beside a word are labels: 1, 2, 3 and "more".
     are_labels = len(numbers) < FEWEST_ROWS_TO_JUDGE and all(map(float.is_integer, numbers))
+    words = [cells.distinct[code] for code in np.flatnonzero(~is_number)]
     if is_mostly_numbers and not are_labels:
-        words = [cells.distinct[code] for code in np.flatnonzero(~is_number)]
         raise InputError(
             f"Column {name!r} holds numbers, but also {quoted(words, most=5)}. Correct those "
             "cells or leave them empty, or declare the column a category."
         )
+    if not are_labels and len(numbers) > 2 >= len(words):
+        warn(words_among_numbers_message(name, words), kind="words among numbers", columns=[name])
     return False
 
 

@@ -45,6 +45,7 @@ class Sample:
         table = frames.as_table(X)
         n_rows = table.shape[0]
         Y, targets = frames.target_matrix(y, n_rows)
+        frames.check_index_order(X, y)
         weights = as_weights(sample_weight, n_rows)
         check_measured(Y, weights, targets)
         labels = None if groups is None else as_group_labels(groups, n_rows)

@@ -25,6 +25,7 @@ def review(model: "FittedModel", rows: EncodedRows, *, with_spread: bool) -> Sur
     if model.takes_table and not with_spread:
         return found  # such a model decides for itself which columns it needs
     cells, columns = rows.cells, model.encoding.columns
+    rows.check_zones()
     if rows.new_levels:
         found.new_levels = rows.new_levels
         is_new = cells[:, [columns.index(name) for name in rows.new_levels]] == NEW

@@ -209,7 +209,7 @@ def test_what_is_no_detection_limit_is_refused_in_a_target_too(column_file, cell
 @pytest.mark.parametrize("words", [["PENDING"], ["PENDING", "failed"]])
 def test_numbers_outnumbered_by_a_word_get_a_warning(column_file, small_blocks, words):
     path = column_file(["41", "38", *words * 200])
-    with pytest.warns(DataWarning, match="mostly 'PENDING'.*--na 'PENDING'"):
+    with pytest.warns(DataWarning, match="also 'PENDING'.*--na 'PENDING'"):
         read_table(path)
     assert read_table(path, na=words)["x"].drop_nulls().to_list() == [41, 38]
     assert load_table(path, as_text=["x"]).frame["x"][0] == "41"

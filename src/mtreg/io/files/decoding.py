@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -13,12 +13,13 @@ from mtreg.io.files.source import GZIP, Source
 from mtreg.numerics.arrays import Ints
 
 BLOCK_BYTES = 2**23
+_PIECES_PER_BLOCK = 32  # small pieces decode within the cache, and so twice as fast
 
 # Given every encoding to choose from, a detector misreads files that are mostly numbers.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
 _LINE_BEYOND_ASCII = re.compile(rb"^[\x00-\x09\x0b-\x7f]*+[\x80-\xff].*", re.MULTILINE)
 _SAMPLE_LINES = 200
-_PADDING = ("\x00", "\x1a")  # left by loggers, and by DOS at the end of a file
+_PADDING = (b"\x00", b"\x1a")  # left by loggers, and by DOS at the end of a file
 
 
 class Lines:
@@ -52,25 +53,34 @@ class TextFile:
             self.source.unpacked() as file,
             io.TextIOWrapper(file, self.encoding, "surrogateescape") as text,
         ):
-            try:
-                while chunk := text.read(BLOCK_BYTES) + text.readline(MAX_LINE_BYTES + 1):
-                    lines = _as_lines(chunk, first)
-                    first += len(lines.numbers)
-                    if first > start:
-                        yield lines.from_line(start)
-            except UnicodeError as error:
-                if isinstance(error, UnicodeEncodeError):
-                    first += error.object.count("\n", 0, error.start)
-                raise InputError(
-                    f"Line {first} is not text in {self.encoding}. Correct it, or name the right "
-                    "encoding with --encoding, such as cp1252, cp1251 or shift_jis."
-                ) from None
+            size = BLOCK_BYTES // _PIECES_PER_BLOCK
+            pieces = iter(lambda: text.read(size) + text.readline(MAX_LINE_BYTES + 1), "")
+            while block := self._encoded(islice(pieces, _PIECES_PER_BLOCK), first):
+                lines = _as_lines(b"".join(block), first)
+                first += len(lines.numbers)
+                if first > start:
+                    yield lines.from_line(start)
+
+    def _encoded(self, pieces: Iterable[str], first: int) -> list[bytes]:
+        block: list[bytes] = []
+        try:
+            for piece in pieces:
+                block.append(piece.removeprefix("\ufeff").encode())
+        except UnicodeError as error:
+            line = first + sum(data.count(b"\n") for data in block)
+            if isinstance(error, UnicodeEncodeError):
+                line += error.object.count("\n", 0, error.start)
+            raise InputError(
+                f"Line {line} is not text in {self.encoding}. Correct it, or name the right "
+                "encoding with --encoding, such as cp1252, cp1251 or shift_jis."
+            ) from None
+        return block
 
 
-def _as_lines(text: str, first: int) -> Lines:
+def _as_lines(data: bytes, first: int) -> Lines:
     for padding in _PADDING:
-        text = text.replace(padding, "")
-    data = text.removeprefix("\ufeff").encode()
+        if padding in data:  # far quicker than a `replace` that finds nothing
+            data = data.replace(padding, b"")
     lines = Lines(data if data.endswith(b"\n") else data + b"\n", first)
     for line in lines.numbers[np.diff(lines.starts) > MAX_LINE_BYTES + 1][:1]:
         raise InputError(

@@ -14,6 +14,7 @@ from mtreg.base.limits import MAX_CELL_CHARACTERS, long_cell_error
 from mtreg.io.files.cells import CURRENCIES, NEAR_NUMBER, VALUE, Form, forms_of
 from mtreg.io.files.grid import CellBlock, Plain
 from mtreg.io.loaded import ReadOptions
+from mtreg.io.values import words_among_numbers_message
 from mtreg.numerics.arrays import Ints
 
 _EXAMPLES, _CELLS_FOR_EXAMPLES = 3, 100
@@ -316,11 +317,7 @@ def _words_warning(name: str, seen: FormCounts) -> str | None:
     words = [text for _, text in seen.cells(Form.WORD)]
     if not 0 < len(words) < _EXAMPLES or len(seen.cells(Form.NUMBER)) < 2:
         return None
-    return (
-        f"Column {name!r} has numbers, but mostly {quoted(words)}, so it is read as a category. "
-        f"If that stands for a missing value, give --na {words[0]!r}; if not, declare the column "
-        "with --category."
-    )
+    return words_among_numbers_message(name, words)
 
 
 def _units_warning(name: str, seen: FormCounts) -> str | None:
