@@ -14,6 +14,7 @@ from .benchmarking.tables import BenchmarkTable as BenchmarkTable
 from .core.mulan_folds import MulanKFold as MulanKFold
 from .evaluation.held_out import evaluate as evaluate
 from .evaluation.permutation import importance as importance
+from .export.onnx_model import to_onnx as to_onnx
 from .inspection.attribution import Attribution as Attribution
 from .inspection.attribution import attribute as attribute
 from .inspection.local_effects import effects as effects

@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.ensemble import StackingRegressor, VotingRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import MultiTaskLasso, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.multioutput import MultiOutputRegressor
@@ -14,8 +16,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
+import mtreg
 from mtreg import InputError
 from mtreg.learners.any_regressor import fit_any_regressor
+from mtreg.models import LinearRegressor, SingleTargetRegressor
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(40, 3))
@@ -95,3 +99,82 @@ def test_a_search_keeps_groups_together(routing):
 def test_what_is_no_regressor_is_refused(regressor):
     with pytest.raises(InputError, match="is not a regressor"):
         fit_any_regressor(regressor, X, Y, None, None)
+
+
+def test_a_stack_is_a_regressor_though_it_hides_predict():
+    stack = StackingRegressor([("a", Ridge())], cv=2)
+    expected = per_target(stack, Y)
+    assert_allclose(mtreg.TableRegressor(stack).fit(X, Y).predict(X), expected)
+    assert SingleTargetRegressor(estimator=stack).fit(X, Y).score(X, expected) > 0.95
+    assert np.isfinite(mtreg.evaluate(stack, X, Y, cv=2).scores.rmse).all()
+
+
+@pytest.mark.parametrize("last", [Ridge(), LinearRegressor()], ids=repr)
+@pytest.mark.parametrize("targets", [Y, GAPPED], ids=["whole", "gaps"])
+def test_a_step_that_wants_one_target_gets_one_at_a_time(last, targets):
+    pipeline = make_pipeline(SelectKBest(f_regression, k=1), last)
+    fitted = fit_any_regressor(pipeline, X, targets, None, None)
+    assert_allclose(fitted.predict(X), per_target(pipeline, targets))
+
+
+def unscaled(regressor):
+    return make_pipeline(StandardScaler(with_std=False), regressor)
+
+
+@pytest.mark.parametrize(
+    "regressor",
+    [
+        TransformedTargetRegressor(Ridge()),
+        TransformedTargetRegressor(unscaled(Ridge())),
+        VotingRegressor([("a", Ridge()), ("b", "drop")]),
+        unscaled(Ridge()),
+    ],
+    ids=["transformed", "transformed-pipeline", "voting", "pipeline"],
+)
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("wrapper", [mtreg.TableRegressor, SingleTargetRegressor])
+def test_weights_reach_the_learner_inside(regressor, routing, wrapper):
+    weights = WEIGHTS / WEIGHTS.mean()
+    model = wrapper(**{"regressor" if wrapper is mtreg.TableRegressor else "estimator": regressor})
+    with sklearn.config_context(enable_metadata_routing=routing):
+        model.fit(X, Y, sample_weight=weights)
+    assert_allclose(model.predict(X), per_target(Ridge(), Y, weights))
+
+
+def test_weights_that_only_the_last_step_requests_are_used():
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = unscaled(Ridge().set_fit_request(sample_weight=True))
+        fitted = fit_any_regressor(pipeline, X, Y, WEIGHTS, None)
+    assert_allclose(fitted.predict(X), per_target(Ridge(), Y, WEIGHTS))
+
+
+@pytest.mark.parametrize(
+    "regressor",
+    [
+        TransformedTargetRegressor(KNeighborsRegressor()),
+        VotingRegressor([("a", Ridge()), ("b", KNeighborsRegressor())]),
+    ],
+    ids=["transformed", "voting"],
+)
+def test_a_part_that_takes_no_weights_is_refused_in_words(regressor):
+    with pytest.raises(InputError, match="does not take sample weights"):
+        fit_any_regressor(regressor, X, Y, WEIGHTS, None)
+
+
+class Untagged(RegressorMixin, BaseEstimator):
+    def __init__(self, inner=None):
+        self.inner = inner
+
+    def fit(self, X, y):
+        self.inner_ = clone(self.inner).fit(X, y)
+        return self
+
+    def predict(self, X):
+        return self.inner_.predict(X)
+
+
+def test_a_benchmark_warns_of_a_missing_tag_only_where_it_matters(tmp_path):
+    tables = {"table": (X, Y)}
+    with pytest.warns(mtreg.DataWarning, match="Untagged is fitted once per target.*multi_output"):
+        mtreg.benchmark([Untagged(Ridge())], tables, tmp_path, cv=2, n_jobs=1)
+    mtreg.benchmark([Untagged(SVR()), SVR()], tables, tmp_path, cv=2, n_jobs=1)

@@ -74,7 +74,7 @@ def test_under_time_order_the_oldest_rows_are_never_held_out():
     assert_array_equal(np.isnan(held_out).any(axis=1), np.arange(40) < 10)
 
 
-@pytest.mark.parametrize("text", ["fca:n_centers=30", "mean"])
+@pytest.mark.parametrize("text", ["fca:n_centers=30", "pls", "mean"])
 def test_a_large_table_holds_out_a_few_thousand_rows(text):
     (X, Y), (X_new, Y_new) = table(21_000, seed=0), table(4000, seed=1)
     model = model_from_text(text, random_state=0).regressor

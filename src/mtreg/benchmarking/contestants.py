@@ -14,7 +14,7 @@ from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.params import draw_seed
 from mtreg.evaluation.held_out import model_label
 from mtreg.io import frames
-from mtreg.learners.any_regressor import check_regressor
+from mtreg.learners.any_regressor import check_regressor, warn_of_missing_tag
 from mtreg.table_model.catalog import model_from_text
 from mtreg.table_model.cross_fitting import Sample
 from mtreg.table_model.regressor import TableRegressor
@@ -52,6 +52,7 @@ def _fresh(model: Any, seed: int) -> Any:
     """A mistyped setting of the last method is refused before time is spent on the first."""
     estimator = model_from_text(model) if isinstance(model, str) else model
     check_regressor(estimator)
+    warn_of_missing_tag(estimator)
     if isinstance(method := getattr(estimator, "regressor", estimator), MultiTargetRegressor):
         method._check_params()
     open_seeds = [key for key, value in named(estimator, "random_state") if value is None]

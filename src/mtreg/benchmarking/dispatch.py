@@ -19,9 +19,9 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from mtreg.base.errors import InputError, collecting_warnings
+from mtreg.base.extras import import_extra
 from mtreg.benchmarking.contestants import failure_message, named
 from mtreg.benchmarking.folder import FoldResult
-from mtreg.core.cluster import import_extra
 from mtreg.core.folds import Fold
 from mtreg.core.threads import using_threads
 from mtreg.table_model.cross_fitting import Sample, fit_fold

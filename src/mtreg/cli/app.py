@@ -14,6 +14,7 @@ from mtreg.base.errors import InputError, quoted
 from mtreg.cli.commands.benchmark import benchmark
 from mtreg.cli.commands.compare import compare
 from mtreg.cli.commands.explain import explain
+from mtreg.cli.commands.export import export
 from mtreg.cli.commands.fit import fit
 from mtreg.cli.commands.inspect import inspect_table
 from mtreg.cli.commands.listings import datasets, models
@@ -28,6 +29,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "predict": predict,
     "score": score,
     "explain": explain,
+    "export": export,
     "inspect": inspect_table,
     "compare": compare,
     "benchmark": benchmark,

@@ -19,11 +19,14 @@ def files_of(sources: Iterable[str]) -> list[Path]:
     ]
 
 
-def check_outputs(table: str, *, model: str | None = None, report: str | None = None) -> None:
-    for path, kind, suffix in ((model, "model", ".mtr"), (report, "report", ".html")):
+def check_outputs(
+    source: str, *, model: str | None = None, report: str | None = None, graph: str | None = None
+) -> None:
+    outputs = (model, "model", ".mtr"), (report, "report", ".html"), (graph, "graph", ".onnx")
+    for path, kind, suffix in outputs:
         if path is None:
             continue
-        check_output(path, inputs=files_of([table]))
+        check_output(path, inputs=files_of([source]))
         if (named := _KINDS.get(Path(path).suffix.lower(), kind)) != kind:
             raise InputError(
                 f"{path!r} is the name of a {named}, but a {kind} would be written there. "

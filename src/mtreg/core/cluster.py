@@ -5,26 +5,15 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from mtreg.base.errors import InputError
+from mtreg.base.extras import import_extra
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 10
 _SHARED_PACKAGES = ("mtreg", "scikit-learn")
-
-
-def import_extra(module: str) -> ModuleType:
-    """A module of the optional Dask packages, such as "dask.array"."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise InputError(
-            "This needs Dask, which is not installed. Install mtreg with its extra: "
-            "pip install 'mtreg[dask]'."
-        ) from error
 
 
 @contextmanager

@@ -17,7 +17,14 @@ from mtreg.core.problem import Fit, Problem
 from mtreg.core.threads import parallel_map, using_threads
 from mtreg.core.validation import as_group_labels, as_targets, as_weights, check_measured
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
-from mtreg.predictors.primitives import Composition, Linear, Predictor, Readable, SideBySide
+from mtreg.predictors.primitives import (
+    Composition,
+    Foreign,
+    Linear,
+    Predictor,
+    Readable,
+    SideBySide,
+)
 from mtreg.predictors.scaling import Scaler
 
 _PREDICTION_BLOCK_ROWS = 8192
@@ -37,6 +44,10 @@ class GapAwareRegressor(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def lowered(self) -> Predictor:
+        """The fitted model as a predictor of numbers, with no checks or warnings if it can be."""
+        return Foreign(self)
 
     def _forget_fit(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -139,8 +150,7 @@ class MultiTargetRegressor(GapAwareRegressor, ABC):
     ) -> tuple[Floats, Ints]:
         """Fit. Returns the problem's held-out predictions, and where each row is among those."""
         self._check_params()
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        self._forget_fit()
         with using_threads(self.n_jobs):
             problem, places = self._problem(X, y, sample_weight, groups)
             problem = self._prepare(replace(problem, needs_held_out=hold_out))

@@ -1,30 +1,41 @@
 """Fitting any scikit-learn regressor on several targets with gaps, weights and groups."""
 
+import warnings
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
-from sklearn.base import clone
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import StackingRegressor, VotingRegressor
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+from sklearn.utils import TargetTags, get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from mtreg.base.errors import InputError
-from mtreg.core.estimator import GapAwareRegressor, MultiTargetRegressor
+from mtreg.base.errors import InputError, warn
+from mtreg.core.estimator import GapAwareRegressor
 from mtreg.io.frames import take_rows
 from mtreg.numerics.arrays import Bools, Floats, Ints
-from mtreg.predictors.primitives import Foreign, Predictor, SideBySide
+from mtreg.predictors.primitives import Foreign, SideBySide
 
 _SEARCHES = (GridSearchCV, RandomizedSearchCV)
+_TRIAL_SHAPE = (40, 12)
 
 
 def check_regressor(model: Any) -> None:
     if isinstance(model, type):
         raise InputError(f"A class is not a regressor. Pass an instance: {model.__name__}().")
-    if not all(hasattr(model, name) for name in ("fit", "predict", "get_params")):
+    # A `StackingRegressor` hides its `predict` until it is fitted.
+    predicts = hasattr(model, "predict") or (
+        isinstance(model, BaseEstimator) and is_regressor(model)
+    )
+    if not (predicts and hasattr(model, "fit") and hasattr(model, "get_params")):
         raise InputError(
             f"{model!r} is not a regressor. It must be a scikit-learn regressor, or one such as "
             "mtreg.make_model('auto')."
@@ -37,10 +48,7 @@ def fit_any_regressor(
     """A fitted clone; or one per target, on its measured rows, if it cannot take Y as it is."""
     check_regressor(regressor)
     learner = _innermost(regressor)
-    if isinstance(learner, GapAwareRegressor):
-        return _fit_clone(regressor, X, Y, weights, groups)
-
-    tags = get_tags(learner).target_tags if hasattr(learner, "__sklearn_tags__") else None
+    tags = _target_tags(learner)
     columns = Y.reshape(len(Y), -1)
     is_usable = ~np.isnan(columns)
     if weights is not None:
@@ -48,24 +56,50 @@ def fit_any_regressor(
 
     def fit_on(y: Floats, is_kept: Bools) -> Any:
         if y.size == len(y):
-            y = y.ravel() if tags is None or tags.single_output else y.reshape(-1, 1)
+            y = y.ravel() if tags.single_output else y.reshape(-1, 1)
         data: list[Any] = [X, y, weights, groups]
         if not is_kept.all():
             data = [take_rows(values, np.flatnonzero(is_kept)) for values in data]
         return _fit_clone(regressor, *data)
 
-    takes_all_targets = columns.shape[1] == 1 or (tags is not None and tags.multi_output)
-    if takes_all_targets and (is_usable == is_usable[:, :1]).all():
-        return fit_on(Y, is_usable[:, 0])
-    fitted = map(fit_on, columns.T, is_usable.T)
-    return SideBySide.in_order([Foreign(one) for one in fitted])
+    takes_all_targets = columns.shape[1] == 1 or tags.multi_output
+    try:
+        if isinstance(learner, GapAwareRegressor):
+            return _fit_clone(regressor, X, Y, weights, groups)
+        if takes_all_targets and (is_usable == is_usable[:, :1]).all():
+            return fit_on(Y, is_usable[:, 0])
+    except ValueError as error:
+        # No tag says that an earlier step, such as `SelectKBest`, wants a single whole target.
+        if learner is regressor or isinstance(error, InputError):
+            raise
+    return SideBySide.in_order([Foreign(one) for one in map(fit_on, columns.T, is_usable.T)])
 
 
-def lower(regressor: Any) -> Predictor:
-    """Any fitted regressor as a predictor, made of primitives if it is one of mtreg's own."""
-    if isinstance(regressor, MultiTargetRegressor):
-        return regressor.lowered()
-    return regressor if isinstance(regressor, SideBySide) else Foreign(regressor)
+def warn_of_missing_tag(regressor: Any) -> None:
+    """Warn of a user's own class that can fit all targets at once, but does not say so."""
+    learner = _innermost(getattr(regressor, "regressor", regressor))
+    name = type(learner).__name__
+    if _target_tags(learner).multi_output or type(learner).__module__.startswith("sklearn."):
+        return
+    if _fits_two_targets(learner):
+        warn(
+            f"{name} is fitted once per target, though it can take several at once. If it should, "
+            "set tags.target_tags.multi_output = True in its __sklearn_tags__.",
+        )
+
+
+def _fits_two_targets(learner: Any) -> bool:
+    X, Y = np.hsplit(np.random.default_rng(0).random(_TRIAL_SHAPE), [-2])
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        trial = clone(learner)
+        trial.fit(X, Y)
+        return np.shape(trial.predict(X)) == Y.shape
+    return False
+
+
+def _target_tags(learner: Any) -> TargetTags:
+    has_tags = hasattr(learner, "__sklearn_tags__")
+    return get_tags(learner).target_tags if has_tags else TargetTags(required=True)
 
 
 def _innermost(regressor: Any) -> Any:
@@ -78,21 +112,27 @@ def _innermost(regressor: Any) -> Any:
 def _fit_clone(
     regressor: Any, X: Any, y: Floats, weights: Floats | None, groups: Ints | None
 ) -> Any:
+    """Under metadata routing, the user's requests hold if they say where all the weights go."""
     fitted = clone(regressor, safe=False)
-    arguments: dict[str, Any] = {}
-    if weights is not None:
-        if name := _fit_argument(regressor, "sample_weight"):
-            arguments[name] = weights
-        elif np.ptp(weights) > 0:
-            raise InputError(
-                f"{type(regressor).__name__} does not take sample weights. Choose a regressor "
-                "that does (under metadata routing, request them), or fit without weights."
-            )
     if groups is not None:
         _search_by_group(fitted, len(np.unique(groups)))
-        if name := _fit_argument(fitted, "groups"):
-            arguments[name] = groups
-    fitted.fit(X, y, **arguments)
+    given = {"sample_weight": weights, "groups": groups}
+    given = {name: values for name, values in given.items() if values is not None}
+    if get_config()["enable_metadata_routing"]:
+        requested = get_routing_for_object(fitted).consumes("fit", list(given))
+        if weights is None or "sample_weight" in requested:
+            with suppress(UnsetMetadataPassedError):
+                fitted.fit(X, y, **{name: given[name] for name in requested})
+                return fitted
+
+    keywords = {name: key for name in given if (key := _fit_keyword(fitted, name))}
+    if weights is not None and np.ptp(weights) > 0 and "sample_weight" not in keywords:
+        raise InputError(
+            f"{type(regressor).__name__} does not take sample weights, or a part of it does not. "
+            "Choose a regressor that does, or fit without weights."
+        )
+    with config_context(enable_metadata_routing=False):
+        fitted.fit(X, y, **{key: given[name] for name, key in keywords.items()})
     return fitted
 
 
@@ -104,18 +144,23 @@ def _search_by_group(regressor: Any, n_groups: int) -> None:
         regressor.set_params(cv=GroupKFold(max(2, min(int(regressor.cv or 5), n_groups))))
 
 
-def _fit_argument(regressor: Any, metadata: str) -> str | None:
-    """The keyword under which `fit` takes the weights or the groups, if it does."""
-    if has_fit_parameter(regressor, metadata):
-        return metadata
-    if get_config()["enable_metadata_routing"]:
-        return metadata if get_routing_for_object(regressor).consumes("fit", [metadata]) else None
+def _fit_keyword(regressor: Any, metadata: str) -> str | None:
+    """The keyword under which `fit` takes the weights or the groups without routing, if it does."""
     if isinstance(regressor, Pipeline):
         step, last = regressor.steps[-1]
-        inner = _fit_argument(last, metadata)
+        inner = _fit_keyword(last, metadata)
         return inner and f"{step}__{inner}"
     if isinstance(regressor, _SEARCHES):
-        return metadata if metadata == "groups" else _fit_argument(regressor.estimator, metadata)
-    if has_fit_parameter(regressor, "fit_params") and metadata == "sample_weight":
-        return metadata  # such as TransformedTargetRegressor, which hands them on
-    return None
+        return metadata if metadata == "groups" else _fit_keyword(regressor.estimator, metadata)
+    if isinstance(regressor, TransformedTargetRegressor):
+        inner = regressor.regressor
+        return _fit_keyword(LinearRegression() if inner is None else inner, metadata)
+    if metadata == "groups":
+        return metadata if has_fit_parameter(regressor, metadata) else None
+    if isinstance(regressor, VotingRegressor | StackingRegressor):
+        parts = [part for _, part in regressor.estimators if part != "drop"]
+        parts.append(getattr(regressor, "final_estimator", None))
+        keywords = {_fit_keyword(part, metadata) for part in parts if part is not None}
+        return metadata if keywords == {metadata} else None
+    takes_it = has_fit_parameter(regressor, metadata) or has_fit_parameter(regressor, "fit_params")
+    return metadata if takes_it else None

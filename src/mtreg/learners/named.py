@@ -9,10 +9,11 @@ from sklearn.base import clone
 
 from mtreg.base.errors import InputError, suggestion
 from mtreg.core.problem import Fit, Problem
-from mtreg.learners.any_regressor import check_regressor, fit_any_regressor, lower
+from mtreg.learners.any_regressor import check_regressor, fit_any_regressor
 from mtreg.learners.base_models import BaseModels, LearnerModels
 from mtreg.learners.forests import bagged_trees, extra_trees, random_forest
 from mtreg.learners.linear import linear
+from mtreg.learners.lowering import lower
 from mtreg.learners.settled_kernel import KernelModels
 from mtreg.predictors.primitives import Linear, Predictor
 

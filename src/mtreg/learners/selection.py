@@ -11,7 +11,9 @@ from mtreg.core.threads import parallel_map
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Predictor
 
-_MOST_REFITTED_ROWS = 5000
+MOST_ROWS_FOR_FOLDS = 15_000
+_FOLD_ROWS = 5000
+_REFITTED_SHARE = 0.4  # of a larger table: most of the accuracy, at under half of the time
 
 
 def best_stage(
@@ -36,7 +38,7 @@ def best_stage(
 def with_folds(
     model: Predictor, problem: Problem, fit: Callable[[Problem], Predictor], n_folds: int = 3
 ) -> Fit | Predictor:
-    """A model that held no rows out itself. If some are needed, folds of a sample give them."""
+    """A model that held no rows out itself. If some are needed, refits on samples give them."""
     if not problem.needs_held_out:
         return model
 
@@ -44,6 +46,10 @@ def with_folds(
         # A fold may hold every measurement of a rare target.
         return fit(training.with_targets(np.where(training.measured.any(axis=0), training.Y, 0)))
 
-    rows = problem.sample_index(_MOST_REFITTED_ROWS)
-    sample = replace(problem.rows(rows), needs_held_out=False)
-    return Fit.of_rows(model, problem, rows, sample.cross_predict(refit, n_folds))
+    problem = replace(problem, needs_held_out=False)
+    if problem.n_rows <= MOST_ROWS_FOR_FOLDS:
+        rows = problem.sample_index(_FOLD_ROWS)
+        return Fit.of_rows(model, problem, rows, problem.rows(rows).cross_predict(refit, n_folds))
+    train, test = problem.last_fold(_FOLD_ROWS)
+    train = problem.sample_of(train, int(_REFITTED_SHARE * problem.n_rows))
+    return Fit.of_rows(model, problem, test, refit(problem.rows(train)).predict(problem.X[test]))

@@ -10,6 +10,7 @@ from mtreg.models.gp import GPRegressor
 from mtreg.models.mmr import MultiLayerRegressor
 from mtreg.models.morf import ForestRegressor
 from mtreg.models.pct import ClusteringTreeRegressor, OptionTreeRegressor
+from mtreg.models.pls import PLSRegressor
 from mtreg.models.rlc import RandomCombinationsRegressor
 from mtreg.models.sst import StackedRegressor
 from mtreg.models.st import SingleTargetRegressor
@@ -28,6 +29,7 @@ __all__ = [
     "MeanRegressor",
     "MultiLayerRegressor",
     "OptionTreeRegressor",
+    "PLSRegressor",
     "RandomCombinationsRegressor",
     "RuleEnsembleRegressor",
     "SVRChainRegressor",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_int, check_real
 from mtreg.core.problem import Fit, Problem
 from mtreg.learners.clustering_tree import ClusteringTree, grow_clustering_tree
-from mtreg.learners.selection import best_stage, with_folds
+from mtreg.learners.selection import MOST_ROWS_FOR_FOLDS, best_stage, with_folds
 from mtreg.models.descriptions import constant_text, tree_text
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Predictor
@@ -76,13 +77,16 @@ class ClusteringTreeRegressor(MultiTargetRegressor):
         check_int("max_depth", self.max_depth, optional=True)
 
     def _fit(self, problem: Problem) -> Fit | Predictor:
-        if self.significance:
-            self.significance_ = level = float(self.significance)
-            tree = self._grow(problem, level, self.max_options)
-            return with_folds(tree, problem, lambda part: self._grow(part, level, max_options=1))
-        rows = problem.sample_index(_TUNING_ROWS)
-        self.significance_, held_out = self._tune(problem.rows(rows))
-        tree = self._grow(problem, self.significance_, self.max_options)
+        level, held_out, rows = self.significance, None, problem.sample_index(_TUNING_ROWS)
+        if level is None:
+            level, held_out = self._tune(problem.rows(rows))
+        self.significance_ = float(level)
+        grow = partial(self._grow, significance=self.significance_)
+        tree = grow(problem, max_options=self.max_options)
+        if problem.n_rows > MOST_ROWS_FOR_FOLDS:  # the sample's trees would be far coarser
+            return with_folds(tree, problem, partial(grow, max_options=self.max_options))
+        if held_out is None:
+            return with_folds(tree, problem, partial(grow, max_options=1))
         return Fit.of_rows(tree, problem, rows, held_out)
 
     def _grow(self, problem: Problem, significance: float, max_options: int) -> ClusteringTree:

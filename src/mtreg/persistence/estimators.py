@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 from mtreg.base.errors import InputError
 from mtreg.base.storable import storable
-from mtreg.persistence import version1  # noqa: F401
+from mtreg.persistence import stand_in, version1  # noqa: F401
 from mtreg.table_model import catalog  # noqa: F401
 
 

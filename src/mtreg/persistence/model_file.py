@@ -14,7 +14,7 @@ from mtreg.base.storable import require
 from mtreg.core.atomic import replacing
 from mtreg.core.results import Evaluation
 from mtreg.persistence.archive import Refusal, damaged, read_archive, write_archive
-from mtreg.persistence.packing import Packer, Unpacker
+from mtreg.persistence.packing import Packer, Unpacker, as_stand_in
 from mtreg.predictors import elementwise, forest, legacy  # noqa: F401
 from mtreg.preprocessing.encoding import EncodedRows
 from mtreg.table_model.fitted import FittedModel, fitted_model
@@ -32,6 +32,7 @@ def save(model: Any, path: str | os.PathLike[str], *, evaluation: Evaluation | N
     if not isinstance(evaluation, Evaluation | None):
         raise InputError("evaluation must be what mtreg.evaluate returned, or None.")
     packer = Packer()
+    model = as_stand_in(model) or model
     document = {"model": packer.pack(model), "objects": packer.objects}
     if not _is_fitted(model):
         raise InputError("This model is not fitted yet. Call fit before saving it.")

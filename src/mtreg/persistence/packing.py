@@ -18,7 +18,6 @@ from mtreg.base.errors import InputError
 from mtreg.base.storable import STORABLE, require
 from mtreg.persistence.annotations import built, check_attributes
 from mtreg.persistence.archive import Refusal
-from mtreg.predictors import elementwise, legacy  # noqa: F401
 
 _ESTIMATORS = "mtreg.persistence.estimators"  # imported only when needed, as it takes a second
 _LONGEST_DESCRIPTION = 200
@@ -60,6 +59,8 @@ class Packer:
                 return {"dict": [[self.pack(key), self.pack(item)] for key, item in value.items()]}
             case np.ndarray(ndim=1) if all(isinstance(item, str) for item in value):
                 return {"names": value.tolist()}
+        if (stand_in := as_stand_in(value)) is not None:
+            return self._refer_to(stand_in)
         raise Unstorable(
             f"This model holds a {type(value).__name__}, which a model file cannot store: it "
             "holds no code, only mtreg's own methods. Use a built-in learner, as in "
@@ -100,8 +101,7 @@ class Packer:
         try:
             return self.pack(param)
         except Unstorable:
-            description = " ".join(repr(param).split())[:_LONGEST_DESCRIPTION]
-            return self.pack(STORABLE["not-stored"](description))
+            return self.pack(STORABLE["not-stored"](described(param)))
 
 
 class Unpacker:
@@ -169,6 +169,16 @@ def _references(value: Any) -> Iterator[int]:
         case dict() | list():
             for item in value.values() if isinstance(value, dict) else value:
                 yield from _references(item)
+
+
+def as_stand_in(value: Any) -> Any:
+    """What a file keeps of another library's model that lowers to primitives; else None."""
+    import_module(_ESTIMATORS)
+    return STORABLE["stand-in"].of(value)
+
+
+def described(value: Any) -> str:
+    return " ".join(repr(value).split())[:_LONGEST_DESCRIPTION]
 
 
 def _is_numeric_array(value: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mtreg.base.storable import storable
-from mtreg.learners.any_regressor import lower
+from mtreg.learners.lowering import lower
 from mtreg.persistence.annotations import built
 from mtreg.preprocessing.encoding import Encoding
 from mtreg.preprocessing.extent import Extent

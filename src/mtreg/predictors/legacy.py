@@ -10,7 +10,6 @@ from mtreg.predictors import wiring  # noqa: F401  (it has three more of them)
 from mtreg.predictors.basis_network import BasisNetwork
 from mtreg.predictors.primitives import (
     Composition,
-    Foreign,
     KernelExpansion,
     Linear,
     Predictor,
@@ -30,8 +29,8 @@ def _extended_expansion(**fields: Any) -> KernelExpansion:
 
 
 @storable("single-output")
-def _single_output(regressor: Predictor) -> Predictor:
-    return regressor.lowered() if hasattr(regressor, "lowered") else Foreign(regressor)
+def _single_output(regressor: Any) -> Predictor:
+    return regressor.lowered()
 
 
 @storable("per-target")

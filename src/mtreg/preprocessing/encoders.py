@@ -18,8 +18,8 @@ NEW = -2  # the code of a category that training never saw
 EMPTY_LEVEL = ""
 
 _LARGEST_EFFECT = 1e30  # in standard deviations: beyond any real one
-_DAY = 86_400.0
-_CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
+DAY = 86_400.0
+CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
 
 
 @storable("date-encoder")
@@ -32,17 +32,17 @@ class DateEncoder:
     fill: Floats
 
     def __post_init__(self) -> None:
-        require(set(self.cycles) <= set(_CYCLE_DAYS), "an unknown cycle")
+        require(set(self.cycles) <= set(CYCLE_DAYS), "an unknown cycle")
         require(self.fill.shape == (1 + 2 * len(self.cycles),), "the inputs of a date")
         require(np.isfinite(self.fill).all() and abs(self.origin) < 2**62, "the inputs of a date")
 
     @classmethod
     def fit(cls, seconds: Floats, weights: Floats) -> Self:
         known = seconds[~np.isnan(seconds)]
-        span = np.ptp(known) / _DAY
-        step = np.diff(np.unique(known)).min(initial=np.inf) / _DAY
+        span = np.ptp(known) / DAY
+        step = np.diff(np.unique(known)).min(initial=np.inf) / DAY
         # A cycle can be told from a trend once it has come round, and if dates fall within it.
-        cycles = [name for name, days in _CYCLE_DAYS.items() if span >= days > 1.1 * step]
+        cycles = [name for name, days in CYCLE_DAYS.items() if span >= days > 1.1 * step]
         origin = float(known.min())
         return cls(origin, cycles, measured_mean(_date_inputs(seconds, origin, cycles), weights))
 
@@ -59,9 +59,9 @@ class DateEncoder:
 
 
 def _date_inputs(seconds: Floats, origin: float, cycles: list[str]) -> Floats:
-    inputs = [(seconds - origin) / _DAY]
+    inputs = [(seconds - origin) / DAY]
     for cycle in cycles:
-        period = _DAY * _CYCLE_DAYS[cycle]
+        period = DAY * CYCLE_DAYS[cycle]
         angle = 2 * np.pi * (seconds % period) / period
         # Two weekdays share each cosine. A tree would part them by its rounding error.
         inputs += [np.sin(angle).round(12), np.cos(angle).round(12)]

@@ -28,6 +28,7 @@ METHODS = {
     "tsf": Method(models.FCARegressor, "FCA-MTR without the low-rank layer", {"low_rank": False}),
     "gp": Method(models.GPRegressor, "a Gaussian process per target, to plan experiments with"),
     "br": Method(models.LinearRegressor, "a linear model per target"),
+    "pls": Method(models.PLSRegressor, "partial least squares, which chooses its components"),
     "mean": Method(models.MeanRegressor, "the training mean"),
     "st": Method(models.SingleTargetRegressor, "single target: a model per target"),
     "sst": Method(models.StackedRegressor, "stacked single target"),

@@ -14,8 +14,9 @@ from mtreg.base.errors import InputError
 from mtreg.core.estimator import GapAwareRegressor, MultiTargetRegressor
 from mtreg.io import frames
 from mtreg.io.large.dask_tables import is_dask, predict_lazily, predict_table_lazily
-from mtreg.learners.any_regressor import lower
+from mtreg.learners.lowering import lower, takes_table
 from mtreg.numerics.arrays import Floats
+from mtreg.predictors.primitives import Predictor
 from mtreg.preprocessing.encoding import Encoding, without_codes
 from mtreg.preprocessing.fit_encoding import TrainingCells, fit_encoding
 from mtreg.preprocessing.schema import Schema, match_names
@@ -88,6 +89,10 @@ class TableModel(GapAwareRegressor):
             y = frames.take_columns(y, match_names(self.target_names_, frames.input_names(y)))
         truth = without_codes(frames.target_matrix(y, len(predictions))[0], self.encoding_.missing)
         return metrics.r2(truth, predictions, sample_weight=sample_weight)
+
+    def lowered(self) -> Predictor:
+        is_numeric = set(self.encoding_.schema.kinds) == {"number"}
+        return self._fitted.point_model() if is_numeric else super().lowered()
 
     @property
     def encoding_(self) -> Encoding:
@@ -165,4 +170,5 @@ def adopt(model: Any, sample: Sample | None = None) -> FittedModel:
         return FittedModel(encoding, lower(model), targets)
     cells = TrainingCells.read(sample.X, Schema.of_numeric_columns(sample.X))
     encoding, _ = fit_encoding(cells, sample.Y, sample.targets, np.ones(sample.n_rows), None)
-    return FittedModel(encoding, lower(model), targets, takes_table=True)
+    predictor = lower(model)
+    return FittedModel(encoding, predictor, targets, takes_table=takes_table(predictor))

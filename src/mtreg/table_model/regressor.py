@@ -15,7 +15,8 @@ from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.threads import using_threads
 from mtreg.io.large.dask_tables import is_dask, sample_dask
 from mtreg.io.large.remainder import Remainder, sums_remainder
-from mtreg.learners.any_regressor import fit_any_regressor, lower
+from mtreg.learners.any_regressor import fit_any_regressor
+from mtreg.learners.lowering import lower
 from mtreg.numerics.arrays import Floats
 from mtreg.table_model.cross_fitting import HeldOut, held_out_by_folds
 from mtreg.table_model.estimator import TableModel

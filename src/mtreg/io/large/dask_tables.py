@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError
-from mtreg.core.cluster import import_extra
+from mtreg.base.extras import import_extra
 from mtreg.core.threads import using_threads
 from mtreg.core.validation import as_targets, as_weights
 from mtreg.io.frames import is_dask
