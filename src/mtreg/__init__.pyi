@@ -12,6 +12,7 @@ from .benchmarking.run import Benchmark as Benchmark
 from .benchmarking.run import benchmark as benchmark
 from .benchmarking.tables import BenchmarkTable as BenchmarkTable
 from .core.mulan_folds import MulanKFold as MulanKFold
+from .design.suggestions import suggest as suggest
 from .evaluation.held_out import evaluate as evaluate
 from .evaluation.permutation import importance as importance
 from .export.onnx_model import to_onnx as to_onnx

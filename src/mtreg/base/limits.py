@@ -9,6 +9,16 @@ MAX_LINE_BYTES = 2**21
 MAX_UNPACKED_BYTES = 2**30  # a workbook or a compressed table
 MAX_EXPANDED_CELLS = 50_000_000  # rows × columns of a sheet or a sparse ARFF file
 
+# The size of a search by `suggest`.
+MAX_SUGGESTIONS = 100
+MAX_OBJECTIVES = 6
+MAX_LIMITED_TARGETS = 50
+MAX_CONSTRAINTS = 50
+MAX_EXPRESSION_CHARACTERS = 10_000
+MAX_SEARCH_INPUTS = 2_000
+MAX_CANDIDATES = 100_000  # also the choices for one input
+MAX_PENDING = 200
+
 
 def check_column_count(count: int) -> None:
     if count > MAX_COLUMNS:
@@ -47,3 +57,8 @@ def long_cell_error(line: int) -> InputError:
         f"Line {line} has a cell of more than {MAX_CELL_CHARACTERS:,} characters, which is the "
         "limit. Shorten it, or close its quotation mark."
     )
+
+
+def check_search(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"The search has {count:,} {what}, and the limit is {limit:,}. Use fewer.")

@@ -21,12 +21,14 @@ from mtreg.cli.commands.listings import datasets, models
 from mtreg.cli.commands.predict import predict
 from mtreg.cli.commands.rank import rank
 from mtreg.cli.commands.score import score
+from mtreg.cli.commands.suggest import suggest
 from mtreg.cli.session import ending_cleanly, reporting
 from mtreg.cli.terminal import show
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "fit": fit,
     "predict": predict,
+    "suggest": suggest,
     "score": score,
     "explain": explain,
     "export": export,

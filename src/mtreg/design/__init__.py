@@ -1,0 +1,1 @@
+"""From wanted results to inputs: best guesses, and the next experiments."""

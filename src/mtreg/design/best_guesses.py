@@ -1,0 +1,98 @@
+"""The rows most likely to be right: usual ones that meet the spec, and of those the best."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtreg.design.goal import Goal
+from mtreg.design.hypervolume import is_front, spread_order
+from mtreg.design.search import Search
+from mtreg.design.space import Space
+from mtreg.numerics.arrays import Bools, Floats, Ints
+from mtreg.table_model.fitted import FittedModel
+
+# Rows are worth trying each at the first of these distances. The others are for a small space.
+_DISTANCES = (0.1, 0.05, 0.025)
+# A row that gives up much of one objective for less than this share of another is no trade-off.
+_LEAST_TRADE = 0.02
+_STRANGENESS, _LOG_CHANCE, _CHANCE, _GAINS = 0, 1, 2, slice(3, None)  # the columns of a score
+
+
+@dataclass(frozen=True)
+class BestGuesses:
+    model: FittedModel
+    goal: Goal
+    space: Space
+    strangeness: Callable[[Floats], Floats]  # 0 for a row that is usual enough
+    confidence: float
+
+    def find(self, search: Search, pending: Floats, count: int) -> Floats:
+        """Up to `count` rows that differ from each other and from those under way, best first."""
+
+        def parents(cells: Floats, scores: Floats, n_parents: int) -> Ints:
+            # Each row that would be suggested now is refined, not only the best.
+            order, n_front = self._ranking(scores, n_parents)
+            chosen = self._choose(cells, scores, order, n_front, pending, min(count, n_parents))
+            return np.array(list(dict.fromkeys([*chosen, *order[:n_parents]])))
+
+        cells, scores = search.run(self._score, parents, pending)
+        if not len(cells):
+            return cells
+        chosen = self._choose(cells, scores, *self._ranking(scores, 4 * count), pending, count)
+        if len(self.goal.objectives) < 2:
+            chosen = chosen[self._ranking(scores[chosen], count)[0]]
+        return cells[chosen]
+
+    def _score(self, cells: Floats) -> Floats:
+        prediction, limited = self.model.distribution(cells), self.goal.limited
+        log_chance: Floats = np.zeros(len(cells))
+        chance: Floats = np.ones(len(cells))
+        if len(limited):
+            log_chance = self.goal.log_chances(prediction.mean, prediction.std, limited).sum(axis=1)
+            chance = prediction.probability(self.goal.spec)
+        gains = self.goal.gains(cells, prediction.mean)
+        return np.column_stack([self.strangeness(cells), log_chance, chance, gains])
+
+    def _is_eligible(self, scores: Floats) -> Bools:
+        return (scores[:, _STRANGENESS] == 0) & (scores[:, _CHANCE] >= self.confidence)
+
+    def _ranking(self, scores: Floats, n_spread: int) -> tuple[Ints, int]:
+        """All rows, best first, and how many form the Pareto front. `n_spread` of those lead."""
+        # Near 0 and near 1 the chance has ties, which its normal approximation breaks.
+        order = np.lexsort((-scores[:, _LOG_CHANCE], -scores[:, _CHANCE], scores[:, _STRANGENESS]))
+        eligible, rest = np.split(order, [self._is_eligible(scores).sum()])
+        gains = scores[eligible, _GAINS]
+        if not gains.size:
+            return order, 0
+        spans = np.ptp(gains, axis=0)
+        gains = gains / np.where(spans > 0, spans, 1)
+        totals = gains.sum(axis=1)
+        places, front = np.argsort(-totals, kind="stable"), np.arange(0)
+        if gains.shape[1] > 1:
+            front = np.flatnonzero(is_front(gains + _LEAST_TRADE * totals[:, None]))
+            leading = front[spread_order(gains[front], n_spread)]
+            places = np.r_[leading, np.setdiff1d(front, leading), places[~np.isin(places, front)]]
+        return np.r_[eligible[places], rest], len(front)
+
+    def _choose(
+        self, cells: Floats, scores: Floats, order: Ints, n_front: int, pending: Floats, count: int
+    ) -> Ints:
+        """Go down the ranking, and pass over rows that are close to one already taken."""
+        cells, scores = cells[order], scores[order]
+        eligible, usual = self._is_eligible(scores), scores[:, _STRANGENESS] == 0
+        on_front = np.arange(len(cells)) < n_front
+        nearest = np.full(len(cells), np.inf)
+        for row in pending:
+            nearest = np.minimum(nearest, self.space.distances(cells, row))
+
+        passes = [(on_front, distance) for distance in _DISTANCES]
+        for tier in (eligible, usual, np.ones(len(cells), dtype=bool)):
+            passes += [(tier, distance) for distance in (*_DISTANCES, 0.0)]
+        chosen: list[int] = []
+        for tier, distance in passes:
+            while len(chosen) < count and (is_open := tier & (nearest >= distance)).any():
+                chosen.append(int(is_open.argmax()))
+                nearest = np.minimum(nearest, self.space.distances(cells, cells[chosen[-1]]))
+                nearest[chosen[-1]] = -1
+        return order[chosen]

@@ -1,0 +1,56 @@
+from xml.etree import ElementTree
+
+import polars as pl
+import pytest
+from command_line import refusal, run
+from polars.testing import assert_frame_equal
+
+import mtreg
+
+ASK = "suggest plant.mtr --spec ph=7:9 -n 2"
+
+
+def test_the_command_gives_the_rows_of_python():
+    rows = run(ASK, "--maximize", "yield", "--vary", "b=-1:1", "--vary", "line=north").frame()
+    expected = mtreg.suggest(
+        mtreg.load("plant.mtr"),
+        spec={"ph": (7, 9)},
+        maximize=["yield"],
+        vary={"b": (-1, 1), "line": "north"},
+        n=2,
+        random_state=0,
+    )
+    assert_frame_equal(rows, expected)
+    assert rows["b"][0] == 1 and 7 < rows["ph"][0] < 9
+
+
+def test_candidates_pending_rows_and_json(folder):
+    (folder / "new.csv").write_text("id;a;b;line\nx;1,0;0;north\ny;1,2;0;south\nz;-2;0;north\n")
+    (folder / "busy.csv").write_text("a,b,line\n1,0,north\n")
+    answer = run(ASK, "--from", "new.csv", "--pending", "busy.csv", "--json").json()
+    assert [row["id"] for row in answer["rows"]] == ["y", "z"]
+    assert "The limit that binds is 'ph'" in answer["warnings"][0]
+
+
+def test_the_plot_shows_the_objectives_and_the_spec():
+    more = ["--minimize", "2*b + a", "--vary", "b=-1,0,0.5", "-o", "rows.parquet"]
+    run(ASK, "--maximize", "yield", "--explore", "--plot", "front.svg", *more)
+    assert set(pl.read_parquet("rows.parquet")["b"]) <= {-1, 0, 0.5}
+    texts = set(ElementTree.parse("front.svg").getroot().itertext())
+    assert {"yield (higher is better)", "2*b + a (lower is better)", "within the spec"} <= texts
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--vary a", "--vary takes"),
+        ("--vary a=1:2:3", "takes a number"),
+        ("--vary a=1 --vary A=2", "twice"),
+        ("--vary lien=north", "Did you mean 'line'"),
+        ("--where 'a*b <= 1'", "not linear"),
+        ("--plot front.docx", "kind of picture"),
+        ("--from plant.csv -o plant.csv", "plant.csv"),
+    ],
+)
+def test_refusals(options, cause):
+    assert cause in refusal(f"{ASK} {options}")
