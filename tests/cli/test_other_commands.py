@@ -1,3 +1,4 @@
+import io
 from pathlib import Path
 
 import polars as pl
@@ -38,6 +39,27 @@ def test_inspect_describes_each_column():
         ("day", "date", 0, None),
         ("pb", "number", 0, 1.8),
     ]
+
+
+def test_inspect_takes_a_target_with_detection_limits_for_numbers():
+    Path("t.csv").write_text("x;y\n1;<0,5\n2;2,5\n3;n.d.\n")
+    answer = run("inspect t.csv -t y --json").json()
+    assert (answer["columns"][1]["low"], answer["columns"][1]["high"]) == (0.5, 2.5)
+    assert answer["warnings"] == []
+
+
+def test_inspect_blames_a_second_header_and_finds_no_duplicates():
+    rows = "".join(f"run,{row},{row % 3}\n" for row in range(20))
+    Path("t.csv").write_text("kind,a,b\nTYPE,DATA,DATA\n" + rows)
+    (warning,) = run("inspect t.csv --json").json()["warnings"]
+    assert warning.startswith("Line 2 has words such as 'DATA'")
+
+
+def test_a_dash_reads_either_table_from_standard_input(monkeypatch):
+    Path("t.csv").write_text("y;z\n1,5;1\n2,5;4\n")
+    for tables in ("- t.csv", "t.csv -"):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"y,z\n1.5,1\n2.5,4\n")))
+        assert run(f"score {tables} --json").out == run("score t.csv t.csv --json").out
 
 
 def test_inspect_warns_where_fit_refuses(plant):

@@ -32,15 +32,18 @@ def inspect_table(
 
     loaded = load_table(table, reading.options(), as_text=columns.categories or [])
     roles = assign_roles(loaded, columns, options.Folds())
-    frame = loaded.frame
+    # Detection limits are no fault in a target. Here each counts as its limit, if it states one.
+    censored = loaded.measurements(name for name in roles.targets if name in loaded.censored)
+    frame = loaded.frame.with_columns(
+        column.alias("").str.strip_chars("<>").cast(pl.Float64, strict=False).alias(column.name)
+        for column in censored
+    )
     summaries = summarise(frame, categories=roles.categories)
     inputs, targets = (
         pl.DataFrame([frame[n] for n in side]) for side in (roles.inputs, roles.targets)
     )
-    # Detection limits are no fault in a target.
-    suspects = [n for n in frame.columns if n not in loaded.censored or n not in roles.targets]
     warnings = [
-        *dict.fromkeys(loaded.faults(suspects)),
+        *dict.fromkeys(loaded.faults(n for n in frame.columns if n not in censored)),
         *data_warnings(inputs, targets, categories={*roles.categories, *loaded.ambiguous}),
     ]
 
