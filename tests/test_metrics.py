@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn import metrics as reference
 
 from mtreg import InputError, metrics
+from mtreg.core.results import Scores
 
 REFERENCES = {
     metrics.mae: reference.mean_absolute_error,
@@ -119,3 +120,15 @@ def test_named_training_means_are_matched_by_name(frame):
 def test_bad_input_is_named(predicted, options, cause):
     with pytest.raises(InputError, match=cause):
         metrics.mae([1, 2], predicted, **options)
+
+
+def test_bias_and_rpd_with_gaps_and_weights():
+    truth = np.array([[1, np.nan], [2, 4], [6, 8]])
+    predicted = np.array([[2, 9], [2, 3], [8, 7]])
+    options = {"sample_weight": [2, 1, 1], "multioutput": "raw_values"}
+    rpd = [np.std([1, 1, 2, 6]) / np.sqrt(6 / 4), 2]
+    np.testing.assert_allclose(metrics.bias(truth, predicted, **options), [1, -1])
+    np.testing.assert_allclose(metrics.rpd(truth, predicted, **options), rpd)
+    scores = Scores.of(truth, predicted, ["a", "b"], sample_weight=np.array([2.0, 1, 1]))
+    np.testing.assert_allclose([scores.bias, scores.rpd], [[1, -1], rpd])
+    assert np.isnan([metrics.rpd([1, 2], [1, 2]), metrics.rpd([1, 1], [1, 2])]).all()

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from mtreg.base.errors import InputError, quoted
 from mtreg.numerics.arrays import Floats, measured_mean
 
-__all__ = ["evs", "mae", "mse", "r2", "rmse", "rrmse"]
+__all__ = ["bias", "evs", "mae", "mse", "r2", "rmse", "rpd", "rrmse"]
 
 _Multioutput = str | ArrayLike
 
@@ -25,7 +25,11 @@ def mae(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """Mean absolute error."""
+    """Mean absolute error.
+
+    >>> mae([[1, 2], [3, 4]], [[2, 2], [3, 7]], multioutput="raw_values")
+    array([0.5, 1.5])
+    """
     cells = _pair(y_true, y_pred, sample_weight)
     return _average(cells.mean(np.abs(cells.errors)), multioutput)
 
@@ -37,7 +41,11 @@ def mse(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """Mean squared error."""
+    """Mean squared error.
+
+    >>> mse([1, 2], [2, 5])
+    5.0
+    """
     cells = _pair(y_true, y_pred, sample_weight)
     return _average(cells.mean(cells.errors**2), multioutput)
 
@@ -49,7 +57,11 @@ def rmse(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """Root mean squared error: the mean of the roots, or with "root_of_mean" the reverse."""
+    """Root mean squared error: the mean of the roots, or with "root_of_mean" the reverse.
+
+    >>> rmse([[0, 0]], [[1, 7]]), rmse([[0, 0]], [[1, 7]], multioutput="root_of_mean")
+    (4.0, 5.0)
+    """
     squares = mse(y_true, y_pred, sample_weight=sample_weight, multioutput="raw_values")
     if isinstance(multioutput, str) and multioutput == "root_of_mean":
         return float(np.sqrt(_average(squares, "uniform_average")))
@@ -63,7 +75,11 @@ def r2(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """R². As in scikit-learn, a constant truth scores 1 if predicted exactly and otherwise 0."""
+    """R². As in scikit-learn, a constant truth scores 1 if predicted exactly and otherwise 0.
+
+    >>> r2([0, 4], [1, 5])
+    0.75
+    """
     cells = _pair(y_true, y_pred, sample_weight)
     return _explained(cells.mean(cells.errors**2), cells.variance(cells.truth), multioutput)
 
@@ -75,7 +91,11 @@ def evs(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """Explained variance score: R² that forgives a constant offset."""
+    """Explained variance score: R² that forgives a constant offset.
+
+    >>> evs([0, 4], [1, 5])
+    1.0
+    """
     cells = _pair(y_true, y_pred, sample_weight)
     return _explained(cells.variance(cells.errors), cells.variance(cells.truth), multioutput)
 
@@ -92,6 +112,9 @@ def rrmse(
 
     `train_mean` is that guess: one number per target, or one row per row of the truth to pool
     several folds. None takes the mean of `y_true`. Undefined where the guess is never wrong.
+
+    >>> rrmse([0, 4], [1, 5])
+    0.5
     """
     cells = _pair(y_true, y_pred, sample_weight)
     if train_mean is None:
@@ -101,6 +124,40 @@ def rrmse(
         baseline = cells.spread_around(cells.truth, guess)
     ratios = cells.mean(cells.errors**2) / np.where(baseline > 0, baseline, np.nan)
     return _average(np.sqrt(ratios), multioutput)
+
+
+def bias(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: _Multioutput = "uniform_average",
+) -> Any:
+    """Mean of prediction minus truth: positive if the predictions are too high.
+
+    >>> bias([1, 2, 3], [2, 3, 7])
+    2.0
+    """
+    cells = _pair(y_true, y_pred, sample_weight)
+    return _average(0 - cells.mean(cells.errors), multioutput)
+
+
+def rpd(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: _Multioutput = "uniform_average",
+) -> Any:
+    """Ratio of performance to deviation: the truth's standard deviation over the RMSE.
+
+    It equals 1 / √(1 − R²), and is undefined for a constant truth and for exact predictions.
+
+    >>> rpd([0, 8], [1, 7])
+    4.0
+    """
+    ratios = rrmse(y_true, y_pred, sample_weight=sample_weight, multioutput="raw_values")
+    return _average(1 / np.where(ratios > 0, ratios, np.nan), multioutput)
 
 
 class _Cells(NamedTuple):

@@ -9,7 +9,7 @@ import mtreg
 from mtreg.models import LinearRegressor
 
 FIT = "fit plant.csv -t ph -t yield -m br"
-METRICS = {"mae", "mse", "rmse", "r2", "evs", "rrmse"}
+METRICS = {"mae", "mse", "rmse", "r2", "evs", "rrmse", "bias", "rpd"}
 
 
 def test_errors_are_those_of_evaluate(plant):

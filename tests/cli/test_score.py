@@ -84,3 +84,29 @@ def test_a_fault_gets_one_message(arguments, predictions, words):
     Path("t.csv").write_text("a,b\n1,2\n3,4\n5,6\n")
     Path("p.csv").write_text(predictions)
     assert words in refusal(f"score {arguments}")
+
+
+@pytest.mark.parametrize("name", ["p\x1b[31mh", "p\x07h"])
+def test_a_name_with_a_control_character_is_found_again(plant, name):
+    plant.rename({"ph": name}).write_csv("new.csv")
+    run("fit new.csv --last 2 -m br --folds 0 -o m.mtr")
+    run("predict m.mtr new.csv -o p.csv")
+    assert list(run("score new.csv p.csv --json").json()["targets"]) == [name, "yield"]
+
+
+def test_a_prediction_without_a_partner_is_named():
+    answer = scored("a,b\n1,2\n3,4\n", "a,a_std,bee\n1.5,0.1,2.5\n3,0.1,4\n")
+    (message,) = answer["warnings"]
+    assert "'bee' have no partner" in message
+
+
+def test_a_date_and_a_time_of_day_are_joined():
+    truth = "day,clock,y\n2024-03-01,23.30.00,1\n2024-03-01,9:05,2\n2024-03-01,09:05:30,4\n"
+    answer = scored(truth, "y\n2\n2\n2\n", "--time", "clock", "--time", "day")
+    periods = {each["period"]: each["targets"]["y"]["bias"] for each in answer["periods"]}
+    assert periods == {"2024-03-01 09:05": -1, "2024-03-01 23:30": 1}
+
+
+@pytest.mark.parametrize("flag", ["--time", "--group", "--weight"])
+def test_a_second_column_never_replaces_the_first_silently(flag):
+    assert f"{flag} takes one column" in refusal(f"fit plant.csv --last 2 {flag} a {flag} b")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -63,7 +64,7 @@ def test_long_work_shows_progress_unless_quiet(monkeypatch):
     monkeypatch.setattr(progress, "_SECONDS_BEFORE_FIRST_LINE", 0)
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
     fit = "fit plant.csv --last 2 -m mean --folds 3 --json"
-    assert "Folds: 2 of 3\n" in run(fit).err
+    assert re.search(r"Folds: 2 of 3, about \d+ s left\n", run(fit).err)
     assert run(fit, "--quiet").err == ""
 
 
@@ -130,3 +131,20 @@ def test_a_closed_pipe_ends_in_silence_and_gets_utf8_in_any_locale(plant):
         assert child.stdout.readline().decode() == "批,ph,yield\n"
         child.stdout.close()
         assert (child.stderr.read(), child.wait()) == (b"", 141)
+
+
+def test_a_short_job_leaves_no_progress_in_a_log_however_slowly_it_starts(monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BEFORE_FIRST_LINE", 0)
+    assert run("predict plant.mtr plant.csv").err == ""
+
+
+def test_the_time_left_follows_the_pace_so_far(monkeypatch, capsys):
+    with progress.showing_progress():
+        monkeypatch.setattr(progress, "monotonic", lambda: 1000.0)
+        for step in track(range(1, 5), "Folds", 4):
+            monkeypatch.setattr(progress, "monotonic", lambda now=1000.0 + 60 * step: now)
+    assert capsys.readouterr().err.splitlines() == [
+        "Folds: 1 of 4, about 3 min left",
+        "Folds: 2 of 4, about 2 min left",
+        "Folds: 3 of 4, about 60 s left",
+    ]

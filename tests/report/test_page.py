@@ -94,3 +94,17 @@ def test_importance_measured_apart_is_shown_if_its_targets_match(tmp_path):
 def test_anything_else_is_refused():
     with pytest.raises(mtreg.InputError, match="evaluate or compare"):
         mtreg.write_report(mtreg.make_model("mean"), Path("r.html"))
+
+
+def test_errors_against_time_follow_a_step(tmp_path):
+    days = np.datetime64("2024-01-01") + np.arange(61)
+    residuals = np.where(np.arange(61) < 31, 0.0, 2.0)
+    evaluation = evaluation_of(residuals[:, None], np.zeros((61, 1)), ["u"])
+    plot = plots.residuals_against_time(
+        evaluation.with_times(days).moments, residuals, has_dates=True
+    )
+    assert plot.x.labels == ["2024-01-01", "2024-01-31", "2024-03-01"]
+    assert plot.trend == "M62 250L192 250L317 0L442 0"
+    for shown, has_section in ((evaluation, False), (evaluation.with_times(days), True)):
+        mtreg.write_report(shown, tmp_path / "r.html")
+        assert ('id="time"' in (tmp_path / "r.html").read_text(encoding="utf-8")) == has_section

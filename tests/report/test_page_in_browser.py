@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from made_up_results import random_evaluation
 
@@ -40,7 +41,9 @@ def comparison():
 
 
 RESULTS = {
-    "2 targets": lambda: random_evaluation(60, NAMES[:2], [NAMES[2], LONG], model=NAMES[0]),
+    "2 targets": lambda: random_evaluation(
+        60, NAMES[:2], [NAMES[2], LONG], model=NAMES[0]
+    ).with_times(np.arange(60).astype("datetime64[h]")),
     "8 targets": lambda: random_evaluation(60, [*NAMES, *(LONG + c for c in "abcde")], NAMES),
     "80 targets": lambda: random_evaluation(30, [*NAMES, LONG, *map(str, range(76))], NAMES),
     "comparison": comparison,
@@ -99,7 +102,7 @@ def test_the_verdict_comes_first(opened):
     page, _ = opened
     sections = page.evaluate("[...document.querySelectorAll('section')].map(each => each.id)")
     expected = ["verdict", "predictions", "correlation", "importance", "worst", "warnings"]
-    assert [name for name in sections if name != "methods"] == expected
+    assert [name for name in sections if name not in ("methods", "time")] == expected
 
 
 def test_the_search_for_cut_off_text_finds_some(browser):

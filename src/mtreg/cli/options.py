@@ -43,7 +43,8 @@ Bounds = Annotated[
 Targets = Annotated[
     list[str] | None, option("-t --target COL", "A column to predict. Repeatable.", "Columns")
 ]
-Weight = Annotated[str | None, option("--weight COL", "How much each row counts.", "Columns")]
+# A list, like --group, so that a second one is refused and does not replace the first.
+Weight = Annotated[list[str] | None, option("--weight COL", "How much each row counts.", "Columns")]
 Seed = Annotated[
     int, option("--seed N", "The same seed gives the same result.", "Running", min=0, max=2**32 - 1)
 ]
@@ -74,6 +75,19 @@ class Columns:
 
 
 @dataclass(frozen=True)
+class Scored:
+    targets: Annotated[
+        list[str] | None,
+        option("-t --target COL", "Score only this target. Repeatable.", "Columns"),
+    ] = None
+    weight: Weight = None
+    time: Annotated[
+        list[str] | None,
+        option("--time COL", "Also score each period. Twice: date and time.", "Columns"),
+    ] = None
+
+
+@dataclass(frozen=True)
 class Folds:
     count: Annotated[
         int | None,
@@ -84,12 +98,16 @@ class Folds:
         ),
     ] = None
     group: Annotated[
-        str | None,
+        list[str] | None,
         option("--group COL", "Keep rows together that share this value.", "Held-out rows"),
     ] = None
     time: Annotated[
-        str | None,
-        option("--time COL", "Train on earlier rows, and test on later ones.", "Held-out rows"),
+        list[str] | None,
+        option(
+            "--time COL",
+            "Train on earlier rows, test on later. Twice: date and time.",
+            "Held-out rows",
+        ),
     ] = None
 
 

@@ -13,11 +13,10 @@ from mtreg.io.names import find_column, match_column
 
 def text_columns(columns: Columns, folds: Folds) -> list[str]:
     """The columns of labels, in which 007 and 7 may differ."""
-    labels = list(columns.categories or [])
-    other_uses = [*(columns.inputs or []), *(columns.targets or []), folds.time, columns.weight]
-    if folds.group is not None and not match_column(folds.group, set(filter(None, other_uses))):
-        labels.append(folds.group)
-    return labels
+    uses = (columns.inputs, columns.targets, folds.time, columns.weight)
+    other_uses = {name for typed in uses for name in typed or []}
+    groups = [name for name in folds.group or [] if not match_column(name, other_uses)]
+    return [*(columns.categories or []), *groups]
 
 
 def assign_roles(table: LoadedTable, columns: Columns, folds: Folds) -> Roles:
@@ -32,10 +31,9 @@ def assign_roles(table: LoadedTable, columns: Columns, folds: Folds) -> Roles:
     last = names[-columns.last :] if columns.last else None
     targets = last or find_columns(columns.targets or table.targets, names)
     check_target_count(len(targets))
-    weight, group, time = (
-        None if typed is None else find_column(typed, names)
-        for typed in (columns.weight, folds.group, folds.time)
-    )
+    weight = find_one("--weight", columns.weight, names)
+    group = find_one("--group", folds.group, names)
+    time = find_columns(folds.time or [], names)
     if columns.inputs and columns.drop:
         raise InputError("-x lists the inputs and --drop the others. Give only one of the two.")
     chosen, dropped, categories = (
@@ -45,7 +43,7 @@ def assign_roles(table: LoadedTable, columns: Columns, folds: Folds) -> Roles:
     for flag, named in (("-x", chosen), ("--drop", dropped), ("--category", categories)):
         if both := [name for name in named if name in targets]:
             raise InputError(f"{flag} is for inputs, but {quoted(both)} is a target. Choose one.")
-    others = {*targets, *table.targets, *dropped, weight, group, time}
+    others = {*targets, *table.targets, *dropped, *time, weight, group}
     inputs = chosen or [name for name in names if name not in others]
     return Roles(targets, inputs, [c for c in categories if c in inputs], weight, group, time)
 
@@ -61,6 +59,13 @@ def find_columns(typed: Iterable[str], names: list[str]) -> list[str]:
             )
         found.append(find_column(name, names))
     return list(dict.fromkeys(found))
+
+
+def find_one(flag: str, typed: list[str] | None, names: list[str]) -> str | None:
+    found = find_columns(typed or [], names)
+    if len(found) > 1:
+        raise InputError(f"{flag} takes one column, not {quoted(found)}. Join them into one.")
+    return found[0] if found else None
 
 
 def find_target(typed: str, targets: list[str], refusal: str) -> str:

@@ -1,43 +1,67 @@
 """Lining up measured values with their predictions."""
 
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError, collecting_warnings, quoted, suggestion, warn
-from mtreg.cli.options import Reading
-from mtreg.cli.roles import find_columns, find_target
+from mtreg.base.text import printable
+from mtreg.cli.options import Reading, Scored
+from mtreg.cli.roles import find_columns, find_one, find_target
 from mtreg.cli.saved import SavedModel
-from mtreg.core.results import Scores
+from mtreg.core.results import Evaluation, Scores
 from mtreg.core.validation import as_weights
+from mtreg.evaluation.drift import Reference, ServiceCheck
 from mtreg.io.loaded import LoadedTable
-from mtreg.io.names import find_column, match_column
+from mtreg.io.names import match_column
 from mtreg.io.reading import load_table
-from mtreg.numerics.arrays import Floats
+from mtreg.io.times import times_of
+from mtreg.numerics.arrays import Floats, measured_mean
 from mtreg.preprocessing.diagnostics import numbers_the_rows
 
+_ADDED_BY_PREDICT = ("_lower", "_upper", "_std", "_measured", "p_pass")
 
-def _scores(
+
+def _evaluation(
     truth: LoadedTable,
     targets: dict[str, str],  # the name to show, and its column in the truth
     predicted: Floats,
-    weight: str | None,
+    columns: Scored,
     means: Floats | None = None,  # those of training
-) -> tuple[Scores, int]:
-    """With the number of rows in the table."""
-    columns = list(targets.values())
-    measured = measured_values(truth, columns)
+) -> Evaluation:
+    """The rows as the one fold of an evaluation."""
+    names, header = list(targets.values()), truth.frame.columns
+    measured = measured_values(truth, names)
     for row, column in np.argwhere(~np.isfinite(predicted) & ~np.isnan(measured))[:1]:
         raise InputError(
-            f"Line {truth.lines[row]} of the truth measures {columns[column]!r}, but its "
+            f"Line {truth.lines[row]} of the truth measures {names[column]!r}, but its "
             "prediction is empty or infinite. Predict every measured cell."
         )
-    values = None if weight is None else truth.weights(find_column(weight, truth.frame.columns))
-    weights = as_weights(values, len(measured))
+    weight = find_one("--weight", columns.weight, header)
+    weights = as_weights(weight and truth.weights(weight), len(measured))
     scores = Scores.of(measured, predicted, [*targets], train_mean=means, sample_weight=weights)
-    return scores, len(measured)
+    if not scores.n_rows:
+        raise InputError(f"Every row that measures {quoted(names)} has a weight of 0.")
+    return Evaluation(
+        model="",
+        inputs=[],
+        scheme="new rows",
+        n_rows=len(measured),
+        scores=scores,
+        fold_rrmse=scores.rrmse[None],
+        fold_means=(measured_mean(measured, weights) if means is None else means)[None],
+        rows=np.arange(len(measured)),
+        folds=np.zeros(len(measured), dtype=int),
+        truth=measured,
+        predictions=predicted,
+        cpu_seconds=0.0,
+        weights=weights,
+        lines=truth.lines,
+    ).with_times(times_of(truth, find_columns(columns.time or [], header)))
 
 
 def measured_values(table: LoadedTable, columns: list[str]) -> Floats:
@@ -49,12 +73,14 @@ def measured_values(table: LoadedTable, columns: list[str]) -> Floats:
 
 
 def score_model(
-    source: str, model_path: str, typed: list[str], reading: Reading, weight: str | None
-) -> tuple[Scores, int]:
+    source: str, model_path: str, columns: Scored, reading: Reading, coverage: float | None
+) -> ServiceCheck:
     saved = SavedModel(model_path)
     truth = saved.load(source, reading)
     refusal = "The model does not predict {!r}."
-    wanted = [find_target(name, saved.targets, refusal) for name in typed] or saved.targets
+    wanted = [
+        find_target(name, saved.targets, refusal) for name in columns.targets or saved.targets
+    ]
     found = saved.targets_in(truth)
     targets = {name: found[name] for name in wanted if name in found}
     if absent := [name for name in wanted if name not in found]:
@@ -62,16 +88,22 @@ def score_model(
         remedy = "Add it, or choose the other targets with -t." if targets else "Add the targets."
         raise InputError(f"{message} {remedy}")
     places = [saved.targets.index(name) for name in targets]
-    means = saved.fitted.targets.means
-    predicted = saved.fitted.predict_distribution(saved.inputs_in(truth), with_spread=False).mean[
-        :, places
-    ]
-    return _scores(truth, targets, predicted, weight, None if means is None else means[places])
+    fitted, means = saved.fitted, saved.fitted.targets.means
+    prediction = fitted.predict_distribution(saved.inputs_in(truth))
+    means = None if means is None else means[places]
+    new = _evaluation(truth, targets, prediction.mean[:, places], columns, means)
+    check = ServiceCheck(
+        replace(new, inputs=fitted.encoding.columns),
+        Reference.of(fitted, saved.file.evaluation, places),
+        is_unusual=None if fitted.training is None else prediction.unusual,
+    )
+    if coverage is None and not fitted.has_errors and fitted.calibration is None:
+        return check
+    coverage = coverage or 0.9
+    return check.with_boxes(coverage, *(end[:, places] for end in prediction.limits(coverage)))
 
 
-def score_table(
-    source: str, other: str, typed: list[str], reading: Reading, weight: str | None
-) -> tuple[Scores, int]:
+def score_table(source: str, other: str, columns: Scored, reading: Reading) -> ServiceCheck:
     if Path(other).suffix.lower() == ".mtr":
         raise InputError(f"{other!r} is a model, not a table. Put --model before it.")
     truth = load_table(source, reading.options())
@@ -82,10 +114,11 @@ def score_table(
             f"{predictions.frame.height:,}. Rows pair by position, so give the same rows."
         )
     shared = _shared_columns(truth, predictions)
-    targets = find_columns(typed or [t for t in truth.targets if t in shared], truth.frame.columns)
+    header = truth.frame.columns
+    targets = find_columns(columns.targets or [t for t in truth.targets if t in shared], header)
     if not targets:
-        not_a_target = weight and match_column(weight, truth.frame.columns)
-        candidates = {name: twin for name, twin in shared.items() if name != not_a_target}
+        others = find_columns([*(columns.weight or []), *(columns.time or [])], header)
+        candidates = {name: twin for name, twin in shared.items() if name not in others}
         targets = _likely_targets(truth, predictions, candidates)
     if not targets:
         raise InputError(
@@ -104,7 +137,18 @@ def score_table(
                 "orders. Rows pair by position, so sort both alike."
             )
     predicted = predictions.numbers(shared[name] for name in targets).to_numpy()
-    return _scores(truth, {name: name for name in targets}, predicted, weight)
+    if not columns.targets:
+        _warn_of_unpaired(predictions, shared.values(), source)
+    return ServiceCheck(_evaluation(truth, {name: name for name in targets}, predicted, columns))
+
+
+def _warn_of_unpaired(predictions: LoadedTable, paired: Collection[str], source: str) -> None:
+    measures = [column.name for column in predictions.frame if column.dtype.is_float()]
+    if names := [n for n in measures if n not in paired and not n.endswith(_ADDED_BY_PREDICT)]:
+        warn(
+            f"The predictions of {quoted(names)} have no partner in {source!r}, and are not "
+            "scored. Name the columns alike, or choose the targets with -t."
+        )
 
 
 def _load_predictions(source: str, reading: Reading, truth: LoadedTable) -> LoadedTable:
@@ -122,7 +166,9 @@ def _shared_columns(truth: LoadedTable, predictions: LoadedTable) -> dict[str, s
     spare = sorted(columns - set(truth.frame.columns))
     shared = {}
     for name in truth.frame.columns:
-        if twin := name if name in columns else match_column(name, spare):
+        # A CSV file that we write spells out the control characters of a name.
+        spellings = (match_column(spelling, spare) for spelling in (name, printable(name)))
+        if twin := name if name in columns else next(filter(None, spellings), None):
             shared[name] = twin
             spare = [column for column in spare if column != twin]
     return shared

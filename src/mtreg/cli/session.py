@@ -29,6 +29,8 @@ _REMEDIES = {
     errno.EROFS: "Write to another folder.",
 }
 
+_shown: dict[str, bool] = {}  # each warning of this command, and whether it is about the data
+
 
 @contextmanager
 def ending_cleanly() -> Iterator[None]:
@@ -61,17 +63,22 @@ def ending_cleanly() -> Iterator[None]:
 @contextmanager
 def reporting(*, quiet: bool) -> Iterator[None]:
     """Show each warning once, as it comes and without Python's trimmings; and the progress."""
-    shown: set[str] = set()
+    _shown.clear()
 
     def show_warning(message: Warning | str, *_: Any) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
+        if str(message) not in _shown:
+            _shown[str(message)] = isinstance(message, DataWarning)
             tell(f"Warning: {message}")
 
     progress = nullcontext() if quiet else showing_progress()
     with warnings.catch_warnings(action="always", category=DataWarning), progress:
         warnings.showwarning = show_warning  # type: ignore[assignment]
         yield
+
+
+def warnings_so_far() -> list[str]:
+    """Those about the data, for a command's JSON or its report."""
+    return [message for message, is_about_data in _shown.items() if is_about_data]
 
 
 def _explained(error: OSError) -> str:

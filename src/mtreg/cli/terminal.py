@@ -37,9 +37,9 @@ def show_scores(scores: "Scores") -> None:
 
     each = skills(scores)
     rows = [[skill.target, *skill.figures.values(), skill.headline] for skill in each]
-    if len(rows) > 1:  # MAE and RMSE are in each target's own units, so their mean says little
-        overall = scores.overall
-        rows.append(["overall", "", "", ratio(overall["r2"]), ratio(overall["rrmse"]), ""])
+    if len(rows) > 1:  # errors are in each target's own units, so their mean says little
+        means = {"R²": ratio(scores.overall["r2"]), "RRMSE": ratio(scores.overall["rrmse"])}
+        rows.append(["overall", *(means.get(heading, "") for heading in each[0].figures), ""])
     against = f"against the {'training' if scores.baseline == 'training' else 'true'} mean"
     show_table(["target", *each[0].figures, against], rows, left=(0, len(rows[0]) - 1))
 

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError, collecting_warnings, quoted, warn
+from mtreg.base.errors import InputError, quoted, warn
 from mtreg.cli.options import Columns, Folds, Reading
 from mtreg.cli.roles import assign_roles, parse_bounds, text_columns
+from mtreg.cli.session import warnings_so_far
 from mtreg.core.results import Evaluation
 from mtreg.io.large.remainder import Remainder
 from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.reading import load_table, read_batches
 from mtreg.io.streaming import sample_file
+from mtreg.io.times import times_of
 from mtreg.numerics.arrays import Ints
 from mtreg.preprocessing.diagnostics import data_warnings
 from mtreg.table_model.catalog import model_from_text
@@ -56,22 +58,19 @@ class Training:
 
 def load_training(source: str, columns: Columns, folds: Folds, reading: Reading) -> Training:
     """Read the table, give its columns their roles, and warn of what may mislead."""
-    with collecting_warnings() as messages:
-        table = load_table(source, reading.options(), as_text=text_columns(columns, folds))
-    warn(*messages)  # now, as they may explain an error below
+    table = load_table(source, reading.options(), as_text=text_columns(columns, folds))
     roles = _training_roles(source, columns, folds, table)
     Y = table.numbers(roles.targets)
-    table.check([*roles.inputs, *filter(None, [roles.time])])
+    table.check(roles.inputs)
     X = table.frame[roles.inputs]
     per_row = {
         "groups": roles.group and table.frame[roles.group].to_numpy(),
-        "time": roles.time and table.frame[roles.time].to_numpy(),
+        "time": times_of(table, roles.time),
         "sample_weight": roles.weight and table.weights(roles.weight),
     }
-    messages += data_warnings(X, Y, categories=roles.categories)
-    warn(*messages)
+    warn(*data_warnings(X, Y, categories=roles.categories))
     origins = np.column_stack([np.arange(X.height), table.lines])
-    return Training(Path(source).name, roles, X, Y, per_row, messages, X.height, origins)
+    return Training(Path(source).name, roles, X, Y, per_row, warnings_so_far(), X.height, origins)
 
 
 def sample_training(
@@ -79,17 +78,17 @@ def sample_training(
 ) -> Training:
     """As `load_training`, for a file that may not fit in memory. Only a sample of it is held."""
     read = partial(read_batches, source, reading.options(), as_text=text_columns(columns, folds))
-    with collecting_warnings() as messages:
-        drawn, roles = sample_file(read, partial(_training_roles, source, columns, folds), seed)
+    drawn, roles = sample_file(read, partial(_training_roles, source, columns, folds), seed)
     sample, remainder, n_rows = drawn
     assert sample.origins is not None
     X, Y = sample.X, pl.DataFrame(sample.Y, schema=roles.targets, orient="row", nan_to_null=True)
     per_row = {"groups": sample.groups, "time": sample.time, "sample_weight": sample.weights}
     where = "" if remainder is None else f"In a sample of {X.height:,} rows: "
-    messages += [where + text for text in data_warnings(X, Y, categories=roles.categories)]
-    warn(*messages)
+    warn(*(where + text for text in data_warnings(X, Y, categories=roles.categories)))
     name = Path(source).name
-    return Training(name, roles, X, Y, per_row, messages, n_rows, sample.origins, remainder)
+    return Training(
+        name, roles, X, Y, per_row, warnings_so_far(), n_rows, sample.origins, remainder
+    )
 
 
 def _training_roles(source: str, columns: Columns, folds: Folds, table: LoadedTable) -> Roles:

@@ -13,7 +13,7 @@ from mtreg.base.storable import require, storable
 from mtreg.base.text import aligned
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 
-METRICS = ("mae", "mse", "rmse", "r2", "evs", "rrmse")
+METRICS = ("mae", "mse", "rmse", "r2", "evs", "rrmse", "bias", "rpd")
 
 _KEPT_ROWS = 20_000
 _KEPT_CELLS = 400_000
@@ -37,10 +37,12 @@ class Scores:
     baseline_mae: Floats  # the errors of always guessing that mean
     baseline_rmse: Floats
     counts: Ints  # the measured cells behind each target's figures
+    bias: Floats = field(default_factory=lambda: np.empty(0))  # prediction minus truth
 
     def __post_init__(self) -> None:
-        per_target = (*METRICS, "baseline_mae", "baseline_rmse", "counts")
-        shapes = {np.shape(getattr(self, name)) for name in per_target}
+        if not self.bias.size:  # format 1 did not keep it
+            object.__setattr__(self, "bias", np.full(len(self.targets), np.nan))
+        shapes = {value.shape for value in vars(self).values() if isinstance(value, np.ndarray)}
         require(shapes == {(len(self.targets),)}, "scores that do not match their targets")
 
     @classmethod
@@ -74,7 +76,13 @@ class Scores:
             baseline_mae=measured_mean(np.abs(truth - guess), weights),
             baseline_rmse=np.sqrt(measured_mean((truth - guess) ** 2, weights)),
             counts=counted.sum(axis=0),
+            bias=metrics.bias(truth, predictions, **options),
         )
+
+    @property
+    def rpd(self) -> Floats:
+        """The truth's standard deviation over the RMSE."""
+        return 1 / np.sqrt(np.where(self.r2 < 1, 1 - self.r2, np.nan))
 
     @property
     def overall(self) -> dict[str, float]:
@@ -169,6 +177,8 @@ class Evaluation:
     lines: Ints | None = None  # each entry's line in the file, if there was one
     importance: Importance | None = None
     warnings: list[str] = field(default_factory=list)
+    moments: Floats | None = None  # each entry's time, if one was given
+    has_dates: bool = False  # whether those are seconds since 1970
 
     def __post_init__(self) -> None:
         n_targets = len(self.scores.targets)
@@ -176,8 +186,9 @@ class Evaluation:
         require(self.truth.shape == self.predictions.shape == shape, "held-out predictions")
         per_fold = (len(self.fold_means), n_targets)
         require(self.fold_rrmse.shape == self.fold_means.shape == per_fold, "figures per fold")
-        for values in (self.rows, self.folds, self.weights, self.lines):
+        for values in (self.rows, self.folds, self.weights, self.lines, self.moments):
             require(values is None or values.shape == shape[:1], "figures per row")
+        require(self.moments is None or np.isfinite(self.moments).all(), "the times")
         is_whole = self.folds.dtype.kind == "i"
         require(is_whole and np.all((self.folds >= -1) & (self.folds < self.n_folds)), "folds")
 
@@ -210,6 +221,22 @@ class Evaluation:
         return self.truth - self.predictions
 
     @property
+    def times(self) -> np.ndarray | None:
+        """Each entry's time, as a number or a datetime64; None if no time was given."""
+        if self.moments is None or not self.has_dates:
+            return self.moments
+        return np.rint(1e3 * self.moments).astype("datetime64[ms]")
+
+    def with_times(self, times: np.ndarray | None) -> Self:
+        if times is None:
+            return self
+        has_dates = times.dtype.kind == "M"
+        values = times - np.datetime64("1970-01-01") if has_dates else times
+        if values.dtype.kind == "m":
+            values = values / np.timedelta64(1, "s")
+        return replace(self, moments=np.nan_to_num(values.astype(float)), has_dates=has_dates)
+
+    @property
     def misses(self) -> Floats:
         """Each error's size in units of its target's RMSE; 0 where that is undefined."""
         has_unit = (self.scores.rmse > 0) & ~np.isnan(self.scores.rrmse)
@@ -232,7 +259,7 @@ class Evaluation:
         if self.truth.size <= _KEPT_CELLS and len(self.rows) <= _KEPT_ROWS + _KEPT_WORST_ROWS:
             return self
         kept = np.union1d(self.sampled(), self.worst(_KEPT_WORST_ROWS))
-        per_row = ("rows", "folds", "truth", "predictions", "weights", "lines")
+        per_row = ("rows", "folds", "truth", "predictions", "weights", "lines", "moments")
         arrays = {name: getattr(self, name) for name in per_row}
         return replace(self, **{name: a[kept] for name, a in arrays.items() if a is not None})
 

@@ -14,6 +14,7 @@ from mtreg.core.fold_plans import Plan
 from mtreg.core.params import draw_seed
 from mtreg.core.results import Evaluation, Scores
 from mtreg.evaluation.leaks import leak_warnings
+from mtreg.evaluation.series import time_order_warnings
 from mtreg.io import frames
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.table_model.catalog import METHODS
@@ -88,6 +89,7 @@ def summarise(
     folds = np.full(sample.n_rows, -1)
     predictions = np.full(sample.Y.shape, np.nan)
     folds[rows], predictions[rows] = fold_of[first], pooled[first]
+    is_shuffled = "shuffled" in plan.scheme  # other folds were chosen on purpose
     return Evaluation(
         model=label,
         inputs=frames.input_names(sample.X),
@@ -105,6 +107,7 @@ def summarise(
         warnings=[
             *messages,
             *leak_warnings(sample, plan.folds),
+            *(time_order_warnings(sample, folds, predictions) if is_shuffled else []),
             *_starved(sample, plan),
             *_unscored(sample, tested, scores),
         ],

@@ -4,15 +4,26 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from scipy.spatial.distance import cdist
 
 from mtreg.core.folds import Fold
 from mtreg.io import frames
-from mtreg.numerics.arrays import Ints
+from mtreg.numerics.arrays import Floats, Ints
+from mtreg.preprocessing.diagnostics import is_replicated_design
 from mtreg.table_model.cross_fitting import Sample
 
 _SHARE_WORTH_A_WARNING = 0.05
-_MOST_COPIES = 20  # with more of each row, they are the levels of a design
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+_SHARE_OF_NEAR_COPIES = 0.15
+_FEWEST_NEAR_COPIES = 12
+_MOST_COPIES = 8  # of one row
+_NEIGHBOURS = 24
+_LEAST_GAP = 2.5  # between a row's copies and its other neighbours, as a ratio of distances
+_CHANCE_OF_GAP = 0.005
+_SEARCHED_ROWS = 1_000
+_SEARCHED_COLUMNS = 60
+_FEWEST_VALUES = 15  # a column with fewer has gaps between its rows anyway
 
 
 def leak_warnings(sample: Sample, folds: Sequence[Fold]) -> list[str]:
@@ -24,12 +35,15 @@ def leak_warnings(sample: Sample, folds: Sequence[Fold]) -> list[str]:
         ]
     keys = _repeat_keys(sample)
     n_repeats = 0 if keys is None else _count_seen(keys, folds)
-    if n_repeats < _SHARE_WORTH_A_WARNING * n_tested:
+    if n_repeats >= _SHARE_WORTH_A_WARNING * n_tested:
+        found = f"{n_repeats:,} of {n_tested:,} held-out rows repeat a training row's inputs"
+    elif (share := _share_of_near_copies(sample, folds)) >= _SHARE_OF_NEAR_COPIES:
+        found = f"About {share:.0%} of the held-out rows are near-copies of a training row"
+    else:
         return []
     return [
-        f"{n_repeats:,} of {n_tested:,} held-out rows repeat a training row, so the estimate is "
-        "optimistic for new cases. Drop the repeats, or keep them together with --group "
-        "(groups= in Python)."
+        f"{found}, so the estimate is optimistic for new cases. Keep the rows of one case "
+        "together with --group (groups= in Python)."
     ]
 
 
@@ -38,7 +52,7 @@ def _count_seen(labels: Ints, folds: Sequence[Fold]) -> int:
 
 
 def _repeat_keys(sample: Sample) -> Ints | None:
-    """A key that repeated rows share, or None if rows could well be alike by chance.
+    """A key that repeated rows share, or None if rows could well be alike by chance or by design.
 
     Equal inputs are no chance if some column is fine enough to tell most cases apart. Where the
     inputs are coarser, the targets must agree too, and one of them be that fine.
@@ -57,6 +71,73 @@ def _repeat_keys(sample: Sample) -> Ints | None:
             keys = keys * _HASH_MULTIPLIER + hashes.to_numpy()
             finest = max(finest, n_values)
         distinct, labels = np.unique(keys, return_inverse=True)
-        if finest >= max(len(distinct) / 2, sample.n_rows / _MOST_COPIES, 10):
+        if is_replicated_design(sample.n_rows, len(distinct)):
+            return None
+        if finest >= max(len(distinct) / 2, 10):
             return labels
     return None
+
+
+def _share_of_near_copies(sample: Sample, folds: Sequence[Fold]) -> float:
+    rows, Z = _searched_rows(sample)
+    if len(rows) <= _NEIGHBOURS or not Z.size:
+        return 0.0
+    nearest, n_copies = _nearest_and_copies(Z)
+    copied = np.flatnonzero(n_copies)
+    # A copy flatters the estimate only if its targets are nearer too than those of other rows.
+    Y = _standardised(sample.Y[rows])
+    to_copy, to_other = (
+        ((Y[copied] - Y[nearest[copied, place]]) ** 2).sum() for place in (0, n_copies[copied])
+    )
+    if len(copied) < _FEWEST_NEAR_COPIES or to_copy >= to_other / 2:
+        return 0.0
+    copies = np.where(np.arange(_NEIGHBOURS) < n_copies[:, None], rows[nearest], -1)
+    is_seen = [np.isin(copies[np.isin(rows, test)], train).any(axis=1) for train, test in folds]
+    return float(np.concatenate(is_seen).sum() / max(sum(map(len, is_seen)), 1))
+
+
+def _nearest_and_copies(Z: Floats) -> tuple[Ints, Ints]:
+    """Each row's neighbours, nearest first, and how many stand before a gap too wide for chance.
+
+    Among rows scattered in D dimensions, the distance of the j-th neighbour over that of the
+    next, to the power D j, is uniform.
+    """
+    distances = cdist(Z, Z) + np.diag(np.full(len(Z), np.inf))
+    nearest = np.argsort(distances, axis=1)[:, :_NEIGHBOURS]
+    near = np.take_along_axis(distances, nearest, axis=1)
+    with np.errstate(all="ignore"):  # equal rows give NaN or infinity, and are no near-copies
+        # Twice as many neighbours lie 2^(1/D) times as far.
+        growth = np.log2(near[:, -1] / near[:, _NEIGHBOURS // 2 - 1])
+        powers = np.arange(1, _MOST_COPIES + 1) / np.median(np.nan_to_num(growth))
+        gaps = near[:, 1 : _MOST_COPIES + 1] / near[:, :_MOST_COPIES]
+        is_gap = np.isfinite(gaps) & (gaps > _LEAST_GAP) & (gaps**-powers < _CHANCE_OF_GAP)
+    return nearest, np.where(is_gap.any(axis=1), is_gap.argmax(axis=1) + 1, 0)
+
+
+def _searched_rows(sample: Sample) -> tuple[Ints, Floats]:
+    """Some rows with their standardised measurements: a slab, in which copies stay together."""
+    width = sample.X.shape[1]
+    places = np.linspace(0, width - 1, min(width, _SEARCHED_COLUMNS)).astype(int).tolist()
+    columns = [frames.column_values(sample.X, place) for place in places]
+    measures = [values for values in columns if _is_measure(values)]
+    if not measures:
+        return np.arange(0), np.empty((0, 0))
+    first = max(sample.n_rows - _SEARCHED_ROWS, 0) // 2
+    rows = np.argsort(sum(map(_standardised, measures[:3])))[first : first + _SEARCHED_ROWS]
+    return rows, _standardised(np.column_stack([values[rows] for values in measures]))
+
+
+def _is_measure(values: np.ndarray) -> bool:
+    if values.dtype.kind not in "fiu":
+        return False
+    some = values[:: 1 + len(values) // _SEARCHED_ROWS]
+    n_values = len(np.unique(some))
+    is_identifier = n_values == len(some) and (some == some.round()).all()
+    return n_values >= _FEWEST_VALUES and not is_identifier
+
+
+def _standardised(values: np.ndarray) -> Floats:
+    """With 0 in the gaps, and in a constant column."""
+    masked = np.ma.masked_invalid(values.astype(np.float64))
+    with np.errstate(all="ignore"):
+        return np.ma.filled((masked - masked.mean(axis=0)) / masked.std(axis=0), 0.0)

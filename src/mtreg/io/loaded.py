@@ -76,7 +76,7 @@ class Roles:
     categories: list[str]
     weight: str | None
     group: str | None
-    time: str | None
+    time: list[str]  # none, one, or a date and a time of day
 
 
 @dataclass(frozen=True)

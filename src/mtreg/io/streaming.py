@@ -12,12 +12,12 @@ import polars as pl
 
 from mtreg.base.errors import InputError
 from mtreg.core.progress import track
-from mtreg.core.validation import typed_times
 from mtreg.io.frames import target_matrix
 from mtreg.io.large.parts import Rows
 from mtreg.io.large.remainder import SampledTable, split
 from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.reading import local_path
+from mtreg.io.times import times_of
 
 LEAST_BYTES_TO_STREAM = 100 * 10**6
 _PART_CELLS = 4_000_000
@@ -86,21 +86,13 @@ def _evenly_cut(batches: Iterable[LoadedTable]) -> Iterator[LoadedTable]:
 
 
 def _as_rows(part: LoadedTable, roles: Roles, start: int) -> Rows:
-    part.check([*roles.inputs, *filter(None, [roles.time])])
+    part.check(roles.inputs)
     groups = None if roles.group is None else part.frame[roles.group].cast(pl.String)
     return Rows(
         part.frame[roles.inputs],
         target_matrix(part.numbers(roles.targets))[0],
         None if roles.weight is None else part.weights(roles.weight),
         None if groups is None else groups.to_numpy().astype(str),
-        None if roles.time is None else _times(part, roles.time),
+        times_of(part, roles.time),
         np.column_stack([start + np.arange(part.frame.height), part.lines]),
     )
-
-
-def _times(part: LoadedTable, name: str) -> np.ndarray:
-    column = part.frame[name]
-    for row in column.is_null().arg_true().head(1):
-        raise InputError(f"The time is empty on line {part.lines[row]}. Fill it in, or drop it.")
-    times = column.to_numpy()
-    return typed_times(times.tolist()) if times.dtype == object else times

@@ -58,3 +58,13 @@ def correlation(A: Floats, B: Floats) -> Floats:
         r = (a.T @ b - sums_a * sums_b / counts) / np.sqrt(spread_a) / np.sqrt(spread_b)
     varies = (spread_a > 1e-9 * squares_a) & (spread_b > 1e-9 * squares_b)
     return np.where(varies & (counts >= 5), np.clip(r, -1, 1), np.nan)
+
+
+def autocorrelation(series: Floats) -> Floats:
+    """Of each column with itself one row on, skipping NaN. 0 where it cannot be told."""
+    weights = np.ones(len(series))
+    centred = series - measured_mean(series, weights)
+    products = measured_mean(centred[1:] * centred[:-1], weights[1:])
+    variances = measured_mean(centred**2, weights)
+    ratios = np.divide(products, variances, out=np.zeros(len(products)), where=variances > 0)
+    return np.nan_to_num(ratios).clip(-1, 1)

@@ -13,7 +13,7 @@ import polars as pl
 
 from mtreg.base.errors import InputError, ignoring_warnings, quoted
 from mtreg.core.results import json_number
-from mtreg.io.frames import nan_as_null
+from mtreg.io import frames
 from mtreg.io.values import as_numbers, plain_spelling
 from mtreg.numerics.arrays import Bools, Floats, correlation, row_blocks
 from mtreg.preprocessing.schema import (
@@ -29,6 +29,7 @@ _COPY_CORRELATION = 0.99999  # leaves room for rounding after a change of units
 _COPY_SAMPLE_ROWS = 2000
 _COPY_BLOCK_COLUMNS = 500
 _MOST_COPIES_SHOWN = 5
+_MOST_REPEATS = 20
 _MOST_LABELS_COMPARED = 10_000
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|index)\.?$)|[a-z]I[Dd]$")
 _DATE_NAME = re.compile(r"(?i)date|datum|\bday\b|timestamp|日期")
@@ -80,9 +81,19 @@ def data_warnings(
         *_respelled_labels(strings),
         *_column_faults(measures, _disguised_as_number),
         *_totals([*measures, *targets], strings),
-        *_repeated_rows(columns),
+        *_repeated_rows(columns, X.width),
         *_column_faults(columns, _without_information),
     ]
+
+
+def targets_among_inputs(table: Any, Y: Floats, targets: list[str]) -> list[str]:
+    """The warning of `data_warnings`, for inputs that have a target's name and its values."""
+    names = frames.column_names(table) or []
+    shared = set(names).intersection(targets)
+    columns = {n: frames.column_values(table, at) for at, n in enumerate(names) if n in shared}
+    inputs = [pl.Series(n, values) for n, values in columns.items() if values.dtype.kind in "fiu"]
+    twins = [pl.Series(name, y) for name, y in zip(targets, Y.T, strict=True) if name in shared]
+    return list(_copies_of_targets(inputs, twins))
 
 
 def _column_faults(
@@ -97,7 +108,7 @@ def _column_faults(
 
 
 def _with_null_gaps(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([nan_as_null(column) for column in frame])
+    return pl.DataFrame([frames.nan_as_null(column) for column in frame])
 
 
 def _as_floats(column: pl.Series) -> Floats:
@@ -183,9 +194,19 @@ def _totals(measures: list[pl.Series], strings: list[pl.Series]) -> Iterator[str
             )
 
 
-def _repeated_rows(columns: list[pl.Series]) -> Iterator[str]:
+def is_replicated_design(n_rows: int, n_settings: int) -> bool:
+    """Whether rows with equal inputs are many enough to be measurements of a few settings."""
+    return n_rows / n_settings > min(n_settings / 2, _MOST_REPEATS)
+
+
+def _repeated_rows(columns: list[pl.Series], n_inputs: int) -> Iterator[str]:
     frame = pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
-    if n_repeats := frame.height - frame.hash_rows().n_unique():
+    n_repeats = frame.height - frame.hash_rows().n_unique()
+    if n_repeats and 0 < n_inputs < frame.width and 2 * n_repeats < frame.height:
+        n_settings = frame[:, :n_inputs].hash_rows().n_unique()
+        if is_replicated_design(frame.height, n_settings):
+            return  # some rounded measurements of one setting are bound to agree
+    if n_repeats:
         yield (
             f"{n_repeats:,} of {frame.height:,} rows are duplicates of an earlier row. "
             "Remove them, unless they are separate measurements."

@@ -21,7 +21,7 @@ from mtreg.report.effect_plots import effect_rows
 
 # Together these keep the file under 5 MB, whatever the rows and targets.
 _MOST_TARGETS_DRAWN = 100
-_MOST_POINTS = 80_000
+_MOST_POINTS = 160_000
 _MOST_POINTS_PER_TARGET = 2_000
 
 _MOST_TARGETS_UNFOLDED = 8
@@ -39,6 +39,7 @@ class _Card(NamedTuple):
     target: str
     agreement: plots.Scatter
     residuals: plots.Scatter
+    over_time: plots.Scatter | None
     is_sampled: bool
 
 
@@ -100,7 +101,9 @@ def _cards(evaluation: Evaluation, entries: Ints) -> Iterator[_Card]:
     columns = np.arange(len(scores.targets))
     if len(columns) > _MOST_TARGETS_UNFOLDED:
         columns = np.argsort(-scores.rrmse, kind="stable")[:_MOST_TARGETS_DRAWN]
-    n_points = min(_MOST_POINTS_PER_TARGET, _MOST_POINTS // len(columns))
+    moments, has_dates = evaluation.moments, evaluation.has_dates
+    n_plots = len(columns) * (2 if moments is None else 3)
+    n_points = min(_MOST_POINTS_PER_TARGET, _MOST_POINTS // n_plots)
     for column in columns.tolist():
         drawn = _entries_to_draw(evaluation, column, entries, n_points)
         actual, predicted = evaluation.truth[drawn, column], evaluation.predictions[drawn, column]
@@ -110,6 +113,11 @@ def _cards(evaluation: Evaluation, entries: Ints) -> Iterator[_Card]:
                 scores.targets[column],
                 plots.predicted_against_actual(actual, predicted),
                 plots.residuals_against_predicted(actual, predicted),
+                None
+                if moments is None
+                else plots.residuals_against_time(
+                    moments[drawn], actual - predicted, has_dates=has_dates
+                ),
                 is_sampled=len(drawn) < scores.counts[column],
             )
 

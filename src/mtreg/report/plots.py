@@ -15,6 +15,7 @@ from mtreg.report.drawing import ACCENT, CONTRAST
 
 SIDE = 500  # of a plot, in its own whole-number coordinates
 
+_STRETCHES = 24
 _HEAT = LinearSegmentedColormap.from_list("heat", [CONTRAST, "white", ACCENT]).with_extremes(
     bad="#d5d9df"
 )
@@ -44,6 +45,7 @@ class Scatter(NamedTuple):
     grid: str
     ideal: str  # where the points of a perfect model would lie
     density: str  # "sparse", "medium" or "dense"
+    trend: str = ""
 
 
 def predicted_against_actual(actual: Floats, predicted: Floats) -> Scatter:
@@ -52,11 +54,20 @@ def predicted_against_actual(actual: Floats, predicted: Floats) -> Scatter:
 
 
 def residuals_against_predicted(actual: Floats, predicted: Floats) -> Scatter:
-    residuals = actual - predicted
-    upper = axis_for(np.append(np.abs(residuals), 0), most_steps=2)
-    reach = max(upper.high, -upper.low)
-    y = _axis(np.linspace(-reach, reach, 5))
-    return _scatter(axis_for(predicted), predicted, y, residuals, ideal=f"M0 {SIDE // 2}H{SIDE}")
+    return _residuals_against(axis_for(predicted), predicted, actual - predicted)
+
+
+def residuals_against_time(moments: Floats, residuals: Floats, *, has_dates: bool) -> Scatter:
+    """With a line through the median of each stretch, which the largest errors do not bend."""
+    x = _date_axis(moments) if has_dates else axis_for(moments)
+    plot = _residuals_against(x, moments, residuals)
+    stretches = np.array_split(np.argsort(moments), np.clip(len(moments) // 15, 1, _STRETCHES))
+    across, up = (
+        axis.place(np.array([np.median(values[rows]) for rows in stretches]))
+        for axis, values in ((x, moments), (plot.y, residuals))
+    )
+    corners = (f"{a} {SIDE - b}" for a, b in zip(across, up, strict=True))
+    return plot._replace(trend="M" + "L".join(corners))
 
 
 def axis_for(values: Floats, *, most_steps: int = 4) -> Axis:
@@ -82,6 +93,22 @@ def heat_image(correlations: Floats, *, most_pixels: int = 400) -> str:
     cells = correlations[::step, ::step]
     imsave(picture, cells, cmap=_HEAT, vmin=-1, vmax=1, format="png")
     return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+
+
+def _residuals_against(x: Axis, xs: Floats, residuals: Floats) -> Scatter:
+    upper = axis_for(np.append(np.abs(residuals), 0), most_steps=2)
+    reach = max(upper.high, -upper.low)
+    y = _axis(np.linspace(-reach, reach, 5))
+    return _scatter(x, xs, y, residuals, ideal=f"M0 {SIDE // 2}H{SIDE}")
+
+
+def _date_axis(seconds: Floats) -> Axis:
+    """Two equal steps of whole days, or of minutes if the span is short."""
+    unit, length = ("D", 86_400) if np.ptp(seconds) > 3 * 86_400 else ("m", 60)
+    first = math.floor(seconds.min() / length)
+    ticks = first + max(math.ceil((seconds.max() / length - first) / 2), 1) * np.arange(3)
+    labels = [str(tick).replace("T", " ") for tick in ticks.astype(f"datetime64[{unit}]")]
+    return Axis(float(ticks[0] * length), float(ticks[-1] * length), labels)
 
 
 def _axis(ticks: Floats) -> Axis:

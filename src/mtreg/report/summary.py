@@ -91,7 +91,9 @@ def _skill(scores: Scores, column: int) -> Skill:
     figures = {
         "MAE": number(scores.mae[column]),
         "RMSE": number(rmse),
+        "bias": number(scores.bias[column], 2),
         "R²": ratio(scores.r2[column]),
+        "RPD": number(scores.rpd[column], 3),
         "RRMSE": ratio(rrmse),
     }
     skill = partial(Skill, scores.targets[column], figures)

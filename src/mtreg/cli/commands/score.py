@@ -1,10 +1,18 @@
-from typing import Annotated
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from mtreg.base.errors import InputError
-from mtreg.base.text import counted
+from mtreg.base.errors import InputError, warn
+from mtreg.base.text import counted, number, ratio
 from mtreg.cli import options
 from mtreg.cli.options import argument, option
-from mtreg.cli.terminal import show, show_json, show_scores
+from mtreg.cli.session import warnings_so_far
+from mtreg.cli.terminal import show, show_json, show_scores, show_table
+
+if TYPE_CHECKING:
+    from mtreg.evaluation.drift import Figures, ServiceCheck
+
+_MOST_TARGETS_ACROSS = 4
 
 
 def score(
@@ -14,17 +22,17 @@ def score(
     ] = None,
     *,
     model_path: Annotated[
-        str | None, option("--model MODEL", "Predict with this model instead.")
+        str | None, option("--model MODEL", "Predict with this model, and check it for drift.")
     ] = None,
-    targets: Annotated[
-        list[str] | None,
-        option("-t --target COL", "Score only this target. Repeatable.", "Columns"),
+    coverage: Annotated[
+        float | None, option("--coverage P", "Check the model's boxes of this coverage, not 0.9.")
     ] = None,
-    weight: options.Weight = None,
+    report: options.Report = None,
+    columns: options.Scored,
     reading: options.Reading,
     output: options.Output,
 ) -> None:
-    """Score predictions, or a model, against measured values.
+    """Score predictions, or check a model in service, against measured values.
 
     Columns are matched by name and rows by position. An empty cell in TRUTH does not count. On
     rows that a model was fitted to, its errors look smaller than they are.
@@ -32,18 +40,77 @@ def score(
     \b
     Example:
       mtreg score measured.csv predictions.csv
-      mtreg score measured.csv --model plant.mtr
+      mtreg score measured.csv --model plant.mtr --time date
     """
+    from mtreg.cli.outputs import check_outputs
     from mtreg.cli.scoring import score_model, score_table
 
+    options.check_coverage(coverage)
+    for source in filter(None, (truth, predictions, model_path)):
+        check_outputs(source, report=report)
     if model_path is not None and predictions is None:
-        scores, n_rows = score_model(truth, model_path, targets or [], reading, weight)
-    elif predictions is not None and model_path is None:
-        scores, n_rows = score_table(truth, predictions, targets or [], reading, weight)
-    else:
+        check = score_model(truth, model_path, columns, reading, coverage)
+    elif predictions is None or model_path is not None:
         raise InputError("Give either a table of predictions or --model MODEL, after the truth.")
-    if output.as_json:
-        show_json(scores.to_dict() | {"rows": n_rows, "rows_scored": scores.n_rows})
+    elif coverage is not None:
+        raise InputError("--coverage checks a model's boxes. Give --model MODEL, or leave it out.")
     else:
-        show(f"Errors on {counted(scores.n_rows, 'row')}:")
-        show_scores(scores)
+        check = score_table(truth, predictions, columns, reading)
+
+    warn(*check.warnings())
+    if report is not None:
+        from mtreg.report.page import write_report
+
+        label = Path(model_path or str(predictions)).name
+        shown = replace(check.evaluation, model=label, warnings=warnings_so_far())
+        write_report(shown, report, title=Path(truth).name)
+    if output.as_json:
+        show_json(check.to_dict() | {"report": report, "warnings": warnings_so_far()})
+        return
+    _show_check(check)
+    if check.by_period:
+        _show_periods(check.by_period)
+    if report is not None:
+        show(f"\nWrote the report to {report}")
+
+
+def _show_check(check: "ServiceCheck") -> None:
+    scores, inside, unusual, drifted = check.overall
+    show(f"Errors on {counted(scores.n_rows, 'row')}:")
+    show_scores(scores)
+    if check.reference is not None and drifted is not None:
+        show("\nBeside the held-out errors at fitting:")
+        rows = [
+            [target, number(now), number(then), "yes" if target in drifted else "no"]
+            for target, now, then in zip(
+                scores.targets, scores.rmse, check.reference.rmse, strict=True
+            )
+        ]
+        show_table(["target", "RMSE now", "at fitting", "drift"], rows, left=(0, 3))
+    if inside is not None or unusual is not None:
+        show()
+    if inside is not None:
+        show(f"Rows inside their {100 * (check.coverage or 0):g}% box: {inside:.1%}")
+    if unusual is not None:
+        show(f"Unusual rows: {unusual:.1%} (about 1% of ordinary rows are)")
+
+
+def _show_periods(by_period: dict[str, "Figures"]) -> None:
+    rows = [[period, *(cell for _, cell in _cells(each))] for period, each in by_period.items()]
+    headings = [heading for heading, _ in _cells(next(iter(by_period.values())))]
+    show("\nBy period:")
+    show_table(["period", *headings], rows)
+
+
+def _cells(figures: "Figures") -> list[tuple[str, str]]:
+    """A period's figures, each with its heading."""
+    scores, inside, unusual, drifted = figures
+    cells = [("rows", f"{scores.n_rows:,}"), ("RRMSE", ratio(scores.overall["rrmse"]))]
+    if len(scores.targets) <= _MOST_TARGETS_ACROSS:
+        for target, rmse, bias in zip(scores.targets, scores.rmse, scores.bias, strict=True):
+            cells += [(f"{target} RMSE", number(rmse, 3)), ("bias", number(bias, 2))]
+    shares = {"in box": inside, "unusual": unusual}
+    cells += [(heading, f"{share:.0%}") for heading, share in shares.items() if share is not None]
+    if drifted is not None:
+        cells.append(("drift", f"{len(drifted)} of {len(scores.targets)}" if drifted else "no"))
+    return cells

@@ -1,0 +1,174 @@
+"""The check of a model in service: its errors on new rows, beside those at fitting."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import fdtri, stdtrit
+
+from mtreg.base.errors import quoted
+from mtreg.base.text import counted, number
+from mtreg.core.results import Evaluation, Scores, json_number
+from mtreg.core.validation import as_weights
+from mtreg.evaluation.periods import periods
+from mtreg.numerics.arrays import Bools, Floats, Ints, autocorrelation, measured_mean
+from mtreg.table_model.fitted import FittedModel
+
+_FALSE_ALARMS = 0.005  # of each of the two tests, over all targets and periods together
+_LEAST_GROWTH = 1.25
+_LEAST_SHIFT = 0.5  # this and the next are in RMSEs at fitting
+_MOST_COUNTED = 3.0  # so that a wild measurement or two are no drift
+_DEGREES_PER_ROW = 0.6  # real errors have longer tails than normal ones
+_MOST_TARGETS_DESCRIBED = 3
+
+
+class Reference(NamedTuple):
+    """The held-out errors at fitting."""
+
+    rmse: Floats
+    residuals: Floats  # (rows, targets), NaN in the gaps; in time order, if that is known
+
+    @classmethod
+    def of(cls, model: FittedModel, folds: Evaluation | None, targets: list[int]) -> Self | None:
+        """Those that `mtreg fit` showed, or else the model's own, if it has any."""
+        if folds is not None:
+            order = slice(None) if folds.moments is None else np.argsort(folds.moments, stable=True)
+            return cls(folds.scores.rmse[targets], folds.residuals[order][:, targets])
+        if model.errors is None:
+            return None
+        rmse, residuals = model.errors.rmse[targets], model.errors.residuals[:, targets]
+        size = np.sqrt(measured_mean(residuals**2, np.ones(len(residuals))))  # maybe of logarithms
+        return cls(rmse, residuals * rmse / np.where(size > 0, size, 1))
+
+    def drifted(self, residuals: Floats, weights: Floats, n_looks: int = 1) -> Bools:
+        """Which targets' new errors are larger or more one-sided, by much and beyond chance."""
+        unit = np.maximum(self.rmse, np.finfo(float).tiny)
+        with np.errstate(over="ignore"):
+            new, old = (
+                (errors / unit).clip(-_MOST_COUNTED, _MOST_COUNTED)
+                for errors in (residuals, self.residuals)
+            )
+        # Errors that persisted from row to row at fitting will do so again, and count as fewer.
+        persistence = autocorrelation(old).clip(0, 0.95)
+        n_new, n_old = (
+            np.maximum(count * (1 - persistence) / (1 + persistence), 1)
+            for count in (_effective_rows(new, weights), (~np.isnan(old)).sum(axis=0))
+        )
+        level = 1 - _FALSE_ALARMS / (len(unit) * n_looks)
+        by_chance = fdtri(_DEGREES_PER_ROW * n_new, _DEGREES_PER_ROW * n_old, level)
+        has_grown = measured_mean(new**2, weights) > np.maximum(by_chance, _LEAST_GROWTH**2)
+
+        shift = np.abs(measured_mean(new, weights)) - np.abs(measured_mean(old, np.ones(len(old))))
+        by_chance = stdtrit(n_old, (1 + level) / 2) * np.sqrt(1 / n_new + 1 / n_old)
+        return has_grown | ((shift > np.maximum(by_chance, _LEAST_SHIFT)) & (n_new > 2))
+
+
+def _effective_rows(values: Floats, weights: Floats) -> Floats:
+    """Kish's count of each column's measured rows."""
+    is_measured, weights = ~np.isnan(values), weights / weights.max()
+    return (weights @ is_measured) ** 2 / np.maximum(weights**2 @ is_measured, 1e-300)
+
+
+class Figures(NamedTuple):
+    """Of all the new rows, or of one period. None stands for what the model cannot tell."""
+
+    scores: Scores
+    inside: float | None  # the share of rows with every measured target inside its box
+    unusual: float | None
+    drifted: list[str] | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.scores.to_dict() | {name: getattr(self, name) for name in self._fields[1:]}
+
+
+@dataclass(frozen=True)
+class ServiceCheck:
+    """New rows with their predictions, and whatever else the model says of them."""
+
+    evaluation: Evaluation  # of the new rows
+    reference: Reference | None = None
+    coverage: float | None = None
+    is_inside: Bools | None = None  # for each row
+    is_unusual: Bools | None = None
+
+    def with_boxes(self, coverage: float, lower: Floats, upper: Floats) -> Self:
+        truth = self.evaluation.truth
+        is_outside = (truth < lower) | (truth > upper)
+        return replace(self, coverage=coverage, is_inside=~is_outside.any(axis=1))
+
+    @cached_property
+    def overall(self) -> Figures:
+        return self._of(self._scored)
+
+    @cached_property
+    def by_period(self) -> dict[str, Figures]:
+        """Empty if the rows have no time."""
+        return {name: self._of(self._scored[rows]) for name, rows in self._periods.items()}
+
+    def warnings(self) -> list[str]:
+        """Of drift in the rows as a whole, or else in the last period, which the rest dilute."""
+        if self.overall.drifted:
+            return [self._message(f"these {counted(len(self._scored), 'row')}", self.overall)]
+        last = list(self.by_period.items())[-1:]
+        return [self._message(f"the last period, {n}", each) for n, each in last if each.drifted]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures that `mtreg score --json` prints."""
+        answer = self.overall.to_dict()
+        for column, figures in enumerate(answer["targets"].values()):
+            figures["rmse_at_fitting"] = self.reference and json_number(self.reference.rmse[column])
+        return answer | {
+            "rows": self.evaluation.n_rows,
+            "rows_scored": len(self._scored),
+            "coverage": self.coverage,
+            "periods": [{"period": name} | each.to_dict() for name, each in self.by_period.items()],
+        }
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return as_weights(self.evaluation.weights, self.evaluation.n_rows)
+
+    @cached_property
+    def _scored(self) -> Ints:
+        return np.flatnonzero(~np.isnan(self.evaluation.truth).all(axis=1) & (self._weights > 0))
+
+    @cached_property
+    def _periods(self) -> dict[str, Ints]:
+        times = self.evaluation.times
+        return {} if times is None else periods(times[self._scored])
+
+    def _of(self, rows: Ints) -> Figures:
+        new, weights = self.evaluation, self._weights[rows]
+        truth, predictions = new.truth[rows], new.predictions[rows]
+        means = new.fold_means[0] if new.scores.baseline == "training" else None
+        scores = Scores.of(truth, predictions, new.targets, train_mean=means, sample_weight=weights)
+        inside, unusual = (
+            None if marks is None else float(np.average(marks[rows], weights=weights))
+            for marks in (self.is_inside, self.is_unusual)
+        )
+        if self.reference is None:
+            return Figures(scores, inside, unusual, None)
+        # The errors of an exact model are rounding, whose size means nothing.
+        errors = np.where(np.isclose(truth, predictions, rtol=1e-9, atol=0), 0, truth - predictions)
+        has_drifted = self.reference.drifted(errors, weights, 1 + len(self._periods))
+        return Figures(scores, inside, unusual, np.compress(has_drifted, new.targets).tolist())
+
+    def _message(self, where: str, figures: Figures) -> str:
+        assert self.reference is not None and figures.drifted
+        scores, promised = figures.scores, self.reference.rmse
+        columns = [scores.targets.index(name) for name in figures.drifted]
+        columns.sort(key=lambda column: promised[column] / scores.rmse[column])
+        facts = [
+            f"{scores.targets[j]!r} is off by {number(scores.rmse[j], 3)} (bias "
+            f"{number(scores.bias[j], 3)}), against {number(promised[j], 3)} at fitting"
+            for j in columns[:_MOST_TARGETS_DESCRIBED]
+        ]
+        if others := [scores.targets[j] for j in columns[_MOST_TARGETS_DESCRIBED:]]:
+            facts.append(f"likewise {quoted(others)}")
+        if figures.inside is not None:
+            facts.append(f"the {self.coverage:.0%} boxes hold {figures.inside:.0%} of the rows")
+        return (
+            f"The errors show drift in {where}: {'; '.join(facts)}. Check the instruments and "
+            "the units, or fit the model again with recent rows."
+        )

@@ -1,0 +1,97 @@
+"""Signs that the rows are a series in time, whose gaps shuffled folds merely fill in."""
+
+import re
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from mtreg.io import frames
+from mtreg.numerics.arrays import Bools, Floats, Ints, autocorrelation, measured_mean
+from mtreg.table_model.cross_fitting import Sample
+
+_FEWEST_ROWS = 40
+_MOST_CELLS = 200_000
+_MOST_DATES_TRIED = 3
+_SHARE_OF_TARGETS = 0.25
+_TIME_NAME = re.compile(r"(?i)^t$|time|date|year|month|week|day|hour|step|cycle|index")
+
+# The autocorrelation of the errors, and the share of a target's variance that its neighbours
+# explain. The table's own order may have other causes than time, so it takes stronger signs.
+_SIGNS_BY_DATE = (0.3, 0.5)
+_SIGNS_BY_PLACE = (0.6, 0.85)
+
+
+def time_order_warnings(sample: Sample, folds: Ints, predictions: Floats) -> list[str]:
+    """`folds` and `predictions` have an entry per row: -1 and NaN if no fold tested it."""
+    if sample.time is not None or sample.n_rows < _FEWEST_ROWS:
+        return []
+    names = frames.input_names(sample.X)
+    columns = {name: frames.column_values(sample.X, place) for place, name in enumerate(names)}
+    dates = [name for name, values in columns.items() if values.dtype.kind == "M"]
+    for name in dates[:_MOST_DATES_TRIED]:
+        order = np.argsort(columns[name], kind="stable")
+        if _is_series(sample.Y, folds, predictions, order, _SIGNS_BY_DATE):
+            return [_message(f"Rows that are close in {name!r}", f"--time {name!r}")]
+
+    order = np.arange(sample.n_rows)
+    if _is_series(sample.Y, folds, predictions, order, _SIGNS_BY_PLACE):
+        others = [values for name, values in columns.items() if not _TIME_NAME.search(name)]
+        if not any(map(_sorts_the_table, [*others, *sample.Y.T])):
+            return [_message("Neighbouring rows", "--time COL")]
+    return []
+
+
+def _message(rows: str, option: str) -> str:
+    return (
+        f"{rows} have errors that go together, and they lie in different folds. If you will "
+        f"predict later rows, the estimate is optimistic: give {option} (time= in Python)."
+    )
+
+
+def _is_series(
+    Y: Floats, folds: Ints, predictions: Floats, order: Ints, signs: tuple[float, float]
+) -> bool:
+    order = order[: max(_MOST_CELLS // Y.shape[1], 10 * _FEWEST_ROWS)]
+    if np.count_nonzero(np.diff(folds[order])) < len(order) / 10:
+        return False  # neighbours are held out together already
+    errors = Y[order] - predictions[order]
+    least_correlation, least_explained = signs
+    n_pairs = (~np.isnan(errors[1:] + errors[:-1])).sum(axis=0)
+    are_tied = autocorrelation(errors) > np.maximum(least_correlation, 4 / np.sqrt(n_pairs + 1))
+    are_filled_in = _are_filled_in(Y[order], errors, least_explained) & (
+        n_pairs >= _FEWEST_ROWS - 1
+    )
+    return bool(np.mean(are_tied | are_filled_in) >= _SHARE_OF_TARGETS)
+
+
+def _are_filled_in(Y: Floats, errors: Floats, least_explained: float) -> Bools:
+    """Whether the mean of a row's neighbours predicts a target well, and as well as the model.
+
+    A model that follows a series closely leaves errors that alternate, not ones that persist.
+    """
+    weights, is_measured = np.ones(len(Y)), (~np.isnan(Y)).astype(float)
+    centred = np.nan_to_num(Y - measured_mean(Y, weights))
+
+    def mean_square(values: Floats) -> Floats:
+        return measured_mean(np.where(np.isnan(errors), np.nan, values**2), weights)
+
+    def neighbours(values: Floats, width: int) -> Floats:
+        return width * uniform_filter1d(values, width, axis=0, mode="constant") - values
+
+    by_neighbours = np.min(
+        [
+            mean_square(centred - neighbours(centred, n) / neighbours(is_measured, n).clip(1))
+            for n in (3, 5, 9, 17)
+        ],
+        axis=0,
+    )
+    is_predictable = by_neighbours < (1 - least_explained) * mean_square(centred)
+    return is_predictable & (mean_square(errors) > 0.9 * by_neighbours)
+
+
+def _sorts_the_table(values: np.ndarray) -> bool:
+    """Sorting by a measurement also puts like rows side by side. A row counter is none."""
+    if values.dtype.kind not in "fiu":
+        return False
+    steps = np.diff(values[np.isfinite(values)].astype(np.float64))
+    return bool(((steps >= 0).all() or (steps <= 0).all()) and steps.any() and (steps != 1).any())
