@@ -101,7 +101,7 @@ def test_a_prediction_without_a_partner_is_named():
 
 
 def test_a_date_and_a_time_of_day_are_joined():
-    truth = "day,clock,y\n2024-03-01,23.30.00,1\n2024-03-01,9:05,2\n2024-03-01,09:05:30,4\n"
+    truth = "day,clock,y\n2024-03-01,23:30:00,1\n2024-03-01,9:05,2\n2024-03-01,09:05:30,4\n"
     answer = scored(truth, "y\n2\n2\n2\n", "--time", "clock", "--time", "day")
     periods = {each["period"]: each["targets"]["y"]["bias"] for each in answer["periods"]}
     assert periods == {"2024-03-01 09:05": -1, "2024-03-01 23:30": 1}

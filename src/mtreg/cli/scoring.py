@@ -99,7 +99,7 @@ def score_model(
     )
     if coverage is None and not fitted.has_errors and fitted.calibration is None:
         return check
-    coverage = coverage or 0.9
+    coverage = coverage or (fitted.calibration and fitted.calibration.coverage) or 0.9
     return check.with_boxes(coverage, *(end[:, places] for end in prediction.limits(coverage)))
 
 

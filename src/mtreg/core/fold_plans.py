@@ -93,8 +93,8 @@ def random_part(labels: Ints, share: float, rng: np.random.Generator) -> Bools:
     return (rng.permutation(len(distinct)) < count)[labels]
 
 
-def as_moments(time: Any, n_rows: int) -> Ints:
-    """Numbers or dates as ranks from 0. Equal times share a rank."""
+def as_times(time: Any, n_rows: int) -> np.ndarray:
+    """One number or date per row."""
     values = np.asarray(time)
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(f"time has shape {values.shape}. Give one time for each of the rows.")
@@ -103,7 +103,7 @@ def as_moments(time: Any, n_rows: int) -> Ints:
         values = typed_times(values.tolist())
     if values.dtype.kind in "fmM" and (n_empty := np.isnan(values).sum()):
         raise InputError(f"The time is empty in {n_empty:,} rows. Fill it in, or drop those rows.")
-    return np.unique(values, return_inverse=True)[1]
+    return values
 
 
 def in_order_of_start(groups: Ints, time: Ints) -> Ints:

@@ -17,6 +17,7 @@ from mtreg.evaluation.leaks import leak_warnings
 from mtreg.evaluation.series import time_order_warnings
 from mtreg.io import frames
 from mtreg.numerics.arrays import Floats, Ints
+from mtreg.preprocessing.diagnostics import targets_among_inputs
 from mtreg.table_model.catalog import METHODS
 from mtreg.table_model.cross_fitting import FoldFit, HeldOut, Sample, fit_folds
 from mtreg.table_model.regressor import TableRegressor
@@ -52,6 +53,14 @@ def evaluate(
         Shuffles the folds. The model has its own.
     n_jobs : int, optional
         The folds fitted at once. With None they run in turn, on the model's own threads.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> evaluation = mtreg.evaluate(mtreg.make_model("br"), X, Y, cv=3)
+    >>> evaluation.scheme, evaluation.rrmse < 1
+    ('3 shuffled folds', True)
     """
     sample = Sample.of(X, Y, sample_weight, groups, time)
     plan = sample.plan(cv, draw_seed(random_state))
@@ -90,6 +99,14 @@ def summarise(
     predictions = np.full(sample.Y.shape, np.nan)
     folds[rows], predictions[rows] = fold_of[first], pooled[first]
     is_shuffled = "shuffled" in plan.scheme  # other folds were chosen on purpose
+    found = [
+        *messages,
+        *targets_among_inputs(sample.X, sample.Y, sample.targets),
+        *leak_warnings(sample, plan.folds),
+        *(time_order_warnings(sample, folds, predictions) if is_shuffled else []),
+        *_starved(sample, plan),
+        *_unscored(sample, tested, scores),
+    ]
     return Evaluation(
         model=label,
         inputs=frames.input_names(sample.X),
@@ -104,14 +121,8 @@ def summarise(
         predictions=predictions,
         cpu_seconds=cpu_seconds,
         weights=sample.weights,
-        warnings=[
-            *messages,
-            *leak_warnings(sample, plan.folds),
-            *(time_order_warnings(sample, folds, predictions) if is_shuffled else []),
-            *_starved(sample, plan),
-            *_unscored(sample, tested, scores),
-        ],
-    )
+        warnings=list(dict.fromkeys(found)),
+    ).with_times(sample.times_as_given)
 
 
 def model_label(model: Any) -> str:

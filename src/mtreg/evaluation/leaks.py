@@ -105,7 +105,7 @@ def _nearest_and_copies(Z: Floats) -> tuple[Ints, Ints]:
     distances = cdist(Z, Z) + np.diag(np.full(len(Z), np.inf))
     nearest = np.argsort(distances, axis=1)[:, :_NEIGHBOURS]
     near = np.take_along_axis(distances, nearest, axis=1)
-    with np.errstate(all="ignore"):  # equal rows give NaN or infinity, and are no near-copies
+    with np.errstate(all="ignore"):  # a distance may round to zero
         # Twice as many neighbours lie 2^(1/D) times as far.
         growth = np.log2(near[:, -1] / near[:, _NEIGHBOURS // 2 - 1])
         powers = np.arange(1, _MOST_COPIES + 1) / np.median(np.nan_to_num(growth))
@@ -124,7 +124,9 @@ def _searched_rows(sample: Sample) -> tuple[Ints, Floats]:
         return np.arange(0), np.empty((0, 0))
     first = max(sample.n_rows - _SEARCHED_ROWS, 0) // 2
     rows = np.argsort(sum(map(_standardised, measures[:3])))[first : first + _SEARCHED_ROWS]
-    return rows, _standardised(np.column_stack([values[rows] for values in measures]))
+    Z = _standardised(np.column_stack([values[rows] for values in measures]))
+    Z, distinct = np.unique(Z, axis=0, return_index=True)  # exact repeats have their own test
+    return rows[distinct], Z
 
 
 def _is_measure(values: np.ndarray) -> bool:

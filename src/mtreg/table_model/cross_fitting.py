@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from mtreg.base.errors import InputError, ignoring_warnings
 from mtreg.core.estimator import GapAwareRegressor
-from mtreg.core.fold_plans import ForwardFolds, Plan, as_moments, in_order_of_start, plan_folds
+from mtreg.core.fold_plans import ForwardFolds, Plan, as_times, in_order_of_start, plan_folds
 from mtreg.core.folds import Fold
 from mtreg.core.progress import listening, track
 from mtreg.core.threads import parallel_map, using_threads
@@ -37,6 +37,7 @@ class Sample:
     groups: Ints | None  # with a time, numbered in the order in which they begin
     time: Ints | None  # ranks
     remainder: Remainder | None = None  # if these rows are drawn from a table too large to hold
+    times_as_given: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -49,7 +50,8 @@ class Sample:
         weights = as_weights(sample_weight, n_rows)
         check_measured(Y, weights, targets)
         labels = None if groups is None else as_group_labels(groups, n_rows)
-        moments = None if time is None else as_moments(time, n_rows)
+        times = None if time is None else as_times(time, n_rows)
+        moments = None if times is None else np.unique(times, return_inverse=True)[1]
         if labels is not None and moments is not None:
             labels = in_order_of_start(labels, moments)
         return cls(
@@ -61,6 +63,7 @@ class Sample:
             weights=None if sample_weight is None else weights,
             groups=labels,
             time=moments,
+            times_as_given=times,
         )
 
     @property

@@ -11,6 +11,7 @@ from mtreg.io import frames
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.predictors.primitives import Predictor
 from mtreg.preprocessing.bounds import as_bounds, warn_of_values_outside
+from mtreg.preprocessing.diagnostics import targets_among_inputs
 from mtreg.preprocessing.encoding import Encoding
 from mtreg.preprocessing.fit_encoding import TrainingCells, fit_encoding
 from mtreg.preprocessing.schema import Schema, left_out_message
@@ -58,6 +59,7 @@ class TrainingData:
         _check_usable(schema)
         if targets.bounds is not None:
             warn_of_values_outside(targets.bounds, Y[counted], names)
+        warn(*targets_among_inputs(table, Y, names), kind="copy of a target")
         cells = TrainingCells.read(counted_table, schema)
         encoding, inputs = fit_encoding(
             cells, Y[counted], names, weights[counted], frames.take_rows(sample.groups, counted)

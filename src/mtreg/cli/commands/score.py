@@ -25,7 +25,7 @@ def score(
         str | None, option("--model MODEL", "Predict with this model, and check it for drift.")
     ] = None,
     coverage: Annotated[
-        float | None, option("--coverage P", "Check the model's boxes of this coverage, not 0.9.")
+        float | None, option("--coverage P", "Of the boxes to check; by default the fit's, or 0.9.")
     ] = None,
     report: options.Report = None,
     columns: options.Scored,
