@@ -261,6 +261,7 @@ class Evaluation:
         kept = np.union1d(self.sampled(), self.worst(_KEPT_WORST_ROWS))
         per_row = ("rows", "folds", "truth", "predictions", "weights", "lines", "moments")
         arrays = {name: getattr(self, name) for name in per_row}
+        arrays["folds"] = self.folds.astype(np.int32)
         return replace(self, **{name: a[kept] for name, a in arrays.items() if a is not None})
 
     def __repr__(self) -> str:
