@@ -77,6 +77,18 @@ def test_skew_reaches_the_chances():
         assert p.probability({0: (limit, None)}) == pytest.approx(np.exp(-limit), abs=0.04)
 
 
+def test_a_count_is_drawn_as_a_count():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (1000, 1))
+    p = make_model("br").fit(X, rng.poisson(0.5, 1000)).predict_distribution([[0]])
+    draws = p.sample(4000, random_state=0)
+    assert draws.min() == 0 and (draws % 1 == 0).all()
+    for low, high in [(0, 0), (0.5, 1), (1, 9), (-2, -1)]:
+        expected = stats.poisson(0.5).pmf(range(int(np.ceil(low)), high + 1)).sum()
+        assert p.probability({0: (low, high)}) == pytest.approx(expected, abs=0.05)
+        assert ((low <= draws) & (draws <= high)).mean() == pytest.approx(expected, abs=0.05)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_chance_is_the_share_of_draws_that_pass(seed):
     rng = np.random.default_rng(seed)

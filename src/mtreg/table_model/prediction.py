@@ -117,8 +117,7 @@ class Prediction:
         for rows, targets, scaled in errors.parts:
             drawn = scaled.draws[rng.integers(N_DRAWS, size=(n_samples, len(rows)))]
             draws[:, rows[:, None], targets] = drawn
-        draws = self._targets.from_error_scale(errors.location + errors.spread * draws)
-        return self._shaped(self._settled(draws))
+        return self._shaped(self._settled(errors.measured(draws)))
 
     def probability(self, spec: Mapping[Any, tuple[float | None, float | None]]) -> Floats:
         """For each row, the chance that every target in {target: (low, high)} is within limits."""

@@ -100,9 +100,15 @@ class RowErrors:
         squares = sum((values - middle) ** 2 for values in self._at_nodes(self.location))
         return np.where(self.spread > 0, np.sqrt(squares / _NODES), 0.0)
 
+    def measured(self, draws: Floats) -> Floats:
+        """Standardised draws (draws, rows, targets) in the targets' own units."""
+        values = self._targets.from_error_scale(self.location + self.spread * draws)
+        return self._errors.counts.rounded(values) if self._errors.counts else values
+
     def standardised(self, limits: Floats) -> Floats:
         """Limits (2, targets) as the draws that reach them in each row: (2, rows, targets)."""
-        ends = self._targets.to_error_scale(limits)
+        counts = self._errors.counts
+        ends = self._targets.to_error_scale(counts.before_rounding(limits) if counts else limits)
         if (bounds := self._targets.bounds) is not None:  # a draw beyond a bound counts as on it
             is_below = [limits[0] <= bounds[0], limits[1] < bounds[0]]
             is_above = [limits[0] > bounds[1], limits[1] >= bounds[1]]

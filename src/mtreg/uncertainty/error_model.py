@@ -10,6 +10,7 @@ from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean
 from mtreg.predictors.posterior import Posterior
 from mtreg.uncertainty.conditioning import ErrorCorrelation
+from mtreg.uncertainty.counts import Counts
 from mtreg.uncertainty.scale import NoiseProfile
 from mtreg.uncertainty.scaled_errors import ScaledErrors
 
@@ -56,6 +57,7 @@ class ErrorModel:
     weights: Floats
     units: Ints  # a label per row, shared within a group
     unit: str  # "rows" or "groups"
+    counts: Counts | None = None
 
     def __post_init__(self) -> None:
         n_rows, n_targets = self.residuals.shape

@@ -6,6 +6,7 @@ import numpy as np
 
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.predictors.posterior import Posterior
+from mtreg.uncertainty.counts import Counts
 from mtreg.uncertainty.error_model import ErrorModel, Extrapolation
 from mtreg.uncertainty.fit_profile import fit_profile
 from mtreg.uncertainty.scale import NoiseProfile
@@ -64,6 +65,7 @@ def fit_error_model(
             amplitudes * ratio,
             variance * ratio * factors**2,
         )
+    counts = Counts.find(rows.truth, rmse)
     return ErrorModel(
         rmse=rmse,
         noise=noise,
@@ -77,6 +79,7 @@ def fit_error_model(
         weights=rows.weights,
         units=rows.units,
         unit=rows.unit,
+        counts=counts if counts.is_count.any() else None,
     )
 
 
