@@ -11,12 +11,14 @@ from mtreg.design.search import Search
 from mtreg.design.space import Space
 from mtreg.numerics.arrays import Bools, Floats, Ints
 from mtreg.table_model.fitted import FittedModel
+from mtreg.table_model.prediction import Prediction
 
 # Rows are worth trying each at the first of these distances. The others are for a small space.
 _DISTANCES = (0.1, 0.05, 0.025)
 # A row that gives up much of one objective for less than this share of another is no trade-off.
 _LEAST_TRADE = 0.02
-_STRANGENESS, _LOG_CHANCE, _CHANCE, _GAINS = 0, 1, 2, slice(3, None)  # the columns of a score
+# The columns of a score.
+_STRANGENESS, _CHANCE, _CAUTIOUS_CHANCE, _LOG_CHANCE, _GAINS = 0, 1, 2, 3, slice(4, None)
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class BestGuesses:
     space: Space
     strangeness: Callable[[Floats], Floats]  # 0 for a row that is usual enough
     confidence: float
+    # A search seeks out the rows where the model errs in its favour. So a row must keep its chance
+    # even if the prediction is worse by this many of the model's own standard deviations.
+    caution: float
 
     def find(self, search: Search, pending: Floats, count: int) -> Floats:
         """Up to `count` rows that differ from each other and from those under way, best first."""
@@ -45,23 +50,30 @@ class BestGuesses:
         return cells[chosen]
 
     def _score(self, cells: Floats) -> Floats:
-        prediction, limited = self.model.distribution(cells), self.goal.limited
-        log_chance: Floats = np.zeros(len(cells))
-        chance: Floats = np.ones(len(cells))
-        if len(limited):
-            log_chance = self.goal.log_chances(prediction.mean, prediction.std, limited).sum(axis=1)
-            chance = prediction.probability(self.goal.spec)
+        prediction = self.model.distribution(cells)
+        chances = self._chances(prediction) if len(self.goal.limited) else np.ones((len(cells), 3))
         gains = self.goal.gains(cells, prediction.mean)
-        return np.column_stack([self.strangeness(cells), log_chance, chance, gains])
+        return np.column_stack([self.strangeness(cells), chances, gains])
+
+    def _chances(self, prediction: Prediction) -> Floats:
+        """(rows, 3): of passing; the same if the model errs for the worse; and the log if normal."""
+        shifts = np.multiply.outer([0, -self.caution, self.caution], prediction.model_std)
+        logs = self.goal.log_chances(prediction.mean + shifts, prediction.std, self.goal.limited)
+        chance, loss = prediction.probability(self.goal.spec), logs.min(axis=0) - logs[0]
+        return np.column_stack([chance, chance * np.exp(loss.sum(axis=1)), logs[0].sum(axis=1)])
 
     def _is_eligible(self, scores: Floats) -> Bools:
-        return (scores[:, _STRANGENESS] == 0) & (scores[:, _CHANCE] >= self.confidence)
+        """Usual, likely to pass, and cautiously so too, or as nearly as any row is."""
+        is_likely = (scores[:, _STRANGENESS] == 0) & (scores[:, _CHANCE] >= self.confidence)
+        safest = scores[is_likely, _CAUTIOUS_CHANCE].max(initial=0)
+        return is_likely & (scores[:, _CAUTIOUS_CHANCE] >= min(self.confidence, 0.9 * safest))
 
     def _ranking(self, scores: Floats, n_spread: int) -> tuple[Ints, int]:
         """All rows, best first, and how many form the Pareto front. `n_spread` of those lead."""
         # Near 0 and near 1 the chance has ties, which its normal approximation breaks.
         order = np.lexsort((-scores[:, _LOG_CHANCE], -scores[:, _CHANCE], scores[:, _STRANGENESS]))
-        eligible, rest = np.split(order, [self._is_eligible(scores).sum()])
+        is_eligible = self._is_eligible(scores)[order]
+        eligible, rest = order[is_eligible], order[~is_eligible]
         gains = scores[eligible, _GAINS]
         if not gains.size:
             return order, 0
@@ -81,13 +93,14 @@ class BestGuesses:
         """Go down the ranking, and pass over rows that are close to one already taken."""
         cells, scores = cells[order], scores[order]
         eligible, usual = self._is_eligible(scores), scores[:, _STRANGENESS] == 0
+        likely = usual & (scores[:, _CHANCE] >= self.confidence)
         on_front = np.arange(len(cells)) < n_front
         nearest = np.full(len(cells), np.inf)
         for row in pending:
             nearest = np.minimum(nearest, self.space.distances(cells, row))
 
         passes = [(on_front, distance) for distance in _DISTANCES]
-        for tier in (eligible, usual, np.ones(len(cells), dtype=bool)):
+        for tier in (eligible, likely, usual, np.ones(len(cells), dtype=bool)):
             passes += [(tier, distance) for distance in (*_DISTANCES, 0.0)]
         chosen: list[int] = []
         for tier, distance in passes:

@@ -114,7 +114,9 @@ def suggest(
     if explore:
         cells = Experiments(fitted, goal, strangeness, rng).find(search, under_way, n)
     else:
-        cells = BestGuesses(fitted, goal, space, strangeness, confidence).find(search, under_way, n)
+        caution = _caution(space, training.n_rows) if table is None else 0.0
+        guesses = BestGuesses(fitted, goal, space, strangeness, confidence, caution)
+        cells = guesses.find(search, under_way, n)
     if not len(cells):
         raise InputError(
             "Every row that is allowed is a training row or under way. Allow more rows, with "
@@ -160,6 +162,11 @@ def _effort(tried: Floats, n_runs: int) -> tuple[int, int]:
     if not n_runs:
         return int(brood), 16
     return int(0.6 * brood * np.clip(8 / n_runs, 0.5, 1)), 6
+
+
+def _caution(space: Space, n_rows: int) -> float:
+    """The more inputs a search may turn for each training row, the more errors it can find."""
+    return min(0.6 + 4 * int(np.count_nonzero(space.span)) / n_rows, 2.5)
 
 
 def _spans_the_data(model: FittedModel, space: Space, is_stated: Bools) -> bool:
