@@ -51,7 +51,7 @@ def test_two_objectives_give_a_spread_of_the_front(model):
 
 
 def test_a_hopeless_spec_names_the_limit_that_binds(model):
-    with pytest.warns(DataWarning, match="No row found .* binds is 'flow', at least 30"):
+    with pytest.warns(DataWarning, match="No row that was found .* binds is 'flow', at least 30"):
         rows = suggest(model, spec={"strength": (5, None), "flow": (30, None)}, random_state=0)
     assert rows["flow"][0] > 18.5 and rows["p_pass"].max() < 0.05
 
@@ -96,12 +96,12 @@ def test_every_kind_of_input():
 def test_candidates_are_filtered_and_keep_their_own_columns(model, mixes):
     table = pl.DataFrame(
         {
-            "lot": ["thin", "good", "dear", "too old", "twin"],
-            "cement": [1.0, 4.0, 7.0, 3.8, 4.0],
+            "lot": ["thin", "good", "dear", "too old", "twin", "no cost"],
+            "cement": [1.0, 4.0, 7.0, 3.8, 4.0, None],
             "ash": 8.0,
             "water": 6.0,
             "kiln": "B",
-            "days": [7, 7, 7.5, 25, 7],
+            "days": [7, 7, 7.5, 25, 7, 7],
         },
         strict=False,
     )

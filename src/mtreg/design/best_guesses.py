@@ -56,7 +56,7 @@ class BestGuesses:
         return np.column_stack([self.strangeness(cells), chances, gains])
 
     def _chances(self, prediction: Prediction) -> Floats:
-        """(rows, 3): of passing; the same if the model errs for the worse; and the log if normal."""
+        """(rows, 3): of passing; that if the model errs for the worse; and its log if normal."""
         shifts = np.multiply.outer([0, -self.caution, self.caution], prediction.model_std)
         logs = self.goal.log_chances(prediction.mean + shifts, prediction.std, self.goal.limited)
         chance, loss = prediction.probability(self.goal.spec), logs.min(axis=0) - logs[0]

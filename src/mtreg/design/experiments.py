@@ -45,23 +45,23 @@ class Experiments:
 
     def _rivals_and_reference(self) -> tuple[Floats, Floats]:
         """The tried rows that a new one must beat, and the gains below which nothing counts."""
-        cells = self.model.require_training("suggestions").cells
+        training = self.model.require_training("suggestions")
+        cells = training.cells
         if not self.goal.objectives:
             return cells[:0], np.empty(0)
         predicted = self.model.predict(cells)
-        gains = self.goal.gains(cells, predicted)
-        known = np.flatnonzero(~np.isnan(gains).any(axis=1))
+        # A row with an empty cell in a sum is ranked as if that were mid-range.
+        filled = np.where(np.isnan(cells), (training.low + training.high) / 2, cells)
+        gains = self.goal.gains(filled, predicted)
         low, high = self.goal.limits
         misses = np.maximum(low - predicted, predicted - high) > self.model.require_errors().rmse
-        fails, gains = misses[known].any(axis=1), gains[known]
-        ranks = np.zeros(len(known))
+        fails, ranks = misses.any(axis=1), np.zeros(len(cells))
         for group in filter(np.any, (fails, ~fails)):
             ranks[group] = _pareto_ranks(gains[group])
-        rivals = cells[known[np.lexsort((ranks, fails))[:_MOST_RIVALS]]]
+        rivals = cells[np.lexsort((ranks, fails))[:_MOST_RIVALS]]
 
-        # Until some row passes, any that does is a gain.
-        worst = gains[~fails & (ranks == 0)] if not fails.all() else gains
-        worst = gains if len(self.goal.objectives) == 1 else worst
+        has_front = len(self.goal.objectives) > 1 and not fails.all()
+        worst = gains[~fails & (ranks == 0)] if has_front else gains
         reference = worst.min(axis=0) - _REFERENCE_MARGIN * np.ptp(gains, axis=0)
         floors = _limits_of_gains(self.goal)[0]
         return rivals, np.where(np.isfinite(floors), floors, reference)

@@ -11,9 +11,9 @@ from mtreg.base.errors import InputError, suggestion
 from mtreg.base.limits import MAX_CANDIDATES, MAX_CONSTRAINTS, check_search
 from mtreg.design.expressions import parse_constraints
 from mtreg.design.space import Space
-from mtreg.io.names import find_column
 from mtreg.io.values import flag_of, level_of, number_of, plain_spelling, seconds_of
 from mtreg.numerics.arrays import Bools, Floats
+from mtreg.preprocessing.schema import positions_of
 from mtreg.table_model.fitted import FittedModel
 
 CATEGORY_KINDS = ("category", "codes")
@@ -72,9 +72,10 @@ def _by_column(model: FittedModel, vary: Mapping[str, Any]) -> dict[int, Any]:
     names = list(model.encoding.columns)
     if not isinstance(vary, Mapping):
         raise InputError(f"vary must look like {{{names[0]!r}: (0, 10)}}, not {vary!r}.")
+    known = [*model.encoding.schema.names, *model.targets.names]
     stated: dict[int, Any] = {}
     for key, wanted in vary.items():
-        name = find_column(str(key), [*model.encoding.schema.names, *model.targets.names])
+        name = known[positions_of([key], known, "vary")[0]]
         if name not in names:
             role = "a target. Give its limits in the spec" if name in model.targets.names else ""
             raise InputError(f"Cannot vary {name!r}: it is {role or 'not used by the model'}.")

@@ -18,7 +18,7 @@ Select = Callable[[Floats, Floats, int], Ints]
 _PARENTS = 24
 _FIRST_SCALE, _LAST_SCALE = 0.2, 0.01
 _SOLVED_ROWS = 16
-_BLOCK_ROWS = 2000
+_BLOCK_ROWS = 300  # exploring holds a covariance for each row, target and tried row
 _SHORTLIST = 1000
 
 

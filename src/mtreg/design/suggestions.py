@@ -12,7 +12,7 @@ from mtreg.base.errors import InputError, warn
 from mtreg.base.text import counted, number
 from mtreg.core.params import check_choice, check_int, check_real, draw_seed
 from mtreg.design.best_guesses import BestGuesses
-from mtreg.design.candidates import Candidates
+from mtreg.design.candidates import Candidates, is_empty
 from mtreg.design.experiments import Experiments
 from mtreg.design.feasibility import check_feasible
 from mtreg.design.goal import Goal
@@ -99,7 +99,9 @@ def suggest(
     rng = np.random.default_rng(draw_seed(random_state))
 
     search: Search
-    table = None if candidates is None else Candidates.read(fitted, candidates, space, is_stated)
+    table = (
+        None if candidates is None else Candidates.read(fitted, candidates, goal, space, is_stated)
+    )
     if table is None:
         check_feasible(space)
         brood, n_rounds = _effort(training.cells, n if explore else 0)
@@ -149,7 +151,7 @@ def _texts(given: Any, parameter: str) -> list[str]:
 
 
 def _read_pending(model: FittedModel, pending: Any) -> Floats:
-    if pending is None or (hasattr(pending, "__len__") and not len(pending)):
+    if pending is None or is_empty(pending):
         return np.empty((0, len(model.encoding.columns)))
     cells = model.encoding.read(pending)
     limits.check_search(len(cells), limits.MAX_PENDING, "pending rows")
@@ -221,12 +223,14 @@ def _warn_of_chances(
         limit = (
             f"at least {low[target]:g}" if np.isinf(high[target]) else f"at most {high[target]:g}"
         )
-    found = "No row" if is_unlikely.all() else f"Only {counted((~is_unlikely).sum(), 'row')}"
+    found = "No row that was found is"
+    if n_likely := int((~is_unlikely).sum()):
+        found = f"Only {n_likely} of the {len(chances)} rows {'is' if n_likely == 1 else 'are'}"
     warn(
-        f"{found} found is likely to meet the spec, with a chance of {confidence:.0%}; the "
-        f"nearest shown has {chances[row]:.0%}. The limit that binds is {name!r}, {limit}: there "
-        f"it is predicted as {number(mean[target])} ± {number(std[target])}. Loosen that limit, "
-        "or explore.",
+        f"{found} likely to meet the spec, with a chance of {confidence:.0%}; the nearest miss "
+        f"has {int(100 * chances[row])}%. The limit that binds is {name!r}, {limit}: there it is "
+        f"predicted as {number(mean[target])} ± {number(std[target])}. Loosen that limit, or "
+        "explore.",
         kind="spec",
         columns=[name],
     )
