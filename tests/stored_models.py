@@ -44,6 +44,25 @@ def table(n_rows, seed=0):
     return X, pl.DataFrame({"ph": ph, "gain": np.where(row % 7 == 0, np.nan, gain)})
 
 
+def with_spectrum(X):
+    curves = {
+        f"nm_{at}": X["load"] * (at % 3) + X["night"].cast(pl.Int64) * at + at**2 for at in range(6)
+    }
+    return X.with_columns(**curves)
+
+
+def untidy():
+    """A wild cell, a detection limit, a transform, a total and a spectrum."""
+    X, Y = table(40)
+    X = with_spectrum(X).with_columns(X["load"].clone().scatter(3, 90.0))
+    Y = Y.with_columns(gain=10 - Y["ph"].fill_nan(0))
+    Y = Y.with_columns(Y["ph"].cast(pl.String).scatter(1, "<2"))
+    options = {"transforms": {"gain": "log"}, "total": (["ph", "gain"], 10)}
+    model = small_model("auto", members="linear", spectrum=X.columns[-6:], **options)
+    with ignoring_warnings():
+        return model.fit(X, Y), None
+
+
 def small_model(name, **params):
     known = mtreg.make_model(name).regressor.get_params()
     small = {key: value for key, value in SMALL.items() if key in known}
@@ -66,6 +85,7 @@ def recipes():
         "intervals-cv": fitted(mtreg.JointIntervals(br, method="cv+", cv=2, random_state=0)),
         "intervals-split": fitted(mtreg.JointIntervals(br, method="split", random_state=0), 2000),
         "known-targets": fitted(mtreg.KnownTargets(br, cv=3, random_state=0)),
+        "untidy": untidy,
         "command-line": lambda: fit_and_evaluate(br, *table(40), cv=2, coverage=0.8),
     }
 
@@ -78,6 +98,7 @@ def outputs(model):
 
 def _outputs(model):
     X, Y = table(5, seed=1)
+    X = with_spectrum(X)
     fitted = model.fitted_
     results = {"predict": model.predict_table(X).to_numpy()}
     if fitted.has_errors:

@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Collection, Iterable, Sequence
-from itertools import starmap
+from itertools import groupby, starmap
 
 # Controls, the marks that reverse the direction of writing, and halves of undecodable characters.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_SHORTEST_RUN = 13
 
 
 def printable(text: object) -> str:
@@ -52,6 +53,16 @@ def ratio(value: float | None) -> str:
 def counted(count: int, noun: str) -> str:
     """As in "1 row" and "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def abridged(names: Iterable[str]) -> list[str]:
+    """The names, with a long run that differs only in a number as "nm_400 to nm_900 (251)"."""
+    shown = []
+    for _, alike in groupby(names, key=lambda name: re.sub(r"[\d.,]+", "0", name)):
+        run = list(alike)
+        is_long = len(run) >= _SHORTEST_RUN
+        shown += [f"{run[0]} to {run[-1]} ({len(run):,} columns)"] if is_long else run
+    return shown
 
 
 def aligned(rows: Iterable[Sequence[str]], *, left: Collection[int] = (0,)) -> str:

@@ -36,12 +36,11 @@ Methods = Annotated[
     ),
 ]
 Report = Annotated[str | None, option("--report FILE.html", "Write a report to read in a browser.")]
-Bounds = Annotated[
-    list[str] | None,
-    option("--bounds COL=LOW:HIGH", "Limits of a target; a side may be left out. Repeatable."),
-]
 Targets = Annotated[
-    list[str] | None, option("-t --target COL", "A column to predict. Repeatable.", "Columns")
+    list[str] | None,
+    option(
+        "-t --target COL", "A column to predict, or FIRST:LAST, or 'nm_*'. Repeatable.", "Columns"
+    ),
 ]
 # A list, like --group, so that a second one is refused and does not replace the first.
 Weight = Annotated[list[str] | None, option("--weight COL", "How much each row counts.", "Columns")]
@@ -60,10 +59,11 @@ class Columns:
     ] = None
     inputs: Annotated[
         list[str] | None,
-        option("-x --input COL", "Use only these inputs. Repeatable.", "Columns"),
+        option("-x --input COL", "Use only these inputs, named as for -t. Repeatable.", "Columns"),
     ] = None
     drop: Annotated[
-        list[str] | None, option("--drop COL", "Leave this input out. Repeatable.", "Columns")
+        list[str] | None,
+        option("--drop COL", "Leave these inputs out, named as for -t. Repeatable.", "Columns"),
     ] = None
     categories: Annotated[
         list[str] | None,
@@ -84,6 +84,34 @@ class Scored:
     time: Annotated[
         list[str] | None,
         option("--time COL", "Also score each period. Twice: date and time.", "Columns"),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Modelling:
+    bounds: Annotated[
+        list[str] | None,
+        option(
+            "--bounds COL=LOW:HIGH",
+            "Limits of a target; a side may be left out. Repeatable.",
+            "What is known",
+        ),
+    ] = None
+    transforms: Annotated[
+        list[str] | None,
+        option(
+            "--transform COL=NAME",
+            "Fit a target's log, sqrt or logit; none keeps auto from choosing. Repeatable.",
+            "What is known",
+        ),
+    ] = None
+    total: Annotated[
+        list[str] | None,
+        option("--total A+B+C=100", "These targets always add up to this.", "What is known"),
+    ] = None
+    spectrum: Annotated[
+        list[str] | None,
+        option("--spectrum FIRST:LAST", "These inputs are one curve, in order.", "What is known"),
     ] = None
 
 

@@ -1,12 +1,13 @@
 """Which column is a target, an input or something else, from the options that say so."""
 
-import math
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
 from typing import Any
 
 from mtreg.base.errors import InputError, quoted, suggestion
 from mtreg.base.limits import check_target_count
-from mtreg.cli.options import Columns, Folds, parse_range
+from mtreg.cli.options import Columns, Folds
 from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.names import find_column, match_column
 
@@ -19,7 +20,9 @@ def text_columns(columns: Columns, folds: Folds) -> list[str]:
     return [*(columns.categories or []), *groups]
 
 
-def assign_roles(table: LoadedTable, columns: Columns, folds: Folds) -> Roles:
+def assign_roles(
+    table: LoadedTable, columns: Columns, folds: Folds, spectrum: Iterable[str] = ()
+) -> Roles:
     names = table.frame.columns
     if columns.last and columns.targets:
         raise InputError("-t and --last both choose the targets. Give only one of the two.")
@@ -36,28 +39,37 @@ def assign_roles(table: LoadedTable, columns: Columns, folds: Folds) -> Roles:
     time = find_columns(folds.time or [], names)
     if columns.inputs and columns.drop:
         raise InputError("-x lists the inputs and --drop the others. Give only one of the two.")
-    chosen, dropped, categories = (
-        find_columns(typed or [], names)
-        for typed in (columns.inputs, columns.drop, columns.categories)
+    taken = {*targets, *time, weight, group}
+    chosen, dropped, channels = (
+        find_columns(typed or [], names, but=taken)
+        for typed in (columns.inputs, columns.drop, spectrum)
     )
-    for flag, named in (("-x", chosen), ("--drop", dropped), ("--category", categories)):
-        if both := [name for name in named if name in targets]:
+    categories = find_columns(columns.categories or [], names, but=taken)
+    named = {"-x": chosen, "--drop": dropped, "--category": categories, "--spectrum": channels}
+    for flag, found in named.items():
+        if both := [name for name in found if name in targets]:
             raise InputError(f"{flag} is for inputs, but {quoted(both)} is a target. Choose one.")
-    others = {*targets, *table.targets, *dropped, *time, weight, group}
-    inputs = chosen or [name for name in names if name not in others]
-    return Roles(targets, inputs, [c for c in categories if c in inputs], weight, group, time)
+    others = {*taken, *table.targets, *dropped}
+    channels = [name for name in channels if name not in others]
+    inputs = [name for name in names if name not in others]
+    if columns.inputs:
+        inputs = list(dict.fromkeys([*chosen, *channels]))
+    categories = [name for name in categories if name in inputs]
+    return Roles(targets, inputs, categories, weight, group, time, channels)
 
 
-def find_columns(typed: Iterable[str], names: list[str]) -> list[str]:
-    """The columns that the values of a repeated option mean, each once."""
+def find_columns(typed: Iterable[str], names: list[str], but: Collection[Any] = ()) -> list[str]:
+    """The columns that the values of a repeated option mean, each once.
+
+    A value that is no column's name may be a range FIRST:LAST or a pattern with * and ?. Those
+    pass over the columns in `but`.
+    """
     found = []
-    for name in typed:
-        parts = name.split(",")
-        if not match_column(name, names) and all(match_column(part, names) for part in parts):
-            raise InputError(
-                f"There is no column {name!r}. Repeat the option for each of {quoted(parts)}."
-            )
-        found.append(find_column(name, names))
+    for text in typed:
+        if name := match_column(text, names):
+            found.append(name)
+        else:
+            found += [name for name in _several(text, names) if name not in but]
     return list(dict.fromkeys(found))
 
 
@@ -68,20 +80,31 @@ def find_one(flag: str, typed: list[str] | None, names: list[str]) -> str | None
     return found[0] if found else None
 
 
+def _several(text: str, names: list[str]) -> list[str]:
+    # A name may hold a colon of its own.
+    halves = [(text[: at.start()], text[at.end() :]) for at in re.finditer(":", text)]
+    for ends in halves:
+        first, last = (match_column(end, names) for end in ends)
+        if first and last:
+            start, stop = names.index(first), names.index(last)
+            return names[start : stop + 1] if start <= stop else names[stop : start + 1][::-1]
+    if "*" in text or "?" in text:
+        pattern = text.replace("[", "[[]")  # as in "T [K]*", where it opens no set of letters
+        matches = [name for name in names if fnmatchcase(name, pattern)]
+        matches = matches or [name for name in names if fnmatchcase(name.lower(), pattern.lower())]
+        if not matches:
+            raise InputError(f"No column matches {text!r}. The table has {quoted(names)}.")
+        return matches
+    if all(match_column(part, names) for part in text.split(",")):
+        raise InputError(
+            f"There is no column {text!r}. Repeat the option for each of {quoted(text.split(','))}."
+        )
+    if len(halves) == 1 and all(halves[0]):
+        return [find_column(end, names) for end in halves[0]]  # which names the end at fault
+    return [find_column(text, names)]
+
+
 def find_target(typed: str, targets: list[str], refusal: str) -> str:
     if target := match_column(typed, targets):
         return target
     raise InputError(f"{refusal.format(typed)} {suggestion(typed, targets)}")
-
-
-def parse_bounds(texts: list[str], targets: list[str]) -> dict[str, tuple[Any, Any]]:
-    bounds = {}
-    for text in texts:
-        name, low, high = parse_range(text, "--bounds", "yield=0:100", "yield=0:")
-        if not (-math.inf if low is None else low) < (math.inf if high is None else high):
-            raise InputError(f"In --bounds {text!r}, put the lower bound before the higher one.")
-        target = find_target(name, targets, "--bounds is for targets, and {!r} is none.")
-        if target in bounds:
-            raise InputError(f"--bounds names {target!r} twice. Give both sides as LOW:HIGH.")
-        bounds[target] = (low, high)
-    return bounds

@@ -21,6 +21,7 @@ from mtreg.io.names import match_column
 from mtreg.io.reading import load_table
 from mtreg.io.times import times_of
 from mtreg.numerics.arrays import Floats, measured_mean
+from mtreg.preprocessing.detection_limits import read_targets
 from mtreg.preprocessing.diagnostics import numbers_the_rows
 
 _ADDED_BY_PREDICT = ("_lower", "_upper", "_std", "_measured", "p_pass")
@@ -65,8 +66,8 @@ def _evaluation(
 
 
 def measured_values(table: LoadedTable, columns: list[str]) -> Floats:
-    """The targets as (rows, targets), NaN in the gaps."""
-    values = table.numbers(columns).to_numpy()
+    """The targets as (rows, targets), NaN in the gaps and past a detection limit."""
+    values = read_targets(table.measurements(columns)).Y
     if np.isnan(values).all():
         raise InputError(f"No row measures {quoted(columns)}. Give a table with measured values.")
     return values

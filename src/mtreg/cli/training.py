@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError, quoted, warn
-from mtreg.cli.options import Columns, Folds, Reading
-from mtreg.cli.roles import assign_roles, parse_bounds, text_columns
+from mtreg.cli.options import Columns, Folds, Modelling, Reading
+from mtreg.cli.roles import assign_roles, text_columns
 from mtreg.cli.session import warnings_so_far
+from mtreg.cli.table_options import table_parameters
 from mtreg.core.results import Evaluation
 from mtreg.io.large.remainder import Remainder
 from mtreg.io.loaded import LoadedTable, Roles
@@ -19,6 +20,7 @@ from mtreg.io.reading import load_table, read_batches
 from mtreg.io.streaming import sample_file
 from mtreg.io.times import times_of
 from mtreg.numerics.arrays import Ints
+from mtreg.preprocessing.detection_limits import read_targets
 from mtreg.preprocessing.diagnostics import data_warnings
 from mtreg.table_model.catalog import model_from_text
 from mtreg.table_model.regressor import TableRegressor
@@ -28,6 +30,7 @@ from mtreg.table_model.regressor import TableRegressor
 class Training:
     name: str  # of the file, without its folder
     roles: Roles
+    modelling: Modelling
     X: pl.DataFrame
     Y: pl.DataFrame
     per_row: dict[str, Any]  # the groups, time and sample_weight that `evaluate` takes
@@ -36,13 +39,8 @@ class Training:
     origins: Ints  # (rows of X, 2): each one's position in the table, and its line
     remainder: Remainder | None = None  # if X and Y are only a sample of the file
 
-    def model(self, method: str, bounds: list[str] | None = None, **params: Any) -> TableRegressor:
-        return model_from_text(
-            method,
-            categories=self.roles.categories or None,
-            bounds=parse_bounds(bounds or [], self.roles.targets) or None,
-            **params,
-        )
+    def model(self, method: str, **params: Any) -> TableRegressor:
+        return model_from_text(method, **table_parameters(self.modelling, self.roles), **params)
 
     def placed(self, evaluation: Evaluation) -> Evaluation:
         """The evaluation, with the places of its rows in the file and the file's own warnings."""
@@ -56,11 +54,13 @@ class Training:
         )
 
 
-def load_training(source: str, columns: Columns, folds: Folds, reading: Reading) -> Training:
+def load_training(
+    source: str, columns: Columns, modelling: Modelling, folds: Folds, reading: Reading
+) -> Training:
     """Read the table, give its columns their roles, and warn of what may mislead."""
     table = load_table(source, reading.options(), as_text=text_columns(columns, folds))
-    roles = _training_roles(source, columns, folds, table)
-    Y = table.numbers(roles.targets)
+    roles = _training_roles(source, columns, modelling, folds, table)
+    Y = table.measurements(roles.targets)
     table.check(roles.inputs)
     X = table.frame[roles.inputs]
     per_row = {
@@ -68,17 +68,22 @@ def load_training(source: str, columns: Columns, folds: Folds, reading: Reading)
         "time": times_of(table, roles.time),
         "sample_weight": roles.weight and table.weights(roles.weight),
     }
-    warn(*data_warnings(X, Y, categories=roles.categories))
+    measured = pl.DataFrame(read_targets(Y).Y, schema=roles.targets, orient="row")
+    warn(*data_warnings(X, measured, categories=roles.categories))
     origins = np.column_stack([np.arange(X.height), table.lines])
-    return Training(Path(source).name, roles, X, Y, per_row, warnings_so_far(), X.height, origins)
+    return Training(
+        Path(source).name, roles, modelling, X, Y, per_row, warnings_so_far(), X.height, origins
+    )
 
 
 def sample_training(
-    source: str, columns: Columns, folds: Folds, reading: Reading, seed: int
+    source: str, columns: Columns, modelling: Modelling, folds: Folds, reading: Reading, seed: int
 ) -> Training:
     """As `load_training`, for a file that may not fit in memory. Only a sample of it is held."""
     read = partial(read_batches, source, reading.options(), as_text=text_columns(columns, folds))
-    drawn, roles = sample_file(read, partial(_training_roles, source, columns, folds), seed)
+    drawn, roles = sample_file(
+        read, partial(_training_roles, source, columns, modelling, folds), seed
+    )
     sample, remainder, n_rows = drawn
     assert sample.origins is not None
     X, Y = sample.X, pl.DataFrame(sample.Y, schema=roles.targets, orient="row", nan_to_null=True)
@@ -87,12 +92,14 @@ def sample_training(
     warn(*(where + text for text in data_warnings(X, Y, categories=roles.categories)))
     name = Path(source).name
     return Training(
-        name, roles, X, Y, per_row, warnings_so_far(), n_rows, sample.origins, remainder
+        name, roles, modelling, X, Y, per_row, warnings_so_far(), n_rows, sample.origins, remainder
     )
 
 
-def _training_roles(source: str, columns: Columns, folds: Folds, table: LoadedTable) -> Roles:
-    roles = assign_roles(table, columns, folds)
+def _training_roles(
+    source: str, columns: Columns, modelling: Modelling, folds: Folds, table: LoadedTable
+) -> Roles:
+    roles = assign_roles(table, columns, folds, modelling.spectrum or [])
     if not roles.targets:
         raise InputError(
             f"Say which columns of {source!r} to predict, with -t COL for each or with --last N. "

@@ -121,10 +121,12 @@ class Importance:
     targets: list[str]
     columns: list[str]  # the table's own columns, before any encoding
     values: Floats  # (targets, columns); NaN for a target whose RRMSE is undefined
+    spectrum: list[str] = field(default_factory=list)  # the columns that are one curve, in order
 
     def __post_init__(self) -> None:
         shape = (len(self.targets), len(self.columns))
         require(np.shape(self.values) == shape, "importances that do not match their names")
+        require(set(self.spectrum) <= set(self.columns), "a spectrum without importances")
 
     def to_dict(self) -> dict[str, dict[str, float | None]]:
         """{target: {column: value}}, with None for what is undefined."""

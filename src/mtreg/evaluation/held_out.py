@@ -18,6 +18,7 @@ from mtreg.evaluation.series import time_order_warnings
 from mtreg.io import frames
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.preprocessing.diagnostics import targets_among_inputs
+from mtreg.preprocessing.wild_cells import WildCells, agreed_on
 from mtreg.table_model.catalog import METHODS
 from mtreg.table_model.cross_fitting import FoldFit, HeldOut, Sample, fit_folds
 from mtreg.table_model.regressor import TableRegressor
@@ -80,8 +81,15 @@ def summarise(
     fits: Sequence[FoldFit],
     cpu_seconds: float,
     messages: Sequence[str] = (),
+    wild_cells: Sequence[WildCells] | None = None,
 ) -> Evaluation:
-    """Score the folds. What may mislead goes into `warnings`, for the caller to raise."""
+    """Score the folds. What may mislead goes into `warnings`, for the caller to raise.
+
+    `wild_cells` are those of a fit on all rows, if there is one.
+    """
+    if wild_cells is None:
+        trained = np.concatenate([fold.train for fold in plan.folds])
+        wild_cells = agreed_on([fit.wild_cells for fit in fits], trained)
     fold_means = np.array([fit.train_mean for fit in fits])
     tested = np.concatenate([fit.test for fit in fits])
     fold_of = np.repeat(np.arange(len(fits)), [len(fit.test) for fit in fits])
@@ -101,6 +109,8 @@ def summarise(
     is_shuffled = "shuffled" in plan.scheme  # other folds were chosen on purpose
     found = [
         *messages,
+        *map(str, wild_cells),
+        *_censored(sample),
         *targets_among_inputs(sample.X, sample.Y, sample.targets),
         *leak_warnings(sample, plan.folds),
         *(time_order_warnings(sample, folds, predictions) if is_shuffled else []),
@@ -148,6 +158,17 @@ def _fold_rrmse(sample: Sample, fit: FoldFit) -> Floats:
         sample_weight=weights,
         multioutput="raw_values",
     )
+
+
+def _censored(sample: Sample) -> list[str]:
+    if sample.censored is None:
+        return []
+    names = np.array(sample.targets)[sample.censored.sides.any(axis=0)]
+    return [
+        *sample.censored.unstated_limits(sample.Y, sample.targets).values(),
+        f"The errors of {quoted(names)} leave out {np.count_nonzero(sample.censored.sides):,} "
+        "values past a detection limit. Those were learned from, but their errors are not known.",
+    ]
 
 
 def _starved(sample: Sample, plan: Plan) -> list[str]:

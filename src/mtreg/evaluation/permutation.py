@@ -79,9 +79,12 @@ class Shuffler:
         self._draws_per_row = min(budget / n_tested, _MOST_REPEATS)
         self._of_mean, self._intact = np.zeros((2, n_targets))
         self._shuffled = np.zeros((n_columns, n_targets))
+        self._spectrum: list[str] = []
 
     def add(self, fit: FoldFit, *, shows_progress: bool = False) -> None:
         sample = self._sample
+        if hasattr(fit.model, "fitted_"):
+            self._spectrum = fit.model.fitted_.spectrum
         n_draws = math.ceil(self._draws_per_row * len(fit.test))
         drawn = np.resize(self._rng.permutation(len(fit.test)), n_draws)
         rows, intact = fit.test[drawn], fit.predictions[drawn]
@@ -108,7 +111,9 @@ class Shuffler:
         varies = Scaler.fit(sample.Y[self._counted], sample.weights_of(self._counted)).varies
         baseline = np.where(varies & (self._of_mean > 0), self._of_mean, np.nan)
         rise = np.sqrt(self._shuffled / baseline) - np.sqrt(self._intact / baseline)
-        return Importance(sample.targets, frames.input_names(sample.X), rise.T.round(12) + 0.0)
+        names = frames.input_names(sample.X)
+        spectrum = self._spectrum if set(self._spectrum) <= set(names) else []
+        return Importance(sample.targets, names, rise.T.round(12) + 0.0, spectrum)
 
 
 def _stacked(X: Any, rows: Ints, donors: Ints, columns: range) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mtreg.base.errors import InputError, collecting_warnings, ignoring_warnings, warn
+from mtreg.base.text import number
 from mtreg.core.folds import Fold
 from mtreg.core.params import draw_seed
 from mtreg.core.results import Evaluation
@@ -16,6 +17,8 @@ from mtreg.core.threads import using_threads
 from mtreg.evaluation.held_out import model_label, summarise
 from mtreg.evaluation.permutation import Shuffler
 from mtreg.io.large.remainder import Remainder
+from mtreg.numerics.arrays import measured_mean
+from mtreg.preprocessing.wild_cells import without_wild_cells
 from mtreg.table_model.calibrating import (
     calibrate_cv_plus,
     calibrate_split,
@@ -31,11 +34,13 @@ from mtreg.table_model.cross_fitting import (
     fit_folds,
     fit_rows,
 )
-from mtreg.table_model.fit_errors import own_posteriors, with_errors
+from mtreg.table_model.fit_errors import own_posteriors, with_censored_drawn, with_errors
 from mtreg.table_model.point_model import points_only
 from mtreg.table_model.regressor import TableRegressor
 
 _FEWEST_ROWS_TO_SPLIT = 400
+_NOTABLY_LOWER = 0.9
+_MOST_TARGETS_SHOWN = 8
 
 
 def fit_and_evaluate(
@@ -86,7 +91,13 @@ def fit_and_evaluate(
             fits.append(fit if is_needed else fit.without_model())
     cpu_seconds = process_time() - started - shuffling_seconds
 
-    evaluation = summarise(model_label(model), sample, plan, fits, cpu_seconds, messages)
+    wild_cells = fitted.fitted_.wild_cells
+    label = model_label(model)
+    evaluation = summarise(label, sample, plan, fits, cpu_seconds, messages, wild_cells)
+    sample = with_censored_drawn(sample, fitted.fitted_.targets, evaluation.predictions)
+    if wild_cells:
+        sample = replace(sample, Y=without_wild_cells(sample.Y, wild_cells))
+        evaluation.warnings.extend(_errors_of_sound_cells(evaluation, sample))
     if with_importance:
         evaluation = replace(evaluation, importance=shuffler.result())
     rng = np.random.default_rng(seed)
@@ -94,7 +105,7 @@ def fit_and_evaluate(
         fitted.fitted_,
         sample,
         HeldOut.of(fits, sample),
-        posteriors=own_posteriors(fitted.regressor_),
+        posteriors=own_posteriors(fitted.regressor_, fitted.fitted_),
     )
     if coverage is not None:
         calibration = _calibrate(fitted, sample, [f for f in fits if f.model is not None], rng)
@@ -103,6 +114,15 @@ def fit_and_evaluate(
         fitted.fitted_ = replace(fitted.fitted_, calibration=calibration)
     warn(*evaluation.warnings)
     return fitted, evaluation
+
+
+def _errors_of_sound_cells(evaluation: Evaluation, sound: Sample) -> list[str]:
+    """The scores count wild cells, so that all methods are scored alike."""
+    errors = np.where(np.isnan(sound.Y), np.nan, evaluation.truth - evaluation.predictions)
+    rmse = np.sqrt(measured_mean(errors**2, sound.weights_of(np.arange(sound.n_rows))))
+    lower = np.flatnonzero(rmse < _NOTABLY_LOWER * evaluation.scores.rmse)[:_MOST_TARGETS_SHOWN]
+    figures = ", ".join(f"{number(rmse[at])} for {sound.targets[at]!r}" for at in lower)
+    return [f"The errors count the wild cells. Without them the RMSE is {figures}."] * bool(figures)
 
 
 def _calibrating_folds(sample: Sample, folds: Sequence[Fold]) -> Sequence[Fold]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -67,7 +67,9 @@ def check_distinct(names: list[str]) -> list[str]:
     return names
 
 
-def target_matrix(y: Any, n_rows: int | None = None) -> tuple[Floats, list[str]]:
+def target_matrix(
+    y: Any, n_rows: int | None = None, convert: Callable[[np.ndarray, str], Floats] = as_numbers
+) -> tuple[Floats, list[str]]:
     """Targets as float64 (rows, targets) with NaN in the gaps, and their names (or y0, y1, ...)."""
     given = _as_frame_or_array(y)
     if not given.shape:
@@ -79,7 +81,7 @@ def target_matrix(y: Any, n_rows: int | None = None) -> tuple[Floats, list[str]]
     if is_frame(columns) or columns.dtype.kind not in "fiub":
         Y = np.empty(columns.shape)
         for position, name in enumerate(names):
-            Y[:, position] = as_numbers(column_values(columns, position), name)
+            Y[:, position] = convert(column_values(columns, position), name)
         columns = Y
     refuse_infinite(columns, names)
     check_paired(columns, len(columns) if n_rows is None else n_rows)

@@ -77,6 +77,7 @@ class Roles:
     weight: str | None
     group: str | None
     time: list[str]  # none, one, or a date and a time of day
+    spectrum: list[str] = field(default_factory=list)  # among the inputs
 
 
 @dataclass(frozen=True)

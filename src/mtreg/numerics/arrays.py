@@ -17,6 +17,13 @@ def row_blocks(n_rows: int, size: int) -> Iterator[slice]:
         yield slice(start, min(start + size, n_rows))
 
 
+def spaced_rows(n_rows: int, count: int) -> Ints:
+    """At most `count` rows from all over a table, in no rhythm that its rows could share."""
+    if n_rows <= count:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, count, replace=False))
+
+
 def measured_mean(values: Floats, weights: Floats) -> Floats:
     """Weighted mean of each column over its cells that are not NaN; NaN if there are none."""
     measured = ~np.isnan(values)

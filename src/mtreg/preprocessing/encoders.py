@@ -7,13 +7,11 @@ from typing import Self
 import numpy as np
 
 from mtreg.base.storable import require, storable
-from mtreg.core.folds import Fold
 from mtreg.core.labels import InputLabel
 from mtreg.io.values import GAP, distinct_cells, flag_of, level_of, number_of, plain_spelling
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 
 MOST_ONE_HOT_LEVELS = 30
-MOST_TARGET_MEANS = 10
 NEW = -2  # the code of a category that training never saw
 EMPTY_LEVEL = ""
 
@@ -138,50 +136,3 @@ def training_levels(values: np.ndarray, name: str) -> tuple[list[str], Ints]:
     levels = sorted({*names, *([EMPTY_LEVEL] if (cells.codes == GAP).any() else [])})
     code_of = {level: code for code, level in enumerate(levels)}
     return levels, cells.spread([code_of[name] for name in names], 0)
-
-
-class TargetMeans:
-    """Encodes categories with many levels by each level's shrunk mean of standardised targets."""
-
-    def __init__(self, Y: Floats, names: list[str], weights: Floats, folds: list[Fold]) -> None:
-        self.Y, self.names, self.weights, self.folds = Y, names, weights, folds
-
-    def fit_transform(self, levels: list[str], codes: Ints) -> tuple[CategoryEncoder, Floats]:
-        """The encoder, and training inputs that were each computed without the row's own fold."""
-        effects = self._effects(codes, len(levels), slice(None))
-        if len(self.names) <= MOST_TARGET_MEANS:
-            directions = np.eye(len(self.names))
-            meanings = [f"effect on {name}" for name in self.names]
-        else:
-            directions = np.linalg.eigh(effects.T @ effects)[1][:, : -MOST_TARGET_MEANS - 1 : -1]
-            meanings = [
-                f"effect {number + 1} on the targets" for number in range(MOST_TARGET_MEANS)
-            ]
-
-        held_out = np.zeros((len(codes), len(meanings)))
-        for train, test in self.folds:
-            held_out[test] = (self._effects(codes, len(levels), train) @ directions)[codes[test]]
-        inputs = np.vstack([effects @ directions, np.zeros(len(meanings))])
-        return CategoryEncoder(levels, inputs, meanings), held_out
-
-    def _effects(self, codes: Ints, n_levels: int, rows: Ints | slice) -> Floats:
-        codes, weights = codes[rows], self.weights[rows]
-        effects = np.zeros((n_levels, len(self.names)))
-        for target in range(len(self.names)):
-            y = self.Y[rows, target]
-            known = ~np.isnan(y)
-            effects[:, target] = _shrunk_means(codes[known], y[known], weights[known], n_levels)
-        return effects
-
-
-def _shrunk_means(codes: Ints, y: Floats, weights: Floats, n_levels: int) -> Floats:
-    """Empirical Bayes: level means of a standardised y, pulled toward 0 by their noise."""
-    totals = np.bincount(codes, weights, n_levels)
-    sums = np.bincount(codes, weights * y, n_levels)
-    n_seen = np.count_nonzero(totals)
-    if len(y) <= n_seen:
-        return sums / (totals + 1)
-    residuals = y - sums[codes] / totals[codes]
-    within = weights @ residuals**2 / weights.sum() * len(y) / (len(y) - n_seen)
-    between = max(1 - within, 0.01)
-    return sums / (totals + max(within / between, 1e-9))

@@ -1,5 +1,6 @@
 """Learning an encoding from the training rows."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,13 +12,13 @@ from mtreg.preprocessing.encoders import (
     MOST_ONE_HOT_LEVELS,
     CategoryEncoder,
     DateEncoder,
-    TargetMeans,
     training_levels,
 )
 from mtreg.preprocessing.encoding import DIRECT_KINDS, Encoding, as_codes, read_cells
+from mtreg.preprocessing.level_effects import fit_effects, partial_residuals
 from mtreg.preprocessing.schema import USED_KINDS, Schema
 
-_TARGET_MEAN_FOLDS = 5
+_EFFECT_FOLDS = 10
 _BLOCK_CELLS = 2**18
 
 
@@ -42,38 +43,46 @@ def fit_encoding(
 ) -> tuple[Encoding, Floats]:
     """Learn the encoding from rows of positive weight, and return it with their inputs.
 
-    Those differ from `expand(cells)` in the target means, which are cross-fitted.
+    Those differ from `expand(cells)` in the effects of levels, which are cross-fitted.
     """
     schema, cells, levels = training
     weights = weights / weights.mean()
     kinds = [kind for kind in schema.kinds if kind in USED_KINDS]
-    encoders: list[DateEncoder | CategoryEncoder] = []
-    cross_fitted = {}
-    target_means = None
+    encoders: dict[int, DateEncoder | CategoryEncoder] = {}
+    many_levels = {}
     for place, (name, kind) in enumerate(zip(schema.used_names, kinds, strict=True)):
         if kind == "date":
-            encoders.append(DateEncoder.fit(cells[:, place], weights))
+            encoders[place] = DateEncoder.fit(cells[:, place], weights)
         elif name in levels and len(levels[name]) <= MOST_ONE_HOT_LEVELS:
             codes = as_codes(cells[:, place])
-            encoders.append(CategoryEncoder.one_hot(levels[name], codes, weights))
-        elif name in levels:
-            target_means = target_means or _target_means(Y, targets, weights, groups)
-            codes = as_codes(cells[:, place])
-            encoder, cross_fitted[place] = target_means.fit_transform(levels[name], codes)
-            encoders.append(encoder)
+            encoders[place] = CategoryEncoder.one_hot(levels[name], codes, weights)
+        elif name in levels:  # no input yet: its effects are measured beside the other inputs
+            encoders[place] = CategoryEncoder(
+                levels[name], np.zeros((len(levels[name]) + 1, 0)), []
+            )
+            many_levels[place] = as_codes(cells[:, place])
 
     direct = cells[:, np.isin(kinds, DIRECT_KINDS)] if encoders else cells
-    encoding = Encoding(schema, _means(direct, weights), encoders)
+    encoding = Encoding(schema, _means(direct, weights), list(encoders.values()))
+    inputs = encoding.expand(cells)
+    if not many_levels:
+        return encoding, inputs
+
+    standard = Scaler.fit(Y, weights).transform(Y)
+    residuals = partial_residuals(standard, inputs, list(many_levels.values()), weights)
+    labels = np.arange(len(Y)) if groups is None or np.ptp(groups) == 0 else groups
+    folds = shuffled_folds(labels, _EFFECT_FOLDS, np.random.default_rng(0))
+    cross_fitted = {}
+    for (place, codes), left in zip(many_levels.items(), residuals, strict=True):
+        names = levels[schema.used_names[place]]
+        encoders[place], cross_fitted[place] = fit_effects(
+            names, codes, left, targets, weights, folds
+        )
+    encoding = replace(encoding, encoders=list(encoders.values()))
     inputs = encoding.expand(cells)
     for place, block in cross_fitted.items():
         inputs[:, encoding.sources == place] = block
     return encoding, inputs
-
-
-def _target_means(Y: Floats, names: list[str], weights: Floats, groups: Ints | None) -> TargetMeans:
-    labels = np.arange(len(Y)) if groups is None or np.ptp(groups) == 0 else groups
-    folds = shuffled_folds(labels, _TARGET_MEAN_FOLDS, np.random.default_rng(0))
-    return TargetMeans(Scaler.fit(Y, weights).transform(Y), names, weights, folds)
 
 
 def _means(cells: Floats, weights: Floats) -> Floats:

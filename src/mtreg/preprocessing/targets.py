@@ -1,9 +1,9 @@
-"""What a model predicts: the targets' names, and the limits that their values keep to."""
+"""What a model predicts: the targets' names and scales, and the limits that they keep to."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from mtreg.base.errors import InputError, quoted, warn
 from mtreg.base.storable import require, storable
 from mtreg.io import frames
 from mtreg.io.names import match_column
-from mtreg.numerics.arrays import Floats
+from mtreg.numerics.arrays import Bools, Floats
+from mtreg.preprocessing.detection_limits import read_targets
 from mtreg.preprocessing.encoding import Encoding, without_codes
+from mtreg.preprocessing.totals import Total
+from mtreg.preprocessing.transforms import Transform, domain, forward, inverse
 
 
 @storable("targets")
@@ -23,34 +26,71 @@ class Targets:
     is_vector: bool  # y was one-dimensional
     means: Floats | None = None  # over the training rows
     bounds: Floats | None = None  # (2, targets): the lows, then the highs
+    transforms: list[Transform] = field(default_factory=list)  # one for each target, or none
+    total: Total | None = None
 
     def __post_init__(self) -> None:
         count = len(self.names)
         require(count == 1 if self.is_vector else count > 0, "the number of targets")
         require(self.means is None or self.means.shape == (count,), "the means of the targets")
         require(self.bounds is None or self.bounds.shape == (2, count), "the bounds")
+        require(len(self.transforms) in (0, count), "the transforms")
+        require(self.total is None or set(self.total.parts) <= set(range(count)), "the total")
 
     @property
     def is_transformed(self) -> bool:
-        return False
+        return bool(self.transforms)
+
+    @property
+    def limits(self) -> Floats:
+        """The bounds, infinite where there are none."""
+        everything = np.repeat([[-np.inf], [np.inf]], len(self.names), axis=1)
+        return everything if self.bounds is None else self.bounds
+
+    @property
+    def fitted_names(self) -> list[str]:
+        """As the regressor sees them, such as log(count)."""
+        pairs = zip(self.names, self.transforms or [Transform()] * len(self.names), strict=True)
+        return [transform.label(name) for name, transform in pairs]
+
+    def transformed(self, by_target: Mapping[int, Transform]) -> Self:
+        """With these transforms too, and held to the values that they take."""
+        targets = self
+        for target, transform in by_target.items():
+            if transform.name != "none":
+                transforms = list(targets.transforms or [Transform()] * len(self.names))
+                transforms[target] = transform
+                ends = domain(transform.name, self.limits[:, target])
+                targets = replace(targets.within(target, *ends), transforms=transforms)
+        return targets
+
+    def within(self, which: int | Bools, low: float, high: float = np.inf) -> Self:
+        """With the bounds of some targets drawn in to these."""
+        bounds = self.limits.copy()
+        bounds[:, which] = bounds[:, which].clip(low, high)
+        return replace(self, bounds=bounds if np.isfinite(bounds).any() else None)
 
     def to_error_scale(self, values: Floats) -> Floats:
         """Values whose last axis is the targets, on the scale on which errors are modelled.
 
         It rises with the value, and is infinite where a transform does not reach.
         """
-        return values
+        return forward(self.transforms, values)
 
     def from_error_scale(self, values: Floats) -> Floats:
-        return values
+        return inverse(self.transforms, values)
 
     def clip(self, values: Floats) -> Floats:
         """Values whose last axis is the targets, each held within its bounds."""
         return values if self.bounds is None else np.clip(values, *self.bounds)
 
-    def constrain(self, values: Floats) -> Floats:
-        """Predictions or draws, as rows that could be measured."""
-        return self.clip(values)
+    def constrain(self, values: Floats, is_known: Bools | None = None) -> Floats:
+        """Predictions or draws, as rows that could be measured. Known cells make up no total."""
+        clipped = self.clip(values)
+        if self.total is None:
+            return clipped
+        values = clipped if is_known is None else np.where(is_known, values, clipped)
+        return self.total.impose(values, self.bounds, is_known)
 
     def shaped(self, values: Floats) -> Floats:
         """Values whose last axis is the targets, without that axis if y had none."""
@@ -78,7 +118,7 @@ class Targets:
             if frames.is_frame(known):
                 known = frames.take_columns(known, [names.index(m) for m in filter(None, matches)])
 
-        given, _ = frames.target_matrix(known)
+        given = read_targets(known).Y
         values = np.full((n_rows, len(targets)), np.nan)
         if given.shape != values[:, places].shape:
             raise InputError(

@@ -11,13 +11,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mtreg import __version__
 from mtreg.base.errors import InputError
-from mtreg.base.text import counted, number, printable, ratio
+from mtreg.base.text import abridged, counted, number, printable, ratio
 from mtreg.benchmarking.comparison import Comparison
 from mtreg.core.atomic import replacing
 from mtreg.core.results import Evaluation, Importance
 from mtreg.numerics.arrays import Ints
 from mtreg.report import plots, summary
 from mtreg.report.effect_plots import effect_rows
+from mtreg.report.spectrum import AlongSpectrum
 
 # Together these keep the file under 5 MB, whatever the rows and targets.
 _MOST_TARGETS_DRAWN = 100
@@ -143,6 +144,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(version=__version__, side=plots.SIDE)
-    for each in (printable, number, ratio, counted, plots.heat_colour, plots.heat_image):
+    for each in (printable, number, ratio, counted, abridged, plots.heat_colour, plots.heat_image):
         environment.filters[each.__name__] = each
+    environment.filters.update(along_spectrum=AlongSpectrum.of, area=plots.area)
     return environment

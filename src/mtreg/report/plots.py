@@ -70,6 +70,22 @@ def residuals_against_time(moments: Floats, residuals: Floats, *, has_dates: boo
     return plot._replace(trend="M" + "L".join(corners))
 
 
+class Area(NamedTuple):
+    y: Axis
+    outline: str
+    grid: str
+
+
+def area(heights: Floats) -> Area:
+    """Evenly spaced heights from 0, with a grid line at each quarter of the way."""
+    y = axis_for(np.append(heights, [0, 1e-3]), most_steps=2)
+    spots = zip(np.linspace(0, SIDE, len(heights)), y.place(heights), strict=True)
+    outline = "".join(f"L{across:.1f} {SIDE - up}" for across, up in spots)
+    upright = [f"M{at:.0f} 0V{SIDE}" for at in np.linspace(0, SIDE, 5)]
+    level = [f"M0 {at:.0f}H{SIDE}" for at in np.linspace(0, SIDE, len(y.labels))]
+    return Area(y, f"M0 {SIDE}{outline}V{SIDE}", "".join(upright + level))
+
+
 def axis_for(values: Floats, *, most_steps: int = 4) -> Axis:
     low, high = float(values.min()), float(values.max())
     if high - low <= 1e-13 * max(abs(low), abs(high)):

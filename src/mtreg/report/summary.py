@@ -8,6 +8,7 @@ import numpy as np
 from mtreg.base.text import counted, number, ratio
 from mtreg.core.results import Evaluation, Importance, Scores
 from mtreg.numerics.arrays import Floats, Ints, correlation
+from mtreg.report.spectrum import peaks_only
 
 # Within this distance of 1, an RRMSE is called a tie with the mean.
 _TIE = 0.05
@@ -71,7 +72,7 @@ def drivers(importance: Importance, count: int, column: int | None = None) -> di
     """The leading inputs, each with its rise in RRMSE: for one target, or on average."""
     rows = importance.values if column is None else importance.values[[column]]
     rows = np.nan_to_num(rows[~np.isnan(rows).all(axis=1)])
-    rises = rows.sum(axis=0) / max(len(rows), 1)
+    rises = peaks_only(rows.sum(axis=0) / max(len(rows), 1), importance, column)
     order = np.argsort(-rises, kind="stable")[:count]
     return {importance.columns[i]: float(rises[i]) for i in order if rises[i] >= 0.0005}
 

@@ -8,7 +8,7 @@ from mtreg import models
 from mtreg.base.errors import InputError, suggestion
 from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.table_model.own_estimator import import_class, instantiate
-from mtreg.table_model.regressor import TableRegressor
+from mtreg.table_model.regressor import TABLE_OPTIONS, TableRegressor
 
 
 class Method(NamedTuple):
@@ -59,11 +59,12 @@ def model_names() -> list[str]:
 def make_model(name: str = DEFAULT_METHOD, **params: Any) -> TableRegressor:
     """The named method, ready for tables as they come.
 
-    `params` go to the method, except `bounds` and `categories`, which go to `TableRegressor`.
+    `params` go to the method, except those of `TableRegressor`: `categories`, `spectrum`, `bounds`,
+    `transforms` and `total`.
     """
     if name not in METHODS:
         raise InputError(f"There is no method {name!r}. {suggestion(str(name), METHODS)}")
-    table_params = {key: params.pop(key) for key in ("bounds", "categories") if key in params}
+    table_params = {key: params.pop(key) for key in TABLE_OPTIONS if key in params}
     method = METHODS[name]
     regressor = method.cls(**method.presets)
     known = regressor.get_params(deep=False)

@@ -21,6 +21,8 @@ from mtreg.io import frames
 from mtreg.io.large.remainder import Remainder
 from mtreg.learners.any_regressor import check_regressor, fit_any_regressor
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean
+from mtreg.preprocessing.detection_limits import Censored, read_targets
+from mtreg.preprocessing.wild_cells import WildCells, taking_rows
 from mtreg.table_model.point_model import points_only
 
 
@@ -38,6 +40,7 @@ class Sample:
     time: Ints | None  # ranks
     remainder: Remainder | None = None  # if these rows are drawn from a table too large to hold
     times_as_given: np.ndarray | None = None
+    censored: Censored | None = None  # the gaps of Y that lie past a detection limit
 
     @classmethod
     def of(
@@ -45,7 +48,7 @@ class Sample:
     ) -> Self:
         table = frames.as_table(X)
         n_rows = table.shape[0]
-        Y, targets = frames.target_matrix(y, n_rows)
+        Y, targets, censored = read_targets(y, n_rows)
         frames.check_index_order(X, y)
         weights = as_weights(sample_weight, n_rows)
         check_measured(Y, weights, targets)
@@ -64,6 +67,7 @@ class Sample:
             groups=labels,
             time=moments,
             times_as_given=times,
+            censored=censored,
         )
 
     @property
@@ -112,6 +116,7 @@ class FoldFit(NamedTuple):
     test: Ints
     predictions: Floats  # NaN for a target that the training rows never measured
     train_mean: Floats
+    wild_cells: Sequence[WildCells] = ()  # that the model found among its training rows
 
     def without_model(self) -> Self:
         """The same figures, so that the model's memory can be freed."""
@@ -161,15 +166,23 @@ def fit_rows(model: Any, sample: Sample, rows: Ints | None = None) -> Any:
         for target in np.flatnonzero(~sample.measured_in(rows)):
             Y[:, target] = np.nanmedian(sample.Y[:, target])
 
-    y: Any = Y[:, 0] if sample.y_ndim == 1 else Y
-    if not isinstance(model, GapAwareRegressor):
-        return fit_any_regressor(model, X, y, weights, groups)
-    if sample.has_target_names:
-        named = pl.DataFrame(dict(zip(sample.targets, Y.T, strict=True)))
-        y = named.to_series() if sample.y_ndim == 1 else named
-    if sample.remainder is not None:
-        return clone(model)._fit_sample(X, y, weights, groups, sample.remainder.for_rows(rows))
-    return clone(model).fit(X, y, sample_weight=weights, groups=groups)
+    if sample.censored is not None:
+        if not hasattr(model, "predict_table"):
+            raise InputError(
+                f"A {type(model).__name__} takes no targets past a detection limit. Wrap it in "
+                "mtreg.TableRegressor, or give a model from mtreg.make_model."
+            )
+        Y = sample.censored.written(Y, slice(None) if rows is None else rows)
+    with taking_rows(rows):
+        y: Any = Y[:, 0] if sample.y_ndim == 1 else Y
+        if not isinstance(model, GapAwareRegressor):
+            return fit_any_regressor(model, X, y, weights, groups)
+        if sample.has_target_names:
+            named = pl.DataFrame(dict(zip(sample.targets, Y.T, strict=True)))
+            y = named.to_series() if sample.y_ndim == 1 else named
+        if sample.remainder is not None:
+            return clone(model)._fit_sample(X, y, weights, groups, sample.remainder.for_rows(rows))
+        return clone(model).fit(X, y, sample_weight=weights, groups=groups)
 
 
 def predict_matrix(model: Any, X: Any) -> Floats:
@@ -195,7 +208,8 @@ def fit_fold(model: Any, sample: Sample, fold: Fold) -> FoldFit:
         )
     train_mean = measured_mean(sample.Y[fold.train], sample.weights_of(fold.train))
     predictions = np.where(np.isnan(train_mean), np.nan, predictions)
-    return FoldFit(fitted, fold.test, predictions, train_mean)
+    wild_cells = fitted.fitted_.wild_cells if hasattr(fitted, "fitted_") else ()
+    return FoldFit(fitted, fold.test, predictions, train_mean, wild_cells)
 
 
 def fit_folds(

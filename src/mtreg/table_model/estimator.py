@@ -17,6 +17,7 @@ from mtreg.io.large.dask_tables import is_dask, predict_lazily, predict_table_la
 from mtreg.learners.lowering import lower, takes_table
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Predictor
+from mtreg.preprocessing.detection_limits import read_targets
 from mtreg.preprocessing.encoding import Encoding, without_codes
 from mtreg.preprocessing.fit_encoding import TrainingCells, fit_encoding
 from mtreg.preprocessing.schema import Schema, match_names
@@ -87,7 +88,7 @@ class TableModel(GapAwareRegressor):
         predictions = self.predict(frames.as_table(X))
         if self._fitted.targets.is_named and frames.is_frame(y):
             y = frames.take_columns(y, match_names(self.target_names_, frames.input_names(y)))
-        truth = without_codes(frames.target_matrix(y, len(predictions))[0], self.encoding_.missing)
+        truth = without_codes(read_targets(y, len(predictions)).Y, self.encoding_.missing)
         return metrics.r2(truth, predictions, sample_weight=sample_weight)
 
     def lowered(self) -> Predictor:

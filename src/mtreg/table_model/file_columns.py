@@ -9,6 +9,7 @@ from mtreg.base.errors import InputError, quoted
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import distinct_names, match_column
 from mtreg.numerics.arrays import Floats
+from mtreg.preprocessing.detection_limits import read_targets
 from mtreg.preprocessing.schema import match_names
 from mtreg.preprocessing.targets import warn_of_lookalikes
 from mtreg.table_model.point_model import PointModel
@@ -51,7 +52,8 @@ def known_in(table: LoadedTable, model: PointModel) -> Floats:
             "Add it, with an empty cell where it was not measured."
         )
     known = np.full((table.frame.height, len(targets)), np.nan)
-    known[:, [name in found for name in targets]] = table.numbers(found.values()).to_numpy()
+    measured = read_targets(table.measurements(found.values())).Y
+    known[:, [name in found for name in targets]] = measured
     return known
 
 

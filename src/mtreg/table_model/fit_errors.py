@@ -16,6 +16,9 @@ from mtreg.numerics.arrays import Floats, Ints
 from mtreg.predictors.posterior import Posterior
 from mtreg.preprocessing.domain import Domain
 from mtreg.preprocessing.encoding import Encoding
+from mtreg.preprocessing.targets import Targets
+from mtreg.preprocessing.tobit import beyond_limits
+from mtreg.preprocessing.wild_cells import without_wild_cells
 from mtreg.table_model.cross_fitting import HeldOut, Sample
 from mtreg.table_model.empty_cells import gap_variance
 from mtreg.table_model.fitted import FittedModel
@@ -56,6 +59,9 @@ def with_errors(
         counted = np.flatnonzero(sample.weights_of(np.arange(sample.n_rows)))
         X, Y, groups = (frames.take_rows(x, counted) for x in (sample.X, sample.Y, sample.groups))
         fitted = with_training(fitted, fitted.encoding.read(X), Y, groups)
+    if fitted.wild_cells:
+        sample = replace(sample, Y=without_wild_cells(sample.Y, fitted.wild_cells))
+        held_out = held_out.counted_in(sample)
     if not len(held_out.rows):
         return fitted
     width = len(fitted.encoding.columns) + 2 * len(sample.targets)
@@ -69,9 +75,21 @@ def with_errors(
     return replace(fitted, learned_errors=Deferred(learn), correlation=None)
 
 
-def own_posteriors(regressor: Any) -> list[Posterior] | None:
+def with_censored_drawn(sample: Sample, targets: Targets, predictions: Floats) -> Sample:
+    """With a likely value in each censored cell. The measured ones alone would err to one side."""
+    if sample.censored is None:
+        return sample
+    edges, guesses = map(targets.to_error_scale, (sample.censored.edges(sample.Y), predictions))
+    weights, sides = sample.weights_of(np.arange(sample.n_rows)), sample.censored.sides
+    drawn = beyond_limits(edges, sides, [guesses], weights, np.random.default_rng(0))
+    drawn = targets.clip(targets.from_error_scale(drawn))
+    return replace(sample, Y=np.where(sides, drawn, sample.Y))
+
+
+def own_posteriors(regressor: Any, fitted: FittedModel) -> list[Posterior] | None:
     """Of a method that knows for itself what it has not learned."""
-    return regressor.posteriors() if isinstance(regressor, HasPosteriors) else None
+    takes_inputs = fitted.pretreatment is None or fitted.pretreatment.is_plain
+    return regressor.posteriors() if takes_inputs and isinstance(regressor, HasPosteriors) else None
 
 
 def _fit_domain(encoding: Encoding, training: TrainingRows, groups: Ints | None) -> Domain:

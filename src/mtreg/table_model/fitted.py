@@ -1,7 +1,7 @@
 """All that a prediction needs, as plain data. It runs without scikit-learn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from mtreg.base.deferred import Deferred, resolved
@@ -11,6 +11,8 @@ from mtreg.numerics.arrays import Floats
 from mtreg.preprocessing.domain import Domain
 from mtreg.preprocessing.encoding import EncodedRows
 from mtreg.preprocessing.extent import Extent
+from mtreg.preprocessing.spectra import Pretreatment
+from mtreg.preprocessing.wild_cells import WildCells
 from mtreg.table_model.calibration import Calibration
 from mtreg.table_model.point_model import PointModel, wants_points_only
 from mtreg.table_model.prediction import Prediction
@@ -28,11 +30,22 @@ class FittedModel(PointModel):
     learned_errors: ErrorModel | Deferred | None = None
     calibration: Calibration | None = None  # the folds behind a box with a guarantee
     correlation: ErrorCorrelation | None = None  # all that file format 1 kept of the errors
+    pretreatment: Pretreatment | None = None  # of the spectrum, which `predictor` includes
+    wild_cells: list[WildCells] = field(default_factory=list)  # of the training table
 
     def __post_init__(self) -> None:
         shape = len(self.encoding.columns), len(self.targets.names)
         if (rows := self.training) is not None:
             require((rows.cells.shape[1], rows.Y.shape[1]) == shape, "the training rows")
+        if self.pretreatment is not None:
+            inputs = range(len(self.encoding.labels))
+            require(set(self.pretreatment.channels) <= set(inputs), "the spectrum")
+
+    @property
+    def spectrum(self) -> list[str]:
+        """The columns that are one curve, in order."""
+        channels = [] if self.pretreatment is None else self.pretreatment.channels.tolist()
+        return [self.encoding.labels[channel].name for channel in channels]
 
     @property
     def domain(self) -> Any:

@@ -198,7 +198,8 @@ class Prediction:
 
     def _settled(self, values: Floats) -> Floats:
         """Values as rows that could be measured, with the known ones as they were given."""
-        return self._with_known(self._targets.constrain(self._with_known(values)))
+        is_known = None if self._known is None else ~np.isnan(self._known)
+        return self._with_known(self._targets.constrain(self._with_known(values), is_known))
 
     def _with_known(self, values: Floats) -> Floats:
         return (

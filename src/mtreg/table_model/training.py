@@ -1,6 +1,7 @@
-"""The training table, checked and encoded once."""
+"""The training table, checked and encoded, with what has been found out about it so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +9,20 @@ import numpy as np
 from mtreg.base import limits
 from mtreg.base.errors import InputError, quoted, warn
 from mtreg.io import frames
-from mtreg.numerics.arrays import Floats, Ints, measured_mean
-from mtreg.predictors.primitives import Predictor
+from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean
+from mtreg.predictors.elementwise import Clip
+from mtreg.predictors.primitives import Composition, Predictor
 from mtreg.preprocessing.bounds import as_bounds, warn_of_values_outside
 from mtreg.preprocessing.diagnostics import targets_among_inputs
+from mtreg.preprocessing.encoders import MOST_ONE_HOT_LEVELS
 from mtreg.preprocessing.encoding import Encoding
 from mtreg.preprocessing.fit_encoding import TrainingCells, fit_encoding
 from mtreg.preprocessing.schema import Schema, left_out_message
+from mtreg.preprocessing.spectra import Pretreatment, spectrum_columns
 from mtreg.preprocessing.targets import Targets
+from mtreg.preprocessing.totals import as_total
+from mtreg.preprocessing.transforms import as_transforms
+from mtreg.preprocessing.wild_cells import WildCells
 from mtreg.table_model.cross_fitting import Sample
 from mtreg.table_model.fit_errors import with_training
 from mtreg.table_model.fitted import FittedModel
@@ -23,12 +30,19 @@ from mtreg.table_model.fitted import FittedModel
 
 @dataclass(frozen=True)
 class TrainingData:
-    sample: Sample
-    encoding: Encoding
+    sample: Sample  # as it was given
     targets: Targets
+    Y: Floats  # what is learned from: a gap where it is wild, censored or of no weight
+    weights: Floats
     counted: Ints | slice  # the rows of positive weight
     cells: Floats  # of those
+    levels: dict[str, list[str]]
+    encoding: Encoding
     inputs: Floats  # of all rows
+    asked_transforms: list[int]  # the targets whose transform the user has named
+    pretreatment: Pretreatment | None = None  # of the spectrum, if there is one
+    cell_limits: Floats | None = None  # (2, columns), finite for an input that had wild cells
+    wild: list[WildCells] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -39,12 +53,21 @@ class TrainingData:
         groups: Any = None,
         *,
         categories: Any = None,
+        spectrum: Any = None,
         bounds: Any = None,
+        transforms: Any = None,
+        total: Any = None,
     ) -> Self:
         sample = Sample.of(X, y, sample_weight, groups)
-        table, Y, names, n_rows = sample.X, sample.Y, sample.targets, sample.n_rows
+        table, Y, names = sample.X, sample.Y, sample.targets
         limits.check_target_count(len(names))
-        weights = sample.weights_of(np.arange(n_rows))
+        weights = sample.weights_of(np.arange(sample.n_rows))
+        counted: Ints | slice = slice(None)
+        if not weights.all():
+            counted = np.flatnonzero(weights)
+            table, Y = frames.take_rows(table, counted), np.where(weights[:, None], Y, np.nan)
+        edges = Y if sample.censored is None else sample.censored.edges(Y)
+
         targets = Targets(
             names,
             is_named=sample.has_target_names,
@@ -52,34 +75,89 @@ class TrainingData:
             means=measured_mean(Y, weights),
             bounds=as_bounds(bounds, names),
         )
-
-        counted: Ints | slice = slice(None) if weights.all() else np.flatnonzero(weights)
-        counted_table = table if weights.all() else frames.take_rows(table, counted)
-        schema = Schema.of(counted_table, categories)
+        asked = as_transforms(transforms, edges[counted], names, targets.limits)
+        schema = Schema.of(table, categories)
         _check_usable(schema)
         if targets.bounds is not None:
             warn_of_values_outside(targets.bounds, Y[counted], names)
-        warn(*targets_among_inputs(table, Y, names), kind="copy of a target")
-        cells = TrainingCells.read(counted_table, schema)
-        encoding, inputs = fit_encoding(
-            cells, Y[counted], names, weights[counted], frames.take_rows(sample.groups, counted)
-        )
-        if len(inputs) < n_rows:  # rows of weight 0 keep their places, to which `cv=` may refer
-            inputs = inputs[np.maximum(np.cumsum(weights > 0) - 1, 0)]
-        return cls(sample, encoding, targets, counted, cells.cells, inputs)
+        warn(*targets_among_inputs(table, Y[counted], names), kind="copy of a target")
+        targets = targets.transformed(asked)
+        targets = replace(targets, total=as_total(total, names, targets.limits))
+
+        read = TrainingCells.read(table, schema)
+        encoding, inputs = _encode(sample, read, edges, weights, counted)
+        pretreatment = None
+        if spectrum is not None:
+            input_of = dict(zip(encoding.sources.tolist(), range(inputs.shape[1]), strict=True))
+            places = spectrum_columns(spectrum, schema)
+            pretreatment = Pretreatment(np.array([input_of[place] for place in places]))
+        parts = read.cells, read.levels, encoding, inputs
+        return cls(sample, targets, Y, weights, counted, *parts, list(asked), pretreatment)
 
     @property
-    def arguments(self) -> tuple[Floats, Floats, Floats | None, Ints | None]:
-        """Those of the regressor's `fit`."""
-        sample = self.sample
-        return self.inputs, self.targets.shaped(sample.Y), sample.weights, sample.groups
+    def has_level_effects(self) -> bool:
+        """Whether some inputs are learned from the targets."""
+        return any(len(levels) > MOST_ONE_HOT_LEVELS for levels in self.levels.values())
+
+    @property
+    def uses_held_out(self) -> bool:
+        """Whether held-out errors go into the predictions themselves."""
+        return bool(self.targets.total or self.targets.transforms or self.sample.censored)
+
+    def on_error_scale(self) -> Floats:
+        return self.targets.to_error_scale(self.Y)
+
+    def without(self, is_dropped: Bools) -> Self:
+        """With gaps in these cells of the targets, unless they are all that a target has."""
+        Y = np.where(is_dropped, np.nan, self.Y)
+        return replace(self, Y=np.where(np.isnan(Y).all(axis=0), self.Y, Y))
+
+    def encoded(self, T: Floats) -> Self:
+        """Encoded again, for the cells as they now are and for these targets."""
+        read = TrainingCells(self.encoding.schema, self.cells, self.levels)
+        encoding, inputs = _encode(self.sample, read, T, self.weights, self.counted)
+        return replace(self, encoding=encoding, inputs=inputs)
+
+    @property
+    def input_steps(self) -> list[Predictor]:
+        """From the inputs to what the regressor takes."""
+        steps: list[Predictor] = []
+        if self.cell_limits is not None:
+            steps.append(Clip(*self.cell_limits[:, self.encoding.sources]))
+        if self.pretreatment is not None and not self.pretreatment.is_plain:
+            steps.append(self.pretreatment.predictor(self.inputs.shape[1]))
+        return steps
+
+    @cached_property
+    def prepared(self) -> Floats:
+        steps = self.input_steps
+        return Composition(steps).predict(self.inputs) if steps else self.inputs
+
+    def arguments(self, T: Floats) -> tuple[Floats, Floats, Floats | None, Ints | None]:
+        """Those of the regressor's `fit`, for the targets T."""
+        return self.prepared, self.targets.shaped(T), self.sample.weights, self.sample.groups
 
     def fitted_model(self, predictor: Predictor) -> FittedModel:
         """As yet without its errors."""
-        Y, groups = self.sample.Y[self.counted], frames.take_rows(self.sample.groups, self.counted)
-        return with_training(
-            FittedModel(self.encoding, predictor, self.targets), self.cells, Y, groups
+        fitted = FittedModel(
+            self.encoding,
+            predictor,
+            self.targets,
+            pretreatment=self.pretreatment,
+            wild_cells=[cells.numbered() for cells in self.wild],
         )
+        groups = frames.take_rows(self.sample.groups, self.counted)
+        return with_training(fitted, self.cells, self.Y[self.counted], groups)
+
+
+def _encode(
+    sample: Sample, read: TrainingCells, Y: Floats, weights: Floats, counted: Ints | slice
+) -> tuple[Encoding, Floats]:
+    groups = frames.take_rows(sample.groups, counted)
+    encoding, inputs = fit_encoding(read, Y[counted], sample.targets, weights[counted], groups)
+    if len(inputs) < len(Y):  # rows of weight 0 keep their places, to which `cv=` may refer
+        inputs = inputs[np.maximum(np.cumsum(weights > 0) - 1, 0)]
+    return encoding, inputs
 
 
 def _check_usable(schema: Schema) -> None:

@@ -52,7 +52,7 @@ def benchmark(
             return source
         if path.resolve().parent == Path(folder).resolve() and path.name in OUTPUTS:
             raise InputError(f"The results would replace {source!r}. Give -o another folder.")
-        training = load_training(source, columns, folds, reading)
+        training = load_training(source, columns, options.Modelling(), folds, reading)
         # All tables share the methods, so the column's own type must say that it is a category.
         X = training.X.cast(dict.fromkeys(training.roles.categories, pl.Categorical))
         return BenchmarkTable(path.stem, X, training.Y, **training.per_row)

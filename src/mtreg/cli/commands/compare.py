@@ -9,8 +9,8 @@ def compare(
     *,
     methods: options.Methods = None,
     report: options.Report = None,
-    bounds: options.Bounds = None,
     columns: options.Columns,
+    modelling: options.Modelling,
     folds: options.Folds,
     reading: options.Reading,
     seed: options.Seed = 0,
@@ -30,9 +30,9 @@ def compare(
     from mtreg.cli.training import load_training
 
     check_outputs(table, report=report)
-    training = load_training(table, columns, folds, reading)
+    training = load_training(table, columns, modelling, folds, reading)
     models = {
-        text: training.model(text, bounds, random_state=seed)
+        text: training.model(text, random_state=seed)
         for text in methods or comparison.DEFAULT_MODELS
     }
     result = comparison.compare(

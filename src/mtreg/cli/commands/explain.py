@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _MOST_TARGETS_ACROSS = 8
 _MOST_INPUTS_DOWN = 30
 _INPUTS_PER_TARGET = 3
+_SPECTRUM_WIDTH = 50
 
 
 def explain(
@@ -127,8 +128,20 @@ def _measure(saved: "SavedModel", source: str, reading: options.Reading, seed: i
 def _show_importance(importance: "Importance") -> None:
     import numpy as np
 
+    from mtreg.report.spectrum import AlongSpectrum, without_spectrum
     from mtreg.report.summary import drivers
 
+    if channels := importance.spectrum:
+        curves = [AlongSpectrum.of(importance, at) for at in range(len(importance.targets))]
+        rows = [
+            [target, f"|{curve.sparkline(_SPECTRUM_WIDTH)}|", ", ".join(curve.peaks)]
+            for target, curve in zip(importance.targets, curves, strict=True)
+        ]
+        show_table(["target", f"{channels[0]} to {channels[-1]}", "peaks"], rows, left=(0, 1, 2))
+        importance = without_spectrum(importance)
+        if not importance.columns:
+            return
+        show()
     if len(importance.targets) > _MOST_TARGETS_ACROSS:
         rows = []
         for column, target in enumerate(importance.targets):

@@ -2,13 +2,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from mtreg.base.errors import InputError
-from mtreg.base.text import counted, printable
+from mtreg.base.text import abridged, counted, printable
 from mtreg.cli import options
 from mtreg.cli.options import option
+from mtreg.cli.session import warnings_so_far
 from mtreg.cli.terminal import show, show_json, show_paragraph, show_scores
 
 if TYPE_CHECKING:
     from mtreg.core.results import Evaluation
+    from mtreg.table_model.fitted import FittedModel
 
 _MOST_INPUTS_SHOWN = 60
 
@@ -27,8 +29,8 @@ def fit(
         float | None, option("--coverage P", "Prepare intervals of this coverage, such as 0.9.")
     ] = None,
     report: options.Report = None,
-    bounds: options.Bounds = None,
     columns: options.Columns,
+    modelling: options.Modelling,
     folds: options.Folds,
     reading: options.Reading,
     seed: options.Seed = 0,
@@ -51,6 +53,7 @@ def fit(
     from mtreg.io.large.remainder import sums_remainder
     from mtreg.io.streaming import is_worth_streaming
     from mtreg.persistence.model_file import save
+    from mtreg.preprocessing.wild_cells import taking_rows
     from mtreg.table_model.catalog import DEFAULT_METHOD, model_from_text
 
     method = DEFAULT_METHOD if method is None else method
@@ -63,22 +66,23 @@ def fit(
         raise InputError(f"{flag} needs held-out predictions. Leave out --folds 0.")
     check_outputs(table, model=model_path, report=report)
 
-    if sums_remainder(regressor) and is_worth_streaming(table):
-        training = sample_training(table, columns, folds, reading, seed)
+    if sums_remainder(regressor) and not modelling.transforms and is_worth_streaming(table):
+        training = sample_training(table, columns, modelling, folds, reading, seed)
     else:
-        training = load_training(table, columns, folds, reading)
-    model, evaluation = fit_and_evaluate(
-        training.model(method, bounds, random_state=seed, n_jobs=jobs),
-        training.X,
-        training.Y,
-        cv=folds.count,
-        coverage=coverage,
-        with_importance=model_path is not None or report is not None,
-        random_state=seed,
-        n_jobs=jobs,
-        remainder=training.remainder,
-        **training.per_row,
-    )
+        training = load_training(table, columns, modelling, folds, reading)
+    with taking_rows(training.origins[:, 0]):
+        model, evaluation = fit_and_evaluate(
+            training.model(method, random_state=seed, n_jobs=jobs),
+            training.X,
+            training.Y,
+            cv=folds.count,
+            coverage=coverage,
+            with_importance=model_path is not None or report is not None,
+            random_state=seed,
+            n_jobs=jobs,
+            remainder=training.remainder,
+            **training.per_row,
+        )
     model.fitted_ = model.fitted_.with_missing(reading.na or [])
     inputs = model.encoding_.columns
     if evaluation is not None:
@@ -98,12 +102,13 @@ def fit(
         "baseline": "training",
         "method": method,
         "inputs": inputs,
+        **_choices(model.fitted_),
         "folds": evaluation and evaluation.scheme,
         "coverage": coverage,
         "guarantee": None if coverage is None else model.guarantee(),
         "model": model_path,
         "report": report,
-        "warnings": training.warnings if evaluation is None else evaluation.warnings,
+        "warnings": warnings_so_far() if evaluation is None else evaluation.warnings,
     }
     if output.as_json:
         show_json(result)
@@ -111,13 +116,37 @@ def fit(
         _show_fit(result, evaluation)
 
 
+def _choices(fitted: "FittedModel") -> dict[str, Any]:
+    """What was asked for, or found in the table."""
+    names, total = fitted.targets.names, fitted.targets.total
+    transforms = zip(names, fitted.targets.transforms, strict=False)
+    return {
+        "transforms": {name: each.name for name, each in transforms if each.name != "none"},
+        "total": total and {"targets": [names[part] for part in total.parts], "value": total.value},
+        "spectrum": fitted.pretreatment
+        and {"columns": fitted.spectrum, "pretreatment": str(fitted.pretreatment)},
+    }
+
+
+def _show_choices(result: dict[str, Any]) -> None:
+    if spectrum := result["spectrum"]:
+        first, *_, last = map(printable, spectrum["columns"])
+        show(f"Spectrum: {first} to {last}, taken {spectrum['pretreatment']}")
+    if transforms := [f"{how}({printable(name)})" for name, how in result["transforms"].items()]:
+        show_paragraph(f"Transforms: {', '.join(transforms)}")
+    if total := result["total"]:
+        parts = " + ".join(map(printable, abridged(total["targets"])))
+        show(f"Total: {parts} = {total['value']:.12g}")
+
+
 def _show_fit(result: dict[str, Any], evaluation: "Evaluation | None") -> None:
-    inputs = [printable(name) for name in result["inputs"]]
+    inputs = [printable(name) for name in abridged(result["inputs"])]
     listed = ", ".join(inputs[:_MOST_INPUTS_SHOWN])
     if len(inputs) > _MOST_INPUTS_SHOWN:
         listed += f" and {len(inputs) - _MOST_INPUTS_SHOWN:,} more (--json lists all)"
     show(f"Fitted {result['method']} to {counted(result['rows'], 'row')}.")
     show(f"Inputs: {listed}")
+    _show_choices(result)
     if evaluation is None:
         show(f"Targets: {', '.join(map(printable, result['targets']))}")
     else:

@@ -17,7 +17,7 @@ from mtreg.core.threads import parallel_map
 from mtreg.models.auto.budget import Budget
 from mtreg.models.auto.members import MEMBERS
 from mtreg.models.auto.weights import blend_weights, blended_held_out
-from mtreg.models.auto.wild_values import tamed
+from mtreg.models.auto.wild_values import without_wild_targets
 from mtreg.predictors.primitives import Blend
 
 _LEAST_ROWS = 8  # with fewer, held-out errors cannot tell members apart
@@ -81,14 +81,13 @@ class AutoRegressor(MultiTargetRegressor):
         return list(names)
 
     def _prepare(self, problem: Problem) -> Problem:
-        problem = super()._prepare(problem)
+        problem = super()._prepare(without_wild_targets(problem))
         # These stand if every target is constant, and nothing is fitted.
         self.members_: list[str] = []
         self.weights_ = np.zeros((0, len(self.target_scaler_.mean)))
         return problem
 
     def _fit(self, problem: Problem) -> Fit:
-        problem = tamed(problem)
         fits = self._fit_members(problem)
         weights = blend_weights(problem, fits.values())
         self.members_ = list(fits)

@@ -1,0 +1,84 @@
+"""Target cells past a detection limit, such as "<0.5". Each is a gap with a bound."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mtreg.io import frames
+from mtreg.io.values import as_numbers, distinct_cells, number_of
+from mtreg.numerics.arrays import Floats, Ints
+
+_LIMIT = re.compile(r"([<≤>≥])=?(.+)")
+_NOT_DETECTED = re.compile(r"n\.?d\.?|b\.?d\.?l\.?|[<≤] ?(lo[dq]|m?dl)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Censored:
+    """Both arrays have the shape of Y, which is NaN in these cells."""
+
+    sides: Ints  # −1 where the value lies below its limit, 1 where above, else 0
+    limits: Floats  # −inf where the cell only says "not detected"
+
+    def edges(self, Y: Floats) -> Floats:
+        """Y with the limits in these cells. One that is not given is the column's least value."""
+        limits = np.where(np.isinf(self.limits), np.fmin.reduce(Y, axis=0), self.limits)
+        return np.where(self.sides, limits, Y)
+
+    def written(self, Y: Floats, rows: Ints | slice) -> np.ndarray:
+        """Y, which holds these rows, as the text that `read_targets` reads back."""
+        sides, limits = self.sides[rows], self.limits[rows]
+        stated = np.char.add(np.where(sides > 0, ">", "<"), limits.astype(str))
+        stated = np.select([np.isinf(limits), sides != 0], ["<LOD", stated], "")
+        return np.where(np.isnan(Y), stated, Y.astype(str))
+
+    def unstated_limits(self, Y: Floats, names: list[str]) -> dict[str, str]:
+        """A warning for each target whose limit had to be assumed."""
+        counts, least = np.isinf(self.limits).sum(axis=0), np.fmin.reduce(Y, axis=0)
+        return {
+            names[at]: f"Target {names[at]!r} is not detected in {counts[at]:,} of {len(Y):,} "
+            f"rows, with no limit given. They count as below its least value, {least[at]:.12g}. "
+            "If you know the limit, write it there, as in <0.5."
+            for at in np.flatnonzero(counts)
+        }
+
+
+class TargetCells(NamedTuple):
+    Y: Floats  # (rows, targets), NaN in the gaps and past a limit
+    names: list[str]
+    censored: Censored | None
+
+
+def read_targets(y: Any, n_rows: int | None = None) -> TargetCells:
+    """As `frames.target_matrix`, for targets whose cells may state a limit."""
+    limits_by_name = {}
+
+    def convert(values: np.ndarray, name: str) -> Floats:
+        if values.dtype.kind not in "OU":
+            return as_numbers(values, name)
+        cells = distinct_cells(values, name)
+        limits = cells.spread(map(_side_and_limit, cells.distinct), (0, np.nan))
+        if limits[:, 0].any():
+            limits_by_name[name] = limits
+        return as_numbers(np.where(limits[:, 0], np.array(None), values), name)
+
+    Y, names = frames.target_matrix(y, n_rows, convert)
+    if not limits_by_name:
+        return TargetCells(Y, names, None)
+    censored = Censored(np.zeros(Y.shape, dtype=np.int8), np.full(Y.shape, np.nan))
+    for target, name in enumerate(names):
+        if name in limits_by_name:
+            censored.sides[:, target], censored.limits[:, target] = limits_by_name[name].T
+    return TargetCells(Y, names, censored)
+
+
+def _side_and_limit(cell: Any) -> tuple[int, float]:
+    text = cell.strip() if isinstance(cell, str) else ""
+    if _NOT_DETECTED.fullmatch(text):
+        return -1, -np.inf
+    match = _LIMIT.fullmatch(text)
+    limit = None if match is None else number_of(match[2])
+    if limit is None or not np.isfinite(limit):
+        return 0, np.nan
+    return -1 if text[0] in "<≤" else 1, limit

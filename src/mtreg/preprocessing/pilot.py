@@ -1,0 +1,136 @@
+"""A model of a few milliseconds, on which to try a choice before the real fit is paid for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.stats import rankdata
+
+from mtreg.numerics.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    measured_mean,
+    row_blocks,
+    row_labels,
+    spaced_rows,
+)
+from mtreg.numerics.kernels import kernel_matrix, whitener
+from mtreg.numerics.ridge import Spectrum
+from mtreg.predictors.scaling import Scaler
+
+_FEWEST_ROWS, _MOST_ROWS = 400, 2000  # a fifth of the table, within these
+_LANDMARKS = 80
+_MOST_INPUTS = 60
+_WIDTH = 2.5
+_PENALTIES = np.logspace(-5, 4, 13)
+_BLOCK_ROWS, _BLOCK_TARGETS = 8192, 50
+
+
+def pilot_rows(weights: Floats) -> Ints:
+    """The sample that a pilot is fitted on."""
+    counted = np.flatnonzero(weights)
+    return counted[spaced_rows(len(counted), np.clip(len(counted) // 5, _FEWEST_ROWS, _MOST_ROWS))]
+
+
+class RidgeTrials:
+    """For each target, the best of some designs and of the penalties, by leave-one-out."""
+
+    def __init__(self, designs: list[Floats], weights: Floats, twins: Ints) -> None:
+        self.designs, self.weights, self._twins = designs, weights / weights.mean(), twins
+        self._decomposed: dict[bytes, list[Spectrum]] = {}
+
+    def leave_one_out(self, Y: Floats) -> Floats:
+        """Each measured cell, predicted without its row. Gaps stay NaN."""
+        held_out = np.full(Y.shape, np.nan)
+        for rows, columns, _, predictions in self._best(Y):
+            held_out[np.ix_(rows, columns)] = predictions
+        return held_out
+
+    def solve(self, Y: Floats) -> tuple[Floats, Floats]:
+        """Coefficients for all the designs side by side, and intercepts."""
+        coefs = [np.zeros((design.shape[1], Y.shape[1])) for design in self.designs]
+        intercept = np.zeros(Y.shape[1])
+        for rows, columns, best, _ in self._best(Y):
+            for column, design, penalty in zip(
+                columns, *divmod(best, len(_PENALTIES)), strict=True
+            ):
+                fit = self._of(rows)[design].solve(Y[rows, column, None], _PENALTIES[penalty])
+                coefs[design][:, [column]], intercept[[column]] = fit
+        return np.vstack(coefs), intercept
+
+    def _best(self, Y: Floats) -> Iterator[tuple[Bools, Ints, Ints, Floats]]:
+        """For targets with the same gaps: their rows, columns, best settings and predictions."""
+        patterns: dict[bytes, list[int]] = {}
+        for column, is_measured in enumerate(~np.isnan(Y.T)):
+            if is_measured.sum() > 1:
+                patterns.setdefault(is_measured.tobytes(), []).append(column)
+        for alike in patterns.values():
+            rows = ~np.isnan(Y[:, alike[0]])
+            twins = np.unique(self._twins[rows], return_inverse=True)[1]
+            for block in row_blocks(len(alike), _BLOCK_TARGETS):
+                columns = np.array(alike[block])
+                part = Y[np.ix_(rows, columns)]
+                paths = np.hstack(
+                    [s.leave_one_out(part, _PENALTIES, twins) for s in self._of(rows)]
+                )
+                errors = np.einsum("i,ipt->pt", self.weights[rows], (paths - part[:, None]) ** 2)
+                best = errors.argmin(axis=0)
+                yield rows, columns, best, paths[:, best, np.arange(len(columns))]
+
+    def _of(self, rows: Bools) -> list[Spectrum]:
+        if (key := rows.tobytes()) not in self._decomposed:
+            weights = self.weights[rows]
+            self._decomposed[key] = [Spectrum.of_features(d[rows], weights) for d in self.designs]
+        return self._decomposed[key]
+
+
+class Pilot(RidgeTrials):
+    """Ridge regression on the inputs alone, or with a kernel's features too, as suits a target.
+
+    The `Y` that it is made with only shows which inputs matter.
+    """
+
+    def __init__(self, inputs: Floats, Y: Floats, weights: Floats) -> None:
+        self._scaler = Scaler.fit(inputs, weights)
+        X = self._scaler.transform(inputs)
+        relevance = _relevance(X, Y)
+        self._kept = np.argsort(-relevance, kind="stable")[:_MOST_INPUTS]
+        self._metric = np.sqrt(relevance[self._kept] / relevance[self._kept].sum()) / _WIDTH
+        self._landmarks = X[spaced_rows(len(X), _LANDMARKS)][:, self._kept] * self._metric
+        self._whitener = whitener(kernel_matrix("matern", self._landmarks, self._landmarks))
+        super().__init__(self._designs(inputs), weights, row_labels(X[:, self._kept]))
+
+    def predict(self, Y: Floats, inputs: Floats) -> Floats:
+        """Other rows, from a fit to Y."""
+        coef, intercept = self.solve(Y)
+        blocks = (inputs[rows] for rows in row_blocks(len(inputs), _BLOCK_ROWS))
+        return np.vstack([np.hstack(self._designs(block)) @ coef + intercept for block in blocks])
+
+    def _designs(self, inputs: Floats) -> list[Floats]:
+        X = self._scaler.transform(inputs)[:, self._kept]
+        points = X * self._metric
+        curves = kernel_matrix("matern", points, self._landmarks) @ self._whitener
+        return [X, np.hstack([points, curves])]
+
+
+def linear_trend(inputs: Floats, Y: Floats, weights: Floats) -> Floats:
+    """Every cell of Y, by a ridge regression that has not seen it."""
+    rows = pilot_rows(weights)
+    scaler = Scaler.fit(inputs[rows], weights[rows])
+    trials = RidgeTrials([scaler.transform(inputs[rows])], weights[rows], row_labels(inputs[rows]))
+    coef, intercept = trials.solve(Y[rows])
+    trend = scaler.transform(inputs) @ coef + intercept
+    held_out = trials.leave_one_out(Y[rows])
+    trend[rows] = np.where(np.isnan(held_out), trend[rows], held_out)
+    return trend
+
+
+def _relevance(X: Floats, Y: Floats) -> Floats:
+    """The share of the targets' ranks that each input or its square explains, and a little more."""
+    ranks = rankdata(Y, axis=0, nan_policy="omit")
+    ranks = np.nan_to_num(ranks - measured_mean(ranks, np.ones(len(Y))))
+    ranks /= np.linalg.norm(ranks, axis=0) + 1e-12
+    shares = np.zeros(X.shape[1])
+    for terms in (X, X**2 - (X**2).mean(axis=0)):
+        shares += ((ranks.T @ terms / (np.linalg.norm(terms, axis=0) + 1e-6)) ** 2).mean(axis=0)
+    return shares + 0.05 * shares.mean() + 1e-12

@@ -1,0 +1,104 @@
+"""Which targets `auto` fits on another scale. A pilot model proposes, on held-out error."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtreg.numerics.arrays import Bools, Floats, measured_mean
+from mtreg.preprocessing.pilot import Pilot, pilot_rows
+from mtreg.preprocessing.transforms import Transform, mean_of_inverse
+
+_FEWEST_ROWS = 15
+_LEAST_SKEW = 0.4
+_MOST_TIES = 0.5  # no transform spreads a heap of equal values
+_ROWS_PER_INPUT = 4  # with fewer, the pilot says little about other models
+_MOST_UNEXPLAINED = 0.35
+_SURE_RATIO, _PROMISING_RATIO, _HARMLESS_RATIO = 0.7, 0.95, 1.05  # of the errors
+_SURE_GAIN = 1.5  # in log-likelihood per row
+
+
+class Proposal(NamedTuple):
+    transform: Transform
+    is_sure: bool  # if not, the real model has to show that it helps
+
+
+def are_skewed_and_positive(Y: Floats, weights: Floats) -> Bools:
+    """The targets that were never negative, and whose tail lies away from zero."""
+    rows = pilot_rows(weights)
+    sample, weights = Y[rows] / (np.fmax.reduce(np.abs(Y[rows])) + 1e-300), weights[rows]
+    deviations = sample - measured_mean(sample, weights)
+    squares, cubes = measured_mean(deviations**2, weights), measured_mean(deviations**3, weights)
+    return (cubes > _LEAST_SKEW * squares**1.5 + 1e-40) & (np.fmin.reduce(Y) >= 0)
+
+
+def propose_transforms(
+    inputs: Floats, Y: Floats, weights: Floats, bounds: Floats, is_open: Bools, is_skewed: Bools
+) -> dict[int, Proposal]:
+    """For each open target that a transform seems to help, the most likely one."""
+    rows = pilot_rows(weights)
+    sample = Y[rows]
+    candidates = {}
+    for target in np.flatnonzero(is_open).tolist():
+        y, (low, high) = Y[:, target], bounds[:, target]
+        names = ["sqrt", "log"] if is_skewed[target] else []
+        if np.isfinite(high - low) and not ((y < low) | (y > high)).any():
+            names.append("logit")
+        if names and _is_spread(sample[:, target]):
+            candidates[target] = [Transform.fit(n, y, bounds[:, target]) for n in ["none", *names]]
+    if not candidates:
+        return {}
+    pilot = Pilot(inputs[rows], sample[:, list(candidates)], weights[rows])
+    proposals = {
+        target: _proposal(pilot, sample[:, target], transforms, inputs.shape[1])
+        for target, transforms in candidates.items()
+    }
+    return {target: proposal for target, proposal in proposals.items() if proposal is not None}
+
+
+def _is_spread(y: Floats) -> bool:
+    counts = np.unique(y[~np.isnan(y)], return_counts=True)[1]
+    return bool(counts.sum() >= _FEWEST_ROWS and counts.max() <= _MOST_TIES * counts.sum())
+
+
+def _proposal(
+    pilot: Pilot, y: Floats, transforms: list[Transform], n_inputs: int
+) -> Proposal | None:
+    """Box and Cox's likelihood picks a transform, and the error in y's own units judges it."""
+    T = np.column_stack([transform.forward(y) for transform in transforms])
+    held_out = pilot.leave_one_out(T)
+    rows = ~np.isnan(y)
+    y, T, held_out, weights = y[rows], T[rows], held_out[rows], pilot.weights[rows]
+    variances = np.average((T - held_out) ** 2, axis=0, weights=weights) + 1e-300
+    log_slopes = np.array([weights @ each.log_slope(y) for each in transforms]) / weights.sum()
+    likelihoods = log_slopes - np.log(variances) / 2
+    best = int(likelihoods.argmax())
+    if best == 0:
+        return None
+
+    means = mean_of_inverse(transforms, T, held_out, weights).predict(held_out)
+    ratio = error_ratio(y, means[:, best], means[:, 0], weights)
+    is_sure = ratio < _SURE_RATIO
+    if (
+        len(y) >= _ROWS_PER_INPUT * n_inputs
+        and variances[best] < _MOST_UNEXPLAINED * T[:, best].var()
+    ):
+        is_sure |= likelihoods[best] - likelihoods[0] > _SURE_GAIN and ratio < _HARMLESS_RATIO
+        if ratio < _PROMISING_RATIO:
+            return Proposal(transforms[best], is_sure)
+    return Proposal(transforms[best], is_sure) if is_sure else None
+
+
+def error_ratio(y: Floats, challenger: Floats, holder: Floats, weights: Floats) -> float:
+    """The RMSE of one prediction over another's, in y's own units, where both have a value.
+
+    Rows are weighted as in Pearson's χ². Unweighted, a skewed target's largest two or three rows
+    would decide, and mostly by their noise.
+    """
+    rows = ~np.isnan(y + challenger + holder)
+    if not rows.any():
+        return np.inf
+    y, least = y[rows], y[rows].min()
+    predictions = np.maximum([challenger[rows], holder[rows]], least)
+    levels = predictions.mean(axis=0) - least + 0.1 * (y.mean() - least)
+    errors = (predictions - y) ** 2 @ (weights[rows] / levels)
+    return float(np.sqrt(errors[0] / (errors[1] + 1e-300)))

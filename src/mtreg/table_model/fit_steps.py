@@ -1,0 +1,88 @@
+"""All that `fit` does around its regressor. Only `auto` repairs or transforms unasked."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mtreg.numerics.arrays import measured_mean
+from mtreg.preprocessing.spectrum_choice import best_pretreatment
+from mtreg.preprocessing.totals import find_total, warn_of_broken_total
+from mtreg.preprocessing.transform_choice import (
+    are_skewed_and_positive,
+    error_ratio,
+    propose_transforms,
+)
+from mtreg.table_model.repairs import screen_errors, screen_values
+from mtreg.table_model.scaled_fit import Learn, ScaledFit
+from mtreg.table_model.training import TrainingData
+
+_CLEAR_RATIO = 0.98  # of the held-out errors with a transform and without
+
+
+def fit_table(data: TrainingData, learn: Learn, *, is_auto: bool) -> ScaledFit:
+    """A clean table costs one call of `learn`. Each further call answers something found."""
+    data = _with_total(screen_values(data, repairs=is_auto), is_auto)
+    if data.pretreatment is not None:
+        channels, T = data.pretreatment.channels, data.on_error_scale()
+        data = replace(data, pretreatment=best_pretreatment(data.inputs, channels, T, data.weights))
+    fit = _fit_on_best_scales(data, learn) if is_auto else ScaledFit.of(data, learn)
+    if is_auto:
+        data, is_worth_refitting = screen_errors(fit)
+        fit = replace(fit, data=data)
+        if is_worth_refitting:
+            fit = ScaledFit.of(data.encoded(data.Y), learn)
+    elif not data.wild:  # which would have bent the fit, and so the errors of other rows
+        fit = replace(fit, data=replace(fit.data, wild=screen_errors(fit)[0].wild))
+    return fit if data.targets.total is None else _with_shares(fit)
+
+
+def _with_total(data: TrainingData, is_auto: bool) -> TrainingData:
+    targets, Y = data.targets, data.Y[data.counted]
+    if targets.total is not None:
+        warn_of_broken_total(targets.total, Y, targets.names)
+    elif seen := find_total(Y):
+        seen.warn(targets.names)
+        if is_auto and seen.is_exact and seen.total.is_within(targets.limits):
+            return replace(data, targets=replace(targets, total=seen.total))
+    return data
+
+
+def _with_shares(fit: ScaledFit) -> ScaledFit:
+    """The parts that are least sure give way most."""
+    data, targets, guesses = fit.data, fit.data.targets, fit.held_out_means
+    if np.isnan(guesses).all():
+        guesses = measured_mean(data.Y, data.weights)
+    assert targets.total is not None
+    total = targets.total.shared_by(data.Y - guesses, data.weights)
+    return replace(fit, data=replace(data, targets=replace(targets, total=total)))
+
+
+def _fit_on_best_scales(data: TrainingData, learn: Learn) -> ScaledFit:
+    """A transform that the pilot is not sure of has to beat a fit without it."""
+    is_open = ~np.isin(np.arange(data.Y.shape[1]), data.asked_transforms)
+    is_skewed = is_open & are_skewed_and_positive(data.Y, data.weights)
+    proposals = propose_transforms(
+        data.prepared, data.Y, data.weights, data.targets.limits, is_open, is_skewed
+    )
+    if data.sample.censored is not None:  # a limit gives a skew, and hides what lies below it
+        is_skewed &= ~(data.sample.censored.sides < 0).any(axis=0)
+    data = replace(data, targets=data.targets.within(is_skewed, low=0))
+
+    def fit_with(chosen: list[int]) -> ScaledFit:
+        transforms = {target: proposals[target].transform for target in chosen}
+        return ScaledFit.of(replace(data, targets=data.targets.transformed(transforms)), learn)
+
+    bold, sure = fit_with(list(proposals)), [at for at in proposals if proposals[at].is_sure]
+    if len(sure) == len(proposals):
+        return bold
+    plain = fit_with(sure)
+    columns = zip(data.Y.T, bold.held_out_means.T, plain.held_out_means.T, strict=True)
+    proven = [
+        target
+        for target, (y, challenger, holder) in enumerate(columns)
+        if target in proposals.keys() - sure
+        and error_ratio(y, challenger, holder, data.weights) < _CLEAR_RATIO
+    ]
+    if len(sure) + len(proven) == len(proposals):
+        return bold
+    return fit_with(sure + proven) if proven else plain
