@@ -93,3 +93,11 @@ def test_a_users_regressor_is_not_refitted_unasked():
     held_out = SingleTargetRegressor(estimator=Counted()).fit_and_hold_out(*table(30, seed=0))
     assert np.isnan(held_out).all()
     assert fits == [30] * 3
+
+
+def test_a_table_in_parts_takes_its_errors_from_its_sample():
+    da = pytest.importorskip("dask.array")
+    (X, Y), (X_new, Y_new) = table(110_000, seed=0), table(4000, seed=1)
+    model = mtreg.make_model("fca", n_centers=10, width=1, random_state=0)
+    model.fit(da.from_array(X, chunks=(60_000, 3)), Y)
+    assert_allclose(model.fitted_.errors.rmse, np.std(model.predict(X_new) - Y_new, axis=0), 0.06)

@@ -27,7 +27,7 @@ _LEAST_TREES_PER_FOLD = 8
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _Bagging:
     """Best splits go with bootstrap samples. Random splits go with rows drawn without replacement,
     so that every row is left out equally often, give or take one tree."""
 
@@ -38,7 +38,7 @@ class _Recipe:
     n_trees: int = 100
 
 
-class _Sample(NamedTuple):
+class _Bag(NamedTuple):
     counts: Ints  # how often the tree counts each row
     tested: Ints  # the rows that it gives held-out predictions for
     in_model: bool = True
@@ -50,7 +50,7 @@ def forest(problem: Problem, **settings: Any) -> Fit:
     Filling the gaps instead would pass a row's own value, through its neighbours' fillings,
     into its held-out prediction.
     """
-    recipe = _Recipe(**settings)
+    recipe = _Bagging(**settings)
     if problem.measured.all():
         return _grow_all(problem, recipe)
     held_out, scatter = np.zeros(problem.Y.shape), np.zeros(problem.n_targets)
@@ -77,7 +77,7 @@ random_forest = partial(forest, splitter="best", leaf_size=2, max_features=1 / 3
 extra_trees = partial(forest, splitter="random", leaf_size=1, row_share=0.85)
 
 
-def _grow_all(problem: Problem, recipe: _Recipe) -> Fit:
+def _grow_all(problem: Problem, recipe: _Bagging) -> Fit:
     samples = _by_folds(problem, recipe) if problem.folds else _out_of_bag(problem, recipe)
     grower = Grower(
         problem,
@@ -86,7 +86,7 @@ def _grow_all(problem: Problem, recipe: _Recipe) -> Fit:
         min_samples_leaf=recipe.leaf_size,
     )
 
-    def grow(task: tuple[int, list[_Sample]]) -> list[tuple[_Sample, GrownTree]]:
+    def grow(task: tuple[int, list[_Bag]]) -> list[tuple[_Bag, GrownTree]]:
         number, batch = task
         # Seeding takes longer than growing a small tree, so a task does it once.
         random_state = np.random.RandomState(problem.branch(number).seed)
@@ -111,12 +111,12 @@ def _grow_all(problem: Problem, recipe: _Recipe) -> Fit:
     return Fit(grower.forest(trees), held_out, np.nan_to_num(scatter))
 
 
-def _out_of_bag(problem: Problem, recipe: _Recipe) -> Iterator[_Sample]:
+def _out_of_bag(problem: Problem, recipe: _Bagging) -> Iterator[_Bag]:
     for counts in _draws(problem, recipe, np.arange(problem.n_rows), recipe.n_trees, problem.rng()):
-        yield _Sample(counts, np.flatnonzero(counts == 0))
+        yield _Bag(counts, np.flatnonzero(counts == 0))
 
 
-def _by_folds(problem: Problem, recipe: _Recipe) -> Iterator[_Sample]:
+def _by_folds(problem: Problem, recipe: _Bagging) -> Iterator[_Bag]:
     """Each tree learns from one fold's training rows, and is tested on its test rows."""
     folds, rng = problem.folds, problem.rng()
     trained = np.bincount(np.concatenate([fold.train for fold in folds]), minlength=problem.n_rows)
@@ -126,14 +126,14 @@ def _by_folds(problem: Problem, recipe: _Recipe) -> Iterator[_Sample]:
     if not is_even:
         per_fold = max(per_fold, min(recipe.n_trees, _LEAST_TREES_PER_FOLD))
         for counts in _draws(problem, recipe, np.arange(problem.n_rows), recipe.n_trees, rng):
-            yield _Sample(counts, np.arange(0))
+            yield _Bag(counts, np.arange(0))
     for fold in folds:
         for counts in _draws(problem, recipe, fold.train, per_fold, rng):
-            yield _Sample(counts, fold.test, in_model=is_even)
+            yield _Bag(counts, fold.test, in_model=is_even)
 
 
 def _draws(
-    problem: Problem, recipe: _Recipe, rows: Ints, n_trees: int, rng: np.random.Generator
+    problem: Problem, recipe: _Bagging, rows: Ints, n_trees: int, rng: np.random.Generator
 ) -> Iterator[Ints]:
     """Counts per row for some trees that may use only `rows`. Twins are drawn together."""
     units, unit_of_row = np.unique(problem.twins[rows], return_inverse=True)

@@ -25,7 +25,7 @@ _WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 _FOLDS = 5
 
 
-class _Setting(NamedTuple):
+class _KernelSetting(NamedTuple):
     width: float
     penalty: float
 
@@ -68,16 +68,16 @@ class KernelModels(BaseModels):
         return Fit(predictor, fit.held_out)
 
 
-def _tune(problem: Problem, centers: Floats) -> list[_Setting]:
+def _tune(problem: Problem, centers: Floats) -> list[_KernelSetting]:
     @cache
     def ridge(width: float) -> tuple[Floats, Floats]:
         fit = kernel_basis(_KERNEL, centers, width).fit(problem, PENALTIES)
         return problem.errors(fit.held_out), fit.penalties
 
-    def best_for(target: int) -> _Setting:
-        def attempt(width: float) -> tuple[float, _Setting]:
+    def best_for(target: int) -> _KernelSetting:
+        def attempt(width: float) -> tuple[float, _KernelSetting]:
             errors, penalties = ridge(width)
-            return errors[target], _Setting(width, penalties[target])
+            return errors[target], _KernelSetting(width, penalties[target])
 
         return descend(attempt, _WIDTHS, start=3)[1]
 

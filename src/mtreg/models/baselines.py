@@ -16,7 +16,16 @@ from mtreg.predictors.primitives import Linear, Predictor
 
 @storable("mean")
 class MeanRegressor(MultiTargetRegressor):
-    """The training mean of each target, whatever the inputs."""
+    """The training mean of each target, whatever the inputs.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("mean").fit(X, Y)
+    >>> model.predict(X[:1]).round(1).tolist()
+    [[2.0, 5.1, 746.9]]
+    """
 
     _standardises_inputs = False
 
@@ -46,6 +55,14 @@ class LinearRegressor(MultiTargetRegressor):
     ----------
     cv : None, int or splitter
         The hold-outs that choose each target's penalty. None is exact leave-one-out.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("br").fit(X, Y)
+    >>> round(model.score(X, Y), 1)
+    0.8
     """
 
     def __init__(

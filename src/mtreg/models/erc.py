@@ -16,7 +16,7 @@ from mtreg.models.wrapping import (
     ADDED_INPUTS,
     WrapperRegressor,
     added_inputs_kind,
-    honestly,
+    fit_links,
     stand_ins,
 )
 from mtreg.numerics.arrays import Ints
@@ -44,6 +44,14 @@ class ChainEnsembleRegressor(WrapperRegressor):
     ----------
     orders_ : (chains, targets) array
         The columns of y along each chain. A constant target is in none.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("erc", estimator="ridge", n_chains=2, random_state=0).fit(X, Y)
+    >>> model.regressor_.orders_.shape
+    (2, 3)
     """
 
     def __init__(
@@ -80,7 +88,7 @@ class ChainEnsembleRegressor(WrapperRegressor):
             mean = Blend([fit.predictor for fit in fits], np.full(orders.shape, 1 / len(orders)))
             return Fit(mean, np.mean([fit.held_out for fit in fits], axis=0))
 
-        return honestly(fit_chains, problem, kind)
+        return fit_links(fit_chains, problem, kind)
 
 
 def _distinct_orders(n_targets: int, most: int, rng: np.random.Generator) -> Ints:

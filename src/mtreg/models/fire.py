@@ -89,6 +89,14 @@ class RuleEnsembleRegressor(MultiTargetRegressor):
         Whether there may be linear terms.
     cv : None, int or splitter
         The hold-outs that stop the path. Each grows its own trees. None is 3 folds.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("fire", max_rules=3, n_trees=5, random_state=0).fit(X, Y)
+    >>> print(model.describe())  # doctest: +ELLIPSIS
+    Start from flavanoids = ...
     """
 
     _standardises_inputs = False

@@ -55,6 +55,14 @@ class MultiLayerRegressor(MultiTargetRegressor):
         The settings used.
     structure_ : (targets, targets) array
         S, over the targets that are not constant.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("mmr", width=1, random_state=0).fit(X, Y)
+    >>> model.regressor_.structure_.shape
+    (3, 3)
     """
 
     def __init__(

@@ -35,6 +35,14 @@ class ForestRegressor(MultiTargetRegressor):
         How many inputs, drawn at random, a split may choose from: a count, a share, or all.
     leaf_size : int
         The least number of distinct rows in a leaf.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("morf", n_trees=10, random_state=0).fit(X, Y)
+    >>> print(model.describe())  # doctest: +ELLIPSIS
+    A forest of 10 trees, ...
     """
 
     _standardises_inputs = False

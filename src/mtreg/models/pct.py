@@ -42,6 +42,14 @@ class ClusteringTreeRegressor(MultiTargetRegressor):
     ----------
     significance_ : float
         The level that was used.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("pct", max_depth=2, random_state=0).fit(X, Y)
+    >>> print(model.describe())  # doctest: +ELLIPSIS
+    A tree of depth 2 with 4 leaves...
     """
 
     _standardises_inputs = False
@@ -122,6 +130,14 @@ class OptionTreeRegressor(ClusteringTreeRegressor):
         The most splits that a node keeps. With 1 this is `ClusteringTreeRegressor`.
     significance, leaf_size, max_depth, cv
         As for `ClusteringTreeRegressor`. The significance is chosen on trees without options.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("opct", max_depth=1, random_state=0).fit(X, Y[:, :2])
+    >>> print(model.describe())  # doctest: +ELLIPSIS
+    A tree of depth 1 with 4 leaves. Where there are options, it predicts their mean...
     """
 
     def __init__(

@@ -29,6 +29,15 @@ class RandomCombinationsRegressor(WrapperRegressor):
         The targets in each sum, if there are that many.
     cv : None, int or splitter
         The hold-outs on which a named learner tunes itself. None is its cheapest.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("rlc", estimator="ridge", n_combinations=6, random_state=0)
+    >>> model = model.fit(X, Y)
+    >>> round(model.score(X, Y), 1)
+    0.8
     """
 
     def __init__(

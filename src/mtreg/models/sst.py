@@ -14,7 +14,7 @@ from mtreg.models.wrapping import (
     ADDED_INPUTS,
     WrapperRegressor,
     added_inputs_kind,
-    honestly,
+    fit_links,
     stand_ins,
 )
 from mtreg.predictors.primitives import Predictor
@@ -34,6 +34,14 @@ class StackedRegressor(WrapperRegressor):
         in-sample predictions, or the measured values.
     cv : None, int or splitter
         The hold-outs. None is a named learner's cheapest, and 10 folds for any other.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("sst", estimator="ridge").fit(X, Y)
+    >>> round(model.score(X, Y), 1)
+    0.8
     """
 
     def __init__(
@@ -57,7 +65,7 @@ class StackedRegressor(WrapperRegressor):
 
     def _fit(self, problem: Problem) -> Fit | Predictor:
         kind = added_inputs_kind(self.inputs)
-        return honestly(
+        return fit_links(
             lambda part: fit_stack(base_models(self.estimator, part), kind), problem, kind
         )
 

@@ -19,6 +19,14 @@ class SingleTargetRegressor(WrapperRegressor):
         scikit-learn regressor, which sees the inputs as given and a standardised target.
     cv : None, int or splitter
         The hold-outs on which a named learner tunes itself. None is its cheapest.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("st", estimator="ridge").fit(X, Y)
+    >>> round(model.score(X, Y), 1)
+    0.8
     """
 
     def __init__(

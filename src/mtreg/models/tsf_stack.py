@@ -41,6 +41,14 @@ class FeatureStackRegressor(WrapperRegressor):
         Distances added for each target. Fewer are added if the trees tell fewer rows apart.
     cv : None, int or splitter
         The hold-outs. None is a named learner's cheapest, and 10 folds for any other.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("tsf-stack", estimator="ridge", random_state=0).fit(X, Y)
+    >>> round(model.score(X, Y), 1)
+    0.8
     """
 
     def __init__(

@@ -55,7 +55,7 @@ def stand_ins(kind: str, fit: Fit, problem: Problem) -> Floats:
     return predictions[first[problem.settings]]
 
 
-def honestly(learner: Learner, problem: Problem, kind: str) -> Fit | Predictor:
+def fit_links(learner: Learner, problem: Problem, kind: str) -> Fit | Predictor:
     """A stack's or a chain's fit. Unless `kind` is "cv", its links saw the rows they hold out."""
     if kind == "cv":
         return learner(problem)
