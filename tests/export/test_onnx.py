@@ -199,6 +199,25 @@ def test_bounds_hold_in_the_graph():
     assert (gain.min(), gain.max()) == (-6, 66)
 
 
+def test_transforms_and_a_total_hold_in_the_graph():
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame(rng.normal(size=(60, 3)), schema=list("abc"))
+    amounts = np.exp(X.to_numpy() + 0.1 * rng.normal(size=(60, 3)))
+    shares = 100 * amounts / amounts.sum(axis=1, keepdims=True)
+    Y = pl.DataFrame(np.c_[amounts[:, 0], shares], schema=["count", "fat", "flour", "water"])
+    model = mtreg.make_model(
+        "br",
+        transforms={"count": "log", "fat": "sqrt", "flour": "logit"},
+        total=(["water", "fat", "flour"], 100),
+        bounds=dict.fromkeys(["flour", "water"], (0, 100)),
+    ).fit(X, Y)
+    rows = pl.concat([X, X * 4])  # far enough to meet the bounds
+    assert_same(model, rows)
+    parts = run(mtreg.to_onnx(model), rows)[:, 1:]
+    assert_allclose(parts.sum(axis=1), 100, rtol=0, atol=1e-9)
+    assert parts.min() == 0
+
+
 def test_a_bare_method_gives_nan_for_a_row_with_a_gap():
     X = pl.DataFrame({"a": np.arange(9.0)})
     proto = mtreg.to_onnx(mtreg.models.ClusteringTreeRegressor(significance=1).fit(X, X["a"] > 4))

@@ -10,9 +10,11 @@ from mtreg.base.errors import InputError
 from mtreg.export.graph import ML_DOMAIN, Graph
 from mtreg.export.predictors import Matrix, emit
 from mtreg.io.values import number_of
+from mtreg.numerics.arrays import Floats
 from mtreg.predictors.elementwise import Clip
 from mtreg.preprocessing.encoders import CYCLE_DAYS, DAY, CategoryEncoder, DateEncoder
 from mtreg.preprocessing.encoding import DIRECT_KINDS, Encoding, without_codes
+from mtreg.preprocessing.totals import Total
 from mtreg.table_model.point_model import PointModel
 
 OUTPUT = "predictions"
@@ -53,8 +55,29 @@ def model_proto(fitted: PointModel) -> ModelProto:
 def _point_model(model: PointModel, graph: Graph, inputs: Matrix) -> Matrix:
     """After the encoding. A model inside another, as at the end of a pipeline, needs none."""
     values = emit(model.predictor, graph, inputs)
-    bounds = model.targets.bounds
-    return values if bounds is None else emit(Clip(*bounds), graph, values)
+    targets = model.targets
+    if targets.bounds is not None:
+        values = emit(Clip(*targets.bounds), graph, values)
+    return values if targets.total is None else _total(graph, values, targets.total, targets.limits)
+
+
+def _total(graph: Graph, values: Matrix, total: Total, limits: Floats) -> Matrix:
+    """As `Total.impose`. A target that is no part of the total has no share in it."""
+    is_part, shares = np.zeros((2, values.width))
+    is_part[total.parts], shares[total.parts] = 1, total.shares
+    low, high = limits
+
+    def close_gap(_: str, current: str) -> str:
+        gap = graph.op("Sub", float(total.value), graph.row_sums(graph.op("Mul", current, is_part)))
+        to_rise = graph.op("Where", graph.op("Less", current, high), shares, 0.0)
+        to_fall = graph.op("Where", graph.op("Greater", current, low), shares, 0.0)
+        free = graph.op("Where", graph.op("Greater", gap, 0.0), to_rise, to_fall)
+        portions = graph.op("Div", free, graph.op("Max", graph.row_sums(free), 1e-300))
+        moved = graph.op("Add", current, graph.op("Mul", gap, portions))
+        return emit(Clip(low, high), graph, values._replace(name=moved)).name
+
+    name = graph.loop(len(total.parts), values.name, TensorProto.DOUBLE, close_gap)
+    return values._replace(name=name)
 
 
 def _inputs(graph: Graph, encoding: Encoding) -> str:
