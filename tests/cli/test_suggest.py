@@ -25,11 +25,12 @@ def test_the_command_gives_the_rows_of_python():
 
 
 def test_candidates_pending_rows_and_json(folder):
-    (folder / "new.csv").write_text("id;a;b;line\nx;1,0;0;north\ny;1,2;0;south\nz;-2;0;north\n")
+    (folder / "new.csv").write_text("id;a;b;line\n01;1,0;0;north\n02;1,2;0;east\n03;-2;0;north\n")
     (folder / "busy.csv").write_text("a,b,line\n1,0,north\n")
     answer = run(ASK, "--from", "new.csv", "--pending", "busy.csv", "--json").json()
-    assert [row["id"] for row in answer["rows"]] == ["y", "z"]
-    assert "The limit that binds is 'ph'" in answer["warnings"][0]
+    assert [(row["id"], row["line"]) for row in answer["rows"]] == [("02", "east"), ("03", "north")]
+    assert "'east' in column 'line'" in answer["warnings"][0]
+    assert "The limit that binds is 'ph'" in answer["warnings"][-1]
 
 
 def test_the_plot_shows_the_objectives_and_the_spec():

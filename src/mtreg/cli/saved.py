@@ -21,8 +21,8 @@ class SavedModel:
         self._missing = self.fitted.encoding.missing
         self._as_text = self.fitted.encoding.schema.text_names
 
-    def load(self, source: str, reading: Reading) -> LoadedTable:
-        return load_table(source, reading.options(self._missing), as_text=self._as_text)
+    def load(self, source: str, reading: Reading, keep: Sequence[str] = ()) -> LoadedTable:
+        return load_table(source, reading.options(self._missing), as_text=self._as_text, keep=keep)
 
     def batches(self, source: str, reading: Reading, keep: Sequence[str]) -> Iterator[LoadedTable]:
         options = reading.options(self._missing)

@@ -17,6 +17,7 @@ from mtreg.io import frames
 from mtreg.io.names import match_column
 from mtreg.numerics.arrays import Bools, Floats, Ints
 from mtreg.preprocessing.encoders import NEW
+from mtreg.preprocessing.surprises import Surprises
 from mtreg.table_model.fitted import FittedModel
 
 
@@ -34,7 +35,7 @@ class Candidates:
             raise InputError("The table of candidates has no rows.")
         table = frames.as_table(candidates)
         check_search(table.shape[0], MAX_CANDIDATES, "candidates")
-        cells = model.encoding.read(table)
+        cells = read_rows(model, table)
         # The training rows' ranges and whole numbers do not bind rows that the user lists.
         allowed = replace(space, is_whole=np.zeros_like(is_stated)).allows(cells)
         fails = {
@@ -76,6 +77,16 @@ class Candidates:
                 column = pl.Series(matches.get(name, name), values, strict=False)
                 result = result.with_columns(column)
         return result
+
+
+def read_rows(model: FittedModel, table: Any) -> Floats:
+    """The cells of a user's table, with a warning of categories that training never saw."""
+    rows = model.rows(table)
+    cells = rows.cells
+    rows.check_zones()
+    is_new = (cells == NEW) & np.isin(model.encoding.kinds, CATEGORY_KINDS)
+    Surprises(len(cells), int(is_new.any(axis=1).sum()), rows.new_levels).report()
+    return cells
 
 
 def is_empty(table: Any) -> bool:

@@ -12,7 +12,7 @@ from mtreg.base.errors import InputError, warn
 from mtreg.base.text import counted, number
 from mtreg.core.params import check_choice, check_int, check_real, draw_seed
 from mtreg.design.best_guesses import BestGuesses
-from mtreg.design.candidates import Candidates, is_empty
+from mtreg.design.candidates import Candidates, is_empty, read_rows
 from mtreg.design.experiments import Experiments
 from mtreg.design.feasibility import check_feasible
 from mtreg.design.goal import Goal
@@ -153,7 +153,7 @@ def _texts(given: Any, parameter: str) -> list[str]:
 def _read_pending(model: FittedModel, pending: Any) -> Floats:
     if pending is None or is_empty(pending):
         return np.empty((0, len(model.encoding.columns)))
-    cells = model.encoding.read(pending)
+    cells = read_rows(model, pending)
     limits.check_search(len(cells), limits.MAX_PENDING, "pending rows")
     return cells
 

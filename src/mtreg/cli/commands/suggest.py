@@ -122,7 +122,10 @@ def _read(
         return None
     table = saved.load(source, reading)
     inputs = saved.inputs_in(table)
-    return table.frame if saved.fitted.encoding.schema.is_named else inputs
+    others = [name for name in table.frame.columns if name not in inputs.columns]
+    if not others or not saved.fitted.encoding.schema.is_named:
+        return inputs
+    return inputs.hstack(saved.load(source, reading, keep=others).kept)  # an id 007 stays 007
 
 
 def _parse_vary(texts: list[str], encoding: "Encoding") -> dict[str, Any]:
