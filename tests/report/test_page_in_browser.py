@@ -1,6 +1,5 @@
 """The report in real Chromium, opened as a local file."""
 
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -48,16 +47,6 @@ RESULTS = {
     "80 targets": lambda: random_evaluation(30, [*NAMES, LONG, *map(str, range(76))], NAMES),
     "comparison": comparison,
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("there is no chromium on the PATH: install Debian's package 'chromium'")
-    sync_api = pytest.importorskip("playwright.sync_api")
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="module", params=RESULTS)

@@ -5,7 +5,13 @@ from types import ModuleType
 
 from mtreg.base.errors import InputError
 
-_EXTRAS = {"dask": "dask", "distributed": "dask", "onnx": "export"}
+_EXTRAS = {
+    "dask": "dask",
+    "distributed": "dask",
+    "onnx": "export",
+    "fastapi": "serve",
+    "uvicorn": "serve",
+}
 
 
 def import_extra(module: str) -> ModuleType:

@@ -18,6 +18,12 @@ MAX_EXPRESSION_CHARACTERS = 10_000
 MAX_SEARCH_INPUTS = 2_000
 MAX_CANDIDATES = 100_000  # also the choices for one input
 MAX_PENDING = 200
+# One request to `mtreg serve`.
+MAX_REQUEST_BYTES = 2**24
+MAX_UPLOAD_UNPACKED_BYTES = 2**26
+MAX_REQUEST_CELLS = 2_000_000  # rows × (columns + targets)
+MAX_REQUEST_SUGGESTIONS = 20
+MAX_REQUEST_EFFECTS = 50
 
 
 def check_column_count(count: int) -> None:

@@ -21,6 +21,7 @@ from mtreg.cli.commands.listings import datasets, models
 from mtreg.cli.commands.predict import predict
 from mtreg.cli.commands.rank import rank
 from mtreg.cli.commands.score import score
+from mtreg.cli.commands.serve import serve
 from mtreg.cli.commands.suggest import suggest
 from mtreg.cli.session import ending_cleanly, reporting
 from mtreg.cli.terminal import show
@@ -32,6 +33,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "score": score,
     "explain": explain,
     "export": export,
+    "serve": serve,
     "inspect": inspect_table,
     "compare": compare,
     "benchmark": benchmark,

@@ -1,0 +1,48 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from mtreg.base.extras import import_extra
+from mtreg.cli import options
+from mtreg.cli.options import option
+from mtreg.cli.terminal import show, show_json
+
+
+def serve(
+    model_path: options.Model,
+    *,
+    host: Annotated[
+        str, option("--host ADDRESS", "Where to listen. 0.0.0.0 opens it to other machines.")
+    ] = "127.0.0.1",
+    port: Annotated[int, option("--port N", "0 takes a free one.", min=0, max=65_535)] = 8000,
+    other_names: Annotated[
+        list[str] | None,
+        option("--allow-host NAME", "Also answer to this name, as behind a proxy. Repeatable."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Open a what-if page for a model, and answer programs over HTTP.
+
+    It runs until Ctrl-C. The routes are described at /openapi.json.
+
+    \b
+    Example:
+      mtreg serve plant.mtr
+    """
+    import_extra("fastapi")
+    import_extra("uvicorn")
+    from mtreg.core.progress import listening
+    from mtreg.persistence.model_file import ModelFile
+    from mtreg.server.listening import Listener
+    from mtreg.server.served import ServedModel
+
+    file = ModelFile.read(model_path)
+    served = ServedModel(Path(model_path).stem, file.fitted, file.evaluation)
+    listener = Listener(served, host, port, other_names=other_names or [])
+    if as_json:
+        show_json({"url": listener.url, "host": listener.host, "port": listener.port})
+    else:
+        show(f"Serving {model_path} at {listener.url} until Ctrl-C.")
+    sys.stdout.flush()
+    with listening(None):
+        listener.run()

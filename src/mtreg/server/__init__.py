@@ -1,0 +1,1 @@
+"""One model behind HTTP, and the what-if page. It needs the extra `serve`."""

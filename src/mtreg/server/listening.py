@@ -1,0 +1,80 @@
+"""Taking a port, and answering on it until the process is told to stop."""
+
+import errno
+import ipaddress
+import socket
+from collections.abc import Iterable
+
+import uvicorn
+
+from mtreg.base.errors import InputError, warn
+from mtreg.server.app import make_app
+from mtreg.server.guards import AllowedHosts
+from mtreg.server.request_warnings import routing_warnings
+from mtreg.server.served import ServedModel
+
+_SECONDS_TO_FINISH = 5
+
+
+class Listener:
+    """A server that has its port, and answers once it is `run`."""
+
+    def __init__(
+        self, served: ServedModel, host: str, port: int, *, other_names: Iterable[str] = ()
+    ) -> None:
+        self._socket = _bound_socket(host, port)
+        self.host, self.port = self._socket.getsockname()[:2]
+        warn_if_exposed(self.host)
+        hosts = AllowedHosts.of(host, is_loopback=_is_loopback(self.host), others=other_names)
+        self._app = make_app(served, hosts)
+
+    @property
+    def url(self) -> str:
+        address = ipaddress.ip_address(self.host)
+        name = f"[{address}]" if address.version == 6 else str(address)
+        return f"http://{'localhost' if address.is_unspecified else name}:{self.port}/"
+
+    def run(self) -> None:
+        config = uvicorn.Config(
+            self._app,
+            log_level="error",
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            lifespan="off",
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        )
+        with self._socket, routing_warnings():
+            uvicorn.Server(config).run(sockets=[self._socket])
+
+
+def warn_if_exposed(address: str) -> None:
+    if not _is_loopback(address):
+        warn(
+            f"The server listens on {address}, so other machines can reach it. It has no "
+            "password and no encryption: whoever reaches it can use the model, and learn about "
+            "its training rows. Leave out --host to keep it on this machine.",
+            kind="exposed",
+        )
+
+
+def _is_loopback(address: str) -> bool:
+    return ipaddress.ip_address(address).is_loopback
+
+
+def _bound_socket(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        bound = socket.create_server((host.strip("[]"), port), family=family)
+    except (OSError, TypeError) as error:  # TypeError is for a name that cannot be encoded
+        if getattr(error, "errno", None) in (errno.EADDRINUSE, errno.EACCES):
+            raise InputError(
+                f"Port {port} is in use or not allowed. Give another, or --port 0 for a free one."
+            ) from None
+        raise InputError(
+            f"Cannot listen on {host!r}. Give --host an address of this machine, such as 127.0.0.1."
+        ) from None
+    # Without this, each answer's body waits 40 ms for its headers to be acknowledged.
+    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return bound

@@ -1,0 +1,239 @@
+"""A real server on loopback, asked as a program would."""
+
+import http.client
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from command_line import refusal, run
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mtreg
+from mtreg.base.limits import MAX_REQUEST_BYTES
+from mtreg.server.guards import AllowedHosts
+from mtreg.server.listening import warn_if_exposed
+
+YIELD = "<b>yield</b>"
+ROW = {"heat": 700, "steam": 70, "flow": 5, "line": "south", "day": "2024-03-01", "__proto__": True}
+RELEASE_1 = Path(__file__).parents[1] / "release1"
+
+
+def ask(server, path, body=None, **headers):
+    """The status, the answer and its headers."""
+    if isinstance(body, dict):
+        body = json.dumps(body)
+    headers = {"Content-Type": "application/json"} | headers
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)
+    try:
+        connection.request("GET" if body is None else "POST", path, body, headers)
+        response = connection.getresponse()
+        is_json = response.headers["Content-Type"] == "application/json"
+        return response.status, json.load(response) if is_json else None, response.headers
+    finally:
+        connection.close()
+
+
+def answer(server, path, body=None):
+    status, found, _ = ask(server, path, body)
+    assert status == 200, found
+    return found
+
+
+def fault(server, path, body, **headers):
+    status, found, _ = ask(server, path, body, **headers)
+    assert status == 422, found
+    return found["detail"]
+
+
+@pytest.fixture
+def command(folder, tmp_path):
+    """A command line for the same model, with ROW as its table."""
+
+    def line(name, row=ROW):
+        pl.DataFrame([row]).write_csv(tmp_path / "row.csv")
+        return f"{name} {folder / 'plant.mtr'} {tmp_path / 'row.csv'}"
+
+    return line
+
+
+def test_the_model_is_described(server, plant, folder):
+    assert answer(server, "/health") == {"status": "ok"}
+    described = answer(server, "/model")
+    inputs = {entry["name"]: entry for entry in described["inputs"]}
+    assert set(list(inputs)[:3]) == {"flow", "line", "heat"}
+    assert (inputs["heat"]["low"], inputs["heat"]["whole"]) == (plant["heat"].min(), True)
+    assert inputs["line"]["levels"] == sorted(plant["line"].unique())
+    assert inputs["day"]["low"] == "2024-01-01"
+    rmse = mtreg.load_evaluation(folder / "plant.mtr").scores.rmse
+    assert [target["rmse"] for target in described["targets"]] == list(rmse)
+
+
+def test_the_schema_has_the_models_own_columns(server):
+    schemas = answer(server, "/openapi.json")["components"]["schemas"]
+    assert set(schemas["Row"]["required"]) == set(ROW)
+    assert schemas["Row"]["properties"]["__proto__"]["type"] == ["boolean", "null"]
+    assert schemas["PredictBody"]["properties"]["rows"]["items"]["$ref"].endswith("/Row")
+    assert list(schemas["Spec"]["properties"]) == ["ph", YIELD]
+
+
+def test_predictions_are_the_command_lines(server, command):
+    row = ROW | {YIELD: 27.0, "steam": -200}
+    options = {"coverage": 0.8, "spec": {"ph": [9.1, None]}, "std": True, "flag": True}
+    found = answer(server, "/predict", {"rows": [row], "use_known": True, **options})
+    flags = "--coverage 0.8 --spec ph=9.1: --std --flag --use-known --json"
+    (printed,) = run(f"{command('predict', row)} {flags}").json()["predictions"]
+    assert list(found["rows"][0]) == list(printed)
+    assert found["rows"][0] == pytest.approx(printed)
+    assert list(answer(server, "/predict", {"rows": [ROW]})["rows"][0]) == ["ph", YIELD]
+
+
+def test_explanations_are_the_command_lines(server, command, folder):
+    printed = run(f"{command('explain')} --row 1 --json").json()
+    found = answer(server, "/explain", {"rows": [ROW]})
+    assert found["base"] == pytest.approx(printed["base"])
+    assert found["contributions"]["ph"] == pytest.approx(printed["contributions"]["ph"])
+    printed = run("explain --effect day --json", folder / "plant.mtr").json()
+    assert answer(server, "/explain", {"effect": ["day"]})["effects"] == printed["effects"]
+
+
+def test_suggestions_are_pythons_and_can_be_sent_back(server, model):
+    vary = {"flow": {"low": 2, "high": 6.5}, "line": ["north", "south"]}
+    arguments = {"spec": {"ph": [8.5, None]}, "maximize": [YIELD], "vary": vary, "n": 2}
+    rows = answer(server, "/suggest", arguments)["rows"]
+    expected = mtreg.suggest(model, **arguments, random_state=0)
+    assert [list(row) for row in rows] == [expected.columns] * 2
+    assert [row["heat"] for row in rows] == expected["heat"].to_list()
+    again = answer(server, "/predict", {"rows": rows})["rows"]
+    assert [row["ph"] for row in again] == pytest.approx([row["ph"] for row in rows])
+
+
+def test_each_request_gets_its_own_warnings(server):
+    def warnings_of(number):
+        row = ROW | {"line": f"new {number}"} if number % 2 else ROW
+        return answer(server, "/predict", {"rows": [row] * 50})["warnings"]
+
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(warnings_of, [*range(40), 1]))
+    assert found[:40:2] == [[]] * 20
+    assert all(f"'new {number}'" in found[number][0] for number in range(1, 40, 2))
+    assert found[40] == found[1]
+
+
+def test_a_fault_has_the_command_lines_message(server, command):
+    lacking = {name: value for name, value in ROW.items() if name != "flow"}
+    message = fault(server, "/predict", {"rows": [lacking]})
+    assert f"Error: {message}" == refusal(command("predict", lacking))
+    message = fault(server, "/predict", {"rows": [ROW], "spec": {"pj": [1, 2]}})
+    assert f"Error: {message}" == refusal(f"{command('predict')} --spec pj=1:2")
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "cause"),
+    [
+        ("/predict", {}, "lacks 'rows'"),
+        ("/predict", {"rows": [ROW], "coverge": 0.9}, "Did you mean 'coverage'"),
+        ("/predict", {"rows": [ROW], "coverage": 90}, "between 0 and 1"),
+        ("/predict", {"rows": [ROW | {"heat": "hot"}]}, "'hot'"),
+        ("/predict", {"rows": [ROW | {"heat": [1]}]}, "'rows.0.heat'"),
+        ("/predict", {"rows": [ROW | {"heat": 10**400}]}, "18 digits"),
+        ("/predict", {"rows": [ROW | {"heat": float("inf")}]}, "infinity"),
+        ("/predict", {"rows": [ROW | {"line": "\ud800"}]}, "'rows.0.line'"),
+        ("/predict", {"rows": [ROW | {f"x{k}": 0} for k in range(1500)]}, "the limit"),
+        ("/predict", {"rows": "plant.csv"}, "'rows"),
+        ("/predict", {"rows": [ROW] + [{}] * 250_000}, "250,000 rows"),
+        ("/predict", "{'rows': []}", "not valid JSON"),
+        ("/predict", b'{"rows": "\xff"}', "UTF-8"),
+        ("/predict", "[]", "one JSON object"),
+        ("/suggest", {"maximize": ["ph"], "n": 21}, "the limit is 20"),
+        ("/suggest", {"maximize": ["ph"] * 7}, "objectives"),
+        ("/suggest", {"maximize": ["ph"], "candidates": "plant.csv"}, "'candidates"),
+        ("/suggest", {"maximize": ["ph"], "model": "other.mtr"}, "no use for 'model'"),
+        ("/explain", {"rows": [ROW, ROW]}, "explains one row"),
+        ("/explain", {}, "Give either"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_fault_in_the_request_is_named(server, path, body, cause):
+    assert cause in fault(server, path, body)
+
+
+ANY_JSON = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.sampled_from(["", " ", "7", "1e999", "no", "2024-02-30", "\0é"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["ph"]), inner),
+    max_leaves=3,
+)
+
+
+@given(st.sampled_from([*ROW, "ph"]), ANY_JSON, st.booleans())
+def test_any_cell_is_predicted_or_refused(server, name, cell, use_known):
+    body = {
+        "rows": [ROW | {name: cell}, ROW],
+        "coverage": 0.9,
+        "flag": True,
+        "use_known": use_known,
+    }
+    assert ask(server, "/predict", body)[0] in (200, 422)
+
+
+def test_a_large_body_is_refused_before_it_is_sent(server):
+    status, found, _ = ask(server, "/predict", b"", **{"Content-Length": str(2**40)})
+    assert (status, "16 MB" in found["detail"]) == (413, True)
+    chunks = iter([b" " * MAX_REQUEST_BYTES, b"{}"])
+    assert ask(server, "/predict", chunks)[0] == 413
+
+
+def test_only_the_servers_own_names_are_answered(server):
+    for host in ("localhost", f"127.0.0.1:{server.port}", "[::1]:80", "plant.example:443"):
+        assert ask(server, "/model", Host=host)[0] == 200
+    for host in ("other.example", "localhost.other.example", "192.0.2.1", "localhost:1@x", ""):
+        status, found, _ = ask(server, "/model", Host=host)
+        assert (status, "--allow-host" in found["detail"]) == (400, True)
+
+
+def test_beyond_loopback_it_warns_and_still_checks_names():
+    with pytest.warns(mtreg.DataWarning, match="other machines can reach it"):
+        warn_if_exposed("0.0.0.0")
+    hosts = AllowedHosts.of("0.0.0.0", is_loopback=False)
+    assert ("192.0.2.1:8000" in hosts, "other.example" in hosts) == (True, False)
+
+
+def test_other_sites_get_nothing(server):
+    status, _, headers = ask(server, "/predict", {"rows": [ROW]}, Origin="http://other.example")
+    assert status == 200
+    assert not [name for name in headers if name.lower().startswith("access-control")]
+    assert ask(server, "/predict", {"rows": [ROW]}, **{"Sec-Fetch-Site": "cross-site"})[0] == 403
+    assert "default-src 'none'" in ask(server, "/")[2]["Content-Security-Policy"]
+
+
+@pytest.mark.parametrize("path", ["/page/../app.py", "/page/..%2Fapp.py", "/page/x.js", "/docs"])
+def test_only_the_pages_own_files_are_served(server, path):
+    assert ask(server, path)[0] == 404
+
+
+def test_an_older_file_predicts_and_says_to_fit_again_for_the_rest(older_server):
+    table = pl.read_csv(RELEASE_1 / "new.csv")
+    found = answer(older_server, "/predict", {"rows": table.to_dicts()})["rows"]
+    printed = run("predict", RELEASE_1 / "plant.mtr", RELEASE_1 / "new.csv").frame()
+    np.testing.assert_allclose(pl.DataFrame(found).to_numpy(), printed.to_numpy())
+    assert "again" in fault(older_server, "/explain", {"rows": table[:1].to_dicts()})
+    assert "again" in fault(older_server, "/suggest", {"maximize": printed.columns[:1]})
+
+
+def test_a_port_in_use_is_named(server, folder):
+    assert f"Port {server.port} is in use" in refusal(
+        f"serve --port {server.port}", folder / "plant.mtr"
+    )
+
+
+def test_without_the_extra_it_says_how_to_install_it(folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fastapi", None)
+    assert 'pip install ".[serve]"' in refusal("serve", folder / "plant.mtr")

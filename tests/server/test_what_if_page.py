@@ -1,0 +1,266 @@
+"""The what-if page in real Chromium against a real server, through each of its jobs."""
+
+import re
+from contextlib import contextmanager
+from urllib.parse import urlencode
+
+import numpy as np
+import polars as pl
+import pytest
+from serving import serving
+
+import mtreg
+
+expect = pytest.importorskip("playwright.sync_api").expect
+expect.set_options(timeout=20_000)
+
+YIELD = "<b>yield</b>"
+ROW = {
+    "heat": 700,
+    "steam": 70,
+    "flow": 5,
+    "line": "south",
+    "day": "2024-03-01",
+    "__proto__": "true",
+}
+ADDRESS = "#" + urlencode({f"x.{name}": value for name, value in ROW.items()})
+
+
+@contextmanager
+def visiting(browser, url, width=1400):
+    """The page, which must not fail, open a dialog, break its policy or ask another server."""
+    page, faults = browser.new_page(viewport={"width": width, "height": 900}), []
+    page.on("pageerror", faults.append)
+    page.on("dialog", faults.append)
+    page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
+    page.on("request", lambda sent: url.split("#")[0] in sent.url or faults.append(sent.url))
+    page.goto(url)
+    yield page
+    page.close()
+    assert not faults
+
+
+@pytest.fixture(scope="module")
+def opened(browser, server):
+    with visiting(browser, server.url) as page:
+        yield page
+
+
+@pytest.fixture
+def page(opened, server, model):
+    """The same page for all the tests, put back to ROW through its address."""
+    opened.goto(server.url + ADDRESS)
+    shows(opened, "ph", predicted(model)[0])
+    return opened
+
+
+def predicted(model, known=None, **changes):
+    return model.predict(ROW | changes, known=known)[0]
+
+
+def group(page, name):
+    return page.get_by_role("group", name=name, exact=True)
+
+
+def labelled(page, label):
+    return page.get_by_label(label, exact=True)
+
+
+def enter(page, label, text):
+    labelled(page, label).fill(text)
+    labelled(page, label).press("Enter")
+
+
+def shows(page, target, value):
+    text = f"{value:.{2 if target == 'ph' else 1}f}".replace("-", "−")
+    expect(group(page, target).locator("output")).to_have_text(text)
+
+
+def curve(page, input_name, target):
+    return page.get_by_role("img", name=f"{target} against {input_name}:")
+
+
+def test_it_opens_with_the_important_inputs_first_and_the_models_intervals(page, model, plant):
+    names = page.locator(".input h3").all_inner_texts()
+    assert (set(names[:3]), set(names)) == ({"flow", "line", "heat"}, set(ROW))
+    for coverage in (0.9, 0.5):
+        page.get_by_label("Intervals").select_option(str(coverage))
+        lower, upper = (side[0, 0] for side in model.predict_distribution(ROW).interval(coverage))
+        expect(group(page, "ph").locator(".interval")).to_have_text(f"{lower:.2f} to {upper:.2f}")
+    low, high = (
+        predicted(model, flow=end)[1] for end in (plant["flow"].min(), plant["flow"].max())
+    )
+    chart = curve(page, "flow", YIELD)
+    expect(chart).to_have_accessible_name(re.compile(f"from .?{abs(low):.1f} to {high:.1f}$"))
+    assert chart.locator(".band").bounding_box()["height"] > 50
+
+
+def test_a_drag_redraws_before_the_button_is_released(page, model):
+    chart = curve(page, "heat", YIELD)
+    before = chart.locator(".band").get_attribute("d")
+    box = page.get_by_role("slider", name="flow").bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.85 * box["width"], box["y"], steps=4)
+    flow = float(labelled(page, "Value of flow").input_value())
+    shows(page, YIELD, predicted(model, flow=flow)[1])
+    page.mouse.up()
+    assert flow > 8
+    assert chart.locator(".band").get_attribute("d") != before
+
+    curve(page, "line", "ph").click()  # its middle is the second of three levels
+    shows(page, "ph", predicted(model, flow=flow, line="north")[0])
+
+
+def test_every_kind_of_input_works_by_keyboard(page, model):
+    labelled(page, "Value of heat").focus()
+    for key in ("Tab", "Tab", "PageUp", "ArrowLeft"):
+        page.keyboard.press(key)
+    expect(labelled(page, "Value of heat")).to_have_value("709")
+    page.get_by_role("slider", name="day").press("ArrowRight")
+    expect(labelled(page, "Value of day")).to_have_value("2024-03-02")
+    page.get_by_role("combobox", name="line").press("ArrowUp")
+    enter(page, "Value of flow", "2,5")
+    expected = predicted(model, heat=709, day="2024-03-02", line="north", flow=2.5)
+    shows(page, "ph", expected[0])
+    shows(page, YIELD, expected[1])
+
+
+def test_limits_give_the_chance_of_passing(page, model):
+    enter(page, "Min ph", "8.9")
+    enter(page, f"Max {YIELD}", "27")
+    found = model.predict_distribution(ROW)
+    both, own = (
+        found.probability(spec)[0]
+        for spec in ({"ph": (8.9, None), YIELD: (None, 27)}, {"ph": (8.9, None)})
+    )
+    assert 0.1 < both < own < 0.9
+    expect(page.locator("#p-pass")).to_have_text(f"{both:.0%}")
+    expect(group(page, "ph")).to_contain_text(f"{own:.0%} within its limits")
+
+
+def test_an_unusual_setting_is_marked_with_its_cause(page):
+    expect(page.locator("#status")).to_contain_text("like the training rows")
+    enter(page, "Value of steam", "78")  # in its range, but not with this heat
+    expect(page.locator("#status")).to_contain_text(re.compile("^Unusual setting.*steam"))
+    expect(group(page, "steam")).to_contain_class("blamed")
+
+
+def test_a_measured_target_sharpens_the_other(page, model):
+    enter(page, f"Measured {YIELD}", "29")
+    found = model.predict_distribution(ROW, known={YIELD: 29})
+    assert found.mean[0, 0] > predicted(model)[0] + 0.2
+    lower, upper = (side[0, 0] for side in found.interval(0.9))
+    expect(group(page, "ph").locator(".interval")).to_have_text(f"{lower:.2f} to {upper:.2f}")
+    expect(page.locator("#why figure").first).to_contain_text("Measured targets")
+
+
+def test_why_shows_the_shapley_values(page, model):
+    found = mtreg.attribute(model, ROW)
+    expect(page.locator("#why")).to_have_attribute("aria-busy", "false")
+    lines = page.locator("#why figure").first.locator("tr")
+    line = found.values[0, found.columns.index("line"), 0]
+    expect(lines.nth(0)).to_have_text(f"Average{found.base[0]:.2f}")
+    expect(lines.nth(1)).to_have_text(f"line south{line:+.2f}")
+
+
+def test_suggestions_keep_locked_inputs_and_load_into_the_controls(page):
+    enter(page, "Min ph", "9.2")
+    enter(page, "Value of flow", "3.33")
+    labelled(page, "Lock flow").check()
+    labelled(page, "Direction of the goal").select_option("minimize")
+    labelled(page, "Goal").fill("heat")
+    page.locator("#where").fill("haet <= 790")
+    page.get_by_role("button", name="Suggest").click()
+    expect(page.locator("#suggest .warning")).to_contain_text("Did you mean 'heat'")
+
+    page.locator("#where").fill("heat <= 790")
+    page.get_by_role("button", name="Suggest", exact=True).click()
+    first = page.locator("#suggest tr").nth(1)
+    labelled(page, "Load suggestion 1").click()
+    expect(group(page, "ph").locator("output")).to_have_text(first.locator("b").first.inner_text())
+    expect(labelled(page, "Value of flow")).to_have_value("3.33")
+    assert 720 < float(labelled(page, "Value of heat").input_value()) < 770
+
+
+def test_a_table_comes_back_with_predictions(page, model, plant, tmp_path):
+    table = plant[:20].drop("ph").with_columns(note=pl.lit("=1+1"), batch=pl.lit("007"))
+    table.write_csv(tmp_path / "new.csv", separator=";", decimal_comma=True)
+    enter(page, "Min ph", "8")
+    page.locator("#file").set_input_files(tmp_path / "new.csv")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    assert download.value.suggested_filename == "new-predicted.csv"
+    found = pl.read_csv(download.value.path(), schema_overrides={"batch": pl.String})
+    np.testing.assert_allclose(found["ph", YIELD].to_numpy(), model.predict(table))
+    assert {"ph_lower", "p_pass", "unusual", f"{YIELD}_measured"} <= set(found.columns)
+    assert found["note", "batch"].row(0) == ("'=1+1", "007")
+
+    table.drop("flow").write_csv(tmp_path / "short.csv")
+    page.locator("#file").set_input_files(tmp_path / "short.csv")
+    expect(page.locator("#table .warning")).to_contain_text("lacks column 'flow'")
+
+
+@pytest.mark.filterwarnings("ignore:.*empty cell")
+def test_the_address_keeps_the_setting_and_a_phone_shows_it(page, browser, model):
+    enter(page, "Value of steam", "")
+    enter(page, "Max ph", "9")
+    labelled(page, "Lock line").check()
+    enter(page, f"Measured {YIELD}", "24")
+    expect(page).to_have_url(re.compile("measured.*=24"))
+    with visiting(browser, page.url, width=360) as phone:
+        shows(phone, "ph", predicted(model, steam=None, known={YIELD: 24})[0])
+        expect(labelled(phone, "Lock line")).to_be_checked()
+        expect(phone.locator("#summary")).to_contain_text(page.locator("#p-pass").inner_text())
+        expect(phone.locator("#why figure")).to_have_count(2)
+        assert phone.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_names_and_values_stay_text(page):
+    level = "<img src=x onerror=alert(1)>"
+    page.get_by_role("combobox", name="line").select_option(level)
+    expect(page.locator("#why")).to_contain_text(level)
+    expect(page.locator("#why h3").last).to_have_text(YIELD)
+    assert page.locator("img, h3 b").count() == 0
+
+
+def test_faults_are_shown_in_words(page, server):
+    status = page.locator("#status")
+    enter(page, "Value of heat", "1,250")
+    expect(status).to_contain_text("could be 1250 or 1.250")
+    enter(page, "Value of heat", "700")
+    enter(page, "Min ph", "9")
+    enter(page, "Max ph", "8")
+    expect(status).to_contain_text("'ph'")
+    page.goto(f"{server.url}#x.haet=5&x.flow=fast&x.heat=650")
+    expect(page.locator("#fault")).to_contain_text("“x.haet=5” and “x.flow=fast”")
+    expect(labelled(page, "Value of heat")).to_have_value("650")
+    with page.route("**/profile", lambda route: route.abort()):
+        enter(page, "Value of heat", "660")
+        expect(status).to_contain_text("The server does not answer")
+
+
+def test_700_inputs_and_100_targets_are_reached_by_name(browser, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame(rng.normal(size=(60, 700)), schema=[f"nm_{k}" for k in range(700)])
+    Y = pl.DataFrame(X.to_numpy()[:, :100] * 10, schema=[f"t{k}" for k in range(100)])
+    mtreg.save(mtreg.make_model("br").fit(X, Y), tmp_path / "wide.mtr")
+    with serving(tmp_path / "wide.mtr") as server, visiting(browser, server.url) as page:
+        expect(page.locator(".charts svg").first).to_be_visible()
+        assert page.locator("*").count() < 4000
+        page.get_by_role("button", name="Later targets").click()
+        expect(page.locator("#target-pages")).to_contain_text("7 to 12 of 100")
+        labelled(page, "Find a target").fill("t99")
+        labelled(page, "Find an input").fill("NM_699")
+        expect(curve(page, "nm_699", "t99")).to_be_visible()
+
+
+def test_an_older_file_predicts_and_says_what_it_lacks(browser, older_server):
+    with visiting(browser, older_server.url) as page:
+        expect(page.locator("#refit")).to_contain_text("Fit it again")
+        output = page.locator(".target output").first
+        expect(output).to_have_text(re.compile(r"\d"))
+        before = output.inner_text()
+        page.locator(".controls input:not([type])").first.fill("1000")
+        expect(output).not_to_have_text(before)
+        expect(page.locator("#suggest")).to_be_hidden()
