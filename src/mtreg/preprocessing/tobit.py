@@ -46,7 +46,7 @@ def _tobit(edges: Floats, sides: Ints, guesses: Floats, weights: Floats) -> tupl
     once, where refitting alone would take many rounds.
     """
     errors = edges - guesses[:, 0]
-    unit = np.sqrt(np.mean(errors**2)) + 1e-300
+    unit = np.abs(errors).mean() + 1e-100
     terms = np.column_stack([guesses[:, 0], guesses[:, 1:] - guesses[:, :1]])
     terms -= terms.mean(axis=0)
     terms = np.column_stack([np.ones(len(edges)), terms / np.hypot(terms.std(axis=0), unit)])

@@ -122,6 +122,8 @@ class SeenTotal(NamedTuple):
 def find_total(Y: Floats) -> SeenTotal | None:
     """Targets that vary, yet add up to the same in every complete row."""
     sample = Y[spaced_rows(len(Y), _SAMPLE_ROWS)]
+    unit = np.fmax.reduce(np.abs(sample), axis=None, initial=1e-300)  # so that no square overflows
+    sample = sample / unit
     for parts in _candidates(sample):
         complete = sample[:, parts][~np.isnan(sample[:, parts]).any(axis=1)]
         if len(parts) < 2 or len(complete) < _FEWEST_ROWS:
@@ -130,8 +132,9 @@ def find_total(Y: Floats) -> SeenTotal | None:
         if sums.std() < _ROUNDED * spread and len(np.unique(complete, axis=0)) > 2:
             sums = Y[:, parts].sum(axis=1)
             mean, scatter = float(np.nanmean(sums)), np.nanmax(sums) - np.nanmin(sums)
+            spread *= unit
             if scatter < 10 * _ROUNDED * spread:
-                value = _roundest(mean, scatter / 4 + 1e-12 * np.abs(complete).max())
+                value = _roundest(mean, scatter / 4 + 1e-12 * unit * np.abs(complete).max())
                 return SeenTotal(Total.of(parts, value), bool(scatter < _EXACT * spread))
     return None
 
@@ -141,7 +144,7 @@ def _candidates(Y: Floats) -> Iterator[Ints]:
     yield np.arange(Y.shape[1])
     Y = Y[~np.isnan(Y).any(axis=1)]
     if 2 < Y.shape[1] <= min(len(Y) // 2, _MOST_TARGETS_SEARCHED):
-        varying = np.flatnonzero(np.ptp(Y, axis=0) > 0)
+        varying = np.flatnonzero(Y.std(axis=0) > 0)
         spreads = Y[:, varying].std(axis=0)
         standard = (Y[:, varying] - Y[:, varying].mean(axis=0)) / spreads
         for direction in np.linalg.eigh(standard.T @ standard)[1].T[:3]:
