@@ -273,6 +273,8 @@ def _from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:
 
 
 def _is_column(value: Any) -> bool:
+    if isinstance(value, str | int | float | None):  # is_into_series is slow, and these are many
+        return False
     return (
         isinstance(value, list | tuple | range)
         or getattr(value, "ndim", 0) > 0
