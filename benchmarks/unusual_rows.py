@@ -1,5 +1,7 @@
 """How often rows are called unusual: ordinary ones, which should not be, and faulty ones.
 
+Also how often errors are called drift.
+
 python benchmarks/unusual_rows.py [SEEDS]
 """
 
@@ -8,13 +10,17 @@ from collections.abc import Callable
 from time import process_time
 
 import numpy as np
+import polars as pl
 from numpy.random import Generator
+from scipy.signal import lfilter
 
 import mtreg
+from mtreg.evaluation.drift import Reference
 from mtreg.numerics.arrays import Floats
 from mtreg.preprocessing.domain import Domain
 
 N_NEW = 1000
+REAL_SETS = ("slump", "edm", "enb", "jura", "wq", "scpf", "oes97", "atp1d", "osales", "scm20d")
 
 
 def spectra(rng: Generator, n_rows: int, width: int) -> Floats:
@@ -42,6 +48,11 @@ TABLES = {
     "log-normal": lambda rng, *shape: rng.lognormal(size=shape),
     "mixed": mixed,
     "spectra": spectra,
+}
+NOISES = {
+    "normal": lambda z: z,
+    "skewed": lambda z: np.exp(z) - np.exp(0.5),
+    "persistent": lambda z: lfilter([1], [1, -0.8], z, axis=0),
 }
 
 
@@ -78,6 +89,27 @@ def caught(seed: int) -> dict[str, float]:
     }
 
 
+def false_alarms_in(name: str, n_seeds: int) -> float:
+    """With a random fifth of a standard set as the new rows."""
+    X = mtreg.read_xy(f"dataset:{name}")[0].select(pl.selectors.numeric()).cast(pl.Float64)
+    inputs = X.fill_null(strategy="mean").to_numpy()
+    splits = (np.random.default_rng(seed).permutation(inputs) for seed in range(n_seeds))
+    n_new = len(inputs) // 5
+    return float(np.mean([fitted(each[n_new:]).unusual(each[:n_new]).mean() for each in splits]))
+
+
+def drift_alarms(noise: str, n_new: int, gain: float = 1, offset: float = 0) -> float:
+    """Three targets with 200 errors at fitting. Those of the first are then changed."""
+    found = []
+    for seed in range(500):
+        errors = NOISES[noise](np.random.default_rng(seed).normal(size=(200 + n_new, 3)))
+        old, new = errors[:200], errors[200:]
+        rmse = np.sqrt((old**2).mean(axis=0))
+        new[:, 0] = gain * new[:, 0] + offset * rmse[0]
+        found.append(Reference(rmse, old).drifted(new, np.ones(n_new)).any())
+    return float(np.mean(found))
+
+
 def main(n_seeds: int) -> None:
     sizes = (10, 30, 100, 1000, 5000)
     print("Ordinary new rows called unusual, in %: mean (worst seed), by training rows")
@@ -90,6 +122,14 @@ def main(n_seeds: int) -> None:
             ]
             cells = (f"{np.mean(each):.1f} ({max(each):.1f})".rjust(12) for each in shares)
             print(f"{name:12}{width:6}", *cells)
+
+    print(*(f"{name} {100 * false_alarms_in(name, n_seeds):.1f}" for name in REAL_SETS), sep=", ")
+
+    print("\nDrift alarms in %, with 10, 30 and 300 new rows")
+    for noise in NOISES:
+        for change in ({}, {"gain": 2}, {"offset": 1}):
+            shares = (f"{100 * drift_alarms(noise, n, **change):6.1f}" for n in (10, 30, 300))
+            print(f"{noise:12}{change!s:16}", *shares)
 
     print("\nFaulty rows called unusual, in %")
     runs = [caught(seed) for seed in range(n_seeds)]
@@ -109,4 +149,4 @@ def main(n_seeds: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 20)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10)

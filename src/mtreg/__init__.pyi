@@ -12,6 +12,9 @@ from .benchmarking.run import Benchmark as Benchmark
 from .benchmarking.run import benchmark as benchmark
 from .benchmarking.tables import BenchmarkTable as BenchmarkTable
 from .core.mulan_folds import MulanKFold as MulanKFold
+from .core.results import Evaluation as Evaluation
+from .core.results import Importance as Importance
+from .core.results import Scores as Scores
 from .design.suggestions import suggest as suggest
 from .evaluation.held_out import evaluate as evaluate
 from .evaluation.permutation import importance as importance

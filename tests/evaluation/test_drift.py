@@ -80,7 +80,8 @@ def test_drift_in_the_last_month_is_found_by_period(sensor):
     outcome = run("score new.csv --model m.mtr --time day --report r.html")
     assert "drift in the last period, 2024-12: 'u' is off by" in outcome.err
     assert outcome.out.count("1 of 2") == 1
-    assert "Errors against time" in Path("r.html").read_text(encoding="utf-8")
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "have drifted" in page and "Errors against time" in page
 
 
 def test_a_model_from_python_is_checked_against_its_own_held_out_errors(sensor):
@@ -90,6 +91,19 @@ def test_a_model_from_python_is_checked_against_its_own_held_out_errors(sensor):
     answer = run("score new.csv --model m.mtr --json").json()
     assert answer["drifted"] == ["v"]
     assert answer["targets"]["u"]["rmse_at_fitting"] == pytest.approx(1, abs=0.1)
+
+
+def test_files_of_the_first_release_are_checked_as_far_as_they_allow(tmp_path):
+    folder = Path(__file__).parents[1] / "release1"
+    table = mtreg.read_table(folder / "plant.csv", na=-200)
+    table.with_columns(pl.col("u") + 100).write_csv(tmp_path / "new.csv")
+    whole, bare = (
+        run("score --json", tmp_path / "new.csv", "--model", folder / name).json()
+        for name in ("plant.mtr", "bare-intervals.mtr")
+    )
+    assert (whole["drifted"], whole["inside"], whole["unusual"]) == (["u"], 0, None)
+    assert (bare["drifted"], bare["inside"]) == (None, 0)
+    assert np.isnan(mtreg.load_evaluation(folder / "plant.mtr").scores.bias).all()
 
 
 def test_air_quality_drifts_after_its_first_5000_hours(real_files, tmp_path, monkeypatch):

@@ -63,6 +63,7 @@ def test_duplicates_are_rows_equal_in_inputs_and_targets():
     (message,) = data_warnings(twice, pl.concat([Y, Y[:7]]))
     assert message.startswith("7 of 107 rows are duplicates")
     assert data_warnings(twice, pl.concat([Y, Y[:7] + 0.01])) == []
+    assert data_warnings(pl.concat([X, X.clear(7)]), pl.concat([Y, Y.clear(7)])) == []
 
 
 def test_fit_and_inspect_word_free_text_alike():

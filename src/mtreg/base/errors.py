@@ -9,7 +9,15 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """A fault in the user's data, files or settings. The message names cause and remedy."""
+    """A fault in the user's data, files or settings. The message names cause and remedy.
+
+    >>> import mtreg
+    >>> try:
+    ...     mtreg.make_model("fcaa")
+    ... except mtreg.InputError as error:
+    ...     "Did you mean 'fca'?" in str(error)
+    True
+    """
 
 
 class DataWarning(UserWarning):

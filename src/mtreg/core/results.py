@@ -23,7 +23,12 @@ _KEPT_WORST_ROWS = 100
 @storable("scores")
 @dataclass(frozen=True, repr=False, eq=False)
 class Scores:
-    """Every metric, as one figure per target. An undefined figure is NaN."""
+    """Every metric, as one figure per target. An undefined figure is NaN.
+
+    >>> scores = Scores.of(np.array([[0.0], [4.0]]), np.array([[1.0], [5.0]]), ["ph"])
+    >>> scores.rmse, scores.overall["r2"]
+    (array([1.]), 0.75)
+    """
 
     targets: list[str]
     n_rows: int  # the rows that were scored
@@ -116,7 +121,14 @@ class Scores:
 @storable("importance")
 @dataclass(frozen=True, repr=False, eq=False)
 class Importance:
-    """How much each target's held-out RRMSE rises when one input column is shuffled."""
+    """How much each target's held-out RRMSE rises when one input column is shuffled.
+
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> importance = mtreg.importance(mtreg.make_model("br"), X, Y, cv=2)
+    >>> importance.values.shape == (Y.width, X.width)
+    True
+    """
 
     targets: list[str]
     columns: list[str]  # the table's own columns, before any encoding
@@ -161,6 +173,12 @@ class Evaluation:
     The arrays have one entry per row of the table, in its order, until `compact` thins them.
     A row that no fold tested has fold -1 and NaN predictions. A row that several folds tested
     shows the first, and the scores pool them all.
+
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> evaluation = mtreg.evaluate(mtreg.make_model("br"), X, Y, cv=3)
+    >>> evaluation.n_folds, evaluation.residuals.shape == Y.shape
+    (3, True)
     """
 
     model: str  # a label

@@ -201,7 +201,8 @@ def is_replicated_design(n_rows: int, n_settings: int) -> bool:
 
 def _repeated_rows(columns: list[pl.Series], n_inputs: int) -> Iterator[str]:
     frame = pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
-    n_repeats = frame.height - frame.hash_rows().n_unique()
+    filled = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    n_repeats = filled.height - filled.hash_rows().n_unique()
     if n_repeats and 0 < n_inputs < frame.width and 2 * n_repeats < frame.height:
         n_settings = frame[:, :n_inputs].hash_rows().n_unique()
         if is_replicated_design(frame.height, n_settings):

@@ -56,10 +56,11 @@ class Surprises:
                 columns=self.new_levels,
             )
         if count := self.n_unusual_rows if self.are_many_unusual else self.n_far_rows:
+            drift = ", and look for drift since fitting" if self.are_many_unusual else ""
             yield DataWarning(
                 f"{count:,} of {self.n_rows:,} rows {'lies' if count == 1 else 'lie'} far outside "
                 f"the training data, above all in {quoted(self.unusual_columns)}. Predictions of "
-                "such unusual rows are unreliable; check the values and their units.",
+                f"such unusual rows are unreliable; check the values and their units{drift}.",
                 kind="unusual",
                 columns=self.unusual_columns,
             )

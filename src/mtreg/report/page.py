@@ -51,12 +51,19 @@ def write_report(
     title: str | None = None,
     importance: Importance | None = None,
     model: Any = None,
+    headline: str | None = None,
 ) -> None:
     """Write what `evaluate` or `compare` returned as one HTML file that needs no network.
 
     `title` heads the page: the name of the table, say. `importance` is what `mtreg.importance`
     returned for the same model. With `model`, the same model once fitted, the report also draws
-    what the leading inputs do. A failure leaves `path` untouched.
+    what the leading inputs do. `headline` replaces the sentence that sums the errors up. A failure
+    leaves `path` untouched.
+
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> evaluation = mtreg.evaluate(mtreg.make_model("br"), X, Y, cv=3)
+    >>> mtreg.write_report(evaluation, "wine.html", title="Wines")
     """
     if not isinstance(result, Evaluation | Comparison):
         raise InputError(
@@ -70,7 +77,7 @@ def write_report(
         evaluation = replace(evaluation, importance=importance)
     template = "comparison.html" if isinstance(result, Comparison) else "evaluation.html"
     page = _environment().get_template(template)
-    html = page.render(title=title, result=result, **_parts(evaluation, model))
+    html = page.render(title=title, headline=headline, result=result, **_parts(evaluation, model))
     with replacing(path) as scratch:
         scratch.write_text(html, encoding="utf-8")
 

@@ -21,6 +21,11 @@ def write_rank_diagram(ranking: Ranking, path: str | os.PathLike[str]) -> None:
     """Draw the result of `rank` as .png, .svg or .pdf.
 
     Each method hangs from its mean rank, and a bar joins methods that the test cannot tell apart.
+
+    >>> import mtreg
+    >>> import polars as pl
+    >>> errors = pl.DataFrame({"set": [*"abc"], "fca": [0.4, 0.5, 0.6], "br": [0.5, 0.7, 0.9]})
+    >>> mtreg.write_rank_diagram(mtreg.rank(errors), "ranks.svg")
     """
     if not isinstance(ranking, Ranking):
         raise InputError("The diagram needs the result of mtreg.rank(scores). Call that first.")

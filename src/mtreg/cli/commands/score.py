@@ -63,7 +63,8 @@ def score(
 
         label = Path(model_path or str(predictions)).name
         shown = replace(check.evaluation, model=label, warnings=warnings_so_far())
-        write_report(shown, report, title=Path(truth).name)
+        headline = "The errors have drifted since fitting." if check.warnings() else None
+        write_report(shown, report, title=Path(truth).name, headline=headline)
     if output.as_json:
         show_json(check.to_dict() | {"report": report, "warnings": warnings_so_far()})
         return
