@@ -282,6 +282,6 @@ def _moment(text: str, date_format: str) -> datetime | None:
         text, date_format = f"{text} 1970", f"{date_format} %Y"
     try:
         moment = datetime.strptime(text, date_format)
-    except (ValueError, re.error):  # a format that repeats a field fits no cell
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError, re.error):  # a format that repeats a field fits no cell
         return None
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
