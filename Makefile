@@ -9,7 +9,7 @@ INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python
 TEST_ENV := SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 TEST_FLAGS ?= --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-lowest check
+.PHONY: demo test test-lowest check docs
 
 demo: $(VENV)/.for-demo
 	mkdir -p build
@@ -34,12 +34,19 @@ check: $(VENV)/.for-tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.for-docs
+	$(BIN)/mkdocs build --strict
+
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
 
 $(VENV)/.for-demo: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.for-docs: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --group docs --group lint
 	touch $@
 
 $(VENV)/.for-tests: pyproject.toml | $(BIN)/uv

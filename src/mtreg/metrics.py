@@ -27,6 +27,8 @@ def mae(
 ) -> Any:
     """Mean absolute error.
 
+    Examples
+    --------
     >>> mae([[1, 2], [3, 4]], [[2, 2], [3, 7]], multioutput="raw_values")
     array([0.5, 1.5])
     """
@@ -43,6 +45,8 @@ def mse(
 ) -> Any:
     """Mean squared error.
 
+    Examples
+    --------
     >>> mse([1, 2], [2, 5])
     5.0
     """
@@ -59,6 +63,8 @@ def rmse(
 ) -> Any:
     """Root mean squared error: the mean of the roots, or with "root_of_mean" the reverse.
 
+    Examples
+    --------
     >>> rmse([[0, 0]], [[1, 7]]), rmse([[0, 0]], [[1, 7]], multioutput="root_of_mean")
     (4.0, 5.0)
     """
@@ -77,6 +83,8 @@ def r2(
 ) -> Any:
     """R². As in scikit-learn, a constant truth scores 1 if predicted exactly and otherwise 0.
 
+    Examples
+    --------
     >>> r2([0, 4], [1, 5])
     0.75
     """
@@ -93,6 +101,8 @@ def evs(
 ) -> Any:
     """Explained variance score: R² that forgives a constant offset.
 
+    Examples
+    --------
     >>> evs([0, 4], [1, 5])
     1.0
     """
@@ -113,6 +123,8 @@ def rrmse(
     `train_mean` is that guess: one number per target, or one row per row of the truth to pool
     several folds. None takes the mean of `y_true`. Undefined where the guess is never wrong.
 
+    Examples
+    --------
     >>> rrmse([0, 4], [1, 5])
     0.5
     """
@@ -135,6 +147,8 @@ def bias(
 ) -> Any:
     """Mean of prediction minus truth: positive if the predictions are too high.
 
+    Examples
+    --------
     >>> bias([1, 2, 3], [2, 3, 7])
     2.0
     """
@@ -153,6 +167,8 @@ def rpd(
 
     It equals 1 / √(1 − R²), and is undefined for a constant truth and for exact predictions.
 
+    Examples
+    --------
     >>> rpd([0, 8], [1, 7])
     4.0
     """

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from mtreg.inspection import permutation
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeRegressor
 
 from mtreg import importance, make_model
+from mtreg.evaluation import permutation
 
 
 @pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame])

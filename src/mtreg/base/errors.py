@@ -11,6 +11,8 @@ from typing import Any
 class InputError(ValueError):
     """A fault in the user's data, files or settings. The message names cause and remedy.
 
+    Examples
+    --------
     >>> import mtreg
     >>> try:
     ...     mtreg.make_model("fcaa")
@@ -25,6 +27,8 @@ class DataWarning(UserWarning):
 
     `kind` names the cause and `columns` where it lies, so that a program need not read the message.
 
+    Examples
+    --------
     >>> DataWarning("Target 'ph' is outside its bounds.", kind="bounds", columns=["ph"]).columns
     ('ph',)
     """

@@ -23,6 +23,8 @@ DEFAULT_MODELS = tuple(dict.fromkeys([DEFAULT_METHOD, "fca", "morf", "br"]))
 class Comparison:
     """One evaluation per method, all on the same folds.
 
+    Examples
+    --------
     >>> import mtreg
     >>> comparison = mtreg.compare(["br"], *mtreg.read_xy("dataset:demo"), cv=2)
     >>> comparison.to_frame()["model"].to_list(), comparison["br"].n_folds
@@ -113,6 +115,8 @@ def compare(
     random_state : int
         Shuffles the folds, and seeds every model that has no seed of its own.
 
+    Examples
+    --------
     >>> import mtreg
     >>> mtreg.compare(["br"], *mtreg.read_xy("dataset:demo"), cv=2).best
     'br'

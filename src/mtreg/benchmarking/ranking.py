@@ -22,6 +22,8 @@ _FEW_DATASETS = 5
 class Ranking:
     """Mean ranks, the test of whether any methods differ, and the gaps that tell which do.
 
+    Examples
+    --------
     >>> import mtreg
     >>> ranking = mtreg.rank({"a": [1.0] * 7 + [3.0], "b": [2.0] * 8})
     >>> ranking.ranks, round(ranking.p, 3), ranking.significant
@@ -163,6 +165,8 @@ def rank(
     complete_only : bool
         Leave out each data set that lacks a score, instead of refusing the table.
 
+    Examples
+    --------
     >>> import mtreg
     >>> mtreg.rank({"a": [0.1, 0.2, 0.5], "b": [0.3, 0.4, 0.6]}).ranks
     {'a': 1.0, 'b': 2.0}

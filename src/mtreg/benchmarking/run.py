@@ -46,6 +46,8 @@ class Benchmark:
     Each frame but `scores_per_target` has a row per data set and a column per method, with null
     where one failed.
 
+    Examples
+    --------
     >>> import tempfile, mtreg
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     result = mtreg.benchmark(["br"], ["dataset:demo"], folder, cv=2)
@@ -122,6 +124,8 @@ def benchmark(
     scheduler : address or Dask client, optional
         Fit the folds on that cluster. Only this machine needs the data and the folder.
 
+    Examples
+    --------
     >>> import tempfile, mtreg
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     [mtreg.benchmark("br", "dataset:demo", folder, cv=2).n_run for _ in range(2)]

@@ -18,6 +18,8 @@ from mtreg.io.reading import load_table, read_xy
 class BenchmarkTable:
     """A table of your own for `benchmark`. The options are those of `evaluate`.
 
+    Examples
+    --------
     >>> import mtreg
     >>> X, Y = mtreg.read_xy("dataset:demo")
     >>> mtreg.BenchmarkTable("wines", X, Y, groups=X["cultivar"]).name

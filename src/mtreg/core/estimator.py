@@ -104,6 +104,8 @@ class MultiTargetRegressor(GapAwareRegressor, ABC):
         The result is (rows, targets), gaps in y included. It is NaN where the method held nothing
         out: rows of no weight, most rows of a large table, the oldest under time order.
 
+        Examples
+        --------
         >>> from mtreg.models import MeanRegressor
         >>> MeanRegressor().fit_and_hold_out([[0], [1], [2]], [0, 3, 6]).round(9).ravel().tolist()
         [4.5, 3.0, 1.5]

@@ -15,6 +15,12 @@ class MulanKFold(BaseCrossValidator):
     """The folds that the Mulan toolkit cuts, on which most published figures were measured.
 
     Rows are shuffled by Java's `Random` with seed 1 and cut into contiguous folds.
+
+    Examples
+    --------
+    >>> train, test = next(MulanKFold(10).split(range(49)))
+    >>> sorted(test.tolist())
+    [9, 10, 14, 19, 32]
     """
 
     def __init__(self, n_splits: int = 10) -> None:

@@ -25,6 +25,8 @@ _KEPT_WORST_ROWS = 100
 class Scores:
     """Every metric, as one figure per target. An undefined figure is NaN.
 
+    Examples
+    --------
     >>> scores = Scores.of(np.array([[0.0], [4.0]]), np.array([[1.0], [5.0]]), ["ph"])
     >>> scores.rmse, scores.overall["r2"]
     (array([1.]), 0.75)
@@ -123,6 +125,8 @@ class Scores:
 class Importance:
     """How much each target's held-out RRMSE rises when one input column is shuffled.
 
+    Examples
+    --------
     >>> import mtreg
     >>> X, Y = mtreg.read_xy("dataset:demo")
     >>> importance = mtreg.importance(mtreg.make_model("br"), X, Y, cv=2)
@@ -174,6 +178,8 @@ class Evaluation:
     A row that no fold tested has fold -1 and NaN predictions. A row that several folds tested
     shows the first, and the scores pool them all.
 
+    Examples
+    --------
     >>> import mtreg
     >>> X, Y = mtreg.read_xy("dataset:demo")
     >>> evaluation = mtreg.evaluate(mtreg.make_model("br"), X, Y, cv=3)

@@ -45,6 +45,14 @@ def importance(
 
     The model is cloned and fitted on each fold; the options are those of `evaluate`. Columns that
     can stand in for each other share their importance, and may each look unimportant.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> proline = mtreg.importance(mtreg.make_model("br"), X, Y, cv=3).to_dict()["proline"]
+    >>> max(proline, key=proline.get)
+    'cultivar'
     """
     sample = Sample.of(X, Y, sample_weight, groups, time)
     seed = draw_seed(random_state)

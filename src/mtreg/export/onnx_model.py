@@ -16,6 +16,8 @@ def to_onnx(model: Any) -> "ModelProto":
     durations, string for categories, and int64 seconds since 1970 for dates. NaN, "" and the least
     int64 are empty cells. The output `predictions` is (rows, targets).
 
+    Examples
+    --------
     >>> import mtreg
     >>> X, Y = mtreg.read_xy("dataset:demo")
     >>> onnx_model = mtreg.to_onnx(mtreg.make_model("br").fit(X["alcohol", "cultivar"], Y))

@@ -32,6 +32,8 @@ class Attribution:
 
     `base + values.sum(axis=1)` is what the model predicts.
 
+    Examples
+    --------
     >>> import mtreg
     >>> X, Y = mtreg.read_xy("dataset:demo")
     >>> found = mtreg.attribute(mtreg.make_model("br").fit(X, Y), X[:1], effort=0.1)
@@ -86,6 +88,8 @@ def attribute(model: Any, X: Any, *, effort: float = 1.0, random_state: Any = 0)
     They are exact where that takes at most 65,536 predictions a row, times `effort`. Beyond that
     they come from sampled orders of the columns, and still add up to the prediction.
 
+    Examples
+    --------
     >>> import mtreg, numpy as np
     >>> X, Y = mtreg.read_xy("dataset:demo")
     >>> model = mtreg.make_model("br").fit(X, Y)

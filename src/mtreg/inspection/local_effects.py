@@ -50,6 +50,8 @@ def effects(model: Any, column: str, *, bins: int = _BINS) -> pl.DataFrame:
     A curve is in the target's units, and averages to zero over the training rows. A number or
     a date is cut into at most `bins` steps of equally many rows; a category gets a row per level.
 
+    Examples
+    --------
     >>> import mtreg
     >>> X, Y = mtreg.read_xy("dataset:demo")
     >>> curves = mtreg.effects(mtreg.make_model("br").fit(X, Y), "alcohol")

@@ -42,7 +42,7 @@ def read_table(
     na: _Codes | None = None,
     date_order: str | None = None,
 ) -> pl.DataFrame:
-    """Read a text table, a workbook, a Parquet or ARFF file, "dataset:NAME", or "-" for stdin.
+    r"""Read a text table, a workbook, a Parquet or ARFF file, "dataset:NAME", or "-" for stdin.
 
     The options are needed only where the file is ambiguous. A column that could be read only
     by guessing stays text, with a `DataWarning` that names its cells and the remedy.
@@ -56,6 +56,13 @@ def read_table(
     header_row : the line of the column names, from 1. 0 says that there are none.
     na : one or more further spellings of a missing value, such as -200.
     date_order : "dmy" or "mdy". It settles dates such as 01/02/2024.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("plant.csv").write_text("heat;ph\n700;6,5\n710;-200\n")
+    >>> read_table("plant.csv", na=-200).rows()
+    [(700, 6.5), (710, None)]
     """
     options = ReadOptions(
         sep=sep,
@@ -80,6 +87,12 @@ def read_xy(
     MEKA files and "dataset:NAME" know their targets. A column that could be read only by
     guessing is an `InputError` here, since every column is going to be used. A target with
     detection limits comes as text, such as "1.25", "<0.5" and "<LOD".
+
+    Examples
+    --------
+    >>> X, Y = read_xy("dataset:demo", targets=["alcohol", "proline"])
+    >>> Y.shape
+    (178, 2)
     """
     table = load_table(source, ReadOptions(**options))
     columns = table.frame.columns

@@ -46,6 +46,14 @@ class SVRChainRegressor(MultiTargetRegressor):
         The columns of y along the chain. A constant target is not in it.
     settings_ : (targets, 3) array
         C, ε and γ of each link.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("svrcc", random_state=0).fit(X[::3], Y[::3])
+    >>> sorted(model.regressor_.order_.tolist())
+    [0, 1, 2]
     """
 
     def __init__(

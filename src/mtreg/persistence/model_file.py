@@ -24,7 +24,14 @@ _TRIAL_ROWS = 5  # with one, arrays of the wrong shape could still broadcast
 
 
 def save(model: Any, path: str | os.PathLike[str], *, evaluation: Evaluation | None = None) -> None:
-    """Write a fitted model, and if given its evaluation. A failure leaves `path` untouched."""
+    """Write a fitted model, and if given its evaluation. A failure leaves `path` untouched.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> mtreg.save(mtreg.make_model("br").fit(X, Y), "wine.mtr")
+    """
     if not hasattr(model, "predict"):
         raise InputError(f"save takes a model and then a path, not a {type(model).__name__} first.")
     if hasattr(model, "best_estimator_"):
@@ -44,12 +51,31 @@ def save(model: Any, path: str | os.PathLike[str], *, evaluation: Evaluation | N
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The model in a file from `save` or `mtreg fit`. A damaged file raises `InputError`."""
+    """The model in a file from `save` or `mtreg fit`. A damaged file raises `InputError`.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> mtreg.save(mtreg.make_model("br").fit(X, Y), "wine.mtr")
+    >>> mtreg.load("wine.mtr").predict(X[:2]).shape
+    (2, 3)
+    """
     return ModelFile.read(path).checked().model
 
 
 def load_evaluation(path: str | os.PathLike[str]) -> Evaluation | None:
-    """The evaluation that was saved with a model, if there was one."""
+    """The evaluation that was saved with a model, if there was one.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("br").fit(X, Y)
+    >>> mtreg.save(model, "wine.mtr", evaluation=mtreg.evaluate(model, X, Y, cv=3))
+    >>> mtreg.load_evaluation("wine.mtr").n_folds
+    3
+    """
     return ModelFile.read(path).checked().evaluation
 
 

@@ -60,6 +60,8 @@ def write_report(
     what the leading inputs do. `headline` replaces the sentence that sums the errors up. A failure
     leaves `path` untouched.
 
+    Examples
+    --------
     >>> import mtreg
     >>> X, Y = mtreg.read_xy("dataset:demo")
     >>> evaluation = mtreg.evaluate(mtreg.make_model("br"), X, Y, cv=3)

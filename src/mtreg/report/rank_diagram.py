@@ -22,6 +22,8 @@ def write_rank_diagram(ranking: Ranking, path: str | os.PathLike[str]) -> None:
 
     Each method hangs from its mean rank, and a bar joins methods that the test cannot tell apart.
 
+    Examples
+    --------
     >>> import mtreg
     >>> import polars as pl
     >>> errors = pl.DataFrame({"set": [*"abc"], "fca": [0.4, 0.5, 0.6], "br": [0.5, 0.7, 0.9]})

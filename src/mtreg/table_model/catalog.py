@@ -52,7 +52,13 @@ DEFAULT_METHOD = "auto"
 
 
 def model_names() -> list[str]:
-    """The names that `make_model` accepts."""
+    """The names that `make_model` accepts.
+
+    Examples
+    --------
+    >>> {"auto", "fca", "gp", "pls"} <= set(model_names())
+    True
+    """
     return list(METHODS)
 
 
@@ -61,6 +67,11 @@ def make_model(name: str = DEFAULT_METHOD, **params: Any) -> TableRegressor:
 
     `params` go to the method, except those of `TableRegressor`: `categories`, `spectrum`, `bounds`,
     `transforms` and `total`.
+
+    Examples
+    --------
+    >>> make_model("fca", n_centers=50, bounds={"yield": (0, 100)}).regressor
+    FCARegressor(n_centers=50)
     """
     if name not in METHODS:
         raise InputError(f"There is no method {name!r}. {suggestion(str(name), METHODS)}")

@@ -59,6 +59,15 @@ class JointIntervals(Shell):
     ----------
     estimator_ : the model behind `predict`, fitted on all rows but those that "split" holds out
     method_ : "split" or "cv+"
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> boxed = mtreg.JointIntervals(mtreg.make_model("br"), random_state=0).fit(X, Y)
+    >>> lower, upper = boxed.predict_interval(X[:2], coverage=0.9)
+    >>> boxed.method_, lower.shape
+    ('cv+', (2, 3))
     """
 
     def __init__(

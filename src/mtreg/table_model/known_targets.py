@@ -30,6 +30,14 @@ class KnownTargets(Shell):
     Attributes
     ----------
     estimator_ : the regressor, fitted on all rows
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.KnownTargets(mtreg.make_model("br"), cv=3, random_state=0).fit(X, Y)
+    >>> model.predict_table(X[:1], known={"proline": [900]})["proline"].item()
+    900.0
     """
 
     def __init__(

@@ -29,6 +29,8 @@ class Prediction:
     Arrays are (rows, targets), or (rows,) if y was one-dimensional. Each is worked out when it is
     first asked for.
 
+    Examples
+    --------
     >>> import mtreg
     >>> X, Y = mtreg.read_xy("dataset:demo")
     >>> p = mtreg.make_model("br").fit(X, Y).predict_distribution(X[:4])

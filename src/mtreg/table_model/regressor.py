@@ -68,6 +68,14 @@ class TableRegressor(TableModel):
     feature_names_in_ : the columns of X, if it was a frame
     target_names_ : the columns of y; y0, y1, ... if it had no names
     target_means_ : the weighted training mean of each target
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X = {"heat": [600, 700, 800, 600, 700, 800], "furnace": [*"AAABBB"]}
+    >>> model = TableRegressor(LinearRegression()).fit(X, [60, 70, 80, 63, 73, 83])
+    >>> model.predict({"heat": 750, "furnace": "B"}).round(6)
+    array([78.])
     """
 
     regressor_: Any

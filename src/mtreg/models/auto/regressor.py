@@ -41,6 +41,14 @@ class AutoRegressor(MultiTargetRegressor):
     ----------
     members_ : the names of the members that were fitted
     weights_ : (members, targets); each column sums to 1, or is 0 for a constant target
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("auto", effort=0.25, random_state=0).fit(X, Y)
+    >>> model.regressor_.weights_.sum(axis=0).round(6)
+    array([1., 1., 1.])
     """
 
     def __init__(

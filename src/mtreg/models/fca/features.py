@@ -24,6 +24,14 @@ class TargetSpecificFeatures(TransformerMixin, BaseEstimator):
     ----------
     centers_, widths_ : as in `FCARegressor`
     feature_targets_ : for each output column, the target that it was built for
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> features = TargetSpecificFeatures(n_centers=10, random_state=0)
+    >>> features.fit_transform(X.drop("cultivar"), Y).shape
+    (178, 30)
     """
 
     def __init__(

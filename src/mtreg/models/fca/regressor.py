@@ -73,6 +73,14 @@ class FCARegressor(MultiTargetRegressor):
     S_ : (targets, targets), on standardised targets; column j makes target j
     rank_ : the rank of S
     rank_penalty_ : the λ that was used
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("fca", n_centers=20, random_state=0).fit(X, Y)
+    >>> model.regressor_.S_.shape
+    (3, 3)
     """
 
     _standardises_inputs = False
