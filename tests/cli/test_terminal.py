@@ -28,13 +28,25 @@ def test_help_shows_an_example(command):
     assert example.split("\n")[1].strip().startswith(f"mtreg {command}")
 
 
+def imported_by(line):
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import mtreg.cli"
+    command = [sys.executable, "-c", f"{script}; mtreg.cli.main()", *line.split()]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    imported = set(output.splitlines()[-1].split())
+    assert "typer" in imported
+    return imported
+
+
 def test_help_imports_nothing_heavy():
-    for arguments in (["--help"], ["fit", "--help"]):
-        command = [sys.executable, "-X", "importtime", "-m", "mtreg", *arguments]
-        log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-        imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-        assert "typer" in imported
-        assert not imported & {"numpy", "polars", "sklearn", "matplotlib", "rich"}
+    for line in ("--help", "fit --help"):
+        assert not imported_by(line) & {"numpy", "polars", "sklearn", "matplotlib", "rich"}
+
+
+def test_a_plain_prediction_waits_for_no_library_of_fitting(plant):
+    plant.drop_nulls().write_csv("full.csv")
+    run("fit full.csv -t ph -t yield --folds 2 -o m.mtr")
+    for line in ("predict m.mtr full.csv", "inspect full.csv"):
+        assert not imported_by(line) & {"sklearn", "scipy.linalg", "scipy.sparse", "joblib"}
 
 
 def test_names_are_never_markup_or_control_sequences(plant):

@@ -13,7 +13,6 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-import joblib
 from threadpoolctl import ThreadpoolController
 
 from mtreg.core.params import check_n_jobs
@@ -37,7 +36,7 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
         yield
         return
     with _single_threaded_blas() as allowed:
-        token = _thread_count.set(allowed if n_jobs is None else joblib.effective_n_jobs(n_jobs))
+        token = _thread_count.set(allowed if n_jobs is None else _cores(n_jobs))
         try:
             yield
         finally:
@@ -63,6 +62,12 @@ def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def _cores(n_jobs: int) -> int:
+    from joblib import effective_n_jobs  # a plain prediction need not wait for this import
+
+    return effective_n_jobs(n_jobs)
+
+
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
@@ -75,7 +80,7 @@ def _single_threaded_blas() -> Iterator[int]:
         allowed = [library.num_threads for library in _blas().lib_controllers]
         _limits.append(_blas().limit(limits=1))
     try:
-        yield min(allowed, default=joblib.cpu_count())
+        yield min(allowed) if allowed else _cores(-1)
     finally:
         with _limits_lock:
             _limits.pop().restore_original_limits()

@@ -3,22 +3,24 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mtreg.base.deferred import Deferred
 from mtreg.base.errors import InputError
 from mtreg.base.storable import require
 from mtreg.core.atomic import replacing
 from mtreg.core.results import Evaluation
+from mtreg.numerics.arrays import Floats
 from mtreg.persistence.archive import Refusal, damaged, read_archive, write_archive
 from mtreg.persistence.packing import Packer, Unpacker, as_stand_in
 from mtreg.predictors import elementwise, forest, legacy  # noqa: F401
-from mtreg.preprocessing.encoding import EncodedRows
 from mtreg.table_model.fitted import FittedModel, fitted_model
-from mtreg.table_model.prediction import Prediction
+from mtreg.uncertainty.error_model import ErrorModel
 
 _TRIAL_ROWS = 5  # with one, arrays of the wrong shape could still broadcast
 
@@ -100,7 +102,7 @@ class ModelFile:
 
     def checked(self) -> "ModelFile":
         """With every part rebuilt, so that damage to any is found now."""
-        _ = self.model, self.fitted, self.evaluation
+        _ = self.model, self.fitted.errors, self.evaluation
         return self
 
     @cached_property
@@ -108,7 +110,12 @@ class ModelFile:
         if "fitted" not in self._document:  # format 1
             return fitted_model(self.model)
         with _refusing(self._path):
-            return _tried(self._unpack(self._document["fitted"]))
+            fitted = self._unpack(self._document["fitted"])
+            _try_points(fitted)
+        if not fitted.has_errors:
+            return fitted
+        # That trial takes longer than a plain prediction, so it waits until the errors are used.
+        return replace(fitted, learned_errors=Deferred(partial(self._tried_errors, fitted)))
 
     @cached_property
     def model(self) -> Any:
@@ -118,7 +125,8 @@ class ModelFile:
             extras = self._unpack(self._document.get("extras"))  # only in format 1
             if extras and extras.get("na"):
                 model.fitted_ = model.fitted_.with_missing(list(map(str, extras["na"])))
-            _tried(fitted_model(model))
+            _try_points(fitted_model(model))
+            self._tried_errors(fitted_model(model))
             if hasattr(model, "fitted_"):
                 model.describe()  # it reads attributes that a prediction does not
             return model
@@ -129,6 +137,16 @@ class ModelFile:
             evaluation = self._unpack(self._document["evaluation"])
             require(isinstance(evaluation, Evaluation | None), "the evaluation")
             return evaluation
+
+    def _tried_errors(self, fitted: FittedModel) -> ErrorModel | None:
+        with _refusing(self._path):
+            prediction = fitted.distribution(_empty_rows(fitted))
+            if fitted.has_errors:
+                require(np.isfinite(prediction.std).all(), "its errors are no numbers")
+            if fitted.calibration is not None:
+                with suppress(InputError):  # a sound model refuses too, if it had too few rows
+                    prediction.interval(0.5)
+        return fitted.errors
 
 
 @contextmanager
@@ -144,22 +162,19 @@ def _refusing(path: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"{name} {damaged(_fault(error))}") from error
 
 
-def _tried(fitted: FittedModel) -> FittedModel:
+def _try_points(fitted: FittedModel) -> None:
     """Each part has checked itself. Whether the parts fit together shows in predictions."""
-    cells = np.full((_TRIAL_ROWS, len(fitted.encoding.columns)), np.nan)
-    rows = EncodedRows(fitted.encoding, cells=cells)
-    prediction = Prediction(fitted, rows, None)
-    require(np.isfinite(prediction.mean).all(), "it predicts no numbers")
+    cells = _empty_rows(fitted)
+    mean = fitted.distribution(cells).mean
+    require(np.isfinite(mean).all(), "it predicts no numbers")
     if fitted.domain is not None:
-        fitted.domain.distance(rows.inputs)
-    if fitted.has_errors:
-        require(np.isfinite(prediction.std).all(), "its errors are no numbers")
-    if fitted.calibration is not None:
-        with suppress(InputError):  # a sound model refuses too, if it was fitted on too few rows
-            prediction.interval(0.5)
+        fitted.domain.distance(fitted.encoding.expand(cells))
     if fitted.correlation is not None:
-        Prediction(fitted, rows, np.where(np.eye(*prediction.mean.shape), 0.0, np.nan))
-    return fitted
+        fitted.distribution(cells, known=np.where(np.eye(*mean.shape), 0.0, np.nan))
+
+
+def _empty_rows(fitted: FittedModel) -> Floats:
+    return np.full((_TRIAL_ROWS, len(fitted.encoding.columns)), np.nan)
 
 
 def _is_fitted(value: Any) -> bool:

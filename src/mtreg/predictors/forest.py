@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
 
 _BLOCK_ROWS = 2048
-_BLOCK_LEAVES = 2**21  # bounds rows × trees held at once
+_BLOCK_VALUES = 2**20  # bounds trees × rows × outputs held at once
 _WALKERS = 2**14  # rows × trees that descend together, few enough to stay in the cache
 _STEPS_PER_SWEEP = 4  # steps down, before those that reached a leaf are set aside
 
@@ -87,12 +86,9 @@ class Forest:
 
     def predict(self, X: Floats) -> Floats:
         predictions = np.empty((len(X), self.values.shape[1]))
-        for block in row_blocks(len(X), max(1, min(_BLOCK_ROWS, _BLOCK_LEAVES // self.n_trees))):
-            leaves = self.leaves(X[block])
-            starts = np.arange(0, leaves.size + 1, self.n_trees)
-            shape = (len(leaves), len(self.values))
-            reached = sparse.csr_array((np.ones(leaves.size), leaves.ravel(), starts), shape=shape)
-            predictions[block] = reached @ self.values
+        n_rows = _BLOCK_VALUES // (self.n_trees * self.values.shape[1])
+        for block in row_blocks(len(X), max(1, min(_BLOCK_ROWS, n_rows))):
+            predictions[block] = self.values.take(self.leaves(X[block]).T, axis=0).sum(axis=0)
         return predictions / self.n_trees if self.averaged else predictions
 
     def leaves(self, X: Floats) -> Ints:

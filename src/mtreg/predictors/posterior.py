@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+import scipy  # loads linalg when first used, which a plain prediction never does
 
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats, row_blocks
@@ -59,7 +59,7 @@ class Posterior:
 
     def _whiten(self, scaled: Floats) -> Floats:
         prior = kernel_matrix(self.kernel, scaled, self._scaled_centers)
-        return solve_triangular(self._factor, prior.T, lower=True, check_finite=False)
+        return scipy.linalg.solve_triangular(self._factor, prior.T, lower=True, check_finite=False)
 
     @cached_property
     def _scaled_centers(self) -> Floats:
@@ -71,4 +71,4 @@ class Posterior:
         covariance = kernel_matrix(self.kernel, self._scaled_centers, self._scaled_centers)
         noise = self.center_noise / (self.amplitude or 1.0)
         np.fill_diagonal(covariance, 1 + np.maximum(noise, LEAST_NOISE))
-        return cholesky(covariance, lower=True, check_finite=False)
+        return scipy.linalg.cholesky(covariance, lower=True, check_finite=False)
