@@ -1,4 +1,6 @@
 import tracemalloc
+from collections import Counter
+from itertools import islice, product
 
 import numpy as np
 import pytest
@@ -7,11 +9,14 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import TimeSeriesSplit
 
 import mtreg
+from mtreg.core.preparation import has_replicates
 from mtreg.core.problem import Fit, Problem
+from mtreg.learners.network import NetworkTrainer
 from mtreg.metrics import rrmse
 from mtreg.models import AutoRegressor
 from mtreg.models.auto.budget import Budget
-from mtreg.models.auto.members import MEMBERS
+from mtreg.models.auto.members import MEMBERS, BlendMember
+from mtreg.models.auto.race import race
 from mtreg.models.auto.weights import blend_weights, blended_held_out
 
 
@@ -108,13 +113,85 @@ def test_whitening_finds_faint_bands_in_spectra():
     assert error("whitened-kernel") < 0.7 * min(error("kernel"), error("linear"))
 
 
-@pytest.mark.parametrize("member", MEMBERS)
-def test_held_out_errors_are_those_of_new_rows(member):
-    X, Y = three_kinds(200, seed=0)
-    problem = Problem(X, Y / Y.std(axis=0), np.ones(200), [], seed=0)
-    fit = MEMBERS[member].fit(problem, Budget.of(problem, effort=1))
-    actual = np.sqrt(np.mean((Y_NEW / Y.std(axis=0) - fit.predictor.predict(X_NEW)) ** 2))
+def standardised(n_rows):
+    X, Y = three_kinds(n_rows, seed=0)
+    return Problem(X, Y / Y.std(axis=0), np.ones(n_rows), [], seed=0), Y_NEW / Y.std(axis=0)
+
+
+@pytest.mark.parametrize(
+    ("member", "n_rows"),
+    [
+        *((member, 200) for member in MEMBERS if member not in ("network", "whitened-kernel")),
+        ("whitened-kernel", 140),
+        ("kernel", 620),
+        *((member, 2400) for member in ("kernel", "network", "boosting")),
+    ],
+)
+def test_held_out_errors_are_those_of_new_rows(member, n_rows):
+    problem, truth = standardised(n_rows)
+    *_, fit = islice(MEMBERS[member].stages(problem, Budget.of(problem, effort=1)), 2)
+    actual = np.sqrt(np.mean((truth - fit.predictor.predict(X_NEW)) ** 2))
     assert 0.85 < np.sqrt(problem.errors(fit.held_out).mean()) / actual < 1.3
+
+
+def test_a_member_goes_on_only_while_the_blend_gains_from_it():
+    problem, _ = standardised(3000)
+    noise = np.random.default_rng(0).standard_normal(problem.Y.shape)
+    asked = Counter()
+
+    def member(name, *errors):
+        def stages(problem, budget):
+            for error in errors:
+                asked[name] += 1
+                yield Fit(error, problem.Y + error * noise)
+
+        return BlendMember(stages)
+
+    members = {
+        "hopeless": member("hopeless", 0.9, 0.01),
+        "early": member("early", 0.3, 0.299, 0.01),
+        "late": member("late", 0.32, 0.2, 0.1, 0.11, 0.01),
+    }
+    fits = race(problem, Budget.of(problem, effort=1), members, to_the_end=False)
+    assert asked == {"hopeless": 1, "early": 2, "late": 4}
+    assert fits["late"].predictor == 0.1
+
+
+def test_the_network_learns_through_gaps_and_heeds_weights():
+    problem, truth = standardised(3000)
+    is_false = np.arange(3000) % 4 == 0
+    Y = np.where(is_false[:, None], 3, problem.Y)
+    Y[::2, 0] = Y[1::2, 1] = np.nan
+    problem = Problem(problem.X, Y, np.where(is_false, 1e-4, 4 / 3), [], seed=0)
+    predictions = NetworkTrainer(problem, np.arange(3000), width=32).train(500).predict(X_NEW)
+    assert (rrmse(truth, predictions, multioutput="raw_values")[:2] < [0.06, 0.2]).all()
+
+
+def test_a_long_table_gives_the_same_model_on_any_number_of_threads():
+    X, Y = three_kinds(1300, seed=0)
+    one, two = (auto(effort=0.25, n_jobs=n_jobs).fit(X, Y).predict(X_NEW) for n_jobs in (1, 2))
+    assert_allclose(one, two, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["auto", "fca"])
+@pytest.mark.parametrize(
+    ("levels", "runs"),
+    [([range(8)], 15), ([2 ** np.arange(8)], 15), ([range(30)], 3), ([range(5), range(4)], 4)],
+)
+def test_each_setting_of_a_replicated_design_is_learned(name, levels, runs):
+    rng = np.random.default_rng(1)
+    settings = np.array(list(product(*levels)), dtype=float)
+    effects = rng.normal(0, 10, len(settings))
+    y = np.repeat(effects, runs) + rng.normal(0, 0.3, runs * len(settings))
+    model = mtreg.make_model(name, random_state=0).fit(np.repeat(settings, runs, axis=0), y)
+    assert mtreg.metrics.r2(effects, model.predict(settings)) > 0.99
+
+
+@pytest.mark.parametrize(("n_inputs", "jitter"), [(1, 0), (3, 0), (3, 0.01)])
+def test_repeats_of_scattered_rows_are_not_a_design(n_inputs, jitter):
+    rng = np.random.default_rng(0)
+    X, Y = (np.repeat(rng.random((40, size)), 5, axis=0) for size in (n_inputs, 2))
+    assert not has_replicates(X, Y + jitter * rng.standard_normal(Y.shape))
 
 
 def test_no_row_has_a_say_in_the_weights_of_its_own_held_out_prediction():

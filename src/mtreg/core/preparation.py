@@ -1,5 +1,6 @@
 """From checked arrays to a `Problem`: which rows count, how much, and how they are held out."""
 
+import math
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -15,6 +16,8 @@ from mtreg.numerics.arrays import Floats, Ints, row_labels
 # Above this, sorting and copying the rows would cost more than repeated rows can mislead.
 MOST_ROWS_TO_MERGE = 20_000
 _GROUP_FOLDS = 5
+_LEAST_REPLICATES = 3
+_LEAST_SHARE_OF_GRID = 0.25
 
 
 def prepare(
@@ -26,13 +29,14 @@ def prepare(
     """
     has_splitter = cv is not None and not isinstance(cv, Integral)
     folds = splitter_folds(cv, len(X), X, Y, groups) if has_splitter else []
-    problem = Problem(X, Y, weights, folds, seed)
+    kept: Ints = np.flatnonzero((weights > 0) & ~np.isnan(Y).all(axis=1))
+    some = kept[:: len(kept) // MOST_ROWS_TO_MERGE + 1]
+    problem = Problem(X, Y, weights, folds, seed, is_replicated=has_replicates(X[some], Y[some]))
 
-    kept: Ints = np.flatnonzero((weights > 0) & problem.measured.any(axis=1))
     weights = weights[kept]
     places = np.full(len(X), -1)
     places[kept] = np.arange(len(kept))
-    if merge and len(kept) <= MOST_ROWS_TO_MERGE and not problem.rows(kept).is_replicated:
+    if merge and len(kept) <= MOST_ROWS_TO_MERGE and not problem.is_replicated:
         places[kept] = merged = _merge_repeats(problem, groups, kept)
         kept = kept[np.unique(merged, return_index=True)[1]]
         weights = np.bincount(merged, weights).astype(float)
@@ -47,6 +51,25 @@ def prepare(
     labels = problem.twins if groups is None else groups[kept]
     folds = shuffled_folds(labels, cv or _GROUP_FOLDS, problem.rng())
     return replace(problem, folds=folds), places
+
+
+def has_replicates(X: Floats, Y: Floats) -> bool:
+    """Whether rows with equal inputs are runs of a design, whose settings new rows will repeat.
+
+    Holding such a setting out whole would hide what its other runs say of it. So it is if there
+    are hardly more settings than inputs, or if repeated measurements cover much of the grid of the
+    inputs' levels. Otherwise new rows will have new settings, and equal rows would flatter a fit.
+    """
+    settings = row_labels(X)
+    n_settings = settings.max(initial=0) + 1
+    if len(X) < _LEAST_REPLICATES * n_settings:
+        return False
+    if n_settings <= np.clip(2 * X.shape[1] + 4, 16, 64) and len(X) >= 4 * n_settings:
+        return True
+    n_measurements = row_labels(np.column_stack([settings, Y])).max() + 1
+    grid = math.prod(len(np.unique(column)) for column in X.T)
+    is_repeated = n_measurements >= _LEAST_REPLICATES * n_settings
+    return bool(is_repeated and grid <= int(n_settings / _LEAST_SHARE_OF_GRID))
 
 
 def _merge_repeats(problem: Problem, groups: Ints | None, kept: Ints) -> Ints:

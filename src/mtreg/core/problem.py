@@ -12,9 +12,6 @@ from mtreg.core.threads import parallel_map
 from mtreg.numerics.arrays import Bools, Floats, Ints, fingerprints, measured_mean, row_labels
 from mtreg.predictors.primitives import Predictor
 
-_MOST_REPLICATED_SETTINGS = 64
-_LEAST_REPLICATES = 4
-
 
 @dataclass(frozen=True)
 class Problem:
@@ -27,6 +24,7 @@ class Problem:
     seed: int
     # False if nobody will read `Fit.held_out`, which may then be NaN where it would take time.
     needs_held_out: bool = True
+    is_replicated: bool = False  # new rows will repeat these settings; see `has_replicates`
 
     @property
     def n_rows(self) -> int:
@@ -48,14 +46,6 @@ class Problem:
     def settings(self) -> Ints:
         """A label per row, shared by rows with equal inputs."""
         return row_labels(self.X)
-
-    @cached_property
-    def is_replicated(self) -> bool:
-        """Whether the rows repeat so few settings that the rest say little about any one."""
-        few = min(
-            2 * self.n_inputs + 4, _MOST_REPLICATED_SETTINGS, self.n_rows // _LEAST_REPLICATES
-        )
-        return self.settings.max(initial=0) < few
 
     @cached_property
     def twins(self) -> Ints:
@@ -153,7 +143,7 @@ class Problem:
         # A row's twins go with it, unless the inputs are so coarse that every row has many.
         keys = fingerprints(self.X)
         with_twins = np.isin(keys, keys[is_test])
-        if with_twins.sum() <= min(4 * is_test.sum(), self.n_rows // 2):
+        if not self.is_replicated and with_twins.sum() <= min(4 * is_test.sum(), self.n_rows // 2):
             is_test = with_twins
         return Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
@@ -165,6 +155,8 @@ class Fit(NamedTuple):
     held_out: Floats  # (rows, targets), gaps included; NaN for a row that was never held out
     # Per target, the variance that `held_out` has beyond the predictor's, as fewer trees vote.
     scatter: Floats | float = 0.0
+    # Per target, the RMSE of a fit in many steps over that halfway. Below 1, more steps would help.
+    trend: Floats | float = 1.0
 
     @classmethod
     def of_rows(cls, predictor: Predictor, problem: Problem, rows: Ints, held_out: Floats) -> Self:

@@ -7,20 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy.linalg import block_diag, cholesky, solve_triangular
 
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Fit, Problem
 from mtreg.core.threads import parallel_map
 from mtreg.learners.tuned_ridge import fit_ridge
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
-from mtreg.numerics.kernels import KERNELS, kernel_matrix, lift_centers, lift_rows, whitener
+from mtreg.numerics.kernels import KERNELS, decay, kernel_matrix, lift_centers, lift_rows, whitener
 from mtreg.numerics.moments import Moments, NormalEquations
 from mtreg.numerics.ridge import leave_one_out
 from mtreg.numerics.search import descend
 from mtreg.predictors.primitives import KernelExpansion
 from mtreg.predictors.scaling import Scaler
 
-BLOCK_ROWS = 4096  # long enough for the symmetric product to run at full speed
+BLOCK_ROWS = 4096  # tables up to this long are fitted all at once
+_BLOCK_BYTES = 20 * 10**6  # enough rows for the symmetric product to run at full speed
 _CACHED_ROWS = 256  # short enough for the kernel's passes to stay in the cache
 _COLUMN_MULTIPLE = 8  # the product is quickest on whole vector registers
 _FARTHEST = 1e9  # in widths; the square of a wild value must not overflow float32
@@ -77,11 +79,13 @@ class Basis:
         """The features of some rows, with `spare` further columns for the caller to fill."""
         n_centers = len(self.centers)
         centers = np.zeros((len(self._lifted), self.n_features + spare), dtype)
-        centers[:, :n_centers] = self._lifted
-        rows = lift_rows(np.clip(X * self.metric, -_FARTHEST, _FARTHEST)).astype(dtype, copy=False)
+        # The Gaussian's factor goes into the product, which saves a pass over the features.
+        factor, kernel = (-0.5, decay) if self.kernel == "gaussian" else (1, KERNELS[self.kernel])
+        centers[:, :n_centers] = factor * self._lifted
+        rows = lift_rows((X * self.metric).clip(-_FARTHEST, _FARTHEST), dtype)
         features = np.empty((len(X), centers.shape[1]), dtype)
         for block in row_blocks(len(X), _CACHED_ROWS):
-            KERNELS[self.kernel](np.matmul(rows[block], centers, out=features[block]))
+            kernel(np.matmul(rows[block], centers, out=features[block]))
         if self.linear:
             features[:, n_centers : self.n_features] = self.linear * X
         return features
@@ -153,7 +157,8 @@ class Basis:
             return Moments.of(augmented, problem.weights[chosen], n_features)
 
         total = Moments.zeros(n_features, problem.n_targets)
-        for part in parallel_map(sum_block, list(row_blocks(len(rows), BLOCK_ROWS))):
+        block_rows = _BLOCK_BYTES // (np.dtype(dtype).itemsize * max(n_columns, 700))
+        for part in parallel_map(sum_block, list(row_blocks(len(rows), block_rows))):
             total.add(part)
         return total
 
@@ -190,12 +195,43 @@ class Basis:
     @cached_property
     def roughness(self) -> Floats:
         """P in the penalty cᵀPc."""
-        roughness = np.eye(self.n_features)
-        if self.whitened:
-            scaled = self.centers * self.metric
-            roughness[: len(scaled), : len(scaled)] = kernel_matrix(self.kernel, scaled, scaled)
-        return roughness
+        if not self.whitened:
+            return np.eye(self.n_features)
+        scaled = self.centers * self.metric
+        kernel = kernel_matrix(self.kernel, scaled, scaled)
+        return block_diag(kernel, np.eye(len(self.metric))) if self.linear else kernel
 
     @cached_property
     def _lifted(self) -> Floats:
         return lift_centers(self.centers * self.metric)
+
+
+@dataclass(frozen=True)
+class OrthonormalBasis(Basis):
+    """A whitened basis whose features are whitened before they are summed, at twice the cost.
+
+    Summing squares the features' condition number. For a wide Gaussian kernel that loses the very
+    digits which a target without noise needs.
+    """
+
+    def features(self, X: Floats, dtype: DTypeLike = np.float64, spare: int = 0) -> Floats:
+        features = super().features(X, dtype, spare)
+        own = features[:, : self.n_features]
+        own[:] = solve_triangular(self._factor, own.T, lower=True, check_finite=False).T
+        return features
+
+    def expansion(self, coef: Floats, intercept: Floats) -> KernelExpansion:
+        return super().expansion(solve_triangular(self._factor.T, coef), intercept)
+
+    @cached_property
+    def roughness(self) -> Floats:
+        return np.eye(self.n_features)
+
+    @cached_property
+    def _factor(self) -> Floats:
+        scaled = self.centers * self.metric
+        kernel = kernel_matrix(self.kernel, scaled, scaled)
+        # The kernel's rounding errors grow with the centres' squared lengths.
+        rounding = 1e-15 * len(kernel) * (1 + (scaled**2).sum(axis=1))
+        kernel.flat[:: len(kernel) + 1] += rounding
+        return cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)

@@ -88,7 +88,8 @@ def boosted_trees(
     forest = Forest.joined(kept, averaged=False)
     held_out = np.full(problem.Y.shape, np.nan)
     held_out[test] = forest.predict(problem.X[test])
-    return Fit(forest, held_out)
+    least = np.minimum.accumulate(errors)
+    return Fit(forest, held_out, trend=np.sqrt(least[-1] / least[len(least) // 2]))
 
 
 class _Residuals:

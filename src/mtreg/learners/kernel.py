@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mtreg.core.problem import Fit, Problem
+from mtreg.core.problem import Problem
 from mtreg.learners.basis import Basis, BasisFit
 from mtreg.numerics.arrays import Floats
 from mtreg.numerics.search import descend
@@ -14,9 +14,11 @@ LANDMARKS = 1000
 _WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 
 
-def fit_best_width(problem: Problem, widths: Sequence[float] = _WIDTHS) -> tuple[float, BasisFit]:
+def fit_best_width(
+    problem: Problem, widths: Sequence[float] = _WIDTHS, n_landmarks: int | None = None
+) -> tuple[float, BasisFit]:
     """The Gaussian kernel's best width for all targets, searched from 1, and the fit with it."""
-    centers = problem.X[problem.sample_index(LANDMARKS)]
+    centers = problem.X[problem.sample_index(n_landmarks or LANDMARKS)]
 
     def attempt(width: float) -> tuple[float, tuple[float, BasisFit]]:
         fit = kernel_basis("gaussian", centers, width).fit(problem, PENALTIES)
@@ -25,10 +27,11 @@ def fit_best_width(problem: Problem, widths: Sequence[float] = _WIDTHS) -> tuple
     return descend(attempt, widths, start=int(np.abs(np.log(widths)).argmin()))[1]
 
 
-def fit_kernel(problem: Problem, kernel: str, metric: Floats) -> Fit:
-    """Kernel ridge with a given metric: exact up to `LANDMARKS` rows, and Nyström above."""
-    centers = problem.X[problem.sample_index(LANDMARKS)]
-    return Basis(kernel, centers, metric, whitened=True).fit(problem, PENALTIES).as_fit()
+def fit_kernel(
+    problem: Problem, kernel: str, metric: Floats, penalties: Floats = PENALTIES
+) -> BasisFit:
+    """Kernel ridge with a given metric, and every row as a centre."""
+    return Basis(kernel, problem.X, metric, whitened=True).fit(problem, penalties)
 
 
 def kernel_basis(kernel: str, centers: Floats, width: float) -> Basis:

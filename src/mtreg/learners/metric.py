@@ -9,18 +9,14 @@ from mtreg.numerics.kernels import mean_distance
 from mtreg.numerics.relevance import Metric, Patch, learn_metric
 
 _PATCH_ROWS = 250
-_ROWS_TO_SEARCH = 50_000
 _MOST_EQUAL_SHARE = 0.8
 
 
-def learned_metric(
-    problem: Problem, *, rows: int = 500, rough: bool = False, n_patches: int = 0
-) -> Floats:
+def learned_metric(problem: Problem, *, rows: int = 500, rough: bool = False) -> Metric:
     """The Matérn metric of greatest marginal likelihood on a sample of `rows`.
 
     The likelihood has several optima: a `rough` start finds the one with short length scales and
-    little noise. A thin sample of a long table misses its fine structure, so the metric can be
-    refined on patches of neighbouring rows, which are as dense as the table itself.
+    little noise.
     """
     useful = np.flatnonzero(problem.measured.any(axis=1))
     if 1 < len(useful) < problem.n_rows:
@@ -28,16 +24,16 @@ def learned_metric(
     sample = problem.sample(rows)
     width, noise = (0.3, 1e-3) if rough else (1.0, 0.1)
     start = Metric(np.full(sample.n_inputs, 1 / (width * mean_distance(sample.X))), noise)
-    metric = learn_metric([_without_gaps(sample, start.scales)], start)
-    if n_patches and (patches := _patches(problem, metric.scales, n_patches)):
-        overview = problem.branch(1).sample(_PATCH_ROWS)
-        blocks = [_without_gaps(part, metric.scales) for part in [overview, *patches]]
-        metric = learn_metric(blocks, metric)
-    return metric.scales
+    return learn_metric([_without_gaps(sample, start.scales)], start)
+
+
+def refined_metric(problem: Problem, metric: Metric, n_patches: int) -> Metric:
+    """A thin sample misses a long table's fine structure. Patches of neighbouring rows show it."""
+    parts = [problem.branch(1).sample(_PATCH_ROWS), *_patches(problem, metric.scales, n_patches)]
+    return learn_metric([_without_gaps(part, metric.scales) for part in parts], metric)
 
 
 def _patches(problem: Problem, metric: Floats, count: int) -> list[Problem]:
-    problem = problem.sample(_ROWS_TO_SEARCH)
     points = problem.X * metric
     half_norms = np.einsum("ij,ij->i", points, points) / 2
     patches = []
@@ -60,6 +56,6 @@ def _is_lively(values: Floats) -> bool:
 def _without_gaps(sample: Problem, metric: Floats) -> Patch:
     Y = sample.Y
     if not sample.measured.all():
-        filling = fit_kernel(sample, "matern", metric).held_out_or_fitted(sample.X)
+        filling = fit_kernel(sample, "matern", metric).as_fit().held_out_or_fitted(sample.X)
         Y = np.where(sample.measured, Y, filling)
     return Patch(sample.X, Y, sample.weights)

@@ -1,6 +1,7 @@
 """Gaussian ε-support vector regression, and the search for each link's settings in a chain."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -173,9 +174,7 @@ def _walk(trials: _Trials, position: tuple[int, ...], n_inputs: int) -> tuple[in
 
 def _rounded(problem: Problem) -> Problem:
     """The solver stops short of the optimum, at a point that rounding errors must not move."""
-    return Problem(
-        problem.X, on_grid(problem.Y), short_weights(problem.weights), problem.folds, problem.seed
-    )
+    return replace(problem, Y=on_grid(problem.Y), weights=short_weights(problem.weights))
 
 
 def _solve(kernel: Floats, y: Floats, weights: Floats, setting: Setting, tolerance: float) -> SVR:

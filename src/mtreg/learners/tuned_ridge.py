@@ -1,14 +1,16 @@
 """Ridge regression on any design, with gaps in Y and the penalty chosen on held-out rows."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from mtreg.core.problem import Problem
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
-from mtreg.numerics.ridge import KernelFactor, Spectrum
+from mtreg.numerics.ridge import KernelFactors, Spectrum
 
 _PATH_CELLS = 2**22  # bounds rows × penalties × targets held at once
+_MOST_FACTORS = 4  # more Cholesky factors than this cost as much as one eigendecomposition
 
 
 class RidgeFit(NamedTuple):
@@ -33,9 +35,8 @@ def fit_ridge(
         penalties=np.full(n_targets, penalties.max()),
         held_out=np.zeros(problem.Y.shape),
     )
-    only = penalties[0] if len(penalties) == 1 else None
     for rows, columns in problem.gapless_parts():
-        paths = RidgePaths(design, problem, rows, is_kernel, only)
+        paths = RidgePaths(design, problem, rows, is_kernel, penalties)
         n_batches = -(-len(rows) * len(penalties) * len(columns) // _PATH_CELLS)
         for batch in np.array_split(columns, min(n_batches, len(columns))):
             paths.fit_into(fit, batch, penalties)
@@ -51,10 +52,10 @@ class RidgePaths:
         problem: Problem,
         rows: Ints,
         is_kernel: bool,
-        only_penalty: float | None = None,
+        penalties: Floats | None = None,
     ) -> None:
         self.design, self.problem, self.rows, self.is_kernel = design, problem, rows, is_kernel
-        self._only_penalty = only_penalty
+        self._penalties = penalties
         self.whole = self._decompose(rows)
         self.folds = []
         for fold in problem.folds:
@@ -89,14 +90,15 @@ class RidgePaths:
             path[test] = solver.predict_path(self._against(test, train), Y[train], penalties)
         return path[self.rows]
 
-    def _decompose(self, rows: Ints) -> Spectrum | KernelFactor:
+    def _decompose(self, rows: Ints) -> Spectrum | KernelFactors:
         design = self.design if len(rows) == len(self.design) else self._against(rows, rows)
         weights = self.problem.weights[rows]
         if not self.is_kernel:
             return Spectrum.of_features(design, weights)
-        if self._only_penalty is None:
-            return Spectrum.of_kernel(design, weights)
-        return KernelFactor(design, weights, self._only_penalty)
+        if self._penalties is not None and len(self._penalties) <= _MOST_FACTORS:
+            with suppress(np.linalg.LinAlgError):  # a penalty lost in the kernel's rounding
+                return KernelFactors(design, weights, self._penalties)
+        return Spectrum.of_kernel(design, weights)
 
     def _against(self, rows: Ints, training_rows: Ints) -> Floats:
         return self.design[np.ix_(rows, training_rows)] if self.is_kernel else self.design[rows]

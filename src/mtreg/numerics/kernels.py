@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from mtreg.numerics.arrays import Floats
+from mtreg.numerics.arrays import Floats, row_blocks
 
 _LEAST_EXPONENT = -40
+_CACHED_CELLS = 2**15
 
 
 def squared_distances(A: Floats, B: Floats) -> Floats:
@@ -18,7 +20,7 @@ def squared_distances(A: Floats, B: Floats) -> Floats:
 def gaussian(squares: Floats) -> Floats:
     """exp(−r²/2). Overwrites its argument, as every kernel here does."""
     squares *= -0.5
-    return _decay(squares)
+    return decay(squares)
 
 
 def matern(squares: Floats) -> Floats:
@@ -26,14 +28,14 @@ def matern(squares: Floats) -> Floats:
     squares *= 3
     # Rounding can leave the square of a zero distance just below zero.
     radii = np.sqrt(np.abs(squares, out=squares), out=squares)
-    decay = _decay(-radii)
+    decayed = decay(-radii)
     radii += 1
-    radii *= decay
+    radii *= decayed
     return radii
 
 
-def _decay(exponents: Floats) -> Floats:
-    # The floor keeps products of kernel values clear of subnormal numbers, which are slow.
+def decay(exponents: Floats) -> Floats:
+    """exp, with a floor that keeps products of its values clear of the slow subnormal numbers."""
     if exponents.min(initial=0) < _LEAST_EXPONENT:
         exponents.clip(_LEAST_EXPONENT, np.inf, out=exponents)
     return np.exp(exponents, out=exponents)
@@ -44,7 +46,10 @@ KERNELS: dict[str, Callable[[Floats], Floats]] = {"gaussian": gaussian, "matern"
 
 def kernel_matrix(kernel: str, A: Floats, B: Floats) -> Floats:
     """The kernel of unit width between all rows of A and B. Scale both to set another width."""
-    return KERNELS[kernel](lift_rows(A) @ lift_centers(B))
+    matrix = lift_rows(A) @ lift_centers(B)
+    for rows in row_blocks(len(A), _CACHED_CELLS // max(len(B), 1) + 1):
+        KERNELS[kernel](matrix[rows])
+    return matrix
 
 
 def whitener(kernel_of_centers: Floats) -> Floats:
@@ -62,9 +67,9 @@ def mean_distance(points: Floats) -> float:
     return mean if mean > 1e-6 else 1.0
 
 
-def lift_rows(points: Floats) -> Floats:
+def lift_rows(points: Floats, dtype: DTypeLike = np.float64) -> Floats:
     """[x, ‖x‖², 1]. Times `lift_centers`, this gives squared distances in a single product."""
-    lifted = np.empty((len(points), points.shape[1] + 2))
+    lifted = np.empty((len(points), points.shape[1] + 2), dtype)
     lifted[:, :-2] = points
     lifted[:, -2] = np.einsum("ij,ij->i", points, points)
     lifted[:, -1] = 1

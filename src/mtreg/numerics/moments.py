@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from mtreg.numerics.arrays import Floats
 
@@ -61,7 +61,8 @@ class NormalEquations:
         sums = moments.products[k]
         self.total_weight = moments.total_weight or 1.0
         means = sums / self.total_weight
-        centred = moments.products[:k] - np.outer(sums[:k], means)
+        centred = np.outer(-sums[:k], means)
+        centred += moments.products[:k]
         self.gram, self.cross = centred[:, :k], centred[:, k + 1 :]
         self.feature_means, self.target_means = means[:k], means[k + 1 :]
         self.roughness = roughness
@@ -80,7 +81,7 @@ class NormalEquations:
         coef = np.empty(self.cross.shape)
         for penalty in np.unique(penalties):
             own = np.broadcast_to(penalties == penalty, coef.shape[1])
-            factor = (self._factor(penalty).T, False)
+            factor = (self._factor(penalty), True)
             coef[:, own] = cho_solve(factor, self.cross[:, own], check_finite=False)
         return coef, self.target_means - self.feature_means @ coef
 
@@ -97,5 +98,6 @@ class NormalEquations:
             system += self.gram
             system.flat[:: len(system) + 1] += extra
             with suppress(np.linalg.LinAlgError):
-                return np.linalg.cholesky(system.T)  # the layout that LAPACK wants
+                # Transposed, it has the layout that LAPACK can work on in place.
+                return cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
         raise np.linalg.LinAlgError("The Gram matrix is not finite.")

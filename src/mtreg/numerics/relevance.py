@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 
 from mtreg.numerics.arrays import Floats
@@ -57,27 +57,30 @@ def negative_log_posterior(
     """
     n_rows, n_targets = Y.shape
     scaled, noise = X * np.exp(logs[:-1]), np.exp(logs[-1]) / weights
-    radii = np.sqrt(3 * squared_distances(scaled, scaled))
-    decay = np.exp(-np.minimum(radii, 40))
-    covariance = (1 + radii) * decay
+    # Two n × n arrays do for all steps, as fresh memory costs more than the arithmetic on it.
+    radii = squared_distances(np.sqrt(3) * scaled, np.sqrt(3) * scaled).T
+    np.sqrt(radii, out=radii).clip(0, 40, out=radii)
+    decay = np.negative(radii)
+    np.exp(decay, out=decay)
+    covariance = np.multiply(np.add(radii, 1, out=radii), decay, out=radii)
     covariance.flat[:: n_rows + 1] += noise
 
-    factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+    factor, failed = lapack.dpotrf(covariance, lower=True, overwrite_a=True)
     if failed:
         return np.inf, np.zeros(len(logs))
-    log_determinant = 2 * np.log(np.diag(factor)).sum()
-    triangle, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
-    inverse = triangle + triangle.T
-    inverse.flat[:: n_rows + 1] /= 2
-    solved = inverse @ Y
+    solved, _ = lapack.dpotrs(factor, Y, lower=True)
     fits = np.einsum("ij,ij->j", Y, solved) + 1e-12
-    value = n_rows / 2 * np.log(fits).sum() + n_targets / 2 * log_determinant
+    value = n_rows / 2 * np.log(fits).sum() + n_targets * np.log(np.diag(factor)).sum()
 
-    sensitivity = n_targets * inverse - (solved * (n_rows / fits)) @ solved.T  # 2 ∂value/∂C
+    # The lower triangle of 2 ∂value/∂C.
+    inverse, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
+    sensitivity = blas.dsyrk(
+        -n_rows, solved / np.sqrt(fits), beta=n_targets, c=inverse, lower=True, overwrite_c=True
+    )
     noise_gradient = np.diag(sensitivity) @ noise / 2
     sensitivity *= decay  # ∂C/∂r² is −1.5 times the decay
-    own = sensitivity.sum(axis=1) @ scaled**2
-    metric_gradient = -3 * (own - np.einsum("ij,ij->j", scaled, sensitivity @ scaled))
+    own = (sensitivity.sum(axis=0) + sensitivity.sum(axis=1)) @ scaled**2
+    metric_gradient = -3 * (own - 2 * np.einsum("ij,ij->j", scaled, sensitivity @ scaled))
 
     deviations = logs[:-1] - logs[:-1].mean()
     value += deviations @ deviations / (2 * spread**2)

@@ -76,29 +76,41 @@ class Spectrum:
         return means, self.basis.T @ ((Y - means) * np.sqrt(self.weights)[:, None])
 
 
-class KernelFactor:
-    """A kernel's `Spectrum` for one penalty only, by Cholesky, at a tenth of the cost."""
+class KernelFactors:
+    """What a kernel's `Spectrum` does, for a few penalties only, by a Cholesky factor for each."""
 
-    def __init__(self, kernel: Floats, weights: Floats, penalty: float) -> None:
-        self._noise = penalty / weights
-        system = kernel.copy()
-        system.flat[:: len(system) + 1] += self._noise
-        self._factor = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
-        self._ones = cho_solve((self._factor, True), np.ones(len(system)), check_finite=False)
+    def __init__(self, kernel: Floats, weights: Floats, penalties: Floats) -> None:
+        self._weights, self._factors = weights, {}
+        for penalty in penalties:
+            system = kernel.copy().T  # the layout that LAPACK wants
+            system.flat[:: len(system) + 1] += penalty / weights
+            self._factors[penalty] = cholesky(system, True, overwrite_a=True, check_finite=False)
 
-    def solve(self, Y: Floats, _: object = None) -> tuple[Floats, Floats]:
-        intercept = self._ones @ Y / self._ones.sum()
-        return cho_solve((self._factor, True), Y - intercept, check_finite=False), intercept
+    def solve(self, Y: Floats, penalties: Floats | float) -> tuple[Floats, Floats]:
+        coef, intercept = np.empty(Y.shape), np.empty(Y.shape[1])
+        for penalty in np.unique(penalties):
+            own = np.broadcast_to(penalties == penalty, len(intercept))
+            ones = self._divide(np.ones(len(Y)), penalty)
+            intercept[own] = ones @ Y[:, own] / ones.sum()
+            coef[:, own] = self._divide(Y[:, own] - intercept[own], penalty)
+        return coef, intercept
 
-    def predict_path(self, design: Floats, Y: Floats, _: object = None) -> Floats:
-        coef, intercept = self.solve(Y)
-        return (design @ coef + intercept)[:, None]
+    def predict_path(self, design: Floats, Y: Floats, penalties: Floats) -> Floats:
+        solutions = (self.solve(Y, penalty) for penalty in penalties)
+        return np.stack([design @ coef + intercept for coef, intercept in solutions], axis=1)
 
-    def leave_one_out(self, Y: Floats, _: object = None, twins: Ints | None = None) -> Floats:
-        inverse = lapack.dtrtri(self._factor, lower=True)[0]
-        diagonal = np.einsum("ij,ij->j", inverse, inverse) - self._ones**2 / self._ones.sum()
-        fitted = Y - self._noise[:, None] * self.solve(Y)[0]
-        return leave_one_out(Y, fitted, 1 - (self._noise * diagonal)[:, None], twins)[:, None]
+    def leave_one_out(self, Y: Floats, penalties: Floats, twins: Ints | None = None) -> Floats:
+        path = []
+        for penalty in penalties:
+            inverse = lapack.dtrtri(self._factors[penalty], lower=True)[0]
+            ones, noise = self._divide(np.ones(len(Y)), penalty), penalty / self._weights
+            leverage = 1 - noise * (np.einsum("ij,ij->j", inverse, inverse) - ones**2 / ones.sum())
+            fitted = Y - noise[:, None] * self.solve(Y, penalty)[0]
+            path.append(leave_one_out(Y, fitted, leverage[:, None], twins))
+        return np.stack(path, axis=1)
+
+    def _divide(self, sides: Floats, penalty: float) -> Floats:
+        return cho_solve((self._factors[penalty], True), sides, check_finite=False)
 
 
 def leave_one_out(Y: Floats, fitted: Floats, leverage: Floats, twins: Ints | None = None) -> Floats:

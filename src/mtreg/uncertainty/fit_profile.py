@@ -48,7 +48,7 @@ def fit_profile(
     problem = Problem(values, filled, ones, folds if is_grouped else [], seed)
     leaf_size = round(np.sqrt(len(errors)))
     share = min(_TRIED_FEATURES / values.shape[1], 1.0)
-    forest, expected, _ = random_forest(
+    forest, expected, *_ = random_forest(
         problem, n_trees=_TREES, max_features=share, leaf_size=leaf_size
     )
     expected = np.nan_to_num(expected, nan=1.0)

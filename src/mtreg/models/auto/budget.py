@@ -1,7 +1,7 @@
 """What all members agree on: how hard to work, which rows to hold out, and what to beat."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Self
 
@@ -13,7 +13,10 @@ from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Blend
 
 _MOST_ROWS_TO_CROSS_FIT = 1200
-HELD_OUT_ROWS = 6000
+_HELD_OUT_ROWS = 6000
+
+# What a member gives: fits that cost more and more, each made only when it is asked for.
+Stages = Iterator[Fit]
 
 
 @dataclass(frozen=True)
@@ -22,28 +25,40 @@ class Budget:
 
     effort: float
     hold_out: Fold | None
-    to_beat: Floats | None = None  # for specialists: the held-out blend of the other members
+    to_beat: Floats | None = None  # for specialists: each target's least squared error so far
 
     @classmethod
     def of(cls, problem: Problem, effort: float) -> Self:
         if problem.n_rows <= _MOST_ROWS_TO_CROSS_FIT:
             return cls(effort, None)
-        training, test = problem.last_fold(HELD_OUT_ROWS)
-        return cls(effort, Fold(training, problem.sample_of(test, HELD_OUT_ROWS)))
+        training, test = problem.last_fold(_HELD_OUT_ROWS)
+        return cls(effort, Fold(training, problem.sample_of(test, _HELD_OUT_ROWS)))
 
     def fit_on_at_most(self, most_rows: int, learner: Learner, problem: Problem) -> Fit:
         """Fit all rows if they are few enough; else a sample, tested on the hold-out."""
         if self.hold_out is None or problem.n_rows <= most_rows:
             return learner(problem)
         training, test = self.hold_out
-        predictor = learner(problem.rows(problem.sample_of(training, most_rows))).predictor
-        held_out = np.full(problem.Y.shape, np.nan)
-        held_out[test] = predictor.predict(problem.X[test])
-        return Fit(predictor, held_out)
+        sample = replace(problem.rows(problem.sample_of(training, most_rows)), needs_held_out=False)
+        predictor = learner(sample).predictor
+        return Fit.of_rows(predictor, problem, test, predictor.predict(problem.X[test]))
+
+
+def fit_with_fold(learner: Learner, problem: Problem, fold: Fold, most_rows: int) -> Fit:
+    """Fit the fold's test rows and a sample of all others, with that as the only fold."""
+    if problem.n_rows <= most_rows:
+        return learner(replace(problem, folds=[fold]))
+    others = np.delete(np.arange(problem.n_rows), fold.test)
+    rows = np.union1d(problem.sample_of(others, most_rows), fold.test)
+    fit = learner(replace(problem, folds=[fold]).rows(rows))
+    return Fit.of_rows(fit.predictor, problem, rows, fit.held_out)
 
 
 def few_folds(problem: Problem, count: int) -> list[Fold]:
-    """The problem's folds, with neighbours merged: only rows that train them all are trained on."""
+    """The problem's folds, with neighbours merged: only rows that train them all are trained on.
+
+    The last comes first, as under time order it has the most to learn from.
+    """
     folds = problem.splits(count)
     merged = []
     for numbers in np.array_split(np.arange(len(folds)), count):
@@ -51,7 +66,7 @@ def few_folds(problem: Problem, count: int) -> list[Fold]:
             training = reduce(np.intersect1d, (folds[number].train for number in numbers))
             test = reduce(np.union1d, (folds[number].test for number in numbers))
             merged.append(Fold(training, test))
-    return [fold for fold in merged if len(fold.train) > 1]
+    return [fold for fold in reversed(merged) if len(fold.train) > 1]
 
 
 def mean_over_folds(folds: Sequence[Fold], fits: Sequence[Fit]) -> Fit:

@@ -1,38 +1,43 @@
 """Kernels on whitened principal components, for inputs as collinear as spectra."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from mtreg.core.problem import Fit, Problem
-from mtreg.learners.kernel import fit_best_width
 from mtreg.learners.linear import PENALTIES
 from mtreg.learners.tuned_ridge import fit_ridge
-from mtreg.models.auto.budget import Budget
-from mtreg.models.auto.kernels import metric_kernel
+from mtreg.models.auto.budget import Budget, Stages
+from mtreg.models.auto.kernels import metric_kernel, width_kernel
 from mtreg.predictors.primitives import Composition, Linear
 
 _MOST_COMPONENTS = 25
 _SAMPLE_ROWS = 4000
+_LEAST_STRETCH = 8
+_CHEAP_ROWS = 150
 
 
-def component_metric(problem: Problem, budget: Budget) -> Fit | None:
+def component_metric(problem: Problem, budget: Budget) -> Stages:
     """A relevance weight for each component."""
-    return _on_components(problem, partial(metric_kernel, budget=budget))
-
-
-def component_gaussian(problem: Problem, budget: Budget) -> Fit | None:
-    """One width for all components: less to learn, for when rows are few."""
-    if budget.hold_out is not None:
-        return None
-    return _on_components(problem, lambda whitened: fit_best_width(whitened)[1].as_fit())
-
-
-def _on_components(problem: Problem, learner: Callable[[Problem], Fit | None]) -> Fit | None:
     whitening = _whitening(problem.sample(_SAMPLE_ROWS))
-    fit = learner(problem.with_inputs(whitening.predict(problem.X)))
-    return fit and Fit(Composition([whitening, fit.predictor]), fit.held_out)
+    scales = np.linalg.norm(whitening.coef, axis=0)
+    # Where no faint component is raised by much, it would mostly repeat the plain kernel.
+    if scales.max() > _LEAST_STRETCH * scales.min() or problem.n_rows < _CHEAP_ROWS:
+        yield from _on_components(whitening, metric_kernel, problem, budget)
+
+
+def component_gaussian(problem: Problem, budget: Budget) -> Stages:
+    """One width for all components: less to learn, for when rows are few."""
+    if budget.hold_out is None:
+        whitening = _whitening(problem)
+        yield from _on_components(whitening, width_kernel, problem, budget)
+
+
+def _on_components(
+    whitening: Linear, member: Callable[[Problem, Budget], Stages], problem: Problem, budget: Budget
+) -> Stages:
+    for fit in member(problem.with_inputs(whitening.predict(problem.X)), budget):
+        yield Fit(Composition([whitening, fit.predictor]), fit.held_out)
 
 
 def _whitening(sample: Problem) -> Linear:

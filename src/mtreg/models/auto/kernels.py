@@ -1,25 +1,31 @@
-"""Kernel ridge with a learned metric, held out honestly at any number of rows."""
+"""Kernel ridge with a learned metric or a tuned width, held out honestly at any number of rows."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Fit, Problem
-from mtreg.learners.basis import Basis
-from mtreg.learners.kernel import fit_kernel
-from mtreg.learners.metric import learned_metric
-from mtreg.models.auto.budget import Budget, few_folds, mean_over_folds
-from mtreg.numerics.arrays import Floats
+from mtreg.learners.basis import Basis, BasisFit, OrthonormalBasis
+from mtreg.learners.kernel import PENALTIES, fit_best_width, fit_kernel
+from mtreg.learners.metric import learned_metric, refined_metric
+from mtreg.models.auto.budget import Budget, Stages, few_folds, fit_with_fold, mean_over_folds
+from mtreg.numerics.arrays import Floats, fingerprints
+from mtreg.numerics.relevance import Metric
 
-_CROSS_FITS = 3
-_METRIC_ROWS = 400
-_PATCHES = 7
-_PILOT_ROWS = 400
-_SAMPLE_ROWS = 50_000
-_MOST_SUMMED_ROWS = 200_000
-_SUMMING_OPERATIONS = 1.5e11
-_LEAST_LANDMARKS, _MOST_LANDMARKS = 800, 2000
+_METRIC_ROWS, _FIRST_METRIC_ROWS = 300, 200
+_PILOT_ROWS = 300
+_LEAST_ROWS_TO_PROBE = 250
+_CLEAR_SIGNAL = 0.5  # a squared error below which a pilot's penalties hold for all rows
+_ALMOST_EXACT = 0.02  # a share of the variance
+_PATCHES = 6
+_SAMPLE_ROWS = 20_000
+# The landmarks and the rows of each stage. Summing costs rows × landmarks².
+_SIZES = ((150, 3000), (450, 12_000), (1000, 25_000), (1600, 50_000), (1600, 200_000))
 
 
 class _Shape(NamedTuple):
@@ -31,68 +37,126 @@ _SHAPES = (_Shape("matern", 1.0), _Shape("gaussian", 1.5), _Shape("gaussian", 4.
 _MARGIN = 0.97  # the Gaussian kernel fails badly where it fails, so it must win clearly
 
 
-def metric_kernel(problem: Problem, budget: Budget, *, rough: bool = False) -> Fit | None:
+def metric_kernel(problem: Problem, budget: Budget, *, rough: bool = False) -> Stages:
     """One relevance weight per input, shared by the targets. `rough` is `learned_metric`'s."""
     if budget.hold_out is None:
         return _cross_fitted(problem, budget.effort, rough)
-    return _on_landmarks(problem, budget.hold_out, budget.effort, rough)
+
+    def bases(sample: Problem) -> Iterator[Basis]:
+        metric = learned_metric(sample, rows=_FIRST_METRIC_ROWS, rough=rough)
+        yield _best_basis(sample.sample(_FIRST_METRIC_ROWS), metric.scales)
+        metric = refined_metric(sample, metric, n_patches=0)
+        yield _best_basis(sample, metric.scales)
+        metric = refined_metric(sample, metric, _PATCHES)
+        yield from repeat(_best_basis(sample, metric.scales))
+
+    return _on_landmarks(problem, budget.hold_out, budget.effort, bases)
 
 
-def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Fit | None:
+def gaussian_kernel(problem: Problem, budget: Budget) -> Stages:
+    """Plain Gaussian kernel ridge, which is hard to beat on a smooth target without noise."""
+    if budget.hold_out or budget.to_beat is None or budget.to_beat.min() < _ALMOST_EXACT:
+        yield from width_kernel(problem, budget)
+
+
+def width_kernel(problem: Problem, budget: Budget) -> Stages:
+    """A Gaussian kernel with one width for all inputs, which leaves little to learn."""
+
+    def bases(sample: Problem) -> Iterator[Basis]:
+        return repeat(fit_best_width(sample.sample(_PILOT_ROWS))[1].basis)
+
+    if budget.hold_out is not None:
+        yield from _on_landmarks(problem, budget.hold_out, budget.effort, bases)
+        return
+    is_long = problem.n_rows > _PILOT_ROWS
+    _, trial = fit_best_width(problem, n_landmarks=_SIZES[0][0] if is_long else problem.n_rows)
+    yield trial.as_fit()
+    if is_long and problem.loss(trial.held_out) < 0.5:  # a noisy target needs no more centres
+        yield fit_kernel(problem, "gaussian", trial.basis.metric).as_fit()
+
+
+def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Stages:
     """The mean of a few fits on all rows, each scored on rows that its metric has not seen.
 
     A metric learned on all rows would flatter leave-one-out, and so take too much of the blend.
     """
-    folds = few_folds(problem, _CROSS_FITS)
-    if not folds:
-        return None
     rows = round(_METRIC_ROWS * effort**0.5)
-    metrics = [
-        learned_metric(problem.rows(fold.train).branch(number), rows=rows, rough=rough)
-        for number, fold in enumerate(folds)
-    ]
-    shape = _best_shape(problem, metrics[0])
-    fits = [fit_kernel(problem, shape.kernel, shape.stretch * metric) for metric in metrics]
-    return mean_over_folds(folds, fits)
+    folds = few_folds(problem, 3 if problem.n_rows < 2 * rows or problem.folds else 2)
+    fits: list[Fit] = []
+    for number, fold in enumerate(folds):
+        training = problem.rows(fold.train).branch(number)
+        metric = learned_metric(training, rows=rows, rough=rough)
+        if not fits:
+            candidates = _candidates(problem, metric)
+        own_folds = [own for own in problem.folds if np.isin(own.test, fold.test).all()]
+        tested = replace(problem, folds=own_folds)
+        tried = {
+            shape: fit_kernel(tested, shape.kernel, shape.stretch * metric.scales, penalties)
+            for shape, penalties in candidates.items()
+        }
+        best = _best(problem, tried)
+        candidates = {best: candidates[best]}
+        fits.append(tried[best].as_fit())
+        if len(fits) == len(folds) or (number == 0 and problem.n_rows >= _LEAST_ROWS_TO_PROBE):
+            yield mean_over_folds(folds[: len(fits)], fits)
 
 
-def _best_shape(problem: Problem, metric: Floats) -> _Shape:
+def _candidates(problem: Problem, metric: Metric) -> dict[_Shape, Floats]:
+    """The shapes and penalties that a pilot finds worth trying on all rows.
+
+    The Matérn kernel stays among them with the likelihood's own noise, as a pilot may be too thin
+    to show fine structure.
+    """
+    pilot, fits = _pilot_fits(problem, metric.scales)
+    best = _best(pilot, fits)
+    if problem.n_rows <= _PILOT_ROWS or pilot.errors(fits[best].held_out).max() > _CLEAR_SIGNAL:
+        return {best: PENALTIES}
+    noise = max(metric.noise, PENALTIES[0])
+    candidates = {_SHAPES[0]: np.array([noise])}
+    candidates[best] = np.union1d(fits[best].penalties, candidates.get(best, []))
+    return candidates
+
+
+def _best_basis(sample: Problem, metric: Floats) -> Basis:
+    pilot, fits = _pilot_fits(sample, metric)
+    return fits[_best(pilot, fits)].basis
+
+
+def _pilot_fits(problem: Problem, metric: Floats) -> tuple[Problem, dict[_Shape, BasisFit]]:
     pilot = problem.branch(2).sample(_PILOT_ROWS)
-    fits = [fit_kernel(pilot, shape.kernel, shape.stretch * metric) for shape in _SHAPES]
-    losses = np.array([pilot.loss(fit.held_out) for fit in fits])
-    losses[0] *= _MARGIN
-    return _SHAPES[losses.argmin()]
+    return pilot, {one: fit_kernel(pilot, one.kernel, one.stretch * metric) for one in _SHAPES}
 
 
-def _on_landmarks(problem: Problem, hold_out: Fold, effort: float, rough: bool) -> Fit | None:
-    """Nyström kernel ridge from summed matrices: tuned without the hold-out, then solved on all."""
-    most_rows = round(_MOST_SUMMED_ROWS * effort)
+def _best(problem: Problem, fits: dict[_Shape, BasisFit]) -> _Shape:
+    margins = {"matern": _MARGIN, "gaussian": 1}
+    return min(fits, key=lambda shape: margins[shape.kernel] * problem.loss(fits[shape].held_out))
+
+
+def _on_landmarks(
+    problem: Problem, hold_out: Fold, effort: float, bases: Callable[[Problem], Iterator[Basis]]
+) -> Stages:
+    """Nyström kernel ridge on ever more landmarks: tuned without the hold-out, then solved on all.
+
+    `bases` gives each stage's kernel and metric, from a sample of the training rows.
+    """
     useful = hold_out.train[problem.measured[hold_out.train].any(axis=1)]
-    training = problem.sample_of(useful, most_rows)
-    rest = np.delete(np.arange(problem.n_rows), hold_out.train)
-    others = problem.sample_of(rest, round(most_rows * len(rest) / len(hold_out.train)) + 1)
-    if len(training) < 2:
-        return None
-
-    sample = problem.rows(problem.sample_of(training, _SAMPLE_ROWS))
-    n_patches = round(_PATCHES * min(effort, 2) ** 0.5)
-    metric = learned_metric(sample, rows=_METRIC_ROWS, rough=rough, n_patches=n_patches)
-    shape = _best_shape(sample, metric)
-
-    parts = list(problem.gapless_parts())
-    summed_rows = sum(min(len(rows), most_rows) for rows, _ in parts)
-    landmarks = sample.X[sample.sample_index(_landmark_count(summed_rows, len(parts), effort))]
-    basis = Basis(shape.kernel, np.unique(landmarks, axis=0), shape.stretch * metric, whitened=True)
-
-    rows = np.union1d(np.union1d(training, others), hold_out.test)
-    fold = Fold(np.searchsorted(rows, training), np.searchsorted(rows, hold_out.test))
-    fit = basis.fit_in_blocks(problem.rows(rows), [fold]).as_fit()
-    held_out = np.full(problem.Y.shape, np.nan)
-    held_out[rows] = fit.held_out
-    return fit._replace(held_out=held_out)
+    if len(useful) < 2:
+        return
+    sample = problem.rows(problem.sample_of(useful, _SAMPLE_ROWS))
+    distinct = np.unique(fingerprints(sample.X), return_index=True)[1]
+    landmarks = sample.X[sample.rng().permutation(np.sort(distinct))]
+    # Each pattern of gaps has a system of its own, which costs landmarks³.
+    scale = min(effort, 6) ** 0.5 / len(list(problem.gapless_parts())) ** 0.25
+    sizes = dict.fromkeys(
+        (min(round(count * scale) + 1, len(landmarks)), min(round(rows * effort), problem.n_rows))
+        for count, rows in _SIZES
+    )
+    for (count, rows), basis in zip(sizes, bases(sample), strict=False):
+        fit = partial(_fit_in_blocks, basis, landmarks[:count])
+        yield fit_with_fold(fit, problem, hold_out, rows)
 
 
-def _landmark_count(summed_rows: int, n_systems: int, effort: float) -> int:
-    """Summing costs rows × landmarks², and solving each system landmarks³."""
-    affordable = np.sqrt(_SUMMING_OPERATIONS / (summed_rows + n_systems * 4 * _MOST_LANDMARKS))
-    return round(np.clip(affordable, _LEAST_LANDMARKS, _MOST_LANDMARKS) * min(effort, 6) ** 0.5)
+def _fit_in_blocks(like: Basis, centers: Floats, problem: Problem) -> Fit:
+    kind = OrthonormalBasis if like.kernel == "gaussian" else Basis
+    basis = kind(like.kernel, centers, like.metric, whitened=True)
+    return basis.fit_in_blocks(problem, problem.folds).as_fit()

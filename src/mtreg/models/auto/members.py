@@ -1,28 +1,59 @@
-"""The members of the blend. A new one is a function, and a line here."""
+"""The members of the blend. A new one is a generator of fits, and a line here."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from mtreg.core.problem import Fit, Problem
 from mtreg.learners.linear import linear
+from mtreg.learners.network import BATCH_ROWS, NetworkTrainer
 from mtreg.models.auto import components, kernels, target_kernels, trees
-from mtreg.models.auto.budget import Budget
+from mtreg.models.auto.budget import Budget, Stages
+
+_MOST_LINEAR_ROWS = 50_000
+_NETWORK_STEPS = (200, 400, 800, 1600, 3200, 6400, 12_800)
+_MOST_EPOCHS = 400
+_MOST_NETWORK_TARGETS = 200
 
 
 class BlendMember(NamedTuple):
-    fit: Callable[[Problem, Budget], Fit | None]  # None where it has nothing to add
+    stages: Callable[[Problem, Budget], Stages]  # none, where it has nothing to add
     least_effort: float = 0.0
-    is_specialist: bool = False  # fitted after the others, so that it can see if it is needed
+    is_specialist: bool = False  # started after the others, so that it can see if it is needed
+    # With few rows: the error to expect of the full fit, over that of the trial before it.
+    forecast: float = 1.0
+    cost: float = 1.0  # of that full fit, relative to the others'; it must promise as much more
+
+
+def ridge(problem: Problem, budget: Budget) -> Stages:
+    """It extrapolates, and it falls back on the mean where there is no signal."""
+    yield budget.fit_on_at_most(_MOST_LINEAR_ROWS, linear, problem)
+
+
+def network(problem: Problem, budget: Budget) -> Stages:
+    """For many rows only: on few it adds nothing to the kernels."""
+    if budget.hold_out is None or problem.n_targets > _MOST_NETWORK_TARGETS:
+        return
+    training, test = budget.hold_out
+    trainer = NetworkTrainer(problem, training, width=64)
+    for n_steps in _NETWORK_STEPS:
+        predictor = trainer.train(round(n_steps * budget.effort**0.5))
+        yield Fit.of_rows(predictor, problem, test, predictor.predict(problem.X[test]))
+        if 2 * n_steps * BATCH_ROWS > _MOST_EPOCHS * len(training):
+            return
 
 
 MEMBERS = {
-    "extra-trees": BlendMember(trees.forest),
+    "extra-trees": BlendMember(trees.forest, forecast=0.9, cost=3),
     "kernel": BlendMember(kernels.metric_kernel),
+    "gaussian": BlendMember(
+        kernels.gaussian_kernel, least_effort=0.4, is_specialist=True, forecast=0.8
+    ),
     "whitened-kernel": BlendMember(components.component_metric, least_effort=0.4),
-    "whitened-gaussian": BlendMember(components.component_gaussian),
-    "linear": BlendMember(lambda problem, budget: budget.fit_on_at_most(50_000, linear, problem)),
+    "whitened-gaussian": BlendMember(components.component_gaussian, forecast=0.8),
+    "linear": BlendMember(ridge),
+    "network": BlendMember(network),
+    "boosting": BlendMember(trees.boosting, forecast=1.05, cost=8),
     "target-kernels": BlendMember(
         target_kernels.target_kernels, least_effort=0.75, is_specialist=True
     ),
-    "boosting": BlendMember(trees.boosting, is_specialist=True),
 }

@@ -1,7 +1,6 @@
 """The `auto` estimator."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,9 @@ from mtreg.core.estimator import MultiTargetRegressor
 from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_choice, check_real
 from mtreg.core.problem import Fit, Problem
-from mtreg.core.progress import track
-from mtreg.core.threads import parallel_map
 from mtreg.models.auto.budget import Budget
 from mtreg.models.auto.members import MEMBERS
+from mtreg.models.auto.race import race
 from mtreg.models.auto.weights import blend_weights, blended_held_out
 from mtreg.models.auto.wild_values import without_wild_targets
 from mtreg.predictors.primitives import Blend
@@ -108,15 +106,6 @@ class AutoRegressor(MultiTargetRegressor):
     def _fit_members(self, problem: Problem) -> dict[str, Fit]:
         budget = Budget.of(problem, self.effort)
         names = self._asked_members() if problem.n_rows >= _LEAST_ROWS else []
-        specialists = [name for name in names if MEMBERS[name].is_specialist]
-        fits = _fit_each([name for name in names if name not in specialists], problem, budget)
-        if fits:
-            budget = replace(budget, to_beat=blended_held_out(problem, fits.values()))
-        fits |= _fit_each(specialists, problem, budget)
-        return fits or _fit_each(["linear"], problem, budget)
-
-
-def _fit_each(names: Sequence[str], problem: Problem, budget: Budget) -> dict[str, Fit]:
-    outcomes = parallel_map(lambda name: MEMBERS[name].fit(problem, budget), names)
-    fits = list(track(outcomes, "Fitting members", len(names)))
-    return {name: fit for name, fit in zip(names, fits, strict=True) if fit is not None}
+        members = {name: MEMBERS[name] for name in names}
+        fits = race(problem, budget, members, to_the_end=self.members is not None)
+        return fits or race(problem, budget, {"linear": MEMBERS["linear"]}, to_the_end=True)

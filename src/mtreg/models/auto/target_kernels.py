@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
 
-from mtreg.core.problem import Fit, Problem
+from mtreg.core.problem import Problem
+from mtreg.core.threads import parallel_map
 from mtreg.learners.base_models import side_by_side
-from mtreg.models.auto.budget import Budget
+from mtreg.models.auto.budget import Budget, Stages
 from mtreg.models.auto.kernels import metric_kernel
 from mtreg.numerics.arrays import Ints
 
@@ -17,24 +18,22 @@ _ROWS_PER_INPUT_FOR_A_ROUGH_START = 30
 _MOST_UNEXPLAINED_SHARE = 0.5  # with less signal, a metric per target is mostly noise
 
 
-def target_kernels(problem: Problem, budget: Budget) -> Fit | None:
+def target_kernels(problem: Problem, budget: Budget) -> Stages:
     rows_per_input = problem.n_rows / problem.n_inputs
     rough = rows_per_input >= _ROWS_PER_INPUT_FOR_A_ROUGH_START
     if rows_per_input < _LEAST_ROWS_PER_INPUT or (problem.n_targets == 1 and not rough):
-        return None
-    if (
-        budget.to_beat is not None
-        and problem.errors(budget.to_beat).min() > _MOST_UNEXPLAINED_SHARE
-    ):
-        return None
+        return
+    if budget.to_beat is not None and budget.to_beat.min() > _MOST_UNEXPLAINED_SHARE:
+        return
     families = _families(problem, round(_FAMILIES * max(budget.effort, 1)))
     if budget.hold_out is not None:
         budget = replace(budget, effort=budget.effort / len(families) ** 0.5)
-    fits = [
+    stages = [
         metric_kernel(problem.targets(columns).branch(number), budget, rough=rough)
         for number, columns in enumerate(families)
     ]
-    return side_by_side(list(filter(None, fits)), families) if all(fits) else None
+    while all(fits := list(parallel_map(lambda own: next(own, None), stages))):
+        yield side_by_side(list(filter(None, fits)), families)
 
 
 def _families(problem: Problem, count: int) -> list[Ints]:

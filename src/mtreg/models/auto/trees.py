@@ -3,60 +3,59 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Fit, Problem
 from mtreg.learners.boosting import boosted_trees
 from mtreg.learners.forests import extra_trees
-from mtreg.models.auto.budget import HELD_OUT_ROWS, Budget, few_folds, mean_over_folds
+from mtreg.models.auto.budget import Budget, Stages, few_folds, fit_with_fold, mean_over_folds
 
 _LEAST_TREES = 14  # so that every row is left out of two
-_MOST_FOREST_ROWS = 40_000
 _MOST_LEAVES = 15_000
-_MOST_INPUTS_PER_SPLIT = 100
-_FOLDS = 5
-_LEAST_ROWS = 150
-_PROMISING_GAIN = 0.04  # the mean fall in error if each target took the better of the two
+_MANY_INPUTS = 100
+_BOOSTING_FOLDS = 5
+_LEAST_ROWS_TO_BOOST = 150
 
 
-def forest(problem: Problem, budget: Budget) -> Fit:
+def forest(problem: Problem, budget: Budget) -> Stages:
+    """Extra trees, for many interacting inputs, and inputs of very uneven spread."""
+    n_trees = round((100 if problem.n_inputs <= _MANY_INPUTS else 60) * budget.effort)
+    # The trees, the rows and the inputs per split of each stage.
+    sizes = [(_LEAST_TREES, problem.n_rows, _MANY_INPUTS // 2), (n_trees, problem.n_rows, 500)]
+    if budget.hold_out is not None:
+        n_trees = round(60 * budget.effort)
+        sizes = [(6, 1000, 50), (_LEAST_TREES, 3000, 50), (n_trees, 40_000, _MANY_INPUTS)]
+    for n_trees, most_rows, most_inputs in sizes:
+        learner = partial(
+            extra_trees,
+            n_trees=n_trees if most_rows < problem.n_rows else max(n_trees, _LEAST_TREES),
+            max_features=min(problem.n_inputs, most_inputs),
+            leaf_size=1 + min(problem.n_rows, most_rows) // _MOST_LEAVES,
+        )
+        yield budget.fit_on_at_most(most_rows, learner, problem)
+
+
+def boosting(problem: Problem, budget: Budget) -> Stages:
+    """Gradient-boosted trees, for targets that are sums of steps and thresholds."""
     if budget.hold_out is None:
-        return extra_trees(problem, n_trees=max(_LEAST_TREES, round(100 * budget.effort)))
-    learner = partial(
-        extra_trees,
-        n_trees=max(_LEAST_TREES, round(60 * budget.effort)),
-        max_features=min(problem.n_inputs, _MOST_INPUTS_PER_SPLIT),
-        leaf_size=1 + min(problem.n_rows, _MOST_FOREST_ROWS) // _MOST_LEAVES,
-    )
-    return budget.fit_on_at_most(_MOST_FOREST_ROWS, learner, problem)
+        yield from _cross_fitted(problem, budget.effort)
+        return
+    full = (max(50, round(500 * budget.effort)), min(0.4, 0.13 / budget.effort**0.7))
+    stages = [(25, 0.6, 3000), (70, 0.4, 12_000), (*full, problem.n_rows)]
+    for n_trees, rate, most_rows in stages:
+        learner = partial(boosted_trees, n_trees=n_trees, learning_rate=rate)
+        yield fit_with_fold(learner, problem, budget.hold_out, most_rows)
 
 
-def boosting(problem: Problem, budget: Budget) -> Fit | None:
-    if budget.hold_out is None:
-        return _cross_fitted(problem, budget)
-    return boosted_trees(
-        problem,
-        n_trees=max(50, round(500 * budget.effort)),
-        learning_rate=min(0.4, 0.13 / budget.effort**0.7),
-        most_test_rows=HELD_OUT_ROWS,
-    )
-
-
-def _cross_fitted(problem: Problem, budget: Budget) -> Fit | None:
-    """The mean of a model per fold. Few small tables need it, so a rough trial decides."""
+def _cross_fitted(problem: Problem, effort: float) -> Stages:
+    """A rough trial on one fold, and then the mean of a model per fold."""
 
     def fit_fold(fold: Fold, n_trees: int, learning_rate: float) -> Fit:
         part = replace(problem, folds=[fold])
         return boosted_trees(part, n_trees=n_trees, learning_rate=learning_rate, max_depth=4)
 
-    folds = few_folds(problem, _FOLDS)
-    if problem.n_rows < _LEAST_ROWS or not folds:
-        return None
-    if budget.to_beat is not None:
-        trial = fit_fold(folds[-1], n_trees=40, learning_rate=0.4).held_out
-        rivals = np.where(np.isnan(trial), np.nan, budget.to_beat)
-        ratios = np.sqrt(problem.errors(trial) / (problem.errors(rivals) + 1e-300))
-        if np.maximum(1 - ratios, 0).mean() < _PROMISING_GAIN:
-            return None
-    return mean_over_folds(folds, [fit_fold(fold, 150, 0.2) for fold in folds])
+    folds = few_folds(problem, _BOOSTING_FOLDS)
+    if problem.n_rows >= max(_LEAST_ROWS_TO_BOOST, 2 * problem.n_inputs) and folds:
+        yield fit_fold(folds[0], n_trees=40, learning_rate=0.4)
+        scale = effort**0.5
+        fits = [fit_fold(fold, round(150 * scale) + 1, min(0.5, 0.2 / scale)) for fold in folds]
+        yield mean_over_folds(folds, fits)

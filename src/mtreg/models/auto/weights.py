@@ -9,14 +9,15 @@ from mtreg.core.problem import Fit, Problem
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.numerics.simplex import simplex_weights
 
-_OWN_SHARE = 0.5
+_EVEN_EVIDENCE = 80  # rows × share of squared error saved, at which own weights get half a say
 _LEAST_WEIGHT = 0.01
 _FOLDS = 5
 
 
 def blend_weights(problem: Problem, fits: Collection[Fit]) -> Floats:
     """(members, targets) weights from the members' held-out predictions."""
-    return weights_for(error_products(problem, fits, tested_rows(fits)))
+    rows = tested_rows(fits)
+    return weights_for(error_products(problem, fits, rows), len(rows))
 
 
 def blended_held_out(problem: Problem, fits: Collection[Fit]) -> Floats:
@@ -27,7 +28,8 @@ def blended_held_out(problem: Problem, fits: Collection[Fit]) -> Floats:
         tested = replace(tested, folds=[])
     blended = np.full(problem.Y.shape, np.nan)
     for fold in tested.splits(_FOLDS):
-        weights = weights_for(error_products(problem, fits, np.delete(rows, fold.test)))
+        others = np.delete(rows, fold.test)
+        weights = weights_for(error_products(problem, fits, others), len(others))
         held_out = np.array([fit.held_out[rows[fold.test]] for fit in fits])
         blended[rows[fold.test]] = np.einsum("ait,at->it", held_out, weights)
     return blended
@@ -61,12 +63,19 @@ def error_products(problem: Problem, fits: Collection[Fit], rows: Ints) -> Float
     return products
 
 
-def weights_for(products: Floats) -> Floats:
-    """A target's weights: partly its own, and partly those that suit all, on more evidence."""
+def weights_for(products: Floats, n_rows: int) -> Floats:
+    """The weights that suit all targets, moved to a target's own as far as the evidence goes."""
     # Dividing by the root makes the sum follow aRRMSE, in which easy targets count too.
     least_errors = np.sqrt(np.einsum("jaa->ja", products).min(axis=1)) + 1e-12
     shared = simplex_weights((products / least_errors[:, None, None]).sum(axis=0))
     own = np.column_stack([simplex_weights(product) for product in products])
-    weights = _OWN_SHARE * own + (1 - _OWN_SHARE) * shared[:, None]
+    excess = blend_errors(products, np.tile(shared[:, None], len(products)))
+    evidence = n_rows * np.maximum(excess / blend_errors(products, own) - 1, 0)
+    weights = own + (shared[:, None] - own) * _EVEN_EVIDENCE / (_EVEN_EVIDENCE + evidence)
     weights[weights < _LEAST_WEIGHT] = 0
     return weights / weights.sum(axis=0)
+
+
+def blend_errors(products: Floats, weights: Floats) -> Floats:
+    """Each target's mean squared error under some weights."""
+    return np.maximum(np.einsum("aj,jab,bj->j", weights, products, weights), 1e-100)

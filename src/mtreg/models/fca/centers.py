@@ -11,7 +11,7 @@ from mtreg.learners.basis import BLOCK_ROWS
 from mtreg.numerics.arrays import Floats, Ints, fingerprints
 from mtreg.numerics.clustering import cluster_means, kmeans_labels
 
-_ROWS_PER_CENTER = 8  # more rows than this hardly move the centres
+_ROWS_PER_CENTER = 5  # more rows than this hardly move the centres
 
 
 def check_clusterer(clusterer: Any) -> None:
@@ -20,10 +20,10 @@ def check_clusterer(clusterer: Any) -> None:
 
 
 def default_center_count(n_rows: int) -> int:
-    """80% of the rows, up to 300. Summed in blocks, where centres cost less: 700 to 1,000."""
+    """80% of the rows, up to 300. Summed in blocks, where centres cost less: 700 to 800."""
     if n_rows <= BLOCK_ROWS:
         return max(1, round(min(0.8 * n_rows, 300)))
-    return round(np.clip(7 * n_rows**0.4, 700, 1000))
+    return round(np.clip(8 * n_rows**0.4, 700, 800))
 
 
 def rows_to_cluster(n_centers: int) -> int:

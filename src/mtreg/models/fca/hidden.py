@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,8 @@ class Recipe:
             fit = basis.fit(problem, penalties)
             return problem.loss(fit.held_out), fit
 
-        return self._search(self._unit_basis(measured, measured.n_rows), attempt, _FIRST_WIDTH)
+        unit = self._unit_basis(measured, measured.n_rows)
+        return self._search(problem, unit, attempt, _FIRST_WIDTH)
 
     def sample_size(self, n_rows: int) -> int:
         """How many of a target's `n_rows` measured rows `tune` has a use for."""
@@ -68,7 +70,7 @@ class Recipe:
             fit = basis.validate(moments, validation, self.penalty, dtype)
             return validation.loss(fit.held_out), fit
 
-        fit = self._search(trial, attempt, _FIRST_WIDTH_OF_MANY_ROWS)
+        fit = self._search(sample, trial, attempt, _FIRST_WIDTH_OF_MANY_ROWS)
         return replace(fit.basis, centers=unit.centers), float(fit.penalties[0])
 
     def _center_count(self, n_rows: int) -> int:
@@ -86,14 +88,18 @@ class Recipe:
         metric = self.metric / mean_distance(centers * self.metric)
         return Basis(self.kernel, centers, metric, whitened=self.kernel != "gaussian")
 
-    def _search(self, unit: Basis, attempt: _Attempt, first_width: float) -> BasisFit:
+    def _search(
+        self, problem: Problem, unit: Basis, attempt: _Attempt, first_width: float
+    ) -> BasisFit:
         def with_width(width: float) -> tuple[float, BasisFit]:
             return attempt(replace(unit, metric=unit.metric / width))
 
-        if self.width is None:
-            error, fit = descend(with_width, _WIDTHS, _WIDTHS.index(first_width))
-        else:
+        if self.width is not None:
             error, fit = with_width(self.width)
+        elif problem.is_replicated:  # each setting may need a bump of its own, past a plateau
+            error, fit = min(map(with_width, (1 / 256, 1 / 64, *_WIDTHS)), key=itemgetter(0))
+        else:
+            error, fit = descend(with_width, _WIDTHS, _WIDTHS.index(first_width))
         if not unit.whitened:
             return fit
         linear = 1 / np.sqrt(len(unit.metric))  # together, the inputs weigh as much as the kernel

@@ -253,7 +253,7 @@ class FCARegressor(MultiTargetRegressor):
         metric: Floats = np.ones(sample.n_inputs)
         if self.learn_metric:
             # The likelihood is Gaussian, and would bend the metric to isolate a few extreme values.
-            metric = learned_metric(sample.with_targets(sample.Y.clip(-_EXTREME, _EXTREME)))
+            metric = learned_metric(sample.with_targets(sample.Y.clip(-_EXTREME, _EXTREME))).scales
         recipe = Recipe(
             metric / np.sqrt(np.mean(metric**2)),
             self.basis,

@@ -1,0 +1,118 @@
+"""Spending time only where the blend gains from it.
+
+Every member begins with a cheap stage. Then the member whose next stage promises most goes on,
+again and again, until none promises enough. The promise is what the blend would gain if the
+member's errors shrank as forecast.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mtreg.core.problem import Fit, Problem
+from mtreg.core.progress import track
+from mtreg.core.threads import parallel_map
+from mtreg.models.auto.budget import Budget, Stages
+from mtreg.models.auto.members import BlendMember
+from mtreg.models.auto.weights import blend_errors, error_products, tested_rows, weights_for
+from mtreg.numerics.arrays import Floats
+
+_FIRST_FORECAST = 0.8  # with many rows, where the first stage sees few of them
+_LEAST_GAIN, _LEAST_GAIN_WITH_FEW_ROWS = 0.015, 0.003
+_MOST_JUDGED_TARGETS = 32
+
+
+@dataclass(eq=False)
+class _Runner:
+    stages: Stages | None  # None once they are spent
+    fit: Fit
+    forecast: Floats | float  # the next stage's error over this one's, per target
+    cost: float
+
+
+def race(
+    problem: Problem, budget: Budget, members: Mapping[str, BlendMember], *, to_the_end: bool
+) -> dict[str, Fit]:
+    """The best fit of each member that can be blended. `to_the_end` stops none early."""
+    runners: dict[str, _Runner] = {}
+    for is_specialist in (False, True):
+        names = [name for name, member in members.items() if member.is_specialist == is_specialist]
+        runners |= _start(problem, budget, {name: members[name] for name in names})
+        if runners:
+            errors = [problem.errors(runner.fit.held_out) for runner in runners.values()]
+            budget = replace(budget, to_beat=np.min(errors, axis=0))
+
+    # A stage's cost hardly grows with the rows, so a long table can afford smaller gains.
+    least_gain = _LEAST_GAIN * min(1, 10_000 / problem.n_rows) ** 0.7
+    least_gain = least_gain if budget.hold_out else _LEAST_GAIN_WITH_FEW_ROWS
+    least_gain = -np.inf if to_the_end else least_gain / budget.effort
+    chosen = iter(lambda: _most_promising(problem, budget, runners.values(), least_gain), None)
+    for runner in track(chosen, "Improving members"):
+        _advance(problem, budget, runner)
+    usable = _usable(budget, runners.values())
+    return {name: runner.fit for name, runner in runners.items() if runner in usable}
+
+
+def _start(
+    problem: Problem, budget: Budget, members: Mapping[str, BlendMember]
+) -> dict[str, _Runner]:
+    def start(member: BlendMember) -> _Runner | None:
+        stages = member.stages(problem, budget)
+        fit = next(stages, None)
+        if fit is None:
+            return None
+        if budget.hold_out is not None:
+            return _Runner(stages, fit, _FIRST_FORECAST, cost=1)
+        return _Runner(stages, fit, member.forecast * fit.trend, member.cost)
+
+    runners = list(track(parallel_map(start, list(members.values())), "Members", len(members)))
+    return {name: runner for name, runner in zip(members, runners, strict=True) if runner}
+
+
+def _advance(problem: Problem, budget: Budget, runner: _Runner) -> None:
+    fit = next(runner.stages or iter(()), None)
+    if fit is None:
+        runner.stages = None
+    elif budget.hold_out is None:
+        runner.fit = fit
+    else:
+        products = error_products(problem, [runner.fit, fit], budget.hold_out.test)
+        before, after = np.sqrt(np.einsum("jaa->aj", products) + 1e-300)
+        # Each stage gains about a third as much as the one before.
+        runner.forecast = np.cbrt(np.minimum(after / before, 1))
+        if after.sum() < before.sum():
+            runner.fit = fit
+
+
+def _usable(budget: Budget, runners: Iterable[_Runner]) -> list[_Runner]:
+    """With few rows, a trial on one fold cannot join the blend, which needs all folds."""
+    runners = list(runners)
+    if budget.hold_out is not None:
+        return runners
+    counts = [len(tested_rows([runner.fit])) for runner in runners]
+    pairs = zip(runners, counts, strict=True)
+    return [runner for runner, count in pairs if runner.stages is None or count == max(counts)]
+
+
+def _most_promising(
+    problem: Problem, budget: Budget, runners: Iterable[_Runner], least_gain: float
+) -> _Runner | None:
+    usable = _usable(budget, runners)
+    running = [runner for runner in runners if runner.stages is not None]
+    gains = [_promise(problem, runner, usable) / runner.cost for runner in running]
+    return running[np.argmax(gains)] if gains and max(gains) > least_gain else None
+
+
+def _promise(problem: Problem, runner: _Runner, usable: list[_Runner]) -> float:
+    """The share of the blend's error that the runner's next stage may save, over the targets."""
+    fits = [*(other.fit for other in usable if other is not runner), runner.fit]
+    rows = tested_rows(fits)
+    judged = slice(None, None, -(-problem.n_targets // _MOST_JUDGED_TARGETS))
+    products = error_products(problem, fits, rows)[judged]
+    factors = np.ones((problem.n_targets, len(fits)))
+    factors[:, -1] = runner.forecast
+    hoped = products * factors[judged, :, None] * factors[judged, None, :]
+    present = products[:, : len(usable), : len(usable)]
+    after, before = (blend_errors(own, weights_for(own, len(rows))) for own in (hoped, present))
+    return float(np.mean(1 - np.sqrt(after / before)))
