@@ -15,7 +15,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
-from stored_models import FOLDER, small_model, table
+from stored_models import FOLDER, small_model, table, with_spectrum
 
 import mtreg
 from mtreg.base.errors import ignoring_warnings
@@ -70,7 +70,7 @@ def assert_same(model, X, proto=None):
 
 def untidy_rows():
     """Training rows and others, with new levels, other spellings, old dates and gaps all over."""
-    X = pl.concat([table(20)[0], table(40, seed=1)[0]])
+    X = with_spectrum(pl.concat([table(20)[0], table(40, seed=1)[0]]))
     row = pl.int_range(pl.len())
     X = X.with_columns(
         furnace=pl.when(row % 5 == 1).then(pl.lit("north")).otherwise("furnace"),

@@ -49,6 +49,7 @@ def opened(browser, server):
 @pytest.fixture
 def page(opened, server, model):
     """The same page for all the tests, put back to ROW through its address."""
+    expect(opened).to_have_url(re.compile("coverage="))  # or there might be no change of address
     opened.goto(server.url + ADDRESS)
     shows(opened, "ph", predicted(model)[0])
     return opened

@@ -45,9 +45,10 @@ function introduce(model) {
 
 function keepInAddress(setting) {
   const write = () => history.replaceState(null, "", setting.toAddress());
-  const read = () => tell(find("#fault"), setting.fromAddress(location.hash));
-  read();
-  addEventListener("hashchange", read);
+  const read = (address) => tell(find("#fault"), setting.fromAddress(new URL(address).hash));
+  read(location.href);
+  // By the time of the event, a late `write` may have put the old setting back into `location`.
+  addEventListener("hashchange", (event) => read(event.newURL));
   // Browsers refuse to change the address at the pace of a drag.
   setting.addEventListener("change", whenSettled(150, write));
 
