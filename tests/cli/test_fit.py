@@ -178,6 +178,17 @@ def test_workbook_to_model_to_reordered_file(real_files):
     assert run("score reordered.csv p.csv --json").json()["overall"]["r2"] > 0.85
 
 
+def test_hours_with_every_sensor_off_get_wider_boxes_and_a_warning(real_files):
+    path = real_files / "AirQualityUCI.csv"
+    inputs = "-x PT08.S3(NOx) -x PT08.S5(O3) -x T"
+    run(f"fit --na -200 -t NOx(GT) {inputs} -m br --folds 2 --coverage 0.9 -o air.mtr", path)
+    outcome = run("predict air.mtr --coverage 0.9", path)
+    widths = outcome.frame()["NOx(GT)_upper"] - outcome.frame()["NOx(GT)_lower"]
+    is_off = mtreg.read_table(path, na=-200)["T"].is_null()
+    assert widths.filter(is_off).min() > 1.5 * widths.filter(~is_off).median()
+    assert "366 of 9,357 rows have an empty cell" in outcome.err
+
+
 def test_air_quality_fits_and_its_missing_code_stays_with_the_model(real_files):
     path = real_files / "AirQualityUCI.csv"
     targets = [f"{gas}(GT)" for gas in ("CO", "NMHC", "C6H6", "NOx", "NO2")]

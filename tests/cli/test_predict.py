@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 import mtreg
 from mtreg.cli import saved
 from mtreg.models import LinearRegressor
+from mtreg.table_model.fitted import FittedModel
 
 PREDICT = "predict plant.mtr plant.csv"
 
@@ -24,6 +25,12 @@ def test_columns_are_matched_by_name(plant):
 def test_each_format_holds_the_same_numbers(name):
     assert run(PREDICT, "-o", name, "--json").json()["rows"] == 120
     assert_frame_equal(mtreg.read_table(name), run(PREDICT).frame())
+
+
+def test_too_many_rows_for_a_sheet_are_refused_before_any_is_predicted(plant, monkeypatch):
+    plant[np.zeros(2**20, dtype=int)].write_parquet("long.parquet")
+    monkeypatch.delattr(FittedModel, "predict_distribution")
+    assert "do not fit a sheet" in refusal("predict plant.mtr long.parquet -o p.xlsx")
 
 
 def test_json_holds_the_rows():

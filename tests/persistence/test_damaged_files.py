@@ -143,6 +143,14 @@ def test_a_part_that_gives_other_outputs_than_it_says(columns, path):
     assert "inconsistent" in refusal(path)
 
 
+@pytest.mark.parametrize("shape", [(1,), (4,), (2, 1)], ids=str)
+def test_target_means_of_another_shape(shape, path):
+    document, arrays = opened(LINEAR)
+    arrays[part(document, "table")["fitted"]["target_means_"]["array"]] = np.ones(shape)
+    write_archive(path, document, arrays)
+    assert "the means of the targets" in refusal(path)
+
+
 def test_only_fitted_attributes_can_be_set(path):
     document, arrays = opened(LINEAR)
     part(document, "table")["fitted"]["predict"] = None
