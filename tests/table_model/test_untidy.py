@@ -90,6 +90,24 @@ def test_a_wrongly_mended_input_does_not_bend_the_fit():
     assert told(model.predict, X.loc[[row]])[0] > 35
 
 
+def test_gross_slips_lower_the_bar_for_a_small_one():
+    X, y = process(100)
+    X.loc[82, "a"] = -5.7  # for -0.057. Alone, it could be the end of a long tail
+    y[82] = 50 - X["b"][82] + (X["heat"][82] - 70) / 5
+    assert not told(make_model("mean").fit, X, y)[1]
+    X.loc[[7, 40], "heat"] *= 100
+    model, messages = told(auto().fit, X, y)
+    assert re.findall(r"row (\d+)", " ".join(messages)) == ["8", "41", "83"]
+    assert rmse(model.predict(X_NEW), Y_NEW) < 0.32
+
+
+def test_a_rare_count_is_no_slip():
+    X, _ = process(300)
+    flares = np.zeros(300)
+    flares[::50] = 1
+    assert auto().fit(X, flares).predict(X).mean() == pytest.approx(0.02, abs=0.005)
+
+
 def test_classic_methods_only_warn():
     X, y = process(100)
     y[3] = 4870
@@ -347,15 +365,19 @@ def test_the_filter_is_scipys(n_channels, derivative):
     assert treated.shape[1] <= 257
 
 
-def test_a_spectrum_is_freed_of_scatter_and_baseline(tmp_path):
+def scattered_spectra():
     rng = np.random.default_rng(0)
     channels, amounts = np.linspace(0, 1, 60), rng.dirichlet([8, 8, 8], 260)
     pure = np.exp(-(((channels - np.array([[0.2], [0.5], [0.7]])) / 0.06) ** 2))
     gain, offset, slope = rng.standard_normal((3, 260, 1))
     curves = amounts @ pure * np.exp(0.3 * gain) + offset + slope * channels
     X = pl.DataFrame(curves + rng.normal(0, 0.001, curves.shape))
-    spectrum, y = X.columns, amounts[:, 0]
-    X = X.insert_column(0, pl.Series("site", rng.choice(["north", "south"], 260)))
+    others = {"site": rng.choice(["north", "south"], 260), "heat": rng.random(260)}
+    return pl.DataFrame(others).hstack(X), X.columns, amounts[:, 0]
+
+
+def test_a_spectrum_is_freed_of_scatter_and_baseline(tmp_path):
+    X, spectrum, y = scattered_spectra()
     treated = make_model("br", spectrum=spectrum).fit(X[:60], y[:60])
     errors = [
         rmse(told(model.predict, X[60:])[0], y[60:])
@@ -363,3 +385,16 @@ def test_a_spectrum_is_freed_of_scatter_and_baseline(tmp_path):
     ]
     assert errors[0] < 0.4 * errors[1]
     assert "then SNV" in treated.describe()
+
+
+def test_auto_alone_finds_a_spectrum_unless_told_that_there_is_none():
+    X, spectrum, y = scattered_spectra()
+    X, y = X[:60], y[:60]
+    found = auto().fit(X, y).fitted_
+    assert found.spectrum == spectrum
+    assert str(found.pretreatment) == str(auto(spectrum=spectrum).fit(X, y).fitted_.pretreatment)
+    assert not auto(spectrum=[]).fit(X, y).fitted_.spectrum
+    assert not make_model("br").fit(X, y).fitted_.spectrum
+    # Columns that are alike, but in no order, are no curve.
+    jumbled = np.random.default_rng(0).permutation(X[spectrum].to_numpy(), axis=1)
+    assert not auto().fit(jumbled, y).fitted_.spectrum

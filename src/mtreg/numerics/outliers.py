@@ -5,7 +5,7 @@ its row does not bear it out. The same two tests serve for values and for held-o
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.stats import false_discovery_control
@@ -15,14 +15,24 @@ from mtreg.numerics.kernels import squared_distances
 
 FEWEST_ROWS = 10
 _SAMPLE_ROWS = 2000
-_LEAST_DEVIATIONS = 6
 _MOST_WILD_SHARE = 0.05  # more far cells than this are a second population
 _TAIL_SHARE = 0.2
 _LIGHTEST_TAIL = 0.18  # the Pareto index that the outer fifth of a normal sample shows
-_FALSE_COLUMNS, _FALSE_CELLS = 0.01, 0.1  # false discovery rates
 _CONTEXT_ROWS, _CELLS_JUDGED = 500, 25
 _PARTNERS, _NEIGHBOURS = 10, 6
 _BORNE_OUT = 0.4  # of the way to a cell, that the rest of its row must predict
+
+
+class Evidence(NamedTuple):
+    """How much it takes to call cells wild."""
+
+    deviations: float  # robust standard deviations from the median
+    false_columns: float  # a false discovery rate, as is the next
+    false_cells: float
+    borne_out: float  # the share of a column's far cells from which all are taken for real
+
+
+STRICT, LENIENT = Evidence(6, 0.01, 0.1, 0.5), Evidence(4, 1, 0.3, 0.8)
 
 
 @dataclass(frozen=True)
@@ -47,17 +57,19 @@ def _quantile(values: Floats, counts: Ints, share: float) -> Floats:
     return np.sort(values, axis=0)[(share * (counts - 1)).astype(int), np.arange(len(counts))]
 
 
-def far_cells(values: Floats, least: Floats | float = 0.0) -> dict[int, Ints]:
+def far_cells(
+    values: Floats, least: Floats | float = 0.0, needed: Evidence = STRICT
+) -> dict[int, Ints]:
     """By column, the rows whose cells lie beyond its tail, and at least `least` from its median."""
     bulk = Bulk.of(values)
-    reach = np.maximum(_LEAST_DEVIATIONS * bulk.scale, least)
+    reach = np.maximum(needed.deviations * bulk.scale, least)
     low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     is_far = (bulk.scale > 0) & (np.maximum(high - bulk.center, bulk.center - low) > reach)
     tests = {}
     for column in np.flatnonzero(is_far).tolist():
         scale = bulk.scale[column]
         distances = np.abs(values[:, column] - bulk.center[column]) / scale
-        tests[column] = _beyond_the_tail(distances, reach[column] / scale)
+        tests[column] = _beyond_the_tail(distances, reach[column] / scale, needed.false_cells)
     if not tests:
         return {}
     # Among many columns with heavy tails, some will seem too heavy by chance.
@@ -65,11 +77,11 @@ def far_cells(values: Floats, least: Floats | float = 0.0) -> dict[int, Ints]:
     return {
         column: rows
         for (column, (_, rows)), chance in zip(tests.items(), chances, strict=True)
-        if chance <= _FALSE_COLUMNS
+        if chance <= needed.false_columns and len(rows)
     }
 
 
-def _beyond_the_tail(distances: Floats, reach: float) -> tuple[float, Ints]:
+def _beyond_the_tail(distances: Floats, reach: float, false_cells: float) -> tuple[float, Ints]:
     """The chance of distances so great under a Pareto tail, and the rows it cannot account for.
 
     For each count k of the farthest rows, the tail is Hill's estimate from the rows next in line.
@@ -86,14 +98,18 @@ def _beyond_the_tail(distances: Floats, reach: float) -> tuple[float, Ints]:
     sums, start = np.cumsum(logs), logs[k + n_tail]
     index = np.maximum((sums[k + n_tail - 1] - sums[k - 1]) / n_tail - start, _LIGHTEST_TAIL)
     rates = n_tail * np.exp((start - logs[k - 1]) / index) / k  # rows expected over rows found
-    n_wild = k[rates <= _FALSE_CELLS].max(initial=0)
-    return min(float(rates.min()), 1.0), np.sort(rows[:n_wild])
+    n_wild = k[rates <= false_cells].max(initial=0)
+    return float(rates.min(initial=1)), np.sort(rows[:n_wild])
 
 
 def unexplained(
-    far: dict[int, Ints], values: Floats, *others: Floats, expected: Floats | None = None
+    far: dict[int, Ints],
+    values: Floats,
+    *others: Floats,
+    expected: Floats | None = None,
+    needed: Evidence = STRICT,
 ) -> dict[int, Ints]:
-    """The columns of `far` in which most far cells are not borne out by the rest of their rows.
+    """The columns of `far` whose far cells are not borne out by the rest of their rows.
 
     That rest is the other columns of `values`, and `others`. A cell is far from its `expected`
     value, or else from the median.
@@ -126,7 +142,7 @@ def unexplained(
             np.zeros(len(rows)) if expected is None else compressed(expected[rows, column], column)
         )
         shares = _shares_predicted(table[:, 1:], ties[columns[1:]], table[:, 0], start)
-        if np.mean(shares > _BORNE_OUT) < 0.5:
+        if np.mean(shares > _BORNE_OUT) < needed.borne_out:
             wild[column] = all_rows
     return wild
 

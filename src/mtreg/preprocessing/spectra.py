@@ -118,6 +118,6 @@ def spectrum_columns(asked: Any, schema: Schema) -> list[int]:
     positions = [at for at in positions if schema.kinds[at] != "empty"]
     if others := [schema.names[at] for at in positions if schema.kinds[at] != "number"]:
         raise InputError(f"A spectrum is made of numbers, unlike {quoted(others)}. Leave that out.")
-    if not len(set(positions)) == len(positions) >= FEWEST_CHANNELS:
+    if len(asked) and not len(set(positions)) == len(positions) >= FEWEST_CHANNELS:
         raise InputError(f"A spectrum needs {FEWEST_CHANNELS} columns or more, each named once.")
     return np.searchsorted(schema.positions(*USED_KINDS), positions).tolist()

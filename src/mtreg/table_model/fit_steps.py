@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mtreg.numerics.arrays import measured_mean
-from mtreg.preprocessing.spectrum_choice import best_pretreatment
+from mtreg.preprocessing.spectrum_choice import best_pretreatment, find_pretreatment
 from mtreg.preprocessing.totals import find_total, warn_of_broken_total
 from mtreg.preprocessing.transform_choice import (
     are_skewed_and_positive,
@@ -21,10 +21,7 @@ _CLEAR_RATIO = 0.98  # of the held-out errors with a transform and without
 
 def fit_table(data: TrainingData, learn: Learn, *, is_auto: bool) -> ScaledFit:
     """A clean table costs one call of `learn`. Each further call answers something found."""
-    data = _with_total(screen_values(data, repairs=is_auto), is_auto)
-    if data.pretreatment is not None:
-        channels, T = data.pretreatment.channels, data.on_error_scale()
-        data = replace(data, pretreatment=best_pretreatment(data.inputs, channels, T, data.weights))
+    data = _with_pretreatment(_with_total(screen_values(data, repairs=is_auto), is_auto), is_auto)
     fit = _fit_on_best_scales(data, learn) if is_auto else ScaledFit.of(data, learn)
     if is_auto:
         data, is_worth_refitting = screen_errors(fit)
@@ -44,6 +41,18 @@ def _with_total(data: TrainingData, is_auto: bool) -> TrainingData:
         seen.warn(targets.names)
         if is_auto and seen.is_exact and seen.total.is_within(targets.limits):
             return replace(data, targets=replace(targets, total=seen.total))
+    return data
+
+
+def _with_pretreatment(data: TrainingData, is_auto: bool) -> TrainingData:
+    table = data.inputs, data.on_error_scale(), data.weights
+    if data.pretreatment is not None:
+        return replace(data, pretreatment=best_pretreatment(data.pretreatment.channels, *table))
+    if is_auto and data.seeks_spectrum:
+        names = [
+            data.encoding.columns[at] for at in data.encoding.sources[: len(data.encoding.fill)]
+        ]
+        return replace(data, pretreatment=find_pretreatment(names, *table))
     return data
 
 

@@ -58,6 +58,7 @@ class TableRegressor(TableModel):
         Predictions and samples of these targets add up to the value.
     spectrum : list of names or positions, optional
         Inputs that are one curve, in order. Held-out error chooses how it is pretreated.
+        Left unsaid, `auto` looks for one; `[]` says that there is none.
     cv : int or splitter, optional
         Folds to run for `predict_distribution`. mtreg's own methods need none, as they hold rows
         out in their one fit.

@@ -3,32 +3,31 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from mtreg.numerics.arrays import Bools, Floats, Ints
-from mtreg.numerics.outliers import Bulk, far_cells, unexplained
+from mtreg.numerics.outliers import LENIENT, STRICT, Bulk, Evidence, far_cells, unexplained
 from mtreg.preprocessing.wild_cells import WildCells
 from mtreg.table_model.scaled_fit import ScaledFit
 from mtreg.table_model.training import TrainingData
 
 _SLIPS = np.array([1e1, 1e2, 1e3, 1e4, 1e-1, 1e-2, 1e-3])  # of the decimal mark
-_MARGIN = 0.25  # of a column's range, on either side
+_MARGIN, _MARGIN_ROWS = 0.25, 10  # of a column's range; few rows show less of it, and get more
 _SPARE_ROWS = 0.05  # the share that a fit will hardly miss
 _LEAST_ERROR = 0.75  # of a wild cell, in standard deviations of its target
 _WRONG_GUESS = 3.5  # in standard deviations of the errors
 _RARE_LEVEL_ROWS = 2
+_COMMON_SHARE = 0.002  # of all cells
 _WORTH_A_REFIT = 0.05  # of a target's squared error
 
 
 def screen_values(data: TrainingData, *, repairs: bool) -> TrainingData:
     """Wild by robust scale. A wild target becomes a gap, and a wild input is mended."""
     cells, Y, encoding = data.cells, data.Y[data.counted], data.encoding
-    is_number = np.equal(encoding.kinds, "number")
-    far_inputs, far_targets = far_cells(cells, np.where(is_number, 0, np.inf)), far_cells(Y)
-    if not far_inputs and not far_targets:
-        return data
-    expanded = data.inputs[data.counted, len(encoding.fill) :]  # dates and categories
-    inputs = unexplained(far_inputs, cells, Y, expanded)
-    targets = unexplained(far_targets, Y, cells, expanded)
+    inputs, targets = _wild_values(data, STRICT)
+    if _are_common([*inputs.values(), *targets.values()], data):
+        more_inputs, more_targets = _wild_values(data, LENIENT)
+        inputs, targets = inputs | more_inputs, targets | more_targets
     numbers = np.arange(data.sample.n_rows)[data.counted]
     found = [
         WildCells(encoding.columns[place], None, numbers[rows], cells[rows, place].astype(float))
@@ -53,26 +52,45 @@ def screen_values(data: TrainingData, *, repairs: bool) -> TrainingData:
     return data.encoded(data.Y)
 
 
+def _wild_values(data: TrainingData, needed: Evidence) -> tuple[dict[int, Ints], dict[int, Ints]]:
+    """By column of the inputs, and of the targets, their places among the rows that count."""
+    cells, Y = data.cells, data.Y[data.counted]
+    least = np.where(np.equal(data.encoding.kinds, "number"), 0, np.inf)
+    expanded = data.inputs[data.counted, len(data.encoding.fill) :]  # dates and categories
+    return (
+        unexplained(far_cells(cells, least, needed), cells, Y, expanded, needed=needed),
+        unexplained(far_cells(Y, needed=needed), Y, cells, expanded, needed=needed),
+    )
+
+
+def _are_common(wild_rows: list[Ints], data: TrainingData) -> bool:
+    """A table with many gross slips has smaller ones too, so less evidence will do for those."""
+    return sum(map(len, wild_rows)) > _COMMON_SHARE * (data.cells.size + data.Y.size)
+
+
 def _ordinary_range(cells: Floats, wild: dict[int, Ints]) -> Floats:
     """(2, columns): a little more than the range of the other cells; infinite if none is wild."""
     limits = np.repeat([[-np.inf], [np.inf]], cells.shape[1], axis=1)
     for column, rows in wild.items():
         others = np.delete(cells[:, column], rows)
         low, high = np.nanmin(others), np.nanmax(others)
-        limits[:, column] = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+        margin = (high - low) * (_MARGIN + _MARGIN_ROWS / len(others))
+        limits[:, column] = low - margin, high + margin
     return limits
 
 
 def _mended(cells: Floats, wild: dict[int, Ints], limits: Floats) -> tuple[Floats, Ints]:
     """Each wild cell with its decimal mark moved into `limits`, and the rows where that fails.
 
-    There the cell is empty. Where several moves would do, it takes the one that mends most cells.
+    There the cell is empty. Of several moves it takes the likeliest, for this cell and for all.
     """
     rows = np.concatenate(list(wild.values()))
     columns = np.repeat(list(wild), [len(each) for each in wild.values()])
-    moved = cells[rows, columns, None] / _SLIPS
+    moved, bulk = cells[rows, columns, None] / _SLIPS, Bulk.of(cells)
     fits = (moved >= limits[0, columns, None]) & (moved <= limits[1, columns, None])
-    best = moved[np.arange(len(rows)), (fits * fits.sum(axis=0)).argmax(axis=1)]
+    deviations = np.where(fits, moved - bulk.center[columns, None], 0) / bulk.scale[columns, None]
+    chances = fits * softmax(np.where(fits, -(deviations**2) / 2 - np.log(_SLIPS), -1e300), axis=1)
+    best = moved[np.arange(len(rows)), (chances * chances.sum(axis=0) ** 2).argmax(axis=1)]
     cells = cells.astype(np.float64)
     cells[rows, columns] = np.where(fits.any(axis=1), best, np.nan)
     return cells, np.unique(rows[~fits.any(axis=1)])
@@ -113,8 +131,12 @@ def screen_errors(fit: ScaledFit) -> tuple[TrainingData, bool]:
 def _wild_errors(data: TrainingData, T: Floats, predictions: Floats, rows: Ints) -> dict[int, Ints]:
     chosen = rows if len(rows) < len(T) else slice(None)
     T, predictions = T[chosen], predictions[chosen]
-    far = far_cells(T - predictions, _LEAST_ERROR * Bulk.of(T).scale)
-    wild = far and unexplained(far, T, data.inputs[chosen], expected=predictions)
+    spread, is_likely = Bulk.of(T).scale, _are_common([cells.rows for cells in data.wild], data)
+    # Where nearly all values are equal, the others are rare events and not slips.
+    least = np.where(spread > 0, 0 if is_likely else _LEAST_ERROR * spread, np.inf)
+    wild = far_cells(T - predictions, least)
+    if wild and not is_likely:
+        wild = unexplained(wild, T, data.inputs[chosen], expected=predictions)
     return {target: rows[at] for target, at in wild.items()}
 
 

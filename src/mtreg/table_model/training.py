@@ -40,6 +40,7 @@ class TrainingData:
     encoding: Encoding
     inputs: Floats  # of all rows
     asked_transforms: list[int]  # the targets whose transform the user has named
+    seeks_spectrum: bool  # the user has not said whether there is one
     pretreatment: Pretreatment | None = None  # of the spectrum, if there is one
     cell_limits: Floats | None = None  # (2, columns), finite for an input that had wild cells
     wild: list[WildCells] = field(default_factory=list)
@@ -87,12 +88,11 @@ class TrainingData:
         read = TrainingCells.read(table, schema)
         encoding, inputs = _encode(sample, read, edges, weights, counted)
         pretreatment = None
-        if spectrum is not None:
+        if spectrum is not None and (places := spectrum_columns(spectrum, schema)):
             input_of = dict(zip(encoding.sources.tolist(), range(inputs.shape[1]), strict=True))
-            places = spectrum_columns(spectrum, schema)
             pretreatment = Pretreatment(np.array([input_of[place] for place in places]))
-        parts = read.cells, read.levels, encoding, inputs
-        return cls(sample, targets, Y, weights, counted, *parts, list(asked), pretreatment)
+        parts = read.cells, read.levels, encoding, inputs, list(asked), spectrum is None
+        return cls(sample, targets, Y, weights, counted, *parts, pretreatment)
 
     @property
     def has_level_effects(self) -> bool:
