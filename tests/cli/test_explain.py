@@ -4,6 +4,7 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from command_line import refusal, run
 
@@ -29,6 +30,18 @@ def test_a_row_is_shown_and_drawn_with_its_values(plant):
     assert [line.split()[0] for line in (lines[2], lines[6])] == ["average", "prediction"]
     assert ["line", plant["line"][0]] in [line.split()[:2] for line in lines]
     assert texts_in("why.svg").count(f"a = {plant['a'][0]}") == 2
+
+
+def test_a_spectrum_is_shown_in_bands_that_add_up_its_channels():
+    X = np.random.default_rng(0).normal(size=(60, 16))
+    table = pl.DataFrame(X, schema=[f"nm_{k}" for k in range(16)])
+    table.with_columns(y=X[:, 2] + X[:, 3]).write_csv("curves.csv")
+    run("fit curves.csv -t y -m br --spectrum nm_0:nm_15 --folds 0 -o curves.mtr")
+    lines = run("explain curves.mtr curves.csv --row 1 --plot why.svg").out.splitlines()
+    *name, step = lines[3].split()
+    assert " ".join(name) == "nm_2 to nm_3"
+    assert float(step) == pytest.approx((X[0] - X.mean(axis=0))[2:4].sum(), abs=0.01)
+    assert "nm_14 to nm_15" in texts_in("why.svg")
 
 
 def test_effects_have_the_true_slopes_and_are_drawn():

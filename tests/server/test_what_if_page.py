@@ -47,10 +47,10 @@ def opened(browser, server):
 
 
 @pytest.fixture
-def page(opened, server, model):
+def page(opened, model):
     """The same page for all the tests, put back to ROW through its address."""
-    expect(opened).to_have_url(re.compile("coverage="))  # or there might be no change of address
-    opened.goto(server.url + ADDRESS)
+    # The last test's changes may not be in the address yet, and going to the same one does nothing.
+    opened.evaluate("to => { history.replaceState(null, '', '#'); location.hash = to }", ADDRESS)
     shows(opened, "ph", predicted(model)[0])
     return opened
 
@@ -196,6 +196,10 @@ def test_a_table_comes_back_with_predictions(page, model, plant, tmp_path):
     np.testing.assert_allclose(found["ph", YIELD].to_numpy(), model.predict(table))
     assert {"ph_lower", "p_pass", "unusual", f"{YIELD}_measured"} <= set(found.columns)
     assert found["note", "batch"].row(0) == ("'=1+1", "007")
+    labelled(page, "Load row 2").press("Enter")
+    shows(page, "ph", found["ph"][1])
+    expect(labelled(page, "Value of day")).to_have_value(str(table["day"][1]))
+    expect(page.locator("#profiler")).to_be_focused()
 
     table.drop("flow").write_csv(tmp_path / "short.csv")
     page.locator("#file").set_input_files(tmp_path / "short.csv")
@@ -245,10 +249,11 @@ def test_700_inputs_and_100_targets_are_reached_by_name(browser, tmp_path):
     rng = np.random.default_rng(0)
     X = pl.DataFrame(rng.normal(size=(60, 700)), schema=[f"nm_{k}" for k in range(700)])
     Y = pl.DataFrame(X.to_numpy()[:, :100] * 10, schema=[f"t{k}" for k in range(100)])
-    mtreg.save(mtreg.make_model("br").fit(X, Y), tmp_path / "wide.mtr")
+    mtreg.save(mtreg.make_model("br", spectrum=X.columns[300:]).fit(X, Y), tmp_path / "wide.mtr")
     with serving(tmp_path / "wide.mtr") as server, visiting(browser, server.url) as page:
         expect(page.locator(".charts svg").first).to_be_visible()
         assert page.locator("*").count() < 4000
+        expect(page.locator("#why")).to_contain_text(re.compile(r"nm_\d+0 to nm_\d+9"))
         page.get_by_role("button", name="Later targets").click()
         expect(page.locator("#target-pages")).to_contain_text("7 to 12 of 100")
         labelled(page, "Find a target").fill("t99")

@@ -10,7 +10,7 @@ from mtreg.base.text import cell_text, counted, number, signed
 from mtreg.cli.options import Reading
 from mtreg.cli.saved import SavedModel
 from mtreg.cli.terminal import show, show_json, show_table
-from mtreg.inspection.attribution import Attribution, attribute
+from mtreg.inspection.attribution import Attribution, attribute, in_bands
 from mtreg.inspection.local_effects import Effect, effect_of
 from mtreg.io.json_rows import json_rows
 
@@ -34,18 +34,19 @@ def explain_row(
         found = attribute(saved.fitted, inputs, random_state=seed)
     warn(*messages)
     # As the model reads it: under the training names, and empty where a code says so.
-    values = encoding.table(encoding.read(inputs))
+    cells = {column.name: cell_text(column[0]) for column in encoding.table(encoding.read(inputs))}
+    shown = in_bands(found, saved.fitted.spectrum)
     if plot is not None:
         from mtreg.report.explanations import write_waterfall
 
-        write_waterfall(found, values, plot, title=f"Why row {row:,} gets its predictions")
+        write_waterfall(shown, cells, plot, title=f"Why row {row:,} gets its predictions")
     if as_json:
         about = {"row": row, "exact": found.is_exact, "plot": plot, "warnings": messages}
         show_json(found.to_dict() | about)
     else:
         kind = "exact" if found.is_exact else "sampled"
         show(f"From the average prediction to that for row {row:,}, by {kind} Shapley values:")
-        _show_attribution(found, values)
+        _show_attribution(shown, cells)
         _show_rest(found.targets, plot)
 
 
@@ -80,7 +81,7 @@ def _row_of(saved: SavedModel, source: str, row: int, reading: Reading) -> pl.Da
     )
 
 
-def _show_attribution(found: Attribution, cells: pl.DataFrame) -> None:
+def _show_attribution(found: Attribution, cells: dict[str, str]) -> None:
     shown = slice(_MOST_TARGETS_ACROSS)
     values = found.values[0, :, shown]
     largest = np.abs(values).max(axis=0)
@@ -91,7 +92,7 @@ def _show_attribution(found: Attribution, cells: pl.DataFrame) -> None:
     rows = [["average", "", *map(number, found.base[shown])]]
     for column in leading:
         name = found.columns[column]
-        rows.append([name, cell_text(cells[name][0]), *map(signed, values[column], largest)])
+        rows.append([name, cells.get(name, ""), *map(signed, values[column], largest)])
     if len(others):
         rest = map(signed, values[others].sum(axis=0), largest)
         rows.append([counted(len(others), "other input"), "", *rest])

@@ -8,7 +8,7 @@ predictions for mixed rows; the exact and the sampled method differ only in the 
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ _PREDICTIONS = 2**16
 _CELLS = 2**25
 _FEWEST_BACKGROUND_ROWS = 4
 _BLOCK_CELLS = 2**19
+_BANDS = 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -127,6 +128,17 @@ def attribute(model: Any, X: Any, *, effort: float = 1.0, random_state: Any = 0)
             values[row] += weights.T @ (fitted.predict(np.where(is_taken, own, others)) - base)
     values = _adding_up(values, predictions - base)
     return Attribution(base, values, fitted.encoding.columns, fitted.targets.names, is_exact)
+
+
+def in_bands(found: Attribution, spectrum: list[str]) -> Attribution:
+    """With a long spectrum summed over a few bands, since one channel adds next to nothing."""
+    if len(spectrum) < 2 * _BANDS:
+        return found
+    places = {name: [place] for place, name in enumerate(found.columns)}
+    for band in np.array_split(np.array(spectrum, dtype=object), _BANDS):
+        places[f"{band[0]} to {band[-1]}"] = [places.pop(channel)[0] for channel in band]
+    sums = [found.values[:, own].sum(axis=1) for own in places.values()]
+    return replace(found, values=np.stack(sums, axis=1), columns=list(places))
 
 
 def _every_set(n_rows: int, n_columns: int, block: int) -> Iterator[_Terms]:

@@ -15,7 +15,7 @@ _MOST_INPUTS = 8
 
 
 class EffectPlot(NamedTuple):
-    column: str
+    title: str
     labels: list[str]  # of the two ends
     curve: str  # each is an SVG path
     points: str
@@ -40,6 +40,7 @@ def effect_rows(model: Any, evaluation: Evaluation, targets: list[int]) -> list[
         raise InputError("model must predict the same targets as the one that was evaluated.")
     is_filled = ~np.isnan(fitted.require_training("effect curves").cells).all(axis=0)
     filled = set(np.array(fitted.encoding.columns, dtype=object)[is_filled])
+    filled -= set(fitted.spectrum)  # it has a plot of its own, and no channel moves alone
     columns = [name for name in columns_by_importance(fitted, importance) if name in filled]
     effects = [effect_of(fitted, name) for name in columns[:_MOST_INPUTS]]
     return [_row(effects, target) for target in targets] if effects else []
@@ -68,4 +69,5 @@ def _plot(effect: Effect, target: int, y: Axis, zero: int) -> EffectPlot:
     else:
         line = "".join(f"M{x} {zero}V{down}" for x, down in spots)
     points = "".join(f"M{x} {down}h0" for x, down in spots)
-    return EffectPlot(values.name, [cell_text(values[0]), cell_text(values[-1])], line, points)
+    title = values.name if effect.is_continuous else f"{values.name}, sorted by effect"
+    return EffectPlot(title, [cell_text(values[0]), cell_text(values[-1])], line, points)

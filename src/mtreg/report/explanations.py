@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
@@ -24,10 +23,13 @@ _RULE = "#e0e4ea"
 
 
 def write_waterfall(
-    found: Attribution, row: pl.DataFrame, path: str | os.PathLike[str], *, title: str
+    found: Attribution, cells: dict[str, str], path: str | os.PathLike[str], *, title: str
 ) -> None:
     """For each target, the steps from the average prediction to that for the first row."""
-    labels = [f"{_short(name)} = {_short(cell_text(row[name][0]))}" for name in found.columns]
+    labels = [
+        f"{_short(name)} = {_short(cells[name])}" if name in cells else _short(name)
+        for name in found.columns
+    ]
     targets = found.targets[:MOST_TARGETS]
     across = math.ceil(len(targets) / 4)
     down = math.ceil(len(targets) / across)

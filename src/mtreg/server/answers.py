@@ -1,4 +1,4 @@
-"""The answers of the public routes, and of the page's upload. They know nothing of HTTP."""
+"""The answers of the public routes, and of the page's own. They know nothing of HTTP."""
 
 from functools import partial
 from typing import Any
@@ -8,17 +8,25 @@ import polars as pl
 from mtreg.base.errors import InputError
 from mtreg.base.limits import MAX_REQUEST_CELLS, MAX_REQUEST_EFFECTS, MAX_UPLOAD_UNPACKED_BYTES
 from mtreg.design.suggestions import suggest
-from mtreg.inspection.attribution import attribute
+from mtreg.inspection.attribution import attribute, in_bands
 from mtreg.inspection.local_effects import effect_of
 from mtreg.io.json_rows import json_rows
 from mtreg.io.loaded import LoadedTable, ReadOptions, Upload
 from mtreg.io.reading import read_batches
 from mtreg.io.writing import as_csv
-from mtreg.server.bodies import ExplainBody, PredictBody, PredictOptions, SuggestBody, UploadOptions
+from mtreg.server.bodies import (
+    ExplainBody,
+    PredictBody,
+    PredictOptions,
+    SettingBody,
+    SuggestBody,
+    UploadOptions,
+)
 from mtreg.table_model.file_columns import inputs_in, known_in, side_by_side
 from mtreg.table_model.fitted import FittedModel
 
 _ROWS_SHOWN = 8
+_PAGE_EFFORT = 0.25  # of `mtreg explain`, so that the waterfalls keep up
 
 
 def predict(fitted: FittedModel, body: PredictBody) -> dict[str, Any]:
@@ -49,6 +57,10 @@ def explain(fitted: FittedModel, body: ExplainBody) -> dict[str, Any]:
     return {"effects": {effect.values.name: json_rows(effect.to_frame()) for effect in effects}}
 
 
+def explain_setting(fitted: FittedModel, body: SettingBody) -> dict[str, Any]:
+    return in_bands(attribute(fitted, [body.row], effort=_PAGE_EFFORT), fitted.spectrum).to_dict()
+
+
 def predict_upload(fitted: FittedModel, contents: bytes, options: UploadOptions) -> dict[str, Any]:
     """The whole table as it was written, with the predictions beside it."""
     encoding = fitted.encoding
@@ -64,12 +76,14 @@ def predict_upload(fitted: FittedModel, contents: bytes, options: UploadOptions)
 
     table = LoadedTable.joined(list(read(keep=batch.frame.columns)))
     known = known_in(table, fitted) if options.use_known else None
-    columns = _predicted_columns(fitted, inputs_in(table, fitted), known, options)
+    inputs = inputs_in(table, fitted)
+    columns = _predicted_columns(fitted, inputs, known, options)
     frame = side_by_side(table.kept, columns)
     return {
         "n_rows": n_rows,
         "columns": frame.columns,
         "first_rows": json_rows(frame.head(_ROWS_SHOWN)),
+        "settings": json_rows(encoding.table(encoding.read(inputs.head(_ROWS_SHOWN)))),
         "csv": "".join(as_csv([frame])),
     }
 

@@ -100,6 +100,10 @@ def _add_routes(app: FastAPI, served: ServedModel) -> None:
     async def page_profile(body: bodies.ProfileBody) -> Response:
         return await run(quick, profile, body)
 
+    @app.post("/page/why", include_in_schema=False)
+    async def page_why(body: bodies.SettingBody) -> Response:
+        return await run(slow, answers.explain_setting, body)
+
     @app.post("/page/table", include_in_schema=False)
     async def page_table(request: Request, options: str) -> Response:
         chosen = bodies.UploadOptions.model_validate_json(options)

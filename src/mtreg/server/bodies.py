@@ -99,10 +99,13 @@ class Sweep(_Body):
     values: list[Cell] = Field(min_length=1, max_length=_MOST_POINTS_PER_SWEEP)
 
 
-class ProfileBody(_Body):
+class SettingBody(_Body):
+    row: Row
+
+
+class ProfileBody(SettingBody):
     """A setting of the what-if page, and the curves through it that are in sight."""
 
-    row: Row
     known: dict[str, FiniteFloat]
     spec: Spec | None
     coverage: float

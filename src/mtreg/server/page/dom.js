@@ -29,6 +29,12 @@ export function tell(place, message) {
   place.textContent = message ?? "";
 }
 
+/** Bring a section into sight, and the keyboard with it. */
+export function goTo(section) {
+  section.scrollIntoView();
+  section.focus({ preventScroll: true });
+}
+
 /** Run `work` when a section's form is sent, and show what it returns, or what went wrong. */
 export function onSubmit(section, waiting, work) {
   const form = find("form", section);

@@ -16,10 +16,8 @@ export function figure(value, scale, digits = 3) {
   return minus(value.toLocaleString("en-US", { ...options, signDisplay: "negative" }));
 }
 
-export function signed(value, scale) {
-  const text = figure(value, scale);
-  return /^[^−].*[1-9]|^[1-9]/.test(text) ? `+${text}` : text;
-}
+/** A figure's text, with a plus if it is above zero. */
+export const signed = (text) => (/^[0.]*[1-9]/.test(text) ? `+${text}` : text);
 
 /** A chance, which is never called certain. */
 export function percent(chance) {

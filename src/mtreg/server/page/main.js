@@ -1,7 +1,7 @@
 // The what-if page: it asks what the model is, and puts the parts together.
 
 import { ask, whenSettled } from "./api.js";
-import { element, find, tell } from "./dom.js";
+import { element, find, goTo, tell } from "./dom.js";
 import { counted } from "./format.js";
 import { Profiler } from "./profiler.js";
 import { Setting } from "./setting.js";
@@ -56,8 +56,7 @@ function keepInAddress(setting) {
   for (const link of document.querySelectorAll("nav a")) {
     link.addEventListener("click", (event) => {
       event.preventDefault();
-      find(link.hash).scrollIntoView();
-      find(link.hash).focus({ preventScroll: true });
+      goTo(find(link.hash));
     });
   }
   const share = find("#share");

@@ -206,7 +206,7 @@ export class Profiler extends EventTarget {
     find("#chance").classList.toggle("worse", chance !== null && chance < 0.5);
     find("#chance").classList.toggle("undefined", chance === null);
     find("#chance-note").textContent =
-      chance === null ? hint : `that the limits on ${counted(limited.length, "target")} all hold`;
+      chance === null ? hint : `of meeting your limits on ${counted(limited.length, "target")}`;
   }
 
   #showStatus() {

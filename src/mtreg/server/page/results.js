@@ -1,6 +1,6 @@
 // Rows with predictions, as the suggestions and an uploaded table show them.
 
-import { element, named } from "./dom.js";
+import { element, find, goTo, named } from "./dom.js";
 import { cellText, percent } from "./format.js";
 import { formatOf } from "./target-card.js";
 
@@ -8,7 +8,7 @@ const MOST_COLUMNS = 40;
 
 /**
  * A table that scrolls sideways: the verdicts, each target with its interval, then the `others`.
- * `lead(row, place)` gives the first cell of a row.
+ * `lead(place)` gives the first cell of a row.
  */
 export function resultTable(label, model, rows, others, lead) {
   const has = (name) => Object.hasOwn(rows[0], name);
@@ -38,7 +38,7 @@ export function resultTable(label, model, rows, others, lead) {
   const heads = columns.map(([heading]) => element("th", { scope: "col" }, named(heading)));
   const lines = rows.map((row, place) => {
     const cells = columns.map(([, cell]) => element("td", {}, ...cell(row)));
-    return element("tr", {}, element("th", { scope: "row" }, lead(row, place)), ...cells);
+    return element("tr", {}, element("th", { scope: "row" }, lead(place)), ...cells);
   });
   const table = element(
     "table",
@@ -51,6 +51,17 @@ export function resultTable(label, model, rows, others, lead) {
     element("div", { class: "scrolls", tabindex: 0, role: "region", "aria-label": label }, table),
     ...(isCut ? [element("p", { class: "note" }, "Not all of the columns are shown here.")] : []),
   ];
+}
+
+/** A button that puts the inputs of `row` into the controls. */
+export function loadButton(setting, row, name) {
+  const button = element("button", { type: "button", "aria-label": `Load ${name}` }, "Load");
+  button.addEventListener("click", () => {
+    for (const input of setting.model.inputs) setting.values.set(input.name, row[input.name]);
+    setting.loaded();
+    goTo(find("#profiler"));
+  });
+  return button;
 }
 
 /** The names of the columns that `resultTable` shows by itself. */

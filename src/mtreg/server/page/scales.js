@@ -42,7 +42,7 @@ function numberScale({ low, high, whole }) {
     step,
     position: (value) => value,
     value: (position) => Math.min(Math.max(tidy(Math.round(position / step) * step), low), high),
-    label: (position) => cellText(tidy(Math.round(position / step) * step)),
+    label: (position) => cellText(tidy(Math.round((10 * position) / step) * (step / 10))),
     sweep: () => sortedOnce(whole ? grid.map(Math.round) : grid),
   };
 }

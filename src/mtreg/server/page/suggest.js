@@ -3,7 +3,7 @@
 import { post } from "./api.js";
 import { element, find, onSubmit, warning } from "./dom.js";
 import { listed } from "./format.js";
-import { predictedNames, resultTable } from "./results.js";
+import { loadButton, predictedNames, resultTable } from "./results.js";
 
 export function offerSuggestions(setting) {
   const { model } = setting;
@@ -29,26 +29,13 @@ export function offerSuggestions(setting) {
       : "No input is locked.";
   });
 
-  function loadButton(row, place) {
-    const button = element(
-      "button",
-      { type: "button", "aria-label": `Load suggestion ${place + 1}` },
-      "Load",
-    );
-    button.addEventListener("click", () => {
-      for (const name of inputs) setting.values.set(name, row[name]);
-      setting.loaded();
-      find("#profiler").scrollIntoView();
-    });
-    return button;
-  }
-
   onSubmit(section, "Searching…", async () => {
     const { rows, warnings } = await post("suggest", question(setting, find("form", section)));
     if (!rows.length) return warnings.map(warning);
     const shown = new Set([...predictedNames(model), ...inputs]);
     const sums = Object.keys(rows[0]).filter((name) => !shown.has(name));
-    const table = resultTable("Suggestions", model, rows, [...sums, ...inputs], loadButton);
+    const load = (place) => loadButton(setting, rows[place], `suggestion ${place + 1}`);
+    const table = resultTable("Suggestions", model, rows, [...sums, ...inputs], load);
     return [...warnings.map(warning), ...table];
   });
 }

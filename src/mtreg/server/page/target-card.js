@@ -7,10 +7,10 @@ import { figure, parseNumber, percent } from "./format.js";
 
 const PARTS = { min: "Min", max: "Max", measured: "Measured" };
 
-/** A target's values, to as many decimals as its range, or else its error, makes worth reading. */
+/** A target's values, to two digits of its error, but to between three and six of its range. */
 export function formatOf({ low, high, rmse, mean }) {
-  const scale =
-    low === null ? (rmse && 10 * rmse) || mean : Math.min(high - low, 100 * rmse || Infinity);
+  const scales = [high - low, 10 * rmse].filter((scale) => scale > 0);
+  const scale = scales.length ? Math.max(Math.min(...scales), (high - low) / 1000) : mean;
   return (value) => figure(value, scale);
 }
 

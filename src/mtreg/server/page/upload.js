@@ -3,7 +3,7 @@
 import { ask } from "./api.js";
 import { element, find, onSubmit, warning } from "./dom.js";
 import { counted } from "./format.js";
-import { predictedNames, resultTable } from "./results.js";
+import { loadButton, predictedNames, resultTable } from "./results.js";
 
 export function offerUpload(setting) {
   const { model } = setting;
@@ -41,12 +41,11 @@ export function offerUpload(setting) {
     const summary = `Predicted ${counted(answer.n_rows, "row")}.${isPart ? " These are the first." : ""}`;
     const predicted = predictedNames(model);
     const others = answer.columns.filter((column) => !predicted.has(column));
+    const load = (place) => loadButton(setting, answer.settings[place], `row ${place + 1}`);
     return [
       ...answer.warnings.map(warning),
       element("div", { class: "toolbar" }, link, element("span", { class: "note" }, summary)),
-      ...resultTable("Predictions", model, answer.first_rows, others, (_, place) =>
-        String(place + 1),
-      ),
+      ...resultTable("Predictions", model, answer.first_rows, others, load),
     ];
   });
 }

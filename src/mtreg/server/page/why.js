@@ -5,7 +5,6 @@ import { element, find, named, tell } from "./dom.js";
 import { cellText, counted, signed } from "./format.js";
 
 const MOST_BARS = 8;
-const EFFORT = 0.25; // of `mtreg explain`, so that the answer keeps up
 
 export function explainSetting(setting, profiler) {
   const section = find("#why");
@@ -27,14 +26,12 @@ export function explainSetting(setting, profiler) {
     if (isCurrent()) return;
     const row = setting.row;
     try {
-      explained = {
-        key: JSON.stringify(row),
-        answer: await post("explain", { rows: [row], effort: EFFORT }),
-      };
+      explained = { key: JSON.stringify(row), answer: await post("page/why", { row }) };
       tell(find(".warning", section), null);
       draw();
     } catch (error) {
       tell(find(".warning", section), error.message);
+      waterfalls.replaceChildren();
     }
   });
 
@@ -53,12 +50,9 @@ function waterfall({ name, format }, answer, values, sharpened) {
     (a, b) => Math.abs(b[1]) - Math.abs(a[1]),
   );
   const count = ranked.length <= MOST_BARS ? ranked.length : MOST_BARS - 1;
+  const valueOf = (input) => element("span", { class: "note" }, named(cellText(values.get(input))));
   const steps = ranked.slice(0, count).map(([input, size]) => ({
-    label: [
-      named(input),
-      " ",
-      element("span", { class: "note" }, named(cellText(values.get(input)))),
-    ],
+    label: [named(input), " ", values.has(input) ? valueOf(input) : ""], // a band has no value
     size,
   }));
   if (count < ranked.length) {
@@ -70,7 +64,6 @@ function waterfall({ name, format }, answer, values, sharpened) {
   const ends = [base];
   for (const step of steps) ends.push(ends.at(-1) + step.size);
   const [low, high] = [Math.min(...ends), Math.max(...ends)];
-  const largest = Math.max(...steps.map((step) => Math.abs(step.size)));
 
   function line(kind, label, from, to, text) {
     const mark = element("span");
@@ -86,7 +79,7 @@ function waterfall({ name, format }, answer, values, sharpened) {
   const lines = [
     line("total", ["Average"], base, base, format(base)),
     ...steps.map(({ label, size }, k) =>
-      line(size < 0 ? "worse" : "better", label, ends[k], ends[k + 1], signed(size, largest)),
+      line(size < 0 ? "worse" : "better", label, ends[k], ends[k + 1], signed(format(size))),
     ),
     line("total", ["This setting"], ends.at(-1), ends.at(-1), format(ends.at(-1))),
   ];
