@@ -116,8 +116,6 @@ def _as_floats(column: pl.Series) -> Floats:
 
 
 def _count_distinct(column: pl.Series) -> int:
-    if column.dtype == pl.Float64:  # polars would wake its threads for each of a wide table's
-        return len(np.unique(column.drop_nulls().to_numpy()))
     return column.n_unique() - column.has_nulls()
 
 
