@@ -23,9 +23,9 @@ def test_it_equals_scikit_learn_wherever_the_origin_lies(kernel, reference, offs
     _, expected = process.fit(CENTERS, np.zeros(30)).predict(NEW, return_cov=True)
     posterior = Posterior(kernel, CENTERS + offset, 1 / LENGTHS, 4.0, NOISE)
     assert_allclose(posterior.variance(NEW + offset), np.diag(expected), atol=1e-7)
-    assert_allclose(
-        posterior.covariance(NEW + offset, NEW[:3] + offset), expected[:, :3], atol=1e-7
-    )
+    stds = np.sqrt(np.diag(expected))
+    correlation = posterior.correlation(NEW + offset, NEW[:3] + offset)
+    assert_allclose(correlation * np.outer(stds, stds[:3]), expected[:, :3], atol=1e-7)
 
 
 def test_repeated_centres_without_noise():

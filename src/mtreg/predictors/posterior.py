@@ -47,11 +47,15 @@ class Posterior:
             explained[block] = np.einsum("ij,ij->j", whitened, whitened)
         return self.amplitude * np.maximum(1 - explained, 0)
 
-    def covariance(self, inputs: Floats, others: Floats) -> Floats:
-        """Of the true values at two sets of rows, as (rows, other rows)."""
-        left, right = self._scale(inputs), self._scale(others)
-        explained = self._whiten(left).T @ self._whiten(right)
-        return self.amplitude * (kernel_matrix(self.kernel, left, right) - explained)
+    def correlation(self, inputs: Floats, others: Floats) -> Floats:
+        """Of the true values at two sets of rows, as (rows, other rows). 0 where one is certain."""
+        scaled, cut = self._scale(np.vstack([inputs, others])), [len(inputs)]
+        whitened = self._whiten(scaled)
+        left, right = np.hsplit(whitened, cut)
+        covariance = kernel_matrix(self.kernel, *np.split(scaled, cut)) - left.T @ right
+        stds = np.sqrt(np.maximum(1 - np.einsum("ij,ij->j", whitened, whitened), 0))
+        norms = np.outer(*np.split(stds, cut))
+        return np.divide(covariance, norms, out=np.zeros(norms.shape), where=norms > 0).clip(-1, 1)
 
     def _scale(self, inputs: Floats) -> Floats:
         # An offset such as a date's would cost the distances their digits.

@@ -82,12 +82,7 @@ class ErrorModel:
 
     def ties_between(self, inputs: Floats, others: Floats) -> Floats:
         """The correlation of what was not learned, as (1 or targets, rows, other rows)."""
-        ties = []
-        for posterior in self.posteriors:
-            norms = np.sqrt(np.outer(posterior.variance(inputs), posterior.variance(others)))
-            covariance = posterior.covariance(inputs, others)
-            ties.append(np.divide(covariance, norms, out=np.zeros(norms.shape), where=norms > 0))
-        return np.clip(ties, -1, 1)
+        return np.array([posterior.correlation(inputs, others) for posterior in self.posteriors])
 
     @cached_property
     def typical_variance(self) -> Floats:
