@@ -16,7 +16,7 @@ from botorch.acquisition.multi_objective.logei import qLogNoisyExpectedHypervolu
 from botorch.models import SingleTaskGP
 from botorch.optim import optimize_acqf_mixed
 from botorch.sampling import SobolQMCNormalSampler
-from design_problems import BATCH, KnownFunction, record_loops
+from design_problems import BATCH, PROBLEMS, KnownFunction, closed_loop, record, single_round
 from gpytorch.mlls import ExactMarginalLogLikelihood
 
 RESTARTS, RAW_SAMPLES, DRAWS = 9, 512, 128  # the first two are shared among the levels
@@ -59,4 +59,5 @@ def propose(problem: KnownFunction, X: np.ndarray, Y: np.ndarray, seed: int) -> 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    record_loops("botorch", propose, sys.argv[1:] or ["coating", "reaction"])
+    record(closed_loop, "botorch", propose, sys.argv[1:] or ["coating", "reaction"], n_seeds=10)
+    record(single_round, "botorch", propose, list(PROBLEMS)[:3], n_seeds=1)

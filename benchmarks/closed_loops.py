@@ -12,7 +12,15 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from design_problems import BATCH, PROBLEMS, ROUNDS, KnownFunction, record_loops
+from design_problems import (
+    BATCH,
+    PROBLEMS,
+    ROUNDS,
+    KnownFunction,
+    closed_loop,
+    record,
+    single_round,
+)
 
 import mtreg
 
@@ -60,4 +68,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", mtreg.DataWarning)
     for method in sys.argv[1:]:
         proposer = propose_at_random if method == "random" else partial(propose, method)
-        record_loops(method, proposer, list(PROBLEMS))
+        record(closed_loop, method, proposer, list(PROBLEMS), n_seeds=10)
+        if method == "gp":
+            record(single_round, method, proposer, list(PROBLEMS)[:3], n_seeds=1)

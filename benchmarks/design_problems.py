@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import moocore
@@ -131,18 +132,24 @@ def closed_loop(problem: KnownFunction, propose: Proposer, seed: int) -> tuple[f
     return problem.lacking(X), (time.process_time() - start) / ROUNDS
 
 
-def record_loops(method: str, propose: Proposer, names: list[str], n_seeds: int = 10) -> None:
-    """Run the loops that results/closed_loops.csv still lacks, and add each as it ends."""
-    path = RESULTS / "closed_loops.csv"
+def single_round(problem: KnownFunction, propose: Proposer, seed: int) -> tuple[float, float]:
+    """As `closed_loop`, for one round on as many Sobol rows as a loop has halfway."""
+    X = problem.sobol(2 * (problem.n_inputs + 1) + ROUNDS * BATCH // 2, seed)
+    Y = problem.measure(X, np.random.default_rng(seed))
+    start = time.process_time()
+    batch = propose(problem, X, Y, seed)
+    return problem.lacking(np.vstack([X, batch])), time.process_time() - start
+
+
+def record(trial: Callable, method: str, propose: Proposer, names: list[str], n_seeds: int) -> None:
+    """Run what the trial's table in results/ still lacks, and add each as it ends."""
+    path = RESULTS / f"{trial.__name__}s.csv"
     lines = path.read_text().splitlines() if path.exists() else []
     done = {tuple(row[:3]) for row in csv.reader(lines)}
     if not lines:
         path.write_text("problem,method,seed,lacking,cpu_seconds\n")
-    for seed in range(n_seeds):
-        for name in names:
-            if (name, method, str(seed)) not in done:
-                lacking, seconds = closed_loop(PROBLEMS[name], propose, seed)
-                with path.open("a") as file:
-                    print(
-                        name, method, seed, f"{lacking:.5f}", f"{seconds:.3f}", sep=",", file=file
-                    )
+    for seed, name in product(range(n_seeds), names):
+        if (name, method, str(seed)) not in done:
+            lacking, seconds = trial(PROBLEMS[name], propose, seed)
+            with path.open("a") as file:
+                print(f"{name},{method},{seed},{lacking:.5f},{seconds:.3f}", file=file)

@@ -52,7 +52,7 @@ FUNCTIONS = PROBLEMS | {
 }
 
 
-def honesty(problem: KnownFunction, method: str, n_rows: int, n_seeds: int = 3) -> Figures:
+def honesty(problem: KnownFunction, method: str, n_rows: int, n_seeds: int = 8) -> Figures:
     """A third of the rows meet the first target's limit, and the second pulls against it."""
     (inputs, targets), stated, true, unusual = names_of(problem), [], [], 0
     for seed in range(n_seeds):
