@@ -56,6 +56,39 @@ def test_a_hopeless_spec_names_the_limit_that_binds(model):
     assert rows["flow"][0] > 18.5 and rows["p_pass"].max() < 0.05
 
 
+# Log-normal: the larger a value, the larger its spread.
+DOSES = np.array([0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 1.0])
+LOGS = np.random.default_rng(0).normal(3 * DOSES, 0.1)
+
+
+def growth(y, transform):
+    model = mtreg.make_model("gp", transforms={"y": transform}, length_scale=0.15, amplitude=2)
+    return model.fit({"x": DOSES}, {"y": y})
+
+
+def test_the_nearest_row_is_not_the_least_certain():
+    with pytest.warns(DataWarning, match="No row that was found"):
+        rows = suggest(growth(np.exp(LOGS), "log"), spec={"y": (None, -1)}, n=1, random_state=0)
+    assert rows["x"][0] < 0.4
+
+
+@pytest.mark.parametrize("top", [np.inf, 2])
+def test_a_transformed_target_is_explored_as_its_logarithm_would_be(top):
+    model, of_logs = growth(np.exp(LOGS), "log"), growth(LOGS, "none")
+    # The log of a mean lies above the mean of the logs.
+    shift = (np.log(model.predict({"x": 0.5})) - of_logs.predict({"x": 0.5})).item()
+    ask = {"minimize": "y", "vary": {"x": (0.0, 1.5)}, "explore": True, "n": 1, "random_state": 0}
+    expected = suggest(of_logs, spec={"y": (None, np.log(top) - shift)}, **ask)["x"]
+    assert_allclose(suggest(model, spec={"y": (0, top)}, **ask)["x"], expected, atol=0.01)
+
+
+def test_a_sure_model_does_not_ask_for_its_best_row_again():
+    X = np.random.default_rng(0).random((30, 3))
+    model = mtreg.make_model("gp").fit(X, {"y": X @ [1, 2, 3], "flat": np.zeros(30)})
+    rows = suggest(model, maximize=["y", "flat"], explore=True, n=3, random_state=0)
+    assert rows["y"][0] > 5.7 and pdist(rows[:, :3].to_numpy()).min() > 0.1
+
+
 def test_a_total_that_the_data_keep_is_kept_unasked():
     shares = np.random.default_rng(0).dirichlet([3, 3, 3], 60) * 100
     X = pl.DataFrame(shares, ["a", "b", "c"], orient="row")

@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 
-from mtreg import InputError
+from mtreg import InputError, make_model
 from mtreg.models import GPRegressor
 from mtreg.numerics.evidence import negative_log_posterior
 
@@ -38,10 +38,13 @@ def stds(model, X):
 @pytest.mark.parametrize("kernel", ["gaussian", "matern"])
 def test_it_equals_scikit_learn_at_a_given_kernel(kernel):
     lengths = UNITS * [0.4, 1, 3]
-    model = GPRegressor(kernel=kernel, length_scale=lengths, amplitude=2, noise=0.03).fit(X, Y)
+    params = {"kernel": kernel, "length_scale": lengths, "amplitude": 2, "noise": 0.03}
+    model = GPRegressor(**params).fit(X, Y)
     mean, std = reference(kernel, lengths, 2, 0.03).fit(X, Y).predict(X_NEW, return_std=True)
     assert_allclose(model.predict(X_NEW), mean, rtol=1e-8)
     assert_allclose(stds(model, X_NEW), std, rtol=1e-7)
+    on_tables = make_model("gp", **params).fit(X, Y)
+    assert_allclose(on_tables.predict(X_NEW, return_std=True), (mean, std), rtol=1e-7)
 
 
 def test_it_equals_scikit_learn_at_the_kernel_it_found_with_gaps():

@@ -112,9 +112,6 @@ def test_it_widens_away_from_the_data(name):
         p = fitted.predict_distribution([[5], [14], [40]])
     assert p.std[0] < p.std[1] < p.std[2] > 5 * p.std[0]
     assert p.unusual.tolist() == [False, p.unusual[1], True]
-    covariance = p.model_covariance()[0]
-    assert_allclose(np.diag(covariance), p.model_std**2)
-    assert np.linalg.eigvalsh(covariance).min() > -1e-9
 
 
 @pytest.mark.parametrize("coverage", [None, 0.9])

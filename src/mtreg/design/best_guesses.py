@@ -18,7 +18,7 @@ _DISTANCES = (0.1, 0.05, 0.025)
 # A row that gives up much of one objective for less than this share of another is no trade-off.
 _LEAST_TRADE = 0.02
 # The columns of a score.
-_STRANGENESS, _CHANCE, _CAUTIOUS_CHANCE, _LOG_CHANCE, _GAINS = 0, 1, 2, 3, slice(4, None)
+_STRANGENESS, _CHANCE, _CAUTIOUS_CHANCE, _NEARNESS, _GAINS = 0, 1, 2, 3, slice(4, None)
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,15 @@ class BestGuesses:
         return np.column_stack([self.strangeness(cells), chances, gains])
 
     def _chances(self, prediction: Prediction) -> Floats:
-        """(rows, 3): of passing; that if the model errs for the worse; and its log if normal."""
+        """(rows, 3): of passing; that if the model errs for the worse; and how near a row is."""
+        goal, mean = self.goal, prediction.mean
         shifts = np.multiply.outer([0, -self.caution, self.caution], prediction.model_std)
-        logs = self.goal.log_chances(prediction.mean + shifts, prediction.std, self.goal.limited)
-        chance, loss = prediction.probability(self.goal.spec), logs.min(axis=0) - logs[0]
-        return np.column_stack([chance, chance * np.exp(loss.sum(axis=1)), logs[0].sum(axis=1)])
+        logs = goal.log_chances(mean + shifts, prediction.std, goal.limited)
+        chance, loss = prediction.probability(goal.spec), logs.min(axis=0) - logs[0]
+        # By its own spread, the least certain of the hopeless rows would seem the nearest.
+        unit = np.where(chance[:, None] > 0, prediction.std, self.model.require_errors().rmse)
+        nearness = goal.log_chances(mean, unit, goal.limited).sum(axis=1)
+        return np.column_stack([chance, chance * np.exp(loss.sum(axis=1)), nearness])
 
     def _is_eligible(self, scores: Floats) -> Bools:
         """Usual, likely to pass, and cautiously so too, or as nearly as any row is."""
@@ -70,8 +74,8 @@ class BestGuesses:
 
     def _ranking(self, scores: Floats, n_spread: int) -> tuple[Ints, int]:
         """All rows, best first, and how many form the Pareto front. `n_spread` of those lead."""
-        # Near 0 and near 1 the chance has ties, which its normal approximation breaks.
-        order = np.lexsort((-scores[:, _LOG_CHANCE], -scores[:, _CHANCE], scores[:, _STRANGENESS]))
+        # Near 0 and near 1 the chance has ties, which the nearness breaks.
+        order = np.lexsort((-scores[:, _NEARNESS], -scores[:, _CHANCE], scores[:, _STRANGENESS]))
         is_eligible = self._is_eligible(scores)[order]
         eligible, rest = order[is_eligible], order[~is_eligible]
         gains = scores[eligible, _GAINS]

@@ -163,7 +163,8 @@ class _Parser:
         try:
             name = find_column(name, known)
         except InputError as error:
-            raise InputError(f"In {self._text!r}: {error}") from None
+            place = "" if name == self._text else f"In {self._text!r}: "
+            raise InputError(f"{place}{error}") from None
         if name in self._barred:
             self.refuse(f"uses {name!r}, which {self._barred[name]}")
         return self._names.index(name)

@@ -39,8 +39,8 @@ def check_feasible(space: Space) -> None:
         gap = max(ends.min(axis=0).sum() - bound, bound - ends.max(axis=0).sum(), 0)
         miss = f": the nearest misses it by {gap:.6g}"
     raise InputError(
-        f"No row can meet {what} within the ranges of the inputs{miss}. Loosen it, or vary the "
-        "inputs more widely; by default they keep to their training ranges."
+        f"No row can meet {what} within the ranges of the inputs{miss}. Loosen a limit, or vary "
+        "the inputs more widely; by default they keep to their training ranges."
     )
 
 

@@ -145,7 +145,8 @@ class _Input:
         cell = None if is_vast else reader(value)
         if cell is None or not abs(cell) <= _LARGEST_VALUE:
             raise InputError(
-                f"vary gives {self.name!r} the value {value!r}, but it takes {wanted}."
+                f"vary gives {self.name!r} the value {value!r}, but it takes {wanted}. Write a "
+                "range as (low, high), or LOW:HIGH on the command line."
             )
         return cell
 

@@ -17,6 +17,7 @@ Select = Callable[[Floats, Floats, int], Ints]
 
 _PARENTS = 24
 _FIRST_SCALE, _LAST_SCALE = 0.2, 0.01
+_FIRST_ROUNDS, _LATER_ROUNDS = 16, 5  # a later run starts from the best rows of the one before
 _SOLVED_ROWS = 16
 _BLOCK_ROWS = 300  # exploring holds a covariance for each row, target and tried row
 _SHORTLIST = 1000
@@ -50,12 +51,10 @@ class SpaceSearch:
         tried: Floats,
         is_tried: Callable[[Floats], Bools],
         rng: np.random.Generator,
-        *,
-        brood: int,
-        n_rounds: int,
+        brood: int,  # the rows to score in each round
     ) -> None:
         self._space, self._is_tried, self._rng = space, is_tried, rng
-        self._brood, self._n_rounds = brood, n_rounds
+        self._brood = brood
         self._tried = np.where(np.isnan(tried), sampling.scatter(space, len(tried), rng), tried)
         self._leads = self._tried[:0]  # good rows of the last run
         self._solved: Floats | None = None
@@ -63,7 +62,8 @@ class SpaceSearch:
     def run(self, score: Score, select: Select, excluded: Floats) -> tuple[Floats, Floats]:
         cells = self._fresh(self._starts(), excluded)
         scores = _in_blocks(score, cells)
-        for scale in np.geomspace(_FIRST_SCALE, _LAST_SCALE, self._n_rounds) if len(cells) else []:
+        n_rounds = _LATER_ROUNDS if len(self._leads) else _FIRST_ROUNDS
+        for scale in np.geomspace(_FIRST_SCALE, _LAST_SCALE, n_rounds) if len(cells) else []:
             best = cells[select(cells, scores, _PARENTS)]
             children = self._fresh(self._children(best, scale), np.vstack([excluded, cells]))
             if len(children):

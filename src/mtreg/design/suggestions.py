@@ -104,10 +104,8 @@ def suggest(
     )
     if table is None:
         check_feasible(space)
-        brood, n_rounds = _effort(training.cells, n if explore else 0)
-        search = SpaceSearch(
-            space, training.cells, training.contains, rng, brood=brood, n_rounds=n_rounds
-        )
+        brood = _brood(training.cells, n if explore else 0)
+        search = SpaceSearch(space, training.cells, training.contains, rng, brood)
     else:
         search = TableSearch(table.cells[~training.contains(table.cells)])
 
@@ -158,12 +156,10 @@ def _read_pending(model: FittedModel, pending: Any) -> Floats:
     return cells
 
 
-def _effort(tried: Floats, n_runs: int) -> tuple[int, int]:
-    """The rows to score in each round, and the rounds. A larger model scores a row more slowly."""
-    brood = np.clip(40_000 / max(tried.shape), 80, 300)
-    if not n_runs:
-        return int(brood), 16
-    return int(0.6 * brood * np.clip(8 / n_runs, 0.5, 1)), 6
+def _brood(tried: Floats, n_runs: int) -> int:
+    """The rows to score in each round. A larger model scores a row more slowly."""
+    share = np.clip(5 / n_runs, 0.3, 0.6) if n_runs else 1
+    return int(share * np.clip(40_000 / max(tried.shape), 80, 300))
 
 
 def _caution(space: Space, n_rows: int) -> float:
@@ -227,10 +223,10 @@ def _warn_of_chances(
     if n_likely := int((~is_unlikely).sum()):
         found = f"Only {n_likely} of the {len(chances)} rows {'is' if n_likely == 1 else 'are'}"
     warn(
-        f"{found} likely to meet the spec, with a chance of {confidence:.0%}; the nearest miss "
-        f"has {int(100 * chances[row])}%. The limit that binds is {name!r}, {limit}: there it is "
-        f"predicted as {number(mean[target])} ± {number(std[target])}. Loosen that limit, or "
-        "explore.",
+        f"{found} likely to meet the spec: the nearest miss has a chance of "
+        f"{int(100 * chances[row])}%, not {confidence:.0%}. The limit that binds is {name!r}, "
+        f"{limit}: there it is predicted as {number(mean[target])} ± {number(std[target])}. "
+        "Loosen that limit, or explore.",
         kind="spec",
         columns=[name],
     )

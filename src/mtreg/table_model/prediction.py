@@ -149,13 +149,6 @@ class Prediction:
             box = self._box(lambda errors: errors.radii_of_draws(coverage), self._errors.spread)
             return self._as_interval(*box)
 
-    def model_covariance(self, other: "Prediction | None" = None) -> Floats:
-        """Of the true values at these rows and at `other`'s, as (targets, rows, other rows)."""
-        other = self if other is None else other
-        ties = self._model.require_errors().ties_between(self._rows.inputs, other._rows.inputs)
-        left, right = (np.reshape(p.model_std, p._mean.shape).T for p in (self, other))
-        return left[:, :, None] * ties * right[:, None, :]
-
     def columns(
         self, coverage: float | None = None, std: bool = False, spec: Any = None, flag: bool = False
     ) -> dict[str, np.ndarray]:
