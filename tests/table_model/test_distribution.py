@@ -1,7 +1,6 @@
 import pickle
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -232,11 +231,17 @@ def test_too_many_draws_are_refused(model):
 def test_cost_and_file_grow_with_the_targets_and_no_faster(tmp_path):
     rng = np.random.default_rng(0)
     X, Y = rng.normal(size=(100, 5)), rng.normal(size=(100, 2000))
-    started = time.process_time()
     fitted, _ = fit_and_evaluate(make_model("br"), X, Y, cv=2, with_importance=False)
     mtreg.save(fitted, tmp_path / "model.mtr")
-    assert time.process_time() - started < 10
+    assert "correlation" not in vars(fitted.fitted_.errors)  # its cost is cubic
     assert (tmp_path / "model.mtr").stat().st_size < 4 * Y.nbytes
+
+
+def test_too_few_rows_for_a_box_name_the_rare_target():
+    X, Y = gaussian(100)
+    Y = Y.with_columns(v=pl.when(pl.int_range(100) < 8).then("v"))
+    with pytest.raises(mtreg.InputError, match="most often lack 'v'"):
+        fit_and_evaluate(make_model("br"), X, Y, cv=2, coverage=0.9)
 
 
 def test_predicting_from_a_file_loads_no_scikit_learn(model, tmp_path):

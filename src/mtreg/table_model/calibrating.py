@@ -17,7 +17,7 @@ from mtreg.table_model.estimator import adopt
 from mtreg.table_model.fitted import FittedModel
 from mtreg.table_model.row_errors import RowErrors
 from mtreg.uncertainty.fit_profile import fit_profile
-from mtreg.uncertainty.quantiles import conformal_scores
+from mtreg.uncertainty.quantiles import TooFewRows, conformal_scores
 from mtreg.uncertainty.scale import tail_sizes
 
 _MOST_ROWS_FOR_CV_PLUS = 2_000
@@ -39,7 +39,14 @@ def check_enough_rows(sample: Sample, folds: Sequence[Fold], coverage: float) ->
     rows = np.unique(np.concatenate([fold.test for fold in folds]))
     rows = rows[sample.weights_of(rows) > 0]
     units = sample.units_of(rows)
-    conformal_scores(sample.Y[rows], units, coverage, joint=True, unit_name=sample.unit)
+    try:
+        conformal_scores(sample.Y[rows], units, coverage, joint=True, unit_name=sample.unit)
+    except TooFewRows as error:
+        gaps = np.isnan(sample.Y[rows]).sum(axis=0)
+        if not gaps.any():
+            raise
+        rarest = sample.targets[gaps.argmax()]
+        raise TooFewRows(f"{error} The held-out rows most often lack {rarest!r}.") from None
 
 
 def calibrate_split(
