@@ -142,7 +142,7 @@ def test_candidates_are_filtered_and_keep_their_own_columns(model, mixes):
     with pytest.warns(DataWarning) as caught:
         rows = suggest(model, spec=SPEC, minimize=COST, where="days < 25", candidates=table)
     assert rows["lot"].to_list() == ["good", "dear", "thin"]
-    assert [warning.message.kind for warning in caught] == ["few rows", "spec"]
+    assert [warning.message.kind for warning in caught] == ["empty input", "few rows", "spec"]
 
 
 @pytest.fixture(scope="module")

@@ -17,8 +17,8 @@ from mtreg.io import frames
 from mtreg.io.names import match_column
 from mtreg.numerics.arrays import Bools, Floats, Ints
 from mtreg.preprocessing.encoders import NEW
-from mtreg.preprocessing.surprises import Surprises
 from mtreg.table_model.fitted import FittedModel
+from mtreg.table_model.review import review
 
 
 @dataclass(frozen=True)
@@ -80,13 +80,11 @@ class Candidates:
 
 
 def read_rows(model: FittedModel, table: Any) -> Floats:
-    """The cells of a user's table, with a warning of categories that training never saw."""
+    """The cells of a user's table, with a warning of new categories and of gaps that matter."""
     rows = model.rows(table)
-    cells = rows.cells
-    rows.check_zones()
-    is_new = (cells == NEW) & np.isin(model.encoding.kinds, CATEGORY_KINDS)
-    Surprises(len(cells), int(is_new.any(axis=1).sum()), rows.new_levels).report()
-    return cells
+    # Unusual rows are the search's to avoid.
+    replace(review(model, rows, with_spread=True), n_unusual_rows=0, n_far_rows=0).report()
+    return rows.cells
 
 
 def is_empty(table: Any) -> bool:
