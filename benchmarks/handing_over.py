@@ -15,6 +15,7 @@ import subprocess
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -91,20 +92,27 @@ def shapley(_: Path) -> None:
     print(f"200 × 700, auto: CPU s a row {time.process_time() - started:.2f}")
 
 
-def overhead(path: Path) -> None:
+def overhead(path: Path, n_trials: int = 1000) -> None:
     """Both are timed in turns, so that they meet the same load."""
     model, row = mtreg.load(path), slump_rows()[0]
     with serving(path) as server:
-        connection = connect(server)
-        seconds = np.zeros((1000, 2))
-        for trial in seconds:
-            started = time.perf_counter()
-            model.predict(row)
-            between = time.perf_counter()
-            post(connection, {"rows": [row]})
-            trial[:] = between - started, time.perf_counter() - between
-    python, over_http = 1000 * np.median(seconds, axis=0)
-    print(f"One row, median of 1,000: {python:.2f} ms in Python, {over_http:.2f} ms over HTTP")
+        connection, process = connect(server), psutil.Process(server.process.pid)
+        calls = [lambda: model.predict(row), lambda: post(connection, {"rows": [row]})]
+        calls[1]()
+        server_before = sum(process.cpu_times()[:2])
+        seconds = np.array([[timed(call) for call in calls] for _ in range(n_trials)])
+        in_server = sum(process.cpu_times()[:2]) - server_before
+    wall = 1000 * np.median(seconds[:, :, 0], axis=0)
+    cpu = 1000 * (seconds[:, :, 1].sum(axis=0) + np.array([0, in_server])) / n_trials
+    print(f"One row, median wall ms: {wall[0]:.2f} in Python, {wall[1]:.2f} over HTTP")
+    print(f"One row, mean CPU ms: {cpu[0]:.2f} in Python, {cpu[1]:.2f} in the client and server")
+
+
+def timed(call: Callable[[], Any]) -> tuple[float, float]:
+    """Wall and CPU seconds."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    call()
+    return time.perf_counter() - wall, time.process_time() - cpu
 
 
 def drag(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""The routes: each hands its body to a function in a worker thread, and adds its warnings."""
+"""The routes: each hands its body to a function, mostly in a thread, and adds its warnings."""
 
 from collections.abc import Callable
 from importlib.resources import files
@@ -52,13 +52,13 @@ def _add_routes(app: FastAPI, served: ServedModel) -> None:
     quick, slow = CapacityLimiter(_QUICK_THREADS), CapacityLimiter(_SLOW_THREADS)
     by_target = {"type": "object", "additionalProperties": {"type": ["number", "null"]}}
 
-    async def run(threads: CapacityLimiter, work: Callable[..., Any], *given: Any) -> Response:
+    async def run(threads: CapacityLimiter | None, work: Callable[..., Any], *given: Any) -> Response:
         def answer() -> Response:
             with catching_warnings() as caught:
                 result = work(served.fitted, *given)
             return StrictJson(result | {"warnings": list(dict.fromkeys(map(str, caught)))})
 
-        return await to_thread.run_sync(answer, limiter=threads)
+        return answer() if threads is None else await to_thread.run_sync(answer, limiter=threads)
 
     @app.get("/health", operation_id="health")
     async def health() -> Response:
@@ -75,7 +75,8 @@ def _add_routes(app: FastAPI, served: ServedModel) -> None:
     @app.post("/predict", operation_id="predict", responses=predictions)
     async def predict(body: bodies.PredictBody) -> Response:
         """Predict the targets for each row, as `mtreg predict` does."""
-        return await run(quick, answers.predict, body)
+        # One row takes about as long as handing it to a thread and back.
+        return await run(None if len(body.rows) == 1 else quick, answers.predict, body)
 
     suggestions = openapi.answer(rows=openapi.rows_of("Suggestion"))
 
