@@ -1,10 +1,10 @@
-"""Explanations beside shap's, and the speed and soundness of `mtreg serve`.
+"""Explanations beside shap's, exports in onnxruntime, and the speed and soundness of `mtreg serve`.
 
     python benchmarks/handing_over.py [PART ...]
 
-The parts are shapley, overhead, drag, clients and fuzz; by default all of them. The part `picture`
-draws docs/what-if.png. They need the extra `serve`, the dependency groups `test` and
-`references`, and Chromium. Each server is started here, on a free loopback port.
+The parts are shapley, export, overhead, drag, clients and fuzz; by default all of them. The part
+`picture` draws docs/images/what-if.png. They need the dependency groups `test` and `references`,
+and Chromium. Each server is started here, on a free loopback port.
 """
 
 import http.client
@@ -28,6 +28,7 @@ import polars as pl
 import psutil
 
 import mtreg
+from mtreg.persistence.model_file import load_fitted
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))
@@ -90,6 +91,35 @@ def shapley(_: Path) -> None:
     started = time.process_time()
     mtreg.attribute(model, X[:1])
     print(f"200 × 700, auto: CPU s a row {time.process_time() - started:.2f}")
+
+
+def export(_: Path) -> None:
+    """Errors are in standard deviations of the predictions."""
+    from exported import run, untidy_rows
+    from stored_models import FOLDER, table, with_spectrum
+
+    rows = untidy_rows().with_columns(pl.col("load").replace(0, -200))
+
+    def error(fitted: Any) -> float:
+        expected = fitted.predict(fitted.encoding.read(rows))
+        differences = abs(run(mtreg.to_onnx(fitted), rows) - expected)
+        return (differences / (expected.std(axis=0) + 1e-6)).max()
+
+    older = [error(load_fitted(path)) for path in FOLDER.glob("v1/*.mtr")]
+    print(f"{len(older)} files of version 0.1: off by {max(older):.0e}")
+    for method, n_rows in [*((name, 60) for name in mtreg.model_names()), ("auto", 5000)]:
+        X, Y = table(n_rows)
+        X = with_spectrum(X)
+        model = mtreg.make_model(
+            method,
+            categories=["lot"],
+            spectrum=X.columns[-6:],
+            transforms={"rest": "log"},
+            total=(["ph", "rest"], 10),
+            bounds={"gain": (-6, 66)},
+            random_state=0,
+        ).fit(X, Y.with_columns(rest=10 - Y["ph"]))
+        print(f"{method}, {n_rows} rows: off by {error(model.fitted_.with_missing(['-200'])):.0e}")
 
 
 def overhead(path: Path, n_trials: int = 1000) -> None:
@@ -172,7 +202,7 @@ def picture(path: Path) -> None:
         height = page.locator("#why").bounding_box()["y"] - 12
         taken = page.screenshot(clip={"x": 0, "y": 0, "width": 1280, "height": height})
     few_colours = Image.open(io.BytesIO(taken)).convert("RGB").quantize(dither=Image.Dither.NONE)
-    few_colours.save(ROOT / "docs" / "what-if.png", optimize=True)
+    few_colours.save(ROOT / "docs" / "images" / "what-if.png", optimize=True)
 
 
 @contextmanager
@@ -211,7 +241,8 @@ def fit(table: str, folder: Path, *options: str) -> Path:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", mtreg.DataWarning)
-    parts = {part.__name__: part for part in (shapley, overhead, drag, clients, fuzz, picture)}
+    every = (shapley, export, overhead, drag, clients, fuzz, picture)
+    parts = {part.__name__: part for part in every}
     with TemporaryDirectory() as scratch:
         slump = fit("dataset:slump", Path(scratch))
         for name in sys.argv[1:] or list(parts)[:-1]:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import polars as pl
 import pytest
+from exported import run, session_of, untidy_rows
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
-from stored_models import FOLDER, small_model, table, with_spectrum
+from stored_models import FOLDER, small_model, table
 
 import mtreg
 from mtreg.base.errors import ignoring_warnings
@@ -33,31 +33,6 @@ from mtreg.table_model.fitted import fitted_model
 
 RELEASE1 = Path(__file__).parents[1] / "release1"
 STORED = sorted(FOLDER.glob("*/*.mtr"))
-EMPTY_DATE = np.iinfo(np.int64).min
-
-
-def session_of(proto):
-    onnx.checker.check_model(proto, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(proto.SerializeToString(), options)
-
-
-def run(proto, X):
-    """Feed a frame as docs/export.md says."""
-    session, feeds = session_of(proto), {}
-    for wanted in session.get_inputs():
-        column = X[wanted.name]
-        if wanted.type == "tensor(string)":
-            column = column.cast(pl.String).fill_null("")
-        elif wanted.type == "tensor(int64)":
-            column = column.dt.epoch("s").fill_null(EMPTY_DATE)
-        elif column.dtype == pl.Duration:
-            column = column.dt.total_microseconds() / 1e6
-        else:
-            column = column.cast(pl.Float64)
-        feeds[wanted.name] = column.to_numpy().reshape(-1, 1)
-    return session.run(["predictions"], feeds)[0]
 
 
 def assert_same(model, X, proto=None):
@@ -66,18 +41,6 @@ def assert_same(model, X, proto=None):
     spread = expected.std(axis=0) + 1e-6
     found = run(proto or mtreg.to_onnx(model), X)
     assert_allclose(found / spread, expected / spread, rtol=0, atol=1e-6)
-
-
-def untidy_rows():
-    """Training rows and others, with new levels, other spellings, old dates and gaps all over."""
-    X = with_spectrum(pl.concat([table(20)[0], table(40, seed=1)[0]]))
-    row = pl.int_range(pl.len())
-    X = X.with_columns(
-        furnace=pl.when(row % 5 == 1).then(pl.lit("north")).otherwise("furnace"),
-        lot=pl.when(row % 5 == 2).then(pl.col("lot").str.to_uppercase()).otherwise("lot"),
-        day=pl.when(row % 5 == 3).then(pl.col("day") - timedelta(days=21_000)).otherwise("day"),
-    )
-    return X.select(pl.when(row % 13 != at).then(pl.nth(at)) for at in range(X.width))
 
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda file: f"{file.parent.name}-{file.stem}")

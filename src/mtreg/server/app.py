@@ -52,7 +52,9 @@ def _add_routes(app: FastAPI, served: ServedModel) -> None:
     quick, slow = CapacityLimiter(_QUICK_THREADS), CapacityLimiter(_SLOW_THREADS)
     by_target = {"type": "object", "additionalProperties": {"type": ["number", "null"]}}
 
-    async def run(threads: CapacityLimiter | None, work: Callable[..., Any], *given: Any) -> Response:
+    async def run(
+        threads: CapacityLimiter | None, work: Callable[..., Any], *given: Any
+    ) -> Response:
         def answer() -> Response:
             with catching_warnings() as caught:
                 result = work(served.fitted, *given)
