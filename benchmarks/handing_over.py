@@ -58,27 +58,27 @@ def shapley(_: Path) -> None:
     import shap
 
     rng = np.random.default_rng(0)
-    X = rng.uniform(size=(300, 10))
-    smooth = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3]
-    tables = {
-        "slump": [part.to_numpy() for part in mtreg.read_xy("dataset:slump")],
-        "300 × 10": [X, np.column_stack([smooth, np.tanh(2 * (X - 0.5).sum(axis=1))])],
+    X = rng.normal(size=(1500, 10))
+    Y = np.c_[X[:, :3].prod(axis=1) + X[:, 3], X.max(axis=1), np.sin(X.sum(axis=1))]
+    slump = [part.to_numpy() for part in mtreg.read_xy("dataset:slump")]
+    cases = {
+        "slump, auto": (mtreg.make_model("auto", random_state=0), *slump),
+        "200 × 10, auto": (mtreg.make_model("auto", random_state=0), X[:200], Y[:200]),
+        "1,500 × 10, a fully grown tree": (mtreg.make_model("pct", significance=1), X, Y),
     }
-    for name, (X, Y) in tables.items():
-        for method in ("auto", "pct"):
-            model = mtreg.make_model(method, random_state=0).fit(X, Y)
-            started = time.process_time()
-            ours = mtreg.attribute(model, X[:2])
-            between = time.process_time()
-            masker = shap.maskers.Independent(X, max_samples=len(X))
-            theirs = shap.explainers.Exact(model.predict, masker)(X[:2], silent=True)
-            print(
-                f"{name}, {method}: {'exact' if ours.is_exact else 'sampled'}, "
-                f"off by {(abs(ours.values - theirs.values) / Y.std(axis=0)).max():.1e} sd, "
-                f"sum off by {abs(ours.predictions - model.predict(X[:2])).max():.0e}, "
-                f"CPU s a row {(between - started) / 2:.2f} "
-                f"(shap {(time.process_time() - between) / 2:.2f})"
-            )
+    for name, (model, X, Y) in cases.items():
+        rows = X[:4]
+        model.fit(X, Y)
+        started = time.process_time()
+        ours = mtreg.attribute(model, rows)
+        seconds = (time.process_time() - started) / len(rows)
+        masker = shap.maskers.Independent(X, max_samples=len(X))
+        theirs = shap.explainers.Exact(model.predict, masker)(rows, silent=True)
+        print(
+            f"{name}: {'exact' if ours.is_exact else 'sampled'}, CPU s a row {seconds:.2f}, "
+            f"off by {(abs(ours.values - theirs.values) / Y.std(axis=0)).max():.1e} sd, "
+            f"sum off by {abs(ours.predictions - model.predict(rows)).max():.0e}"
+        )
     frame = pl.DataFrame(X[:20]).to_pandas()
     model = mtreg.make_model("br").fit(frame, Y[:20])
     values = shap.Explainer(model.predict, frame)(frame[:1], silent=True).values
@@ -198,6 +198,7 @@ def picture(path: Path) -> None:
     from PIL import Image
 
     setting = {"min.SLUMP_cm": 15, "min.Compressive_Strength_Mpa": 35}
+    setting |= {"x.Cemment": 285, "x.Water": 195, "x.Fine_Aggr": 745}
     with showing(path, setting) as page:
         height = page.locator("#why").bounding_box()["y"] - 12
         taken = page.screenshot(clip={"x": 0, "y": 0, "width": 1280, "height": height})

@@ -38,6 +38,15 @@ def test_sampled_orders_are_exact_for_pairs_and_close_for_more():
     assert 0 < compare(lambda X: np.tanh(X.sum(axis=1))) < 0.02
 
 
+def test_a_deep_tree_is_sampled_until_it_is_within_two_percent():
+    X = np.random.default_rng(0).normal(size=(1500, 10))
+    Y = np.c_[X[:, :3].prod(axis=1) + X[:, 3], X.max(axis=1), np.sin(X.sum(axis=1))]
+    model = mtreg.make_model("pct", significance=1).fit(X, Y)
+    sampled, exact = (mtreg.attribute(model, X[3:4], effort=effort) for effort in (1, 30))
+    assert (sampled.is_exact, exact.is_exact) == (False, True)
+    assert (abs(sampled.values - exact.values) < 0.02 * Y.std(axis=0)).all()
+
+
 def test_a_wide_table_costs_a_bounded_number_of_predictions_and_adds_up():
     rng = np.random.default_rng(0)
     X = normal(300, 5) @ rng.normal(size=(5, 700))  # like a spectrum

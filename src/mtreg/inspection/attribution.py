@@ -2,20 +2,20 @@
 
 The worth of a set of columns is the mean prediction for rows that take those columns from the
 explained row, and the others from a background row. A column's Shapley value is what it adds to
-that worth, on average over the orders in which the columns can join. So it is a weighted sum of
-predictions for mixed rows; the exact and the sampled method differ only in the rows and weights.
+that worth, on average over the orders in which the columns can join.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from mtreg.core.params import check_real, draw_seed
 from mtreg.core.results import json_number, text_table
-from mtreg.numerics.arrays import Bools, Floats, Ints, row_blocks
+from mtreg.numerics.arrays import Floats, Ints, row_blocks
 from mtreg.predictors.scaling import Scaler
 from mtreg.table_model.fitted import FittedModel, fitted_model
 
@@ -23,6 +23,8 @@ from mtreg.table_model.fitted import FittedModel, fitted_model
 _PREDICTIONS = 2**16
 _CELLS = 2**25
 _FEWEST_BACKGROUND_ROWS = 4
+_STANDARD_ERROR = 0.006  # of the spread of the predictions, so that errors stay within 2% of it
+_MOST_REPEATS = 8  # times the cost above, to reach that
 _BLOCK_CELLS = 2**19
 _BANDS = 8
 
@@ -75,19 +77,12 @@ class Attribution:
         return f"{heading}\n{text_table(self.columns, self.targets, figures)}"
 
 
-class _Terms(NamedTuple):
-    """Some terms of the sum: mixed rows, and what each one's prediction counts for each column."""
-
-    donors: Ints  # (terms,): the background row
-    is_taken: Bools  # (terms, columns): the cell comes from the explained row
-    weights: Floats  # (terms, columns)
-
-
 def attribute(model: Any, X: Any, *, effort: float = 1.0, random_state: Any = 0) -> Attribution:
     """Split the prediction for each row of X among the table's own columns, by Shapley values.
 
     They are exact where that takes at most 65,536 predictions a row, times `effort`. Beyond that
-    they come from sampled orders of the columns, and still add up to the prediction.
+    they come from sampled orders of the columns, up to eight times as many where the model is
+    rough, and still add up to the prediction.
 
     Examples
     --------
@@ -101,31 +96,30 @@ def attribute(model: Any, X: Any, *, effort: float = 1.0, random_state: Any = 0)
     True
     """
     check_real("effort", effort, high=1000)
-    rng = np.random.default_rng(draw_seed(random_state))
+    seed = draw_seed(random_state)
     fitted = fitted_model(model)
-    background = fitted.require_training("explanations").cells
+    kept = fitted.require_training("explanations").cells
     predictions = fitted.predict_distribution(X, with_spread=False).mean  # with its warnings
     cells = fitted.encoding.read(X)
 
     n_columns = cells.shape[1]
-    width = n_columns + len(fitted.targets.names)
-    budget = int(effort * min(_PREDICTIONS, _CELLS // width))
-    block = max(_BLOCK_CELLS // width, 1)
-    is_exact = len(background) * 2**n_columns <= budget
-    if is_exact:
-        all_terms = _every_set(len(background), n_columns, block)
-    else:
-        n_pairs = max(budget // (2 * (n_columns + 1)), _FEWEST_BACKGROUND_ROWS)
-        background = _representative_rows(fitted, background, n_pairs)
-        n_rounds = n_pairs // len(background)
-        all_terms = _sampled_orders(len(background), n_columns, n_rounds, block, rng)
+    budget = int(effort * min(_PREDICTIONS, _CELLS // _width(fitted)))
+    n_pairs = max(budget // (2 * (n_columns + 1)), _FEWEST_BACKGROUND_ROWS)
+    is_exact = len(kept) * 2**n_columns <= budget
+    background = kept if is_exact else _representative_rows(fitted, kept, n_pairs)
+    usual = fitted.predict(background)
+    # More orders cannot make up for background rows that were left out.
+    wanted_error = _STANDARD_ERROR / math.sqrt(effort) if background is kept else math.inf
+    tolerance = wanted_error * np.where(np.ptp(usual, axis=0), usual.std(axis=0), np.inf)
 
-    base = fitted.predict(background).mean(axis=0)
-    values: Floats = np.zeros((*cells.shape, len(base)))
-    for donors, is_taken, weights in all_terms:
-        others = background[donors]
-        for row, own in enumerate(cells):
-            values[row] += weights.T @ (fitted.predict(np.where(is_taken, own, others)) - base)
+    values: Floats = np.zeros((*cells.shape, usual.shape[1]))
+    for row, own in enumerate(cells):
+        if is_exact:
+            values[row] = _from_every_set(fitted, own, background)
+        else:
+            rounds = _rounds_of_orders(fitted, own, background, np.random.default_rng(seed))
+            values[row] = _mean_of_rounds(rounds, n_pairs // len(background), tolerance)
+    base = usual.mean(axis=0)
     values = _adding_up(values, predictions - base)
     return Attribution(base, values, fitted.encoding.columns, fitted.targets.names, is_exact)
 
@@ -141,33 +135,65 @@ def in_bands(found: Attribution, spectrum: list[str]) -> Attribution:
     return replace(found, values=np.stack(sums, axis=1), columns=list(places))
 
 
-def _every_set(n_rows: int, n_columns: int, block: int) -> Iterator[_Terms]:
+def _from_every_set(fitted: FittedModel, own: Floats, background: Floats) -> Floats:
     """Shapley's formula: every set of columns, on every background row."""
+    n_rows, n_columns = background.shape
     # The share of the orders in which a column finds a given set of this size before it.
     shares = np.array([1 / math.comb(n_columns - 1, size) for size in range(n_columns)] + [0])
-    shares /= n_columns * n_rows
-    for terms in row_blocks(n_rows * 2**n_columns, block):
-        sets, donors = np.divmod(np.arange(terms.start, terms.stop), n_rows)
-        is_taken = (sets[:, None] >> np.arange(n_columns) & 1).astype(bool)
+    values: Any = 0
+    for sets in row_blocks(2**n_columns, max(_BLOCK_CELLS // (n_rows * _width(fitted)), 1)):
+        is_taken = np.arange(sets.start, sets.stop)[:, None] >> np.arange(n_columns) & 1
+        mixed = np.where(is_taken[:, None], own, background).reshape(-1, n_columns)
+        worths = fitted.predict(mixed).reshape(len(is_taken), n_rows, -1).mean(axis=1)
         sizes = is_taken.sum(axis=1, keepdims=True)
-        yield _Terms(donors, is_taken, np.where(is_taken, shares[sizes - 1], -shares[sizes]))
+        values += np.where(is_taken, shares[sizes - 1], -shares[sizes]).T @ worths
+    return values / n_columns
 
 
-def _sampled_orders(
-    n_rows: int, n_columns: int, n_rounds: int, block: int, rng: np.random.Generator
-) -> Iterator[_Terms]:
-    """Walks from each background row to the explained row, which change one column a step.
+def _rounds_of_orders(
+    fitted: FittedModel, own: Floats, background: Floats, rng: np.random.Generator
+) -> Iterator[tuple[Floats, Floats]]:
+    """Endless estimates and their variances, each from one random order per background row.
 
-    Each random order is also walked backward. That makes the result exact for a model in which
-    columns interact only in pairs.
+    An order is walked forward and backward, which is exact where columns interact only in pairs.
+    The variance is judged by how far the two walks differ, and so is mostly too large.
     """
-    forward = rng.permuted(np.tile(np.arange(n_columns), (n_rounds * n_rows, 1)), axis=1)
-    turns = np.vstack([forward, n_columns - 1 - forward])  # (walks, columns)
-    for terms in row_blocks(len(turns) * (n_columns + 1), block):
-        walks, steps = np.divmod(np.arange(terms.start, terms.stop), n_columns + 1)
-        wait = turns[walks] - steps[:, None]  # -1 for the column that joined last, 0 for the next
-        weights = np.subtract(wait == -1, wait == 0, dtype=float) / len(turns)
-        yield _Terms(walks % n_rows, wait < 0, weights)
+    n_rows, n_columns = background.shape
+    while True:
+        turns = rng.permuted(np.tile(np.arange(n_columns), (n_rows, 1)), axis=1)
+        forward, backward = (
+            _walk(fitted, own, background, t) for t in (turns, n_columns - 1 - turns)
+        )
+        variances = ((forward - backward) ** 2).mean(axis=0) / (4 * n_rows)
+        yield (forward + backward).mean(axis=0) / 2, variances
+
+
+def _walk(fitted: FittedModel, own: Floats, background: Floats, turns: Ints) -> Floats:
+    """(rows, columns, targets): what each column adds, when in its turn it takes its own value."""
+    n_rows, n_stops = len(background), len(own) + 1
+    blocks = []
+    for block in row_blocks(n_rows * n_stops, max(_BLOCK_CELLS // _width(fitted), 1)):
+        rows, stops = np.divmod(np.arange(block.start, block.stop), n_stops)
+        blocks.append(fitted.predict(np.where(turns[rows] < stops[:, None], own, background[rows])))
+    steps = np.diff(np.vstack(blocks).reshape(n_rows, n_stops, -1), axis=1)
+    return np.take_along_axis(steps, turns[:, :, None], axis=1)
+
+
+def _mean_of_rounds(
+    rounds: Iterator[tuple[Floats, Floats]], fewest: int, tolerance: Floats
+) -> Floats:
+    """A rough model, such as a deep tree, gets more rounds, until its standard errors are small."""
+    total: Any = 0
+    variances: Any = 0
+    for count, (estimate, variance) in enumerate(islice(rounds, _MOST_REPEATS * fewest), start=1):
+        total, variances = total + estimate, variances + variance
+        if count >= fewest and (np.sqrt(variances) <= count * tolerance).all():
+            break
+    return total / count
+
+
+def _width(fitted: FittedModel) -> int:
+    return len(fitted.encoding.columns) + len(fitted.targets.names)
 
 
 def _representative_rows(fitted: FittedModel, cells: Floats, count: int) -> Floats:
