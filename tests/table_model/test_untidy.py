@@ -160,6 +160,21 @@ def test_nothing_is_transformed_unasked_by_other_methods_or_without_gain():
     assert not auto().fit(skewed, 3 * skewed[:, 0] + 1 + 0.1 * X[:, 1]).fitted_.targets.transforms
 
 
+def test_a_line_whose_noise_grows_with_it_gets_no_root():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.lognormal(0, [1.5, 0.2, 0.2], (120, 3))
+        y = X[:, 0] * rng.lognormal(0, 0.25, 120)
+        assert "sqrt(" not in told(auto().fit, X, y)[0].describe()
+
+
+def test_auto_takes_the_root_of_a_square():
+    rng = np.random.default_rng(0)
+    X = rng.random((80, 6))
+    y = (X @ [4, 2, 2, 1, 1, 1] - 1.5 + rng.normal(0, 0.05, 80)) ** 2
+    assert "sqrt(y0)" in auto().fit(X, y).describe()
+
+
 def test_a_wild_cell_in_a_log_normal_target_is_found_on_that_scale():
     X, y = log_normal(300)
     row = int(np.argsort(y)[60])

@@ -3,18 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import skew
 
 from mtreg.numerics.arrays import Bools, Floats, measured_mean
-from mtreg.preprocessing.pilot import Pilot, pilot_rows
+from mtreg.preprocessing.pilot import Pilot, linear_trend, pilot_rows
 from mtreg.preprocessing.transforms import Transform, mean_of_inverse
 
 _FEWEST_ROWS = 15
-_LEAST_SKEW = 0.4
+_LEAST_SKEW, _INHERITED_SKEW = 0.4, 1.0
 _MOST_TIES = 0.5  # no transform spreads a heap of equal values
 _ROWS_PER_INPUT = 4  # with fewer, the pilot says little about other models
-_MOST_UNEXPLAINED = 0.35
-_SURE_RATIO, _PROMISING_RATIO, _HARMLESS_RATIO = 0.7, 0.95, 1.05  # of the errors
-_SURE_GAIN = 1.5  # in log-likelihood per row
+_SURE_RATIO, _PROMISING_RATIO, _HARMLESS_RATIO = 0.7, 0.9, 1.05  # of the errors
+_CLEAR_RATIO = 0.98  # of the real model's errors
+_SURE_GAIN, _PROMISING_GAIN = 1.5, 0.4  # in log-likelihood per row
+_MOST_NOISE = 0.35  # the share of the variance that is left unexplained
 
 
 class Proposal(NamedTuple):
@@ -76,29 +78,38 @@ def _proposal(
         return None
 
     means = mean_of_inverse(transforms, T, held_out, weights).predict(held_out)
-    ratio = error_ratio(y, means[:, best], means[:, 0], weights)
-    is_sure = ratio < _SURE_RATIO
-    if (
-        len(y) >= _ROWS_PER_INPUT * n_inputs
-        and variances[best] < _MOST_UNEXPLAINED * T[:, best].var()
-    ):
-        is_sure |= likelihoods[best] - likelihoods[0] > _SURE_GAIN and ratio < _HARMLESS_RATIO
-        if ratio < _PROMISING_RATIO:
-            return Proposal(transforms[best], is_sure)
-    return Proposal(transforms[best], is_sure) if is_sure else None
+    ratio, _ = _error_ratios(y, means[:, best], means[:, 0], weights)
+    gain, noise = likelihoods[best] - likelihoods[0], variances[best] / T[:, best].var()
+    is_telling = len(y) >= _ROWS_PER_INPUT * n_inputs and noise < _MOST_NOISE
+    is_likelier = is_telling and ratio < _HARMLESS_RATIO and gain > _PROMISING_GAIN
+    is_promising = is_likelier or (is_telling and ratio < _PROMISING_RATIO)
+    is_sure = ratio < _SURE_RATIO or (is_likelier and gain > _SURE_GAIN)
+    if transforms[best].name == "sqrt":
+        # A line on a skewed input, whose noise grows with it, makes the root likeliest too.
+        # Squared, it overshoots by far beyond the training rows, which no held-out row shows.
+        trend = linear_trend(pilot.designs[0][rows], y[:, None], weights)
+        is_promising = (is_promising or is_sure) and skew(trend[:, 0]) < _INHERITED_SKEW
+        is_sure = False
+    return Proposal(transforms[best], bool(is_sure)) if is_sure or is_promising else None
 
 
-def error_ratio(y: Floats, challenger: Floats, holder: Floats, weights: Floats) -> float:
-    """The RMSE of one prediction over another's, in y's own units, where both have a value.
+def is_proven(Y: Floats, challenger: Floats, holder: Floats, weights: Floats) -> bool:
+    """Whether one fit's held-out means are clearly better than another's, over these targets."""
+    columns = zip(Y.T, challenger.T, holder.T, strict=True)
+    ratio, plain_ratio = np.mean([_error_ratios(*column, weights) for column in columns], axis=0)
+    return bool(ratio < _CLEAR_RATIO and plain_ratio < 1)
 
-    Rows are weighted as in Pearson's χ². Unweighted, a skewed target's largest two or three rows
-    would decide, and mostly by their noise.
+
+def _error_ratios(y: Floats, challenger: Floats, holder: Floats, weights: Floats) -> Floats:
+    """The RMSE of one prediction over another's in y's own units: as in Pearson's χ², and plain.
+
+    In the second, a skewed target's largest two or three rows decide, and mostly by their noise.
     """
     rows = ~np.isnan(y + challenger + holder)
     if not rows.any():
-        return np.inf
+        return np.full(2, np.inf)
     y, least = y[rows], y[rows].min()
     predictions = np.maximum([challenger[rows], holder[rows]], least)
     levels = predictions.mean(axis=0) - least + 0.1 * (y.mean() - least)
-    errors = (predictions - y) ** 2 @ (weights[rows] / levels)
-    return float(np.sqrt(errors[0] / (errors[1] + 1e-300)))
+    errors = (predictions - y) ** 2 @ np.column_stack([weights[rows] / levels, weights[rows]])
+    return np.sqrt(errors[0] / (errors[1] + 1e-300))

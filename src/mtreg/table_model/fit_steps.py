@@ -9,14 +9,12 @@ from mtreg.preprocessing.spectrum_choice import best_pretreatment, find_pretreat
 from mtreg.preprocessing.totals import find_total, warn_of_broken_total
 from mtreg.preprocessing.transform_choice import (
     are_skewed_and_positive,
-    error_ratio,
+    is_proven,
     propose_transforms,
 )
 from mtreg.table_model.repairs import screen_errors, screen_values
 from mtreg.table_model.scaled_fit import Learn, ScaledFit
 from mtreg.table_model.training import TrainingData
-
-_CLEAR_RATIO = 0.98  # of the held-out errors with a transform and without
 
 
 def fit_table(data: TrainingData, learn: Learn, *, is_auto: bool) -> ScaledFit:
@@ -67,7 +65,7 @@ def _with_shares(fit: ScaledFit) -> ScaledFit:
 
 
 def _fit_on_best_scales(data: TrainingData, learn: Learn) -> ScaledFit:
-    """A transform that the pilot is not sure of has to beat a fit without it."""
+    """The transforms that the pilot is not sure of have to beat a fit without them."""
     is_open = ~np.isin(np.arange(data.Y.shape[1]), data.asked_transforms)
     is_skewed = is_open & are_skewed_and_positive(data.Y, data.weights)
     proposals = propose_transforms(
@@ -81,17 +79,11 @@ def _fit_on_best_scales(data: TrainingData, learn: Learn) -> ScaledFit:
         transforms = {target: proposals[target].transform for target in chosen}
         return ScaledFit.of(replace(data, targets=data.targets.transformed(transforms)), learn)
 
-    bold, sure = fit_with(list(proposals)), [at for at in proposals if proposals[at].is_sure]
-    if len(sure) == len(proposals):
+    bold, unsure = fit_with(list(proposals)), [at for at in proposals if not proposals[at].is_sure]
+    if not unsure:
         return bold
-    plain = fit_with(sure)
-    columns = zip(data.Y.T, bold.held_out_means.T, plain.held_out_means.T, strict=True)
-    proven = [
-        target
-        for target, (y, challenger, holder) in enumerate(columns)
-        if target in proposals.keys() - sure
-        and error_ratio(y, challenger, holder, data.weights) < _CLEAR_RATIO
-    ]
-    if len(sure) + len(proven) == len(proposals):
-        return bold
-    return fit_with(sure + proven) if proven else plain
+    plain = fit_with([at for at in proposals if at not in unsure])
+    Y, challenger, holder = (
+        values[:, unsure] for values in (data.Y, bold.held_out_means, plain.held_out_means)
+    )
+    return bold if is_proven(Y, challenger, holder, data.weights) else plain
