@@ -23,7 +23,7 @@ from mtreg.table_model.fitted import FittedModel, fitted_model
 _PREDICTIONS = 2**16
 _CELLS = 2**25
 _FEWEST_BACKGROUND_ROWS = 4
-_STANDARD_ERROR = 0.006  # of the spread of the predictions, so that errors stay within 2% of it
+_STANDARD_ERROR = 0.006  # of a target's spread, so that errors stay within 2% of it
 _MOST_REPEATS = 8  # times the cost above, to reach that
 _BLOCK_CELLS = 2**19
 _BANDS = 8
@@ -98,28 +98,28 @@ def attribute(model: Any, X: Any, *, effort: float = 1.0, random_state: Any = 0)
     check_real("effort", effort, high=1000)
     seed = draw_seed(random_state)
     fitted = fitted_model(model)
-    kept = fitted.require_training("explanations").cells
+    training = fitted.require_training("explanations")
     predictions = fitted.predict_distribution(X, with_spread=False).mean  # with its warnings
     cells = fitted.encoding.read(X)
 
-    n_columns = cells.shape[1]
+    kept, n_columns = training.cells, cells.shape[1]
     budget = int(effort * min(_PREDICTIONS, _CELLS // _width(fitted)))
     n_pairs = max(budget // (2 * (n_columns + 1)), _FEWEST_BACKGROUND_ROWS)
     is_exact = len(kept) * 2**n_columns <= budget
     background = kept if is_exact else _representative_rows(fitted, kept, n_pairs)
-    usual = fitted.predict(background)
-    # More orders cannot make up for background rows that were left out.
-    wanted_error = _STANDARD_ERROR / math.sqrt(effort) if background is kept else math.inf
-    tolerance = wanted_error * np.where(np.ptp(usual, axis=0), usual.std(axis=0), np.inf)
+    base = fitted.predict(background).mean(axis=0)
+    spreads = np.ma.masked_invalid(training.Y).std(axis=0).filled(np.inf)
+    tolerance = _STANDARD_ERROR / math.sqrt(effort) * spreads
+    if len(background) < len(kept):  # more orders cannot make up for the rows left out
+        tolerance[:] = np.inf
 
-    values: Floats = np.zeros((*cells.shape, usual.shape[1]))
+    values: Floats = np.zeros((*cells.shape, len(base)))
     for row, own in enumerate(cells):
         if is_exact:
             values[row] = _from_every_set(fitted, own, background)
         else:
             rounds = _rounds_of_orders(fitted, own, background, np.random.default_rng(seed))
             values[row] = _mean_of_rounds(rounds, n_pairs // len(background), tolerance)
-    base = usual.mean(axis=0)
     values = _adding_up(values, predictions - base)
     return Attribution(base, values, fitted.encoding.columns, fitted.targets.names, is_exact)
 

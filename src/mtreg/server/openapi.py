@@ -28,7 +28,7 @@ def with_own_columns(schema: dict[str, Any], served: ServedModel) -> dict[str, A
     inputs = {entry["name"]: _input(entry) for entry in served.description["inputs"]}
     inputs = {name: inputs[name] for name in served.fitted.encoding.columns}
     targets = served.fitted.targets.names
-    predicted = {
+    predicted: dict[str, Any] = {
         name + suffix: _NUMBER for name in targets for suffix in ("", "_lower", "_upper", "_std")
     }
     predicted |= {"p_pass": _NUMBER, "unusual": {"type": "boolean"}}
