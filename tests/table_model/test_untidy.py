@@ -168,6 +168,16 @@ def test_a_line_whose_noise_grows_with_it_gets_no_root():
         assert "sqrt(" not in told(auto().fit, X, y)[0].describe()
 
 
+def test_a_logarithm_unasked_does_not_explode_along_a_skewed_input():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 0.4, (200, 2))
+    y, far = np.exp(X @ [2, 1] + rng.normal(0, 0.1, 200)), 2 * X.max(axis=0, keepdims=True)
+    model = auto().fit(X, y)
+    assert "log(y0)" in model.describe()
+    assert told(model.predict, far)[0] < 2.1 * y.max()
+    assert told(auto(transforms={0: "log"}).fit(X, y).predict, far)[0] > 100 * y.max()
+
+
 def test_auto_takes_the_root_of_a_square():
     rng = np.random.default_rng(0)
     X = rng.random((80, 6))

@@ -106,6 +106,13 @@ class Pilot(RidgeTrials):
         blocks = (inputs[rows] for rows in row_blocks(len(inputs), _BLOCK_ROWS))
         return np.vstack([np.hstack(self._designs(block)) @ coef + intercept for block in blocks])
 
+    def input_skew(self, y: Floats, rows: Bools) -> float:
+        """The mean size of the skew of the inputs that matter to y, which these rows have."""
+        X = self.designs[0]  # standardised
+        has_tail = ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)  # unlike a flag
+        skews = np.abs(np.average(X**3, axis=0, weights=self.weights)) * has_tail
+        return float(np.average(skews, weights=_relevance(X[rows], y[:, None])))
+
     def _designs(self, inputs: Floats) -> list[Floats]:
         X = self._scaler.transform(inputs)[:, self._kept]
         points = X * self._metric

@@ -1,16 +1,16 @@
 """Which targets `auto` fits on another scale. A pilot model proposes, on held-out error."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import skew
 
 from mtreg.numerics.arrays import Bools, Floats, measured_mean
-from mtreg.preprocessing.pilot import Pilot, linear_trend, pilot_rows
+from mtreg.preprocessing.pilot import Pilot, pilot_rows
 from mtreg.preprocessing.transforms import Transform, mean_of_inverse
 
 _FEWEST_ROWS = 15
-_LEAST_SKEW, _INHERITED_SKEW = 0.4, 1.0
+_LEAST_SKEW, _SKEWED_INPUTS = 0.4, 0.6
 _MOST_TIES = 0.5  # no transform spreads a heap of equal values
 _ROWS_PER_INPUT = 4  # with fewer, the pilot says little about other models
 _SURE_RATIO, _PROMISING_RATIO, _HARMLESS_RATIO = 0.7, 0.9, 1.05  # of the errors
@@ -84,13 +84,14 @@ def _proposal(
     is_likelier = is_telling and ratio < _HARMLESS_RATIO and gain > _PROMISING_GAIN
     is_promising = is_likelier or (is_telling and ratio < _PROMISING_RATIO)
     is_sure = ratio < _SURE_RATIO or (is_likelier and gain > _SURE_GAIN)
-    if transforms[best].name == "sqrt":
-        # A line on a skewed input, whose noise grows with it, makes the root likeliest too.
-        # Squared, it overshoots by far beyond the training rows, which no held-out row shows.
-        trend = linear_trend(pilot.designs[0][rows], y[:, None], weights)
-        is_promising = (is_promising or is_sure) and skew(trend[:, 0]) < _INHERITED_SKEW
-        is_sure = False
-    return Proposal(transforms[best], bool(is_sure)) if is_sure or is_promising else None
+    if not (is_sure or is_promising):
+        return None
+    # Along a skewed input, new rows lie far beyond the training rows. A square or an exponential
+    # overshoots there by hundreds of times, which no held-out row need show.
+    transform = replace(transforms[best], is_capped=pilot.input_skew(y, rows) > _SKEWED_INPUTS)
+    if transform.name == "sqrt":  # which is also likeliest for a line whose noise grows with it
+        return None if transform.is_capped else Proposal(transform, is_sure=False)
+    return Proposal(transform, bool(is_sure))
 
 
 def is_proven(Y: Floats, challenger: Floats, holder: Floats, weights: Floats) -> bool:

@@ -25,6 +25,7 @@ class Transform:
     name: str = "none"
     origin: float = 0.0
     span: float = 1.0
+    is_capped: bool = False  # a logarithm that is not trusted far beyond the training values
 
     def __post_init__(self) -> None:
         require(self.name in _INVERSES, "an unknown transform")
@@ -153,7 +154,8 @@ def mean_of_inverse(
         variance = shares @ (t - guess) ** 2
         if transform.name == "log":
             # Far from the data a model's error would be exponentiated too.
-            low[target], high[target] = t.min() - 3 * np.ptp(t), t.max() + np.ptp(t)
+            reach = min(np.log(2), np.ptp(t)) if transform.is_capped else np.ptp(t)
+            low[target], high[target] = t.min() - 3 * np.ptp(t), t.max() + reach
             factor[target] = _smearing(t, guess.clip(low[target], high[target]), shares)
         elif transform.name == "sqrt":
             low[target] = 0
