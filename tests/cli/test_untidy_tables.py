@@ -77,6 +77,7 @@ def test_importance_is_drawn_along_the_spectrum():
     rng = np.random.default_rng(0)
     channels, amounts = np.arange(100), rng.random((80, 2))
     curves = amounts @ np.exp(-(((channels - np.array([[25], [70]])) / 3) ** 2))
+    curves += rng.normal(0, 3, (80, 1)) * (1 + channels / 100)  # a sloping baseline
     names = [f"nm_{1000 + channel}" for channel in channels]
     table = pl.DataFrame(curves + rng.normal(0, 0.01, curves.shape), schema=names)
     table.with_columns(fat=amounts[:, 1], heat=rng.random(80)).write_csv("t.csv")
@@ -87,4 +88,5 @@ def test_importance_is_drawn_along_the_spectrum():
     _, curve, peaks = line.split("|")
     assert abs(int(peaks.split(",")[0].strip()[3:]) - 1070) <= 2
     assert abs(curve.index("█") / len(curve) - 0.74) < 0.06
+    assert "," not in peaks
     assert 'class="area"' in Path("t.html").read_text(encoding="utf-8")

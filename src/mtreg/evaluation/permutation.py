@@ -1,6 +1,7 @@
 """Which columns each target depends on: the rise in held-out error when one is shuffled."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,14 @@ from mtreg.table_model.cross_fitting import (
     predict_matrix,
     predict_quietly,
 )
+from mtreg.table_model.fitted import FittedModel
 
 _PREDICTIONS = 100_000  # shared among the columns, within the limits below
 _FEWEST_ROWS_PER_COLUMN = 250
 _MOST_ROWS_PER_COLUMN = 5_000
 _MOST_REPEATS = 10
 _BATCH_CELLS = 2**19
+_MOST_BANDS, _BANDS_ACROSS = 100, 8  # overlapping; each covers an eighth of a spectrum
 
 
 def importance(
@@ -91,8 +94,6 @@ class Shuffler:
 
     def add(self, fit: FoldFit, *, shows_progress: bool = False) -> None:
         sample = self._sample
-        if hasattr(fit.model, "fitted_"):
-            self._spectrum = fit.model.fitted_.spectrum
         n_draws = math.ceil(self._draws_per_row * len(fit.test))
         drawn = np.resize(self._rng.permutation(len(fit.test)), n_draws)
         rows, intact = fit.test[drawn], fit.predictions[drawn]
@@ -106,13 +107,20 @@ class Shuffler:
         self._intact += squared_error(intact)
         # Values come from the whole table: within one fold, a group's column may be constant.
         donors = self._rng.choice(self._counted, n_draws, replace=n_draws > len(self._counted))
-        n_columns = len(self._shuffled)
-        width = max(n_columns, len(sample.targets))
-        batches = list(row_blocks(n_columns, max(_BATCH_CELLS // (n_draws * width), 1)))
+        places = {name: place for place, name in enumerate(frames.input_names(sample.X))}
+        spectrum = fit.model.fitted_.spectrum if hasattr(fit.model, "fitted_") else []
+        self._spectrum = spectrum if set(spectrum) <= set(places) else []
+        channels = [places[name] for name in self._spectrum]
+        if channels:
+            own, lent = (frames.take_rows(sample.X, each) for each in (rows, donors))
+            self._shuffled[channels] += _along_spectrum(fit.model.fitted_, own, lent, squared_error)
+        others = np.delete(np.arange(len(places)), channels)
+        width = max(len(places), len(sample.targets))
+        batches = list(row_blocks(len(others), max(_BATCH_CELLS // (n_draws * width), 1)))
         for batch in track(batches, "Importance", len(batches)) if shows_progress else batches:
-            columns = range(n_columns)[batch]
+            columns = others[batch].tolist()
             predictions = predict_quietly(fit.model, _stacked(sample.X, rows, donors, columns))
-            self._shuffled[batch] += squared_error(predictions.reshape(len(columns), n_draws, -1))
+            self._shuffled[columns] += squared_error(predictions.reshape(len(columns), n_draws, -1))
 
     def result(self) -> Importance:
         sample = self._sample
@@ -120,11 +128,33 @@ class Shuffler:
         baseline = np.where(varies & (self._of_mean > 0), self._of_mean, np.nan)
         rise = np.sqrt(self._shuffled / baseline) - np.sqrt(self._intact / baseline)
         names = frames.input_names(sample.X)
-        spectrum = self._spectrum if set(self._spectrum) <= set(names) else []
-        return Importance(sample.targets, names, rise.T.round(12) + 0.0, spectrum)
+        return Importance(sample.targets, names, rise.T.round(12) + 0.0, self._spectrum)
 
 
-def _stacked(X: Any, rows: Ints, donors: Ints, columns: range) -> Any:
+def _along_spectrum(
+    fitted: FittedModel, X: Any, donors: Any, loss: Callable[[Floats], Floats]
+) -> Floats:
+    """For each channel, the loss when the band around it takes its shape from the donors.
+
+    The band's ends stay in place. One shuffled channel would be a spike as high as the scatter
+    between rows, which upsets a model wherever it is put.
+    """
+    model, cells = fitted.point_model(), fitted.encoding.read(X).astype(np.float64)
+    places = np.array([fitted.encoding.columns.index(name) for name in fitted.spectrum])
+    differences = np.nan_to_num(fitted.encoding.read(donors) - cells)
+    count, reach = len(places), max(len(places) // (2 * _BANDS_ACROSS), 2)
+    centres, losses = np.linspace(0, count - 1, min(count, _MOST_BANDS)).round().astype(int), []
+    for centre in centres:
+        band, changed = places[max(centre - reach, 0) : centre + reach + 1], cells.copy()
+        shapes = differences[:, band]
+        changed[:, band] += shapes - np.linspace(shapes[:, 0], shapes[:, -1], len(band), axis=1)
+        losses.append(loss(model.predict(changed)))
+    return np.column_stack(
+        [np.interp(range(count), centres, each) for each in np.transpose(losses)]
+    )
+
+
+def _stacked(X: Any, rows: Ints, donors: Ints, columns: list[int]) -> Any:
     """One copy of `rows` for each column, in which that column holds the donors' cells."""
     n_rows, end = len(rows), len(rows) * len(columns)
     table = frames.take_rows(X, np.concatenate([np.tile(rows, len(columns)), donors]))

@@ -8,13 +8,12 @@ from mtreg.core.results import Importance
 from mtreg.numerics.arrays import Floats
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
-_SMOOTHED_SHARE = 50  # of the channels, one in this many make a band
 _PEAKS, _LEAST_PEAK = 3, 0.25  # of the highest
 
 
 class AlongSpectrum(NamedTuple):
     channels: list[str]
-    rises: Floats  # in RRMSE, each the mean over a band around its channel
+    rises: Floats  # in RRMSE, each for a band around its channel
 
     @classmethod
     def of(cls, importance: Importance, target: int | None = None) -> Self:
@@ -22,14 +21,12 @@ class AlongSpectrum(NamedTuple):
         place_of = {name: place for place, name in enumerate(importance.columns)}
         values = np.nan_to_num(importance.values[:, [place_of[n] for n in importance.spectrum]])
         rises = np.maximum(values.mean(axis=0) if target is None else values[target], 0)
-        band = np.ones(len(rises) // _SMOOTHED_SHARE | 1)
-        means = np.convolve(rises, band, "same") / np.convolve(np.ones(len(rises)), band, "same")
-        return cls(importance.spectrum, means)
+        return cls(importance.spectrum, rises)
 
     @property
     def peaks(self) -> list[str]:
         """The channels at the highest peaks that stand apart, highest first."""
-        left, reach, peaks = self.rises.copy(), len(self.rises) // 15 + 1, []
+        left, reach, peaks = self.rises.copy(), len(self.rises) // 8 + 1, []
         for _ in range(_PEAKS):
             if left[top := left.argmax()] > _LEAST_PEAK * self.rises.max():
                 peaks.append(self.channels[top])
