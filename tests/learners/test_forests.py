@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from mtreg.core.folds import Fold, shuffled_folds
@@ -80,3 +80,16 @@ def test_threads_do_not_change_the_trees(learner):
     with using_threads(2):
         threaded = learner(problem, n_trees=25)
     assert_array_equal(threaded.held_out, learner(problem, n_trees=25).held_out)
+
+
+@pytest.mark.parametrize("leaf_size", [1, 5])
+def test_extra_trees_grown_together_are_as_good_and_as_large_as_scikit_learns(leaf_size):
+    (X, Y), (X_new, Y_new) = waves(300), waves(1000, seed=1)
+    ours = extra_trees(problem_of(X, Y), n_trees=400, leaf_size=leaf_size, row_share=1).predictor
+    theirs = ExtraTreesRegressor(400, min_samples_leaf=leaf_size, random_state=0).fit(X, Y)
+    ratio = rmse(ours.predict(X_new), Y_new) / rmse(theirs.predict(X_new), Y_new)
+    assert ratio == pytest.approx(1, abs=0.03)
+    n_splits = sum(tree.get_n_leaves() - 1 for tree in theirs.estimators_)
+    assert len(ours.inputs) == pytest.approx(n_splits, rel=0.03)
+    sizes = np.bincount(ours.leaves(X)[:, 0])
+    assert sizes[sizes > 0].min() == leaf_size

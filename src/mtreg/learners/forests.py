@@ -20,7 +20,8 @@ from mtreg.predictors.primitives import Linear, SideBySide
 
 MaxFeatures = int | float | str | None
 
-_TREES_PER_TASK = 10
+_ROWS_PER_TASK = 40_000  # over all its trees
+_MOST_TREES_PER_TASK = 50
 # Trees that leave a fold out also make the model, if each row trains at least this share of them.
 _LEAST_TRAINING_SHARE = 0.65
 _LEAST_TREES_PER_FOLD = 8
@@ -88,14 +89,14 @@ def _grow_all(problem: Problem, recipe: _Bagging) -> Fit:
 
     def grow(task: tuple[int, list[_Bag]]) -> list[tuple[_Bag, GrownTree]]:
         number, batch = task
-        # Seeding takes longer than growing a small tree, so a task does it once.
-        random_state = np.random.RandomState(problem.branch(number).seed)
-        return [(sample, grower.grow(sample.counts, random_state)) for sample in batch]
+        grown = grower.grow_many([sample.counts for sample in batch], problem.branch(number).seed)
+        return list(zip(batch, grown, strict=True))
 
     trees = []
     sums, squares = np.zeros((2, *problem.Y.shape))
     votes = np.zeros((problem.n_rows, 1))
-    batches = iter(lambda: list(islice(samples, _TREES_PER_TASK)), [])
+    per_task = min(_ROWS_PER_TASK // problem.n_rows + 1, _MOST_TREES_PER_TASK)
+    batches = iter(lambda: list(islice(samples, per_task)), [])
     for grown in parallel_map(grow, enumerate(batches)):
         for sample, tree in grown:
             predictions = grower.predict(tree, sample.tested)

@@ -1,4 +1,4 @@
-"""Growing many scikit-learn trees on one problem, and keeping them as a `Forest`."""
+"""Growing many trees on one problem, and keeping them as a `Forest`."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
 from mtreg.core.problem import Problem
+from mtreg.learners.random_splits import Nodes, random_trees
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.predictors.forest import Forest, shift_links
 
@@ -51,10 +52,11 @@ class GrownTree(NamedTuple):
 
 
 class Grower:
-    """Grows trees on a problem without gaps. The settings go to `DecisionTreeRegressor`."""
+    """Grows trees on a problem without gaps. The settings are `DecisionTreeRegressor`'s."""
 
     def __init__(self, problem: Problem, **settings: Any) -> None:
         self._problem, self._settings = problem, settings
+        self._grows_together = settings.get("splitter") == "random" and not settings["max_features"]
         self._Y = np.ascontiguousarray(on_grid(problem.Y))
         self._weights = short_weights(problem.weights)
         # scikit-learn works in float32 and cannot part values within 1e-7 of each other, so the
@@ -64,7 +66,9 @@ class Grower:
         distances = np.sort(np.abs(sample - self._centres), axis=0)
         middle = (len(sample) - 1 + (distances == 0).sum(axis=0)) // 2  # of those above zero
         self._scales = np.ldexp(1.0, np.frexp(distances[middle, np.arange(problem.n_inputs)])[1])
-        self._X = np.empty(problem.X.shape, dtype=np.float32, order="F")
+        self._X = np.empty(
+            problem.X.shape, dtype=np.float32, order="C" if self._grows_together else "F"
+        )
         for column, values in enumerate(problem.X.T):
             scaled = (values - self._centres[column]) / self._scales[column]
             self._X[:, column] = np.clip(scaled, -_LARGEST_INPUT, _LARGEST_INPUT)
@@ -75,19 +79,29 @@ class Grower:
         with config_context(assume_finite=True, skip_parameter_validation=True):
             model.fit(self._X, self._Y, sample_weight=counts * self._weights, check_input=False)
         tree = model.tree_
-        node_of_row = tree.apply(self._X)
-        value_of_node, values = self._leaf_values(node_of_row, counts, tree.node_count)
+        children = np.column_stack([tree.children_left, tree.children_right])
+        nodes = Nodes(children, tree.feature, tree.threshold, tree.apply(self._X))
+        return self._linked(nodes, counts)
 
-        splits = np.flatnonzero(tree.children_left >= 0)
+    def grow_many(self, samples: Sequence[Ints], seed: int) -> list[GrownTree]:
+        """A tree for each of some counts. Extra trees on all inputs are quicker grown together."""
+        if not self._grows_together:
+            # Seeding takes longer than growing a small tree, so it is done once.
+            random_state = np.random.RandomState(seed)
+            return [self.grow(counts, random_state) for counts in samples]
+        weights, leaf_size = np.array(samples) * self._weights, self._settings["min_samples_leaf"]
+        trees = random_trees(self._X, self._Y, weights, leaf_size, np.random.default_rng(seed))
+        return list(map(self._linked, trees, samples))
+
+    def _linked(self, tree: Nodes, counts: Ints) -> GrownTree:
+        value_of_node, values = self._leaf_values(tree.node_of_row, counts, len(tree.children))
+        splits = np.flatnonzero(tree.children[:, 0] >= 0)
         links = ~value_of_node
         links[splits] = np.arange(len(splits))
-        children = np.column_stack([tree.children_left[splits], tree.children_right[splits]])
-        inputs = tree.feature[splits]
-        thresholds = tree.threshold[splits] * self._scales[inputs] + self._centres[inputs]
-        leaves = value_of_node[node_of_row]
-        return GrownTree(
-            links[:1], inputs.astype(np.int32), thresholds, links[children], values, leaves
-        )
+        inputs = tree.inputs[splits].astype(np.int32)
+        thresholds = tree.thresholds[splits] * self._scales[inputs] + self._centres[inputs]
+        children, leaves = links[tree.children[splits]], value_of_node[tree.node_of_row]
+        return GrownTree(links[:1], inputs, thresholds, children, values, leaves)
 
     def predict(self, tree: GrownTree, rows: Ints) -> Floats:
         """What a tree says of some rows of the problem."""
