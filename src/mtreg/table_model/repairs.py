@@ -16,6 +16,7 @@ _MARGIN, _MARGIN_ROWS = 0.25, 10  # of a column's range; few rows show less of i
 _SPARE_ROWS = 0.05  # the share that a fit will hardly miss
 _LEAST_ERROR = 0.75  # of a wild cell, in standard deviations of its target
 _WRONG_GUESS = 3.5  # in standard deviations of the errors
+_MOST_COLUMNS_TO_BLAME = 200  # among more, one mended cell is not why its row is mispredicted
 _RARE_LEVEL_ROWS = 2
 _COMMON_SHARE = 0.002  # of all cells
 _WORTH_A_REFIT = 0.05  # of a target's squared error
@@ -119,6 +120,7 @@ def screen_errors(fit: ScaledFit) -> tuple[TrainingData, bool]:
         wild |= _wild_errors(data, T, predictions, np.flatnonzero(is_judged))
     errors = np.nan_to_num(T - predictions)
     is_dropped = is_mended & (np.abs(errors) > _WRONG_GUESS * noise) & (noise > 0)
+    is_dropped &= data.cells.shape[1] <= _MOST_COLUMNS_TO_BLAME
     found = []
     for target, at in wild.items():
         is_dropped[at, target] = True
