@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import mtreg
 from mtreg.core.preparation import has_replicates
@@ -15,6 +18,7 @@ from mtreg.learners.network import NetworkTrainer
 from mtreg.metrics import rrmse
 from mtreg.models import AutoRegressor
 from mtreg.models.auto.budget import Budget
+from mtreg.models.auto.correction import correction
 from mtreg.models.auto.members import MEMBERS, BlendMember
 from mtreg.models.auto.race import race
 from mtreg.models.auto.weights import blend_weights, blended_held_out
@@ -121,7 +125,11 @@ def standardised(n_rows):
 @pytest.mark.parametrize(
     ("member", "n_rows"),
     [
-        *((member, 200) for member in MEMBERS if member not in ("network", "whitened-kernel")),
+        *(
+            (member, 200)
+            for member in MEMBERS
+            if member not in ("network", "whitened-kernel", "weighted-linear")
+        ),
         ("whitened-kernel", 140),
         ("kernel", 620),
         *((member, 2400) for member in ("kernel", "network", "boosting")),
@@ -155,6 +163,54 @@ def test_a_member_goes_on_only_while_the_blend_gains_from_it():
     fits = race(problem, Budget.of(problem, effort=1), members, to_the_end=False)
     assert asked == {"hopeless": 1, "early": 2, "late": 4}
     assert fits["late"].predictor == 0.1
+
+
+def test_kernels_go_on_while_near_rows_prove_that_more_can_be_learned():
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.standard_normal((700, 8)), 3, axis=0) + rng.normal(0, 0.01, (2100, 8))
+    noise = rng.normal(0, 0.2, (2100, 1))
+    Y = np.repeat(rng.standard_normal((700, 1)), 3, axis=0) + noise
+    budget = Budget.of(Problem(X, Y, np.ones(2100), [], seed=0), effort=1)
+    assert 0.18 < budget.most_noise[0] < 0.3
+    model = auto().fit(X, Y)
+    assert np.std(model.predict(X + rng.normal(0, 0.01, X.shape)) - (Y - noise)) < 0.3
+
+
+def test_large_rows_count_for_less_where_their_noise_is_larger():
+    rng = np.random.default_rng(0)
+    sizes = np.exp(rng.normal(0, 1, (1150, 1)))
+    X = sizes * rng.standard_normal((1150, 20))
+    truth = X @ rng.standard_normal((20, 5))
+    Y = truth + 2 * sizes * rng.standard_normal(truth.shape)
+    weighted, plain = (
+        rrmse(truth[150:], auto(members=name).fit(X[:150], Y[:150]).predict(X[150:]))
+        for name in ("weighted-linear", "linear")
+    )
+    assert weighted < 0.7 * plain
+
+
+def test_a_target_is_corrected_by_the_prediction_of_another():
+    rng = np.random.default_rng(0)
+    Y = np.tile(rng.standard_normal((600, 1)), 2)
+    guesses = Y + rng.normal(0, [0.05, 0.6], Y.shape)
+    gappy = np.where(rng.random((300, 2)) < 0.1, np.nan, Y[:300])
+    corrector = correction(Problem(Y[:300], gappy, np.ones(300), [], seed=0), guesses[:300])
+    errors = np.std(corrector.predict(guesses[300:]) - Y[300:], axis=0)
+    assert (errors < [0.06, 0.2]).all()
+
+
+def test_a_noiseless_simulator_with_collinear_inputs_beats_tuned_kernel_ridge():
+    rng = np.random.default_rng(0)
+    load, faults = rng.random((900, 1)), rng.random((900, 2))
+    effects = faults @ rng.standard_normal((2, 10)) * (1 + 0.7 * np.sin(5 * load))
+    X = load ** rng.uniform(0.5, 3, 10) * np.exp(1e-3 * effects)
+    grid = {"kernelridge__gamma": [0.01, 0.1, 1], "kernelridge__alpha": [1e-11, 1e-8, 1e-5]}
+    tuned = GridSearchCV(make_pipeline(StandardScaler(), KernelRidge(kernel="rbf")), grid, cv=3)
+    ours, theirs = (
+        np.median(np.abs(model.fit(X[:300], faults[:300]).predict(X[300:]) - faults[300:]))
+        for model in (auto(), tuned)
+    )
+    assert ours < theirs
 
 
 def test_the_network_learns_through_gaps_and_heeds_weights():
@@ -219,16 +275,16 @@ def test_weights_see_through_the_scatter_of_held_out_predictions():
 )
 def test_400_targets_fit_in_little_memory(name, params):
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((300, 20))
-    Y = np.tanh(X[:, :3]) @ rng.standard_normal((3, 400)) + 0.1 * rng.standard_normal((300, 400))
+    X = rng.standard_normal((200, 20))
+    Y = np.tanh(X[:, :3]) @ rng.standard_normal((3, 400)) + 0.1 * rng.standard_normal((200, 400))
     tracemalloc.start()
     try:
-        model = mtreg.make_model(name, random_state=0, **params).fit(X[:200], Y[:200])
+        model = mtreg.make_model(name, random_state=0, **params).fit(X[:120], Y[:120])
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak < 500e6
-    assert rrmse(Y[200:], model.predict(X[200:])) < 0.6
+    assert peak < 300e6
+    assert rrmse(Y[120:], model.predict(X[120:])) < 0.6
 
 
 @pytest.mark.parametrize("params", [{"effort": 0}, {"members": "kernal"}, {"members": []}])

@@ -12,18 +12,20 @@ _PATCH_ROWS = 250
 _MOST_EQUAL_SHARE = 0.8
 
 
-def learned_metric(problem: Problem, *, rows: int = 500, rough: bool = False) -> Metric:
+def learned_metric(
+    problem: Problem, *, rows: int = 500, rough: bool = False, start: Metric | None = None
+) -> Metric:
     """The Matérn metric of greatest marginal likelihood on a sample of `rows`.
 
-    The likelihood has several optima: a `rough` start finds the one with short length scales and
-    little noise.
+    The likelihood has several optima: without a `start`, `rough` finds the one with short length
+    scales and little noise.
     """
     useful = np.flatnonzero(problem.measured.any(axis=1))
     if 1 < len(useful) < problem.n_rows:
         problem = problem.rows(useful)
     sample = problem.sample(rows)
     width, noise = (0.3, 1e-3) if rough else (1.0, 0.1)
-    start = Metric(np.full(sample.n_inputs, 1 / (width * mean_distance(sample.X))), noise)
+    start = start or Metric(np.full(sample.n_inputs, 1 / (width * mean_distance(sample.X))), noise)
     return learn_metric([_without_gaps(sample, start.scales)], start)
 
 

@@ -9,11 +9,13 @@ import numpy as np
 
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Fit, Learner, Problem
-from mtreg.numerics.arrays import Floats
+from mtreg.numerics.arrays import Floats, row_blocks
+from mtreg.numerics.kernels import lift_centers, lift_rows
 from mtreg.predictors.primitives import Blend
 
 _MOST_ROWS_TO_CROSS_FIT = 1200
 _HELD_OUT_ROWS = 6000
+_ASKED_ROWS, _NEIGHBOUR_ROWS = 1000, 20_000
 
 # What a member gives: fits that cost more and more, each made only when it is asked for.
 Stages = Iterator[Fit]
@@ -26,13 +28,15 @@ class Budget:
     effort: float
     hold_out: Fold | None
     to_beat: Floats | None = None  # for specialists: each target's least squared error so far
+    most_noise: Floats | None = None  # with many rows: a bound on each target's noise
 
     @classmethod
     def of(cls, problem: Problem, effort: float) -> Self:
         if problem.n_rows <= _MOST_ROWS_TO_CROSS_FIT:
             return cls(effort, None)
         training, test = problem.last_fold(_HELD_OUT_ROWS)
-        return cls(effort, Fold(training, problem.sample_of(test, _HELD_OUT_ROWS)))
+        hold_out = Fold(training, problem.sample_of(test, _HELD_OUT_ROWS))
+        return cls(effort, hold_out, most_noise=_noise_bound(problem, hold_out))
 
     def fit_on_at_most(self, most_rows: int, learner: Learner, problem: Problem) -> Fit:
         """Fit all rows if they are few enough; else a sample, tested on the hold-out."""
@@ -42,6 +46,16 @@ class Budget:
         sample = replace(problem.rows(problem.sample_of(training, most_rows)), needs_held_out=False)
         predictor = learner(sample).predictor
         return Fit.of_rows(predictor, problem, test, predictor.predict(problem.X[test]))
+
+
+def _noise_bound(problem: Problem, fold: Fold) -> Floats:
+    """The error of copying the nearest row holds the noise of two rows, and usually more."""
+    known = problem.rows(problem.sample_of(fold.train, _NEIGHBOUR_ROWS))
+    asked = problem.rows(problem.sample_of(fold.test, _ASKED_ROWS))
+    centers = lift_centers(known.X).astype(np.float32)
+    blocks = (lift_rows(asked.X[rows], np.float32) for rows in row_blocks(asked.n_rows, 64))
+    nearest = np.concatenate([(block @ centers).argmin(axis=1) for block in blocks])
+    return np.sqrt(asked.errors(known.Y[nearest]) / 2)
 
 
 def fit_with_fold(learner: Learner, problem: Problem, fold: Fold, most_rows: int) -> Fit:

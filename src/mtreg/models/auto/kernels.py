@@ -22,10 +22,11 @@ _PILOT_ROWS = 300
 _LEAST_ROWS_TO_PROBE = 250
 _CLEAR_SIGNAL = 0.5  # a squared error below which a pilot's penalties hold for all rows
 _ALMOST_EXACT = 0.02  # a share of the variance
+_MISSED_OPTIMUM = 1.25  # one fold's error over another's
 _PATCHES = 6
 _SAMPLE_ROWS = 20_000
 # The landmarks and the rows of each stage. Summing costs rows × landmarks².
-_SIZES = ((150, 3000), (450, 12_000), (1000, 25_000), (1600, 50_000), (1600, 200_000))
+_SIZES = ((150, 3000), (450, 12_000), (1000, 25_000), (1900, 50_000), (1900, 200_000))
 
 
 class _Shape(NamedTuple):
@@ -82,23 +83,48 @@ def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Stages:
     """
     rows = round(_METRIC_ROWS * effort**0.5)
     folds = few_folds(problem, 3 if problem.n_rows < 2 * rows or problem.folds else 2)
-    fits: list[Fit] = []
+
+    def metric_of(number: int, start: Metric | None = None) -> Metric:
+        training = problem.rows(folds[number].train).branch(number)
+        return learned_metric(training, rows=rows, rough=rough, start=start)
+
+    metrics, fits, candidates = [], [], {}
     for number, fold in enumerate(folds):
-        training = problem.rows(fold.train).branch(number)
-        metric = learned_metric(training, rows=rows, rough=rough)
-        if not fits:
-            candidates = _candidates(problem, metric)
-        own_folds = [own for own in problem.folds if np.isin(own.test, fold.test).all()]
-        tested = replace(problem, folds=own_folds)
-        tried = {
-            shape: fit_kernel(tested, shape.kernel, shape.stretch * metric.scales, penalties)
-            for shape, penalties in candidates.items()
-        }
-        best = _best(problem, tried)
-        candidates = {best: candidates[best]}
-        fits.append(tried[best].as_fit())
-        if len(fits) == len(folds) or (number == 0 and problem.n_rows >= _LEAST_ROWS_TO_PROBE):
-            yield mean_over_folds(folds[: len(fits)], fits)
+        metrics.append(metric_of(number))
+        candidates = candidates or _candidates(problem, metrics[0])
+        shape, fit = _fit_best(problem, fold, metrics[-1], candidates)
+        candidates = {shape: candidates[shape]}
+        fits.append(fit)
+        if number == 0 and len(folds) > 1 and problem.n_rows >= _LEAST_ROWS_TO_PROBE:
+            yield mean_over_folds(folds[:1], fits)
+    # A thin sample can miss the optimum that another fold found. It then starts again from there.
+    losses = [
+        problem.loss(mean_over_folds([fold], [fit]).held_out)
+        for fold, fit in zip(folds, fits, strict=True)
+    ]
+    for number, loss in enumerate(losses if rough else []):
+        if loss > _MISSED_OPTIMUM * min(losses):
+            metric = metric_of(number, start=metrics[np.argmin(losses)])
+            fits[number] = _fit_best(problem, folds[number], metric, _candidates(problem, metric))[
+                1
+            ]
+    if fits:
+        yield mean_over_folds(folds, fits)
+
+
+def _fit_best(
+    problem: Problem, fold: Fold, metric: Metric, candidates: dict[_Shape, Floats]
+) -> tuple[_Shape, Fit]:
+    """The best of the shapes on all rows. Of prescribed folds, only those in `fold` are tested."""
+    own_folds = [own for own in problem.folds if np.isin(own.test, fold.test).all()]
+    tested = replace(problem, folds=own_folds)
+    tried = {}
+    for shape, penalties in candidates.items():
+        if shape.kernel == "matern" and len(penalties) < len(PENALTIES):
+            penalties = np.union1d(penalties, max(metric.noise, PENALTIES[0]))
+        tried[shape] = fit_kernel(tested, shape.kernel, shape.stretch * metric.scales, penalties)
+    best = _best(problem, tried)
+    return best, tried[best].as_fit()
 
 
 def _candidates(problem: Problem, metric: Metric) -> dict[_Shape, Floats]:
@@ -111,10 +137,7 @@ def _candidates(problem: Problem, metric: Metric) -> dict[_Shape, Floats]:
     best = _best(pilot, fits)
     if problem.n_rows <= _PILOT_ROWS or pilot.errors(fits[best].held_out).max() > _CLEAR_SIGNAL:
         return {best: PENALTIES}
-    noise = max(metric.noise, PENALTIES[0])
-    candidates = {_SHAPES[0]: np.array([noise])}
-    candidates[best] = np.union1d(fits[best].penalties, candidates.get(best, []))
-    return candidates
+    return {_SHAPES[0]: np.array([]), best: np.unique(fits[best].penalties)}
 
 
 def _best_basis(sample: Problem, metric: Floats) -> Basis:

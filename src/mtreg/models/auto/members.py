@@ -4,13 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mtreg.core.problem import Fit, Problem
-from mtreg.learners.linear import linear
 from mtreg.learners.network import BATCH_ROWS, NetworkTrainer
-from mtreg.models.auto import components, kernels, target_kernels, trees
+from mtreg.models.auto import components, kernels, lines, target_kernels, trees
 from mtreg.models.auto.budget import Budget, Stages
 
-_MOST_LINEAR_ROWS = 50_000
-_NETWORK_STEPS = (200, 400, 800, 1600, 3200, 6400, 12_800)
+_NETWORK_STEPS = (200, 400, 800, 1600, 3200, 6400)
 _MOST_EPOCHS = 400
 _MOST_NETWORK_TARGETS = 200
 
@@ -22,11 +20,8 @@ class BlendMember(NamedTuple):
     # With few rows: the error to expect of the full fit, over that of the trial before it.
     forecast: float = 1.0
     cost: float = 1.0  # of that full fit, relative to the others'; it must promise as much more
-
-
-def ridge(problem: Problem, budget: Budget) -> Stages:
-    """It extrapolates, and it falls back on the mean where there is no signal."""
-    yield budget.fit_on_at_most(_MOST_LINEAR_ROWS, linear, problem)
+    stamina: float = 1 / 3  # with many rows: what a stage gains, over what the one before did
+    is_local: bool = False  # its later stages can follow single rows
 
 
 def network(problem: Problem, budget: Budget) -> Stages:
@@ -34,7 +29,7 @@ def network(problem: Problem, budget: Budget) -> Stages:
     if budget.hold_out is None or problem.n_targets > _MOST_NETWORK_TARGETS:
         return
     training, test = budget.hold_out
-    trainer = NetworkTrainer(problem, training, width=64)
+    trainer = NetworkTrainer(problem, training, width=min(max(16 * problem.n_targets, 64), 128))
     for n_steps in _NETWORK_STEPS:
         predictor = trainer.train(round(n_steps * budget.effort**0.5))
         yield Fit.of_rows(predictor, problem, test, predictor.predict(problem.X[test]))
@@ -43,17 +38,20 @@ def network(problem: Problem, budget: Budget) -> Stages:
 
 
 MEMBERS = {
-    "extra-trees": BlendMember(trees.forest, forecast=0.9, cost=3),
-    "kernel": BlendMember(kernels.metric_kernel),
+    "extra-trees": BlendMember(trees.forest, forecast=0.93, cost=2, stamina=0.75, is_local=True),
+    "kernel": BlendMember(kernels.metric_kernel, stamina=0.45, is_local=True),
     "gaussian": BlendMember(
         kernels.gaussian_kernel, least_effort=0.4, is_specialist=True, forecast=0.8
     ),
-    "whitened-kernel": BlendMember(components.component_metric, least_effort=0.4),
+    "whitened-kernel": BlendMember(
+        components.component_metric, least_effort=0.4, stamina=0.45, is_local=True
+    ),
     "whitened-gaussian": BlendMember(components.component_gaussian, forecast=0.8),
-    "linear": BlendMember(ridge),
+    "linear": BlendMember(lines.ridge),
+    "weighted-linear": BlendMember(lines.weighted_ridge, least_effort=0.4),
     "network": BlendMember(network),
     "boosting": BlendMember(trees.boosting, forecast=1.05, cost=8),
     "target-kernels": BlendMember(
-        target_kernels.target_kernels, least_effort=0.75, is_specialist=True
+        target_kernels.target_kernels, least_effort=0.75, is_specialist=True, forecast=0.95
     ),
 }

@@ -15,20 +15,31 @@ from mtreg.core.progress import track
 from mtreg.core.threads import parallel_map
 from mtreg.models.auto.budget import Budget, Stages
 from mtreg.models.auto.members import BlendMember
-from mtreg.models.auto.weights import blend_errors, error_products, tested_rows, weights_for
+from mtreg.models.auto.weights import (
+    blend_errors,
+    error_products,
+    tested_rows,
+    weights_for,
+)
 from mtreg.numerics.arrays import Floats
 
-_FIRST_FORECAST = 0.8  # with many rows, where the first stage sees few of them
-_LEAST_GAIN, _LEAST_GAIN_WITH_FEW_ROWS = 0.015, 0.003
+_LEAST_GAIN, _LEAST_GAIN_WITH_FEW_ROWS = 0.012, 0.003
 _MOST_JUDGED_TARGETS = 32
+# These hold with many rows. The last three are ratios of errors.
+_COST_GROWTH = 1.6  # the gain that a stage must promise, over that of the stage before
+_FIRST_FORECAST = 0.8  # as a first stage sees few of the rows
+_STILL_LEARNING = 0.98
+_WITHIN_REACH = 1.12
 
 
 @dataclass(eq=False)
 class _Runner:
+    member: BlendMember
     stages: Stages | None  # None once they are spent
     fit: Fit
     forecast: Floats | float  # the next stage's error over this one's, per target
     cost: float
+    progress: float | None = None  # with many rows: its error over that of its stage before
 
 
 def race(
@@ -63,8 +74,8 @@ def _start(
         if fit is None:
             return None
         if budget.hold_out is not None:
-            return _Runner(stages, fit, _FIRST_FORECAST, cost=1)
-        return _Runner(stages, fit, member.forecast * fit.trend, member.cost)
+            return _Runner(member, stages, fit, _FIRST_FORECAST, cost=1)
+        return _Runner(member, stages, fit, member.forecast * np.sqrt(fit.trend), member.cost)
 
     runners = list(track(parallel_map(start, list(members.values())), "Members", len(members)))
     return {name: runner for name, runner in zip(members, runners, strict=True) if runner}
@@ -77,11 +88,13 @@ def _advance(problem: Problem, budget: Budget, runner: _Runner) -> None:
     elif budget.hold_out is None:
         runner.fit = fit
     else:
-        products = error_products(problem, [runner.fit, fit], budget.hold_out.test)
-        before, after = np.sqrt(np.einsum("jaa->aj", products) + 1e-300)
-        # Each stage gains about a third as much as the one before.
-        runner.forecast = np.cbrt(np.minimum(after / before, 1))
-        if after.sum() < before.sum():
+        before, after = _own_errors(
+            error_products(problem, [runner.fit, fit], budget.hold_out.test)
+        ).T
+        runner.forecast = np.minimum(after / before, 1) ** runner.member.stamina
+        runner.progress = min(after.sum() / before.sum(), 1)
+        runner.cost *= _COST_GROWTH
+        if runner.progress < 1:
             runner.fit = fit
 
 
@@ -100,19 +113,46 @@ def _most_promising(
 ) -> _Runner | None:
     usable = _usable(budget, runners)
     running = [runner for runner in runners if runner.stages is not None]
-    gains = [_promise(problem, runner, usable) / runner.cost for runner in running]
+    gains = [_promise(problem, budget, runner, usable) / runner.cost for runner in running]
     return running[np.argmax(gains)] if gains and max(gains) > least_gain else None
 
 
-def _promise(problem: Problem, runner: _Runner, usable: list[_Runner]) -> float:
+def _promise(problem: Problem, budget: Budget, runner: _Runner, usable: list[_Runner]) -> float:
     """The share of the blend's error that the runner's next stage may save, over the targets."""
     fits = [*(other.fit for other in usable if other is not runner), runner.fit]
     rows = tested_rows(fits)
     judged = slice(None, None, -(-problem.n_targets // _MOST_JUDGED_TARGETS))
     products = error_products(problem, fits, rows)[judged]
-    factors = np.ones((problem.n_targets, len(fits)))
-    factors[:, -1] = runner.forecast
-    hoped = products * factors[judged, :, None] * factors[judged, None, :]
     present = products[:, : len(usable), : len(usable)]
-    after, before = (blend_errors(own, weights_for(own, len(rows))) for own in (hoped, present))
-    return float(np.mean(1 - np.sqrt(after / before)))
+    weights = weights_for(present, len(rows))
+    before = np.sqrt(blend_errors(present, weights))
+
+    factors = np.ones(products.shape[:2])
+    factors[:, -1] = np.broadcast_to(runner.forecast, problem.n_targets)[judged]
+    if budget.most_noise is not None:
+        own, floor = _own_errors(products)[:, -1], budget.most_noise[judged]
+        factors[:, -1] = _in_context(factors[:, -1], runner, own, before, floor, weights[-1])
+    hoped = products * factors[:, :, None] * factors[:, None, :]
+    after = np.sqrt(blend_errors(hoped, weights_for(hoped, len(rows))))
+    # Not of a target's own error alone, which is near zero if it is flat on these rows.
+    return float(np.mean(2 * (before - after) / (before + before.mean())))
+
+
+def _in_context(
+    forecast: Floats, runner: _Runner, own: Floats, blend: Floats, floor: Floats, weight: Floats
+) -> Floats:
+    """A forecast, amended by the runner's error and weight, the blend's error, and the noise."""
+    if runner.member.is_local and (runner.progress or 0) < _STILL_LEARNING:
+        # Where the blend is provably above the noise, more rows may take it halfway there.
+        forecast = np.where(floor < blend, np.minimum(forecast, np.sqrt(floor / own)), forecast)
+    if runner.progress is None:
+        return forecast
+    # To stop the member that carries a target too early is the costliest mistake.
+    forecast = np.where(weight > 0.5, np.minimum(forecast, runner.progress), forecast)
+    # One that is far behind would only seem to help, as a forecast shrinks the noise too.
+    return np.where(own * forecast < _WITHIN_REACH * blend, forecast, 1)
+
+
+def _own_errors(products: Floats) -> Floats:
+    """(targets, members) RMSE."""
+    return np.sqrt(np.einsum("jaa->ja", products) + 1e-300)

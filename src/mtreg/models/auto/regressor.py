@@ -12,11 +12,12 @@ from mtreg.core.labels import InputLabel
 from mtreg.core.params import check_choice, check_real
 from mtreg.core.problem import Fit, Problem
 from mtreg.models.auto.budget import Budget
+from mtreg.models.auto.correction import correction
 from mtreg.models.auto.members import MEMBERS
 from mtreg.models.auto.race import race
 from mtreg.models.auto.weights import blend_weights, blended_held_out
 from mtreg.models.auto.wild_values import without_wild_targets
-from mtreg.predictors.primitives import Blend
+from mtreg.predictors.primitives import Blend, Composition
 
 _LEAST_ROWS = 8  # with fewer, held-out errors cannot tell members apart
 
@@ -30,7 +31,8 @@ class AutoRegressor(MultiTargetRegressor):
     effort : float
         Trades time for error. 0.25 about halves the time; 0.25 to 4 is the useful range.
     members : None, a list of names, or names joined by "+"
-        The members to blend. None takes all that suit the table and the effort.
+        The members to blend. None takes all that suit the table and the effort, and then corrects
+        each target by the predictions of the others, where that helps.
     cv : None, int or splitter
         The hold-outs on which members are tuned and weighted. None is leave-one-out and
         out-of-bag up to 1,200 rows, and one held-out part above.
@@ -101,7 +103,10 @@ class AutoRegressor(MultiTargetRegressor):
         self.weights_[:, self.target_scaler_.varies] = weights
         used = np.flatnonzero(weights.any(axis=1))
         blend = Blend([fits[self.members_[member]].predictor for member in used], weights[used])
-        return Fit(blend, blended_held_out(problem, fits.values()))
+        held_out = blended_held_out(problem, fits.values())
+        # The held-out predictions stay as they are, since the correction would flatter them.
+        corrector = correction(problem, held_out) if self.members is None else None
+        return Fit(blend if corrector is None else Composition([blend, corrector]), held_out)
 
     def _fit_members(self, problem: Problem) -> dict[str, Fit]:
         budget = Budget.of(problem, self.effort)

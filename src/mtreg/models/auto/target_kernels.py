@@ -13,7 +13,7 @@ from mtreg.models.auto.kernels import metric_kernel
 from mtreg.numerics.arrays import Ints
 
 _FAMILIES = 4
-_LEAST_ROWS_PER_INPUT = 8
+_LEAST_ROWS_PER_INPUT = 10
 _ROWS_PER_INPUT_FOR_A_ROUGH_START = 30
 _MOST_UNEXPLAINED_SHARE = 0.5  # with less signal, a metric per target is mostly noise
 

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Fit, Problem
 from mtreg.learners.boosting import boosted_trees
@@ -11,24 +13,25 @@ from mtreg.models.auto.budget import Budget, Stages, few_folds, fit_with_fold, m
 
 _LEAST_TREES = 14  # so that every row is left out of two
 _MOST_LEAVES = 15_000
-_MANY_INPUTS = 100
+_MOST_INPUTS = 600  # that are all tried at each split
+_CELLS_OF_ALL_TREES = 1.5e6  # a small table affords more trees
 _BOOSTING_FOLDS = 5
 _LEAST_ROWS_TO_BOOST = 150
 
 
 def forest(problem: Problem, budget: Budget) -> Stages:
     """Extra trees, for many interacting inputs, and inputs of very uneven spread."""
-    n_trees = round((100 if problem.n_inputs <= _MANY_INPUTS else 60) * budget.effort)
-    # The trees, the rows and the inputs per split of each stage.
-    sizes = [(_LEAST_TREES, problem.n_rows, _MANY_INPUTS // 2), (n_trees, problem.n_rows, 500)]
-    if budget.hold_out is not None:
-        n_trees = round(60 * budget.effort)
-        sizes = [(6, 1000, 50), (_LEAST_TREES, 3000, 50), (n_trees, 40_000, _MANY_INPUTS)]
-    for n_trees, most_rows, most_inputs in sizes:
+    # The trees and the rows of each stage.
+    if budget.hold_out is None:
+        n_trees = np.clip(_CELLS_OF_ALL_TREES / problem.X.size, 60, 200) * budget.effort
+        sizes = [(_LEAST_TREES, problem.n_rows), (round(n_trees), problem.n_rows)]
+    else:
+        sizes = [(6, 1000), (_LEAST_TREES, 3000), (round(60 * budget.effort), 40_000)]
+    for n_trees, most_rows in sizes:
         learner = partial(
             extra_trees,
             n_trees=n_trees if most_rows < problem.n_rows else max(n_trees, _LEAST_TREES),
-            max_features=min(problem.n_inputs, most_inputs),
+            max_features=None if problem.n_inputs <= _MOST_INPUTS else _MOST_INPUTS // 3,
             leaf_size=1 + min(problem.n_rows, most_rows) // _MOST_LEAVES,
         )
         yield budget.fit_on_at_most(most_rows, learner, problem)
