@@ -68,7 +68,10 @@ def run_alone(predictor, X):
     return session_of(proto).run(None, {"x": X})[0]
 
 
-NO_CENTERS = KernelExpansion("matern", np.empty((0, 6)), np.ones(6), np.empty((0, 1)), np.ones(1))
+WIDTH = len(elementwise.FUNCTIONS)
+NO_CENTERS = KernelExpansion(
+    "matern", np.empty((0, WIDTH)), np.ones(WIDTH), np.empty((0, 1)), np.ones(1)
+)
 
 
 @pytest.mark.parametrize(
@@ -76,14 +79,14 @@ NO_CENTERS = KernelExpansion("matern", np.empty((0, 6)), np.ones(6), np.empty((0
     [
         elementwise.Elementwise(list(elementwise.FUNCTIONS)),
         elementwise.Elementwise(["tanh"]),
-        elementwise.Clip(np.array([-np.inf, 0] * 3), np.array([0.5, np.inf] * 3)),
+        elementwise.Clip(np.resize([-np.inf, 0], WIDTH), np.resize([0.5, np.inf], WIDTH)),
         elementwise.StandardiseRows(),
         SideBySide([NO_CENTERS], [np.array([1])], 3),
     ],
     ids=lambda predictor: type(predictor).__name__,
 )
 def test_the_rarer_primitives(predictor):
-    X = np.random.default_rng(0).normal(size=(20, 6))
+    X = np.random.default_rng(0).normal(size=(20, WIDTH))
     X[:3] = [[0.1], [900], [-900]]  # flat rows, and ones that would overflow
     assert_allclose(run_alone(predictor, X), predictor.predict(X), rtol=1e-12, atol=1e-14)
 

@@ -178,6 +178,22 @@ def test_a_logarithm_unasked_does_not_explode_along_a_skewed_input():
     assert told(auto(transforms={0: "log"}).fit(X, y).predict, far)[0] > 100 * y.max()
 
 
+def test_a_power_law_is_fitted_as_a_line_and_holds_beyond_the_data(tmp_path):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.lognormal(0, 0.7, (150, 2)), rng.standard_normal(150)]
+    y = X[:, 0] ** 2 / X[:, 1] * rng.lognormal(0.3 * X[:, 2], 0.05)
+    model = reloaded(auto().fit(X, y), tmp_path)
+    new = np.array([[15, 1, 0], [1, 20, 0], [0, 1, 0], [-1, 1, 0]], dtype=float)
+    predictions = told(model.predict, new)[0]
+    assert_allclose(predictions[:2], [225, 0.05], rtol=0.15)
+    assert 0 < predictions[2] == predictions[3] < y.min()
+
+    runtime = pytest.importorskip("onnxruntime")
+    session = runtime.InferenceSession(mtreg.to_onnx(model).SerializeToString())
+    (exported,) = session.run(None, {f"x{at}": new[:, [at]] for at in range(3)})
+    assert_allclose(exported[:, 0], predictions, rtol=1e-6)
+
+
 def test_auto_takes_the_root_of_a_square():
     rng = np.random.default_rng(0)
     X = rng.random((80, 6))

@@ -14,7 +14,13 @@ from onnx import TensorProto
 from mtreg.base.errors import InputError
 from mtreg.export.graph import Graph
 from mtreg.numerics.arrays import Floats, Ints
-from mtreg.predictors.elementwise import LARGEST_EXPONENT, Clip, Elementwise, StandardiseRows
+from mtreg.predictors.elementwise import (
+    LARGEST_EXPONENT,
+    LEAST_POSITIVE,
+    Clip,
+    Elementwise,
+    StandardiseRows,
+)
 from mtreg.predictors.forest import Forest
 from mtreg.predictors.primitives import (
     Blend,
@@ -190,6 +196,7 @@ def _expit(graph: Graph, x: str) -> str:
 FUNCTIONS: dict[str, Callable[[Graph, str], str]] = {
     "identity": lambda graph, x: x,
     "exp": _exp,
+    "log": lambda graph, x: graph.op("Log", graph.op("Max", x, LEAST_POSITIVE)),
     "square": lambda graph, x: graph.op("Mul", x, x),
     "expit": _expit,
     "relu": lambda graph, x: graph.op("Max", x, 0.0),

@@ -9,10 +9,12 @@ from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats
 
 LARGEST_EXPONENT = 700.0  # a little more overflows
+LEAST_POSITIVE = 1e-300
 
 FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "identity": lambda x: x,
     "exp": lambda x: np.exp(np.minimum(x, LARGEST_EXPONENT)),
+    "log": lambda x: np.log(np.maximum(x, LEAST_POSITIVE, dtype=np.float64)),
     "square": np.square,
     "expit": lambda x: 1 / (1 + np.exp(np.minimum(-x, LARGEST_EXPONENT))),
     "relu": lambda x: np.maximum(x, 0),

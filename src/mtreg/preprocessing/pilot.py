@@ -91,7 +91,7 @@ class Pilot(RidgeTrials):
     """
 
     def __init__(self, inputs: Floats, Y: Floats, weights: Floats) -> None:
-        self._scaler = Scaler.fit(inputs, weights)
+        self.n_inputs, self._scaler = inputs.shape[1], Scaler.fit(inputs, weights)
         X = self._scaler.transform(inputs)
         relevance = _relevance(X, Y)
         self._kept = np.argsort(-relevance, kind="stable")[:_MOST_INPUTS]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mtreg.numerics.arrays import measured_mean
+from mtreg.predictors.primitives import Predictor
 from mtreg.preprocessing.spectrum_choice import best_pretreatment, find_pretreatment
 from mtreg.preprocessing.totals import find_total, warn_of_broken_total
 from mtreg.preprocessing.transform_choice import (
@@ -68,22 +69,24 @@ def _fit_on_best_scales(data: TrainingData, learn: Learn) -> ScaledFit:
     """The transforms that the pilot is not sure of have to beat a fit without them."""
     is_open = ~np.isin(np.arange(data.Y.shape[1]), data.asked_transforms)
     is_skewed = is_open & are_skewed_and_positive(data.Y, data.weights)
-    proposals = propose_transforms(
+    proposals, input_logs = propose_transforms(
         data.prepared, data.Y, data.weights, data.targets.limits, is_open, is_skewed
     )
     if data.sample.censored is not None:  # a limit gives a skew, and hides what lies below it
         is_skewed &= ~(data.sample.censored.sides < 0).any(axis=0)
     data = replace(data, targets=data.targets.within(is_skewed, low=0))
 
-    def fit_with(chosen: list[int]) -> ScaledFit:
-        transforms = {target: proposals[target].transform for target in chosen}
-        return ScaledFit.of(replace(data, targets=data.targets.transformed(transforms)), learn)
+    def fit_with(chosen: list[int], input_logs: Predictor | None = None) -> ScaledFit:
+        targets = data.targets.transformed({at: proposals[at].transform for at in chosen})
+        return ScaledFit.of(replace(data, targets=targets, input_logs=input_logs), learn)
 
-    bold, unsure = fit_with(list(proposals)), [at for at in proposals if not proposals[at].is_sure]
+    bold = fit_with(list(proposals), input_logs)
+    unsure = [at for at in proposals if not proposals[at].is_sure]
     if not unsure:
         return bold
     plain = fit_with([at for at in proposals if at not in unsure])
+    at_stake = unsure if input_logs is None else slice(None)
     Y, challenger, holder = (
-        values[:, unsure] for values in (data.Y, bold.held_out_means, plain.held_out_means)
+        values[:, at_stake] for values in (data.Y, bold.held_out_means, plain.held_out_means)
     )
     return bold if is_proven(Y, challenger, holder, data.weights) else plain

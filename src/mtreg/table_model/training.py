@@ -43,6 +43,7 @@ class TrainingData:
     seeks_spectrum: bool  # the user has not said whether there is one
     pretreatment: Pretreatment | None = None  # of the spectrum, if there is one
     cell_limits: Floats | None = None  # (2, columns), finite for an input that had wild cells
+    input_logs: Predictor | None = None  # taken along with those of targets
     wild: list[WildCells] = field(default_factory=list)
 
     @classmethod
@@ -126,6 +127,8 @@ class TrainingData:
             steps.append(Clip(*self.cell_limits[:, self.encoding.sources]))
         if self.pretreatment is not None and not self.pretreatment.is_plain:
             steps.append(self.pretreatment.predictor(self.inputs.shape[1]))
+        if self.input_logs is not None:
+            steps.append(self.input_logs)
         return steps
 
     @cached_property
