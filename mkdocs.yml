@@ -39,6 +39,7 @@ nav:
   - Start: index.md
   - Worked cases:
       - A recipe: guide.md
+      - A spectrum: spectra.md
       - A sensor in service: monitoring.md
   - How it works:
       - Errors: errors.md

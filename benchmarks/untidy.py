@@ -18,13 +18,15 @@ from peer_recipes import peer
 from records import HERE
 from scipy.signal import savgol_filter
 from sklearn.linear_model import RidgeCV
-from untidy_tables import KINDS, Case
+from sklearn.metrics import r2_score
+from untidy_tables import KINDS, Case, clean
 
 import mtreg
 from mtreg.preprocessing.detection_limits import read_targets
 
 RECORD = HERE / "results" / "untidy.csv"
 SEEDS = range(5)
+CLEAN_TABLES = {50: 40, 200: 40, 1000: 20}  # by their rows, to count false alarms
 PEERS = ("ridge", "kernel-ridge", "extratrees", "lightgbm")
 
 
@@ -97,14 +99,16 @@ def measure(kind: str, seed: int) -> dict[str, float]:
     started = process_time()
     reference = auto(case.clean_X, np.log(case.Y) if case.in_logs else case.clean_Y, seed)
     figures["clean seconds"] = process_time() - started
-    clean = reference.predict(case.clean_test_X)
-    predictions["clean"] = np.exp(clean) if case.in_logs else clean
+    ideal = reference.predict(case.clean_test_X)
+    predictions["clean"] = np.exp(ideal) if case.in_logs else ideal
 
     plain = as_peers_take_it(case)
     predictions |= {n: peer(n).fit(plain.X, plain.Y).predict(plain.test_X) for n in PEERS}
     predictions |= usual_remedies(kind, case, seed)
     if "100," in kind or "999" in kind:
         figures |= naming(case, model)
+    if "replicated" in kind:
+        figures["R²"] = r2_score(case.test_Y, predictions["auto"])
     if "total" in case.options:
         draws = model.predict_distribution(case.test_X[:100]).sample(100, random_state=0)
         sums = np.vstack([predictions["auto"], *draws]).sum(axis=1)
@@ -112,13 +116,24 @@ def measure(kind: str, seed: int) -> dict[str, float]:
     return figures | {name: error(case, values) for name, values in predictions.items()}
 
 
+def false_alarms(seed: int) -> dict[str, float]:
+    figures = {"tables": 0, "with a named cell": 0}
+    rng = np.random.default_rng(seed)
+    for n_rows, count in CLEAN_TABLES.items():
+        for case in (clean(n_rows, rng) for _ in range(count // len(SEEDS))):
+            figures["tables"] += 1
+            figures["with a named cell"] += bool(auto(case.X, case.Y, seed).fitted_.wild_cells)
+    return figures
+
+
 def run(words: list[str]) -> pl.DataFrame:
     rows = pl.read_csv(RECORD).rows() if RECORD.exists() else []
-    for kind in KINDS:
+    for kind in [*KINDS, "clean"]:
         if not words or any(word in kind for word in words):
             rows = [row for row in rows if row[0] != kind]
             for seed in SEEDS:
-                figures = {n: float(f"{x:.5g}") for n, x in measure(kind, seed).items()}
+                figures = false_alarms(seed) if kind == "clean" else measure(kind, seed)
+                figures = {name: float(f"{value:.5g}") for name, value in figures.items()}
                 rows += [(kind, seed, name, value) for name, value in figures.items()]
                 print(kind, seed, figures, flush=True)
             schema = ["kind", "seed", "figure", "value"]
@@ -127,30 +142,28 @@ def run(words: list[str]) -> pl.DataFrame:
 
 
 def tables(record: pl.DataFrame) -> dict[str, str]:
-    errors, remedies, named = [], [], []
+    errors, remedies = [], []
     for kind in KINDS:
         rows = record.filter(kind=kind).pivot("figure", index="seed", values="value").drop("seed")
-        mean = rows.mean().row(0, named=True)
-        best = min(PEERS, key=mean.__getitem__)
-        ratios = rows["auto"] / rows["clean"]
+        mean, total = rows.mean().row(0, named=True), rows.sum().row(0, named=True)
+        best, worst = min(PEERS, key=mean.__getitem__), (rows["auto"] / rows["clean"]).max()
+        named = "{far cells named:,.0f} of {far cells:,.0f}" if "far cells" in total else ""
         errors.append(
             [
                 kind,
                 f"{mean['auto']:.3f}",
-                f"{mean['auto'] / mean['clean']:.2f}× ({ratios.max():.2f}×)",
+                f"{mean['auto'] / mean['clean']:.2f}× ({worst:.2f}×)",
                 f"{mean[best]:.3f} {best}",
                 f"{mean['seconds'] / mean['clean seconds']:.1f}×",
+                named.format_map(total),
             ]
         )
         for name in rows.columns[rows.columns.index(PEERS[-1]) + 1 :]:
             remedies.append([kind, name, f"{mean[name]:.3f}", f"{mean['auto'] / mean[name]:.2f}×"])
-        if "far cells" in mean:
-            counts = rows.select("far cells", "far cells named", "named in sound rows").sum().row(0)
-            named.append([kind, *(f"{count:,.0f}" for count in counts)])
+    heading = ["table", "`auto`", "over clean (worst)", "best peer", "time", "named"]
     return {
-        "errors": markdown(["table", "`auto`", "over clean (worst)", "best peer", "time"], errors),
+        "errors": markdown(heading, errors),
         "remedies": markdown(["table", "remedy", "its error", "`auto` over it"], remedies),
-        "named": markdown(["table", "far cells", "named", "named in sound rows"], named),
     }
 
 

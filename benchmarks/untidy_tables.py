@@ -82,6 +82,14 @@ def log_normal(n_rows: int, rng: Rng) -> Case:
     return replace(Case.of(X, Y), in_logs=True)
 
 
+def power_law(n_rows: int, rng: Rng) -> Case:
+    """Skewed inputs too. The clean fit has the logarithms of both sides."""
+    logs = 0.5 * rng.standard_normal((n_rows + N_TEST, 4))
+    Y = np.exp(logs[:, :3] @ [[2, 0], [1, 1], [-1, 1]] + 0.15 * rng.standard_normal((len(logs), 2)))
+    X, test_X = np.split(np.exp(logs), [n_rows])
+    return replace(Case.of(logs, Y), X=X, test_X=test_X, in_logs=True)
+
+
 def censored(n_rows: int, rng: Rng) -> Case:
     """The lowest 30% of each target are given as "<limit"."""
     case = clean(n_rows, rng)
@@ -139,6 +147,7 @@ KINDS: dict[str, Callable[[Rng], Case]] = {
         ("codes of −999", missing_codes, (400,)),
         ("misplaced values", misplaced_values, (400,)),
         ("log-normal", log_normal, (300,)),
+        ("power law", power_law, (300,)),
         ("30% censored", censored, (300,)),
         ("fixed total", fixed_total, (200,)),
         ("replicated settings", replicated, (120,)),
