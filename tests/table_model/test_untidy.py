@@ -188,6 +188,9 @@ def test_a_power_law_is_fitted_as_a_line_and_holds_beyond_the_data(tmp_path):
     assert_allclose(predictions[:2], [225, 0.05], rtol=0.15)
     assert 0 < predictions[2] == predictions[3] < y.min()
 
+    beside_a_constant = auto().fit(X, np.c_[y, np.ones(150)])
+    assert_allclose(told(beside_a_constant.predict, new)[0][:, 0], predictions, rtol=1e-6)
+
     runtime = pytest.importorskip("onnxruntime")
     session = runtime.InferenceSession(mtreg.to_onnx(model).SerializeToString())
     (exported,) = session.run(None, {f"x{at}": new[:, [at]] for at in range(3)})

@@ -149,8 +149,8 @@ def _error_ratios(y: Floats, challenger: Floats, holder: Floats, weights: Floats
     In the second, a skewed target's largest two or three rows decide, and mostly by their noise.
     """
     rows = ~np.isnan(y + challenger + holder)
-    if not rows.any():
-        return np.full(2, np.inf)
+    if len(np.unique(y[rows])) < 2:
+        return np.ones(2)
     y, least = y[rows], y[rows].min()
     predictions = np.maximum([challenger[rows], holder[rows]], least)
     levels = predictions.mean(axis=0) - least + 0.1 * (y.mean() - least)
