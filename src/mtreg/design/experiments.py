@@ -25,7 +25,7 @@ from mtreg.table_model.row_errors import RowErrors
 
 _DRAWS = 16
 _MOST_RIVALS = 80  # the tried rows that may be on the front
-_REFERENCE_MARGIN = 0.1
+_REFERENCE_MARGIN = 0.4  # with much less, the ends of a front would hardly be pushed outward
 _WORTH_OF_A_SECOND_PASS = 0.01
 # As a share of the front's volume. Once no row can gain more, rows are chosen for what they teach,
 # and not to repeat the best one.
