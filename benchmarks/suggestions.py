@@ -12,6 +12,7 @@ import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -25,13 +26,9 @@ import mtreg
 RECORD = RESULTS / "suggestions.csv"
 METHODS = ("gp", "auto")
 SIZES, NOISE = (30, 150), 0.03
-# Means of 5 seeds with BoTorch 0.18 under the same protocol, from an earlier trial on another
-# machine: the hypervolume lacking, and the CPU seconds per round.
-BOTORCH_ELSEWHERE = {
-    ("Branin-Currin", "botorch"): (0.059, 8.1),
-    ("DTLZ2", "botorch"): (0.721, 7.1),
-    ("vehicle safety", "botorch"): (0.017, 22),
-}
+# The hypervolume lacking with BoTorch 0.18 by the same protocol, as means of 5 seeds in an earlier
+# trial. Loops that botorch_loops.py has recorded take their place.
+BOTORCH_EARLIER = {"Branin-Currin": 0.059, "DTLZ2": 0.721, "vehicle safety": 0.017}
 Figures = dict[str, float]
 Trials = Iterator[tuple[str, str, Callable[[], Figures]]]
 
@@ -186,42 +183,46 @@ def figures_of(part: str) -> pl.DataFrame:
 
 
 def loops_table() -> str:
-    loops = pl.read_csv(RESULTS / "closed_loops.csv")
-    means = loops.group_by("problem", "method").agg(pl.mean("lacking", "cpu_seconds"))
-    cells = {(row[0], row[1]): row[2:] for row in means.rows()} | BOTORCH_ELSEWHERE
-    methods = ["random", "botorch", "gp", "auto"]
-    figures = np.array([[cells[name, method] for method in methods] for name in PROBLEMS])
-    overall = np.exp(np.log(figures + 1e-9).mean(axis=0))
-    rows = [
+    def means(file: str, figure: str) -> dict[tuple[str, str], float]:
+        groups = pl.read_csv(RESULTS / file).group_by("problem", "method").agg(pl.mean(figure))
+        return {(name, method): mean for name, method, mean in groups.rows()}
+
+    lacking = {(name, "botorch"): share for name, share in BOTORCH_EARLIER.items()}
+    lacking |= means("closed_loops.csv", "lacking")
+    seconds = means("closed_loops.csv", "cpu_seconds") | means("single_rounds.csv", "cpu_seconds")
+    figures = np.array(
         [
-            name,
-            f"{row[0, 0]:.3f}",
-            *(f"{lacking:.3f} ({seconds:.2g})" for lacking, seconds in row[1:]),
+            [lacking[name, method] for method in ("random", "botorch", "gp", "auto")]
+            + [seconds[name, method] for method in ("botorch", "gp")]
+            for name in PROBLEMS
         ]
+    )
+    overall = np.exp(np.log(figures).mean(axis=0))
+    rows = [
+        [name, *(f"{share:.3f}" for share in row[:4]), f"{row[4]:.1f}", f"{row[5]:.2f}"]
         for name, row in zip([*PROBLEMS, "geometric mean"], [*figures, overall], strict=True)
     ]
-    return markdown(["Problem", "Random", "BoTorch", "`gp`", "`auto`"], rows)
+    return markdown(
+        ["Problem", "Random", "BoTorch", "`gp`", "`auto`", "BoTorch, s", "`gp`, s"], rows
+    )
 
 
 def honesty_table() -> str:
-    def cell(*conditions: pl.Expr) -> str:
-        total = figures.filter(*conditions).sum().row(0, named=True)
-        count = total["rows"]
-        return (
-            f"{total['passed'] / count:.2f} of {total['stated'] / count:.2f}" if count else "no row"
+    figures = figures_of("honesty").with_columns(share=pl.col("passed") / pl.col("rows"))
+    rows = []
+    for method, size in product(METHODS, SIZES):
+        cases = figures.filter(pl.col("case").str.ends_with(f"/{size}"), method=method)
+        count, worst = cases["rows"].sum(), cases.sort("share").row(0, named=True)
+        rows.append(
+            [
+                f"`{method}`, {size} rows",
+                f"{count:.0f}",
+                *(f"{cases[figure].sum() / count:.2f}" for figure in ("stated", "passed")),
+                f"{worst['share']:.2f} ({worst['case'].split('/')[0]})",
+                f"{cases['unusual'].sum():.0f}",
+            ]
         )
-
-    figures, case = figures_of("honesty"), pl.col("case").str
-    columns = [(method, size) for method in METHODS for size in SIZES]
-    rows = [
-        [name or "all"]
-        + [
-            cell(case.contains(f"{name}/{size}$"), pl.col("method") == method)
-            for method, size in columns
-        ]
-        for name in [*FUNCTIONS, ""]
-    ]
-    return markdown(["Function", *(f"`{method}`, {size} rows" for method, size in columns)], rows)
+    return markdown(["Model", "Rows", "Mean `p_pass`", "Passed", "At worst", "Unusual"], rows)
 
 
 def write_page() -> None:
