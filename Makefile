@@ -35,7 +35,8 @@ check: $(VENV)/.for-tests
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.for-docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict --clean
+	@echo "The manual is in build/manual. To search it, run: $(BIN)/zensical serve"
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

@@ -4,7 +4,6 @@ site_dir: build/manual
 use_directory_urls: false
 
 theme:
-  name: material
   font: false
   features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
 
@@ -27,13 +26,9 @@ plugins:
             filters: ["!^_"]
 
 markdown_extensions:
+  - pymdownx.highlight
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
-
-validation:
-  omitted_files: warn
-  anchors: warn
-  unrecognized_links: warn
 
 nav:
   - Start: index.md

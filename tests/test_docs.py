@@ -1,8 +1,8 @@
 """The README and docs/ are run, and their links followed.
 
 Each page runs from top to bottom in an empty folder: its ```python blocks in one namespace, and
-the `$ mtreg` lines of its ```console blocks. A block marked ```csv NAME is saved under that name.
-Other blocks are only shown.
+the `$ mtreg` lines of its ```console blocks. A block marked ```csv title="NAME" is saved under
+that name. Other blocks are only shown.
 """
 
 import doctest
@@ -68,7 +68,7 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
             elif language == "console":
                 run_console(code)
             else:
-                Path(language.removeprefix("csv ")).write_text(code, encoding="utf-8")
+                Path(language.split('"')[1]).write_text(code, encoding="utf-8")
 
 
 def anchors(page):
@@ -90,9 +90,10 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_readme_links_to_every_page():
+def test_the_readme_and_the_manual_lead_to_every_page():
     linked = {link.partition("#")[0] for link in local_links(ROOT / "README.md")}
     assert {name_of(page) for page in DOCS} <= linked
+    assert {page.name for page in DOCS} == set(re.findall(r"\S+\.md", read(ROOT / "mkdocs.yml")))
 
 
 def test_every_command_and_option_is_documented():
