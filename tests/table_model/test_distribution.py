@@ -237,6 +237,15 @@ def test_cost_and_file_grow_with_the_targets_and_no_faster(tmp_path):
     assert (tmp_path / "model.mtr").stat().st_size < 4 * Y.nbytes
 
 
+def test_a_known_value_that_cannot_be_right_is_named():
+    X, Y = gaussian(100)
+    model = make_model("br", transforms={"u": "log"}).fit(X, Y.with_columns(u=(Y["u"] / 9).exp()))
+    usual = model.predict(X[:1])[0, 0]
+    for slip in (usual * 1e4, -1.0):
+        with pytest.warns(DataWarning, match="In 1 of 2 rows, the known 'u' is far"):
+            model.predict(X[[0, 0]], known={"u": [usual, slip]})
+
+
 def test_too_few_rows_for_a_box_name_the_rare_target():
     X, Y = gaussian(100)
     Y = Y.with_columns(v=pl.when(pl.int_range(100) < 8).then("v"))

@@ -22,6 +22,8 @@ class Surprises:
     unusual_columns: list[str] = field(default_factory=list)
     n_rows_with_gaps: int = 0  # in inputs that matter
     gap_columns: list[str] = field(default_factory=list)
+    n_rows_with_far_known: int = 0
+    far_known_targets: list[str] = field(default_factory=list)
 
     @property
     def are_many_unusual(self) -> bool:
@@ -35,11 +37,13 @@ class Surprises:
         self.n_far_rows += other.n_far_rows
         self.n_unusual_rows += other.n_unusual_rows
         self.n_rows_with_gaps += other.n_rows_with_gaps
-        self.unusual_columns = list(dict.fromkeys(self.unusual_columns + other.unusual_columns))
-        self.gap_columns = list(dict.fromkeys(self.gap_columns + other.gap_columns))
+        self.n_rows_with_far_known += other.n_rows_with_far_known
+        self.unusual_columns = _union(self.unusual_columns, other.unusual_columns)
+        self.gap_columns = _union(self.gap_columns, other.gap_columns)
+        self.far_known_targets = _union(self.far_known_targets, other.far_known_targets)
         for name, levels in other.new_levels.items():
-            merged = dict.fromkeys(self.new_levels.get(name, []) + levels)
-            self.new_levels[name] = list(merged)[:_MOST_LEVELS_KEPT]
+            merged = _union(self.new_levels.get(name, []), levels)
+            self.new_levels[name] = merged[:_MOST_LEVELS_KEPT]
 
     def warnings(self) -> Iterator[DataWarning]:
         if self.new_levels:
@@ -72,6 +76,14 @@ class Surprises:
                 kind="empty input",
                 columns=self.gap_columns,
             )
+        if count := self.n_rows_with_far_known:
+            yield DataWarning(
+                f"In {count:,} of {self.n_rows:,} rows, the known {quoted(self.far_known_targets)} "
+                "is far from anything that the model expects, so the other targets are "
+                "unreliable. Check the values and their units.",
+                kind="far known",
+                columns=self.far_known_targets,
+            )
 
     def messages(self) -> list[str]:
         return list(map(str, self.warnings()))
@@ -83,6 +95,10 @@ class Surprises:
             return
         for warning in self.warnings():
             warn(str(warning), kind=warning.kind, columns=warning.columns)
+
+
+def _union(first: list[str], second: list[str]) -> list[str]:
+    return list(dict.fromkeys(first + second))
 
 
 _tally: ContextVar[Surprises | None] = ContextVar("surprises", default=None)

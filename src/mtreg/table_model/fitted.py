@@ -75,7 +75,9 @@ class FittedModel(PointModel):
             known = self.targets.read(known, len(rows), self.encoding)
         prediction = Prediction(self, rows, known, like_y=like_y)
         if not wants_points_only():
-            review(self, rows, with_spread=with_spread).report()
+            review(
+                self, rows, with_spread=with_spread, is_far_known=prediction.is_far_known
+            ).report()
         return prediction
 
     def point_model(self) -> PointModel:

@@ -47,13 +47,14 @@ class Prediction:
         self._shaped = model.targets.shaped if like_y else np.asarray
         self._known = known
         self._mean = self._point = model.predict_rows(rows)
+        self.is_far_known: Bools = np.zeros(self._point.shape, dtype=bool)
         if known is not None:
             centre = self._targets.to_error_scale(self._point)
             with np.errstate(invalid="ignore"):
                 residuals = self._targets.to_error_scale(known) - centre
-            shifts = model.error_correlation().shifts(
-                np.where(np.isinf(residuals), np.nan, residuals)
-            )
+            correlation = model.error_correlation()
+            shifts = correlation.shifts(np.where(np.isinf(residuals), np.nan, residuals))
+            self.is_far_known = correlation.are_far(residuals)
             shifted = np.where(
                 shifts == 0, self._point, self._targets.from_error_scale(centre + shifts)
             )

@@ -1,10 +1,11 @@
 """Finding the rows whose predictions should not be trusted, and the columns to blame."""
 
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mtreg.numerics.arrays import Floats, Ints
+from mtreg.numerics.arrays import Bools, Floats, Ints
 from mtreg.preprocessing.encoders import NEW
 from mtreg.preprocessing.encoding import EncodedRows
 from mtreg.preprocessing.surprises import Surprises
@@ -20,8 +21,13 @@ _MOST_BLAMED, _LEAST_BLAME = 5, 0.25  # as a share of the column most to blame
 _MATTERS = 1.5  # times the spread of a row without gaps
 
 
-def review(model: "FittedModel", rows: EncodedRows, *, with_spread: bool) -> Surprises:
+def review(
+    model: "FittedModel", rows: EncodedRows, *, with_spread: bool, is_far_known: Bools | None = None
+) -> Surprises:
     found = Surprises(len(rows))
+    if is_far_known is not None and is_far_known.any():
+        found.n_rows_with_far_known = int(is_far_known.any(axis=1).sum())
+        found.far_known_targets = list(compress(model.targets.names, is_far_known.any(axis=0)))
     if model.takes_table and not with_spread:
         return found  # such a model decides for itself which columns it needs
     cells, columns = rows.cells, model.encoding.columns

@@ -16,6 +16,7 @@ _MOST_TRIED_ROWS = 2_000
 _MOST_TRIED_CELLS = 100_000
 _PRIOR_ROWS = 10
 _STANDARD_ERRORS = 2.5
+_FAR = 10  # times the RMSE
 _DEGREES_OF_FREEDOM = 4
 _NOISES = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 
@@ -54,6 +55,9 @@ class ErrorCorrelation:
         """How far the residuals that are not NaN move each target's prediction."""
         errors = residuals / np.where(self.scale > 0, self.scale, np.nan)
         return self.trust * self.scale * _shifts(errors, self.correlation, [self.noise])[0]
+
+    def are_far(self, residuals: Floats) -> Bools:
+        return (np.abs(residuals) > _FAR * self.scale) & (self.scale > 0)
 
 
 def known_patterns(is_known: Bools) -> list[tuple[Ints, Bools]]:
