@@ -109,5 +109,5 @@ def test_what_is_no_address(tmp_path, address):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"mtreg\[dask\]"):
+    with pytest.raises(InputError, match=r'pip install "\.\[dask\]"'):
         mtreg.benchmark("br", "demo", tmp_path, scheduler="never reached")

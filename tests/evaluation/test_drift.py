@@ -95,7 +95,7 @@ def test_a_model_from_python_is_checked_against_its_own_held_out_errors(sensor):
 
 def test_files_of_the_first_release_are_checked_as_far_as_they_allow(tmp_path):
     folder = Path(__file__).parents[1] / "release1"
-    table = mtreg.read_table(folder / "plant.csv", na=-200)
+    table = mtreg.read_table(folder / "plant.csv", na=-200).drop_nulls("a")
     table.with_columns(pl.col("u") + 100).write_csv(tmp_path / "new.csv")
     whole, bare = (
         run("score --json", tmp_path / "new.csv", "--model", folder / name).json()

@@ -266,8 +266,8 @@ def test_a_name_is_not_a_model():
 
 def test_compact_keeps_the_scores_and_the_worst_row(tmp_path):
     X, Y = linear_data(30_000)
-    Y[12_345, 0] += 50
     model = make_model("br").fit(X, Y)
+    Y[12_345, 0] += 50
     whole = evaluate(Ridge(), X, Y, cv=2)
     compact = whole.compact()
     assert len(compact.rows) <= 20_100

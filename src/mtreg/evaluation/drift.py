@@ -95,7 +95,7 @@ class ServiceCheck:
     def with_boxes(self, coverage: float, lower: Floats, upper: Floats) -> Self:
         truth = self.evaluation.truth
         is_outside = (truth < lower) | (truth > upper)
-        return replace(self, coverage=coverage, is_inside=~is_outside.any(axis=1))
+        return replace(self, coverage=coverage, is_inside=is_outside.sum(axis=1) == 0)
 
     @cached_property
     def overall(self) -> Figures:

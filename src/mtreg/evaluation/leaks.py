@@ -93,7 +93,8 @@ def _share_of_near_copies(sample: Sample, folds: Sequence[Fold]) -> float:
         return 0.0
     copies = np.where(np.arange(_NEIGHBOURS) < n_copies[:, None], rows[nearest], -1)
     is_seen = [np.isin(copies[np.isin(rows, test)], train).any(axis=1) for train, test in folds]
-    return float(np.concatenate(is_seen).sum() / max(sum(map(len, is_seen)), 1))
+    tested = np.concatenate(is_seen)
+    return float(tested.sum() / max(len(tested), 1))
 
 
 def _nearest_and_copies(Z: Floats) -> tuple[Ints, Ints]:

@@ -144,7 +144,7 @@ def _candidates(Y: Floats) -> Iterator[Ints]:
     yield np.arange(Y.shape[1])
     Y = Y[~np.isnan(Y).any(axis=1)]
     if 2 < Y.shape[1] <= min(len(Y) // 2, _MOST_TARGETS_SEARCHED):
-        varying = np.flatnonzero(Y.std(axis=0) > 0)
+        varying = np.flatnonzero(np.ptp(Y, axis=0) > 1e-100)  # less would vanish when squared
         spreads = Y[:, varying].std(axis=0)
         standard = (Y[:, varying] - Y[:, varying].mean(axis=0)) / spreads
         for direction in np.linalg.eigh(standard.T @ standard)[1].T[:3]:

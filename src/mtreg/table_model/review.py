@@ -1,6 +1,5 @@
 """Finding the rows whose predictions should not be trusted, and the columns to blame."""
 
-from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,7 +26,8 @@ def review(
     found = Surprises(len(rows))
     if is_far_known is not None and is_far_known.any():
         found.n_rows_with_far_known = int(is_far_known.any(axis=1).sum())
-        found.far_known_targets = list(compress(model.targets.names, is_far_known.any(axis=0)))
+        places = np.flatnonzero(is_far_known.any(axis=0))
+        found.far_known_targets = [model.targets.names[place] for place in places]
     if model.takes_table and not with_spread:
         return found  # such a model decides for itself which columns it needs
     cells, columns = rows.cells, model.encoding.columns

@@ -43,10 +43,9 @@ def fit_error_model(
     rmse = np.nan_to_num(np.sqrt(measured_mean((rows.truth - rows.predictions) ** 2, rows.weights)))
     residuals = residuals * (1 + rows.has_tuned * _TUNING_ROWS / len(np.unique(rows.units)))
     unlearned = np.column_stack([left_out_variance(posterior, inputs) for posterior in posteriors])
-    noise: Floats = np.broadcast_to(
-        [posterior.noise for posterior in posteriors], rmse.shape
-    ).copy()
-    amplitudes, gap_shares = np.ones((2, len(rmse)))
+    amplitudes: Floats = np.ones(len(rmse))
+    gap_shares: Floats = np.ones(len(rmse))
+    noise: Floats = np.ones(len(rmse)) * [posterior.noise for posterior in posteriors]
     if extrapolation is not None:
         size, gap_shares = _variance_components(residuals, gaps, rows.weights)
         size = np.where(np.isnan(size), extrapolation.variances, size)

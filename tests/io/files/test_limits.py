@@ -51,7 +51,9 @@ def test_too_many_targets():
 
 
 def test_the_docs_state_each_limit():
-    page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+    page = "".join(
+        (ROOT / "docs" / name).read_text("utf-8") for name in ("limits.md", "serving.md")
+    )
     for name, value in vars(limits).items():
         if name.startswith("MAX_"):
             assert (f"{value >> 20:,} MB" if name.endswith("BYTES") else f"{value:,}") in page

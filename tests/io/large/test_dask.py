@@ -100,5 +100,5 @@ def test_a_missing_part_of_the_extra_is_named(short, monkeypatch):
     X = short[["a"]].to_numpy()
     model = mtreg.make_model("br").fit(X, short[TARGETS])
     monkeypatch.setitem(sys.modules, "dask.dataframe", None)
-    with pytest.raises(InputError, match=r"mtreg\[dask\]"):
+    with pytest.raises(InputError, match=r'pip install "\.\[dask\]"'):
         model.predict_table(da.from_array(X))
