@@ -51,6 +51,26 @@ def test_tsf_is_ridge_on_gaussians_around_its_centres():
     assert_array_equal(model.S_, np.eye(3))
 
 
+def test_the_inputs_join_the_features_of_a_target_that_prefers_them():
+    model = FCARegressor(low_rank=False, linear=True, **FIXED).fit(X, Y)
+    scaler, used = StandardScaler().fit(X), []
+    for target, y in enumerate(Y.T):
+        ridge, rows = Ridge(FIXED["penalty"]), np.vstack([X, X_NEW])
+        bumps = features_by_hand(model, target, rows)
+        designs = [bumps, np.hstack([bumps, scaler.transform(rows) / np.sqrt(3)])]
+        left_out = [cross_val_predict(ridge, each[:70], y, cv=LeaveOneOut()) for each in designs]
+        used.append(np.argmin(np.square(left_out - y).sum(axis=1)))
+        expected = ridge.fit(designs[used[-1]][:70], y).predict(designs[used[-1]][70:])
+        assert_allclose(model.predict(X_NEW)[:, target], expected, atol=1e-6)
+    assert set(used) == {0, 1}
+
+
+def test_by_default_a_trend_goes_on_past_the_data():
+    y, far = X[:, 0] - 7, np.array([[27, 7, 7]])
+    assert FCARegressor(random_state=0).fit(X, y).predict(far) == pytest.approx(20, abs=1)
+    assert FCARegressor(linear=False, random_state=0).fit(X, y).predict(far) < 15
+
+
 def test_a_width_is_a_multiple_of_the_mean_distance_between_centres():
     model = FCARegressor(**FIXED).fit(X, Y)
     distances = [pdist(centers / X.std(axis=0)).mean() for centers in model.centers_]

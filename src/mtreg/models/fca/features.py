@@ -65,7 +65,7 @@ class TargetSpecificFeatures(TransformerMixin, BaseEstimator):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Place each target's centres and choose its width. A constant target gets none."""
-        model = FCARegressor(low_rank=False, **self.get_params(deep=False))
+        model = FCARegressor(low_rank=False, linear=False, **self.get_params(deep=False))
         model.fit(validate_data(self, X), y, sample_weight, groups)
         self.centers_, self.widths_ = model.centers_, model.widths_
         counts = [len(centers) for centers in self.centers_]

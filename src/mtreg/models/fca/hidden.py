@@ -38,6 +38,7 @@ class Recipe:
     penalty: float | None
     clusterer: Any
     target_weight: float
+    linear: bool | None  # whether the inputs may join the features
 
     def fit(self, problem: Problem) -> BasisFit:
         """Fit a problem's one target on all its rows at once, with exact held-out predictions."""
@@ -49,7 +50,7 @@ class Recipe:
             return problem.loss(fit.held_out), fit
 
         unit = self._unit_basis(measured, measured.n_rows)
-        return self._search(problem, unit, attempt, _FIRST_WIDTH)
+        return self._search(problem, unit, attempt, is_small=True)
 
     def sample_size(self, n_rows: int) -> int:
         """How many of a target's `n_rows` measured rows `tune` has a use for."""
@@ -70,7 +71,7 @@ class Recipe:
             fit = basis.validate(moments, validation, self.penalty, dtype)
             return validation.loss(fit.held_out), fit
 
-        fit = self._search(sample, trial, attempt, _FIRST_WIDTH_OF_MANY_ROWS)
+        fit = self._search(sample, trial, attempt, is_small=False)
         return replace(fit.basis, centers=unit.centers), float(fit.penalties[0])
 
     def _center_count(self, n_rows: int) -> int:
@@ -89,7 +90,7 @@ class Recipe:
         return Basis(self.kernel, centers, metric, whitened=self.kernel != "gaussian")
 
     def _search(
-        self, problem: Problem, unit: Basis, attempt: _Attempt, first_width: float
+        self, problem: Problem, unit: Basis, attempt: _Attempt, *, is_small: bool
     ) -> BasisFit:
         def with_width(width: float) -> tuple[float, BasisFit]:
             return attempt(replace(unit, metric=unit.metric / width))
@@ -99,8 +100,10 @@ class Recipe:
         elif problem.is_replicated:  # each setting may need a bump of its own, past a plateau
             error, fit = min(map(with_width, (1 / 256, 1 / 64, *_WIDTHS)), key=itemgetter(0))
         else:
-            error, fit = descend(with_width, _WIDTHS, _WIDTHS.index(first_width))
-        if not unit.whitened:
+            first = _FIRST_WIDTH if is_small else _FIRST_WIDTH_OF_MANY_ROWS
+            error, fit = descend(with_width, _WIDTHS, _WIDTHS.index(first))
+        by_default = unit.whitened or (self.width is None and is_small)
+        if not (by_default if self.linear is None else self.linear):
             return fit
         linear = 1 / np.sqrt(len(unit.metric))  # together, the inputs weigh as much as the kernel
         error_with_inputs, with_inputs = attempt(replace(fit.basis, linear=linear))

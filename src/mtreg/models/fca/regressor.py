@@ -58,7 +58,10 @@ class FCARegressor(MultiTargetRegressor):
     target_weight : float
         The weight of the standardised y_j in clustering. 0 clusters the inputs alone.
     basis : "gaussian" or "matern"
-        The Matérn-3/2 basis is whitened, and gains the linear inputs where they help.
+        The Matérn-3/2 basis is whitened.
+    linear : bool or None
+        Whether the inputs themselves join a target's features if held-out rows prefer that.
+        None is True, except for a Gaussian basis with a given width or above 4,096 rows.
     learn_metric : bool
         Whether to learn how much each input matters, by marginal likelihood.
     cv : None, int or splitter
@@ -99,6 +102,7 @@ class FCARegressor(MultiTargetRegressor):
         clusterer: Any = "kmeans",
         target_weight: float = 1.0,
         basis: str = "gaussian",
+        linear: bool | None = None,
         learn_metric: bool = False,
         cv: Any = None,
         random_state: Any = None,
@@ -113,6 +117,7 @@ class FCARegressor(MultiTargetRegressor):
         self.clusterer = clusterer
         self.target_weight = target_weight
         self.basis = basis
+        self.linear = linear
         self.learn_metric = learn_metric
         self.cv = cv
         self.random_state = random_state
@@ -204,6 +209,7 @@ class FCARegressor(MultiTargetRegressor):
         check_clusterer(self.clusterer)
         check_real("target_weight", self.target_weight, zero=True)
         check_choice("basis", self.basis, ("gaussian", "matern"))
+        check_choice("linear", self.linear, (None, True, False))
         check_choice("learn_metric", self.learn_metric, (True, False))
 
     def _fit_sample(
@@ -262,6 +268,7 @@ class FCARegressor(MultiTargetRegressor):
             self.penalty,
             self.clusterer,
             self.target_weight,
+            self.linear,
         )
         return scaler, sample, recipe
 
