@@ -21,7 +21,7 @@ _METRIC_ROWS, _FIRST_METRIC_ROWS = 300, 200
 _PILOT_ROWS = 300
 _LEAST_ROWS_TO_PROBE = 250
 _CLEAR_SIGNAL = 0.5  # a squared error below which a pilot's penalties hold for all rows
-_ALMOST_EXACT = 0.02  # a share of the variance
+_LITTLE_NOISE, _ALMOST_EXACT = 0.1, 0.02  # shares of the variance
 _MISSED_OPTIMUM = 1.25  # one fold's error over another's
 _PATCHES = 6
 _SAMPLE_ROWS = 20_000
@@ -103,7 +103,7 @@ def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Stages:
         for fold, fit in zip(folds, fits, strict=True)
     ]
     for number, loss in enumerate(losses if rough else []):
-        if loss > _MISSED_OPTIMUM * min(losses):
+        if loss > _MISSED_OPTIMUM * min(losses) and min(losses) ** 2 < _LITTLE_NOISE:
             metric = metric_of(number, start=metrics[np.argmin(losses)])
             fits[number] = _fit_best(problem, folds[number], metric, _candidates(problem, metric))[
                 1

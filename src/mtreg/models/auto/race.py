@@ -55,7 +55,7 @@ def race(
             budget = replace(budget, to_beat=np.min(errors, axis=0))
 
     # A stage's cost hardly grows with the rows, so a long table can afford smaller gains.
-    least_gain = _LEAST_GAIN * min(1, 10_000 / problem.n_rows) ** 0.7
+    least_gain = _LEAST_GAIN * np.clip(10_000 / problem.n_rows, 0.03, 1) ** 0.7
     least_gain = least_gain if budget.hold_out else _LEAST_GAIN_WITH_FEW_ROWS
     least_gain = -np.inf if to_the_end else least_gain / budget.effort
     chosen = iter(lambda: _most_promising(problem, budget, runners.values(), least_gain), None)

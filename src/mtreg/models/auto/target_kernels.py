@@ -15,7 +15,8 @@ from mtreg.numerics.arrays import Ints
 _FAMILIES = 4
 _LEAST_ROWS_PER_INPUT = 10
 _ROWS_PER_INPUT_FOR_A_ROUGH_START = 30
-_MOST_UNEXPLAINED_SHARE = 0.5  # with less signal, a metric per target is mostly noise
+# Shares of the variance left unexplained. With more, a metric per target is mostly noise.
+_MOST_LEFT_OF_ONE, _MOST_LEFT_OF_MOST = 0.25, 0.5
 
 
 def target_kernels(problem: Problem, budget: Budget) -> Stages:
@@ -23,7 +24,12 @@ def target_kernels(problem: Problem, budget: Budget) -> Stages:
     rough = rows_per_input >= _ROWS_PER_INPUT_FOR_A_ROUGH_START
     if rows_per_input < _LEAST_ROWS_PER_INPUT or (problem.n_targets == 1 and not rough):
         return
-    if budget.to_beat is not None and budget.to_beat.min() > _MOST_UNEXPLAINED_SHARE:
+    left = np.zeros(1) if budget.to_beat is None else budget.to_beat
+    if (
+        budget.hold_out is None
+        and left.min() > _MOST_LEFT_OF_ONE
+        and np.median(left) > _MOST_LEFT_OF_MOST
+    ):
         return
     families = _families(problem, round(_FAMILIES * max(budget.effort, 1)))
     if budget.hold_out is not None:

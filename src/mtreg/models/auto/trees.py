@@ -12,6 +12,7 @@ from mtreg.learners.forests import extra_trees
 from mtreg.models.auto.budget import Budget, Stages, few_folds, fit_with_fold, mean_over_folds
 
 _LEAST_TREES = 14  # so that every row is left out of two
+_VOTES = 14  # on a row that is left out; more trees can each see more of the rows
 _MOST_LEAVES = 15_000
 _MOST_INPUTS = 600  # that are all tried at each split
 _CELLS_OF_ALL_TREES = 1.5e6  # a small table affords more trees
@@ -28,9 +29,11 @@ def forest(problem: Problem, budget: Budget) -> Stages:
     else:
         sizes = [(6, 1000), (_LEAST_TREES, 3000), (round(60 * budget.effort), 40_000)]
     for n_trees, most_rows in sizes:
+        n_trees = max(n_trees, 1 if most_rows < problem.n_rows else _LEAST_TREES)
         learner = partial(
             extra_trees,
-            n_trees=n_trees if most_rows < problem.n_rows else max(n_trees, _LEAST_TREES),
+            n_trees=n_trees,
+            row_share=np.clip(1 - _VOTES / n_trees, 0.85, 0.95),
             max_features=None if problem.n_inputs <= _MOST_INPUTS else _MOST_INPUTS // 3,
             leaf_size=1 + min(problem.n_rows, most_rows) // _MOST_LEAVES,
         )
