@@ -81,10 +81,11 @@ def test_one_column_does_not_stand_in_for_two():
 def test_rows_pair_by_position_and_predict_table_keeps_the_index():
     X, Y = plant()
     X.index = X.index[::-1]
-    model = exact().fit(X, Y)
+    with pytest.warns(DataWarning, match="same labels in another order"):
+        model = exact().fit(X, Y)
     pd.testing.assert_frame_equal(model.predict_table(X), Y.set_index(X.index), atol=1e-10)
     assert model.predict_table(X.to_numpy()).schema == {"ph": pl.Float64, "yield": pl.Float64}
-    assert exact().fit(X, Y.ph).predict_table(X).columns.tolist() == ["ph"]
+    assert exact().fit(X, Y.ph.set_axis(X.index)).predict_table(X).columns.tolist() == ["ph"]
 
 
 @pytest.mark.parametrize("regressor", [LinearRegressor(), Ridge(), SVR()], ids=repr)
@@ -197,7 +198,8 @@ assert mtreg.make_model("br").fit(X, y).predict_table(X).y.round().tolist() == y
 def test_predictions_stay_within_bounds():
     X = np.arange(11.0)[:, None]
     Y = pd.DataFrame({"share": 10 * X[:, 0], "rest": 100 - 10 * X[:, 0], "free": X[:, 0]})
-    model = exact(bounds={"share": (0, 100), 1: (0, None)}).fit(X, Y)
+    with pytest.warns(DataWarning, match="add up to 100"):
+        model = exact(bounds={"share": (0, 100), 1: (0, None)}).fit(X, Y)
     expected = [[0, 120, -2], [50, 50, 5], [100, 0, 12]]
     assert_allclose(model.predict([[-2], [5], [12]]), expected)
     assert_allclose(exact(bounds={0: (None, 100)}).fit(X, Y.share).predict([[12]]), [100])

@@ -26,8 +26,8 @@ def review(
     found = Surprises(len(rows))
     if is_far_known is not None and is_far_known.any():
         found.n_rows_with_far_known = int(is_far_known.any(axis=1).sum())
-        places = np.flatnonzero(is_far_known.any(axis=0))
-        found.far_known_targets = [model.targets.names[place] for place in places]
+        far = np.flatnonzero(is_far_known.any(axis=0))
+        found.far_known_targets = [model.targets.names[place] for place in far]
     if model.takes_table and not with_spread:
         return found  # such a model decides for itself which columns it needs
     cells, columns = rows.cells, model.encoding.columns
