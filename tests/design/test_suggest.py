@@ -82,6 +82,14 @@ def test_a_transformed_target_is_explored_as_its_logarithm_would_be(top):
     assert_allclose(suggest(model, spec={"y": (0, top)}, **ask)["x"], expected, atol=0.01)
 
 
+def test_no_experiment_is_much_dearer_than_the_best_guess(model):
+    best = suggest(model, spec=SPEC, minimize=COST, n=1, random_state=0)[COST][0]
+    assert (
+        suggest(model, spec=SPEC, minimize=COST, explore=True, random_state=0)[COST].max()
+        < best + 1
+    )
+
+
 def test_a_sure_model_does_not_ask_for_its_best_row_again():
     X = np.random.default_rng(0).random((30, 3))
     model = mtreg.make_model("gp").fit(X, {"y": X @ [1, 2, 3], "flat": np.zeros(30)})

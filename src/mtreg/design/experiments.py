@@ -27,9 +27,7 @@ _DRAWS = 16
 _MOST_RIVALS = 80  # the tried rows that may be on the front
 _REFERENCE_MARGIN = 0.4  # with much less, the ends of a front would hardly be pushed outward
 _WORTH_OF_A_SECOND_PASS = 0.01
-# As a share of the front's volume. Once no row can gain more, rows are chosen for what they teach,
-# and not to repeat the best one.
-_WORTH_OF_INFORMATION = 1e-5
+_LEAST_GAIN = 1e-5  # as a share of the front's volume; for less, a row would repeat the best one
 _FAR = 1e3  # on a logarithmic scale, beyond every float
 
 
@@ -49,12 +47,12 @@ class Experiments:
         self.rivals, self.reference, self.volume = self._front()
 
     def find(self, search: Search, pending: Floats, count: int) -> Floats:
-        """Up to `count` rows, each the best given those before it."""
+        """Up to `count` rows, each the best given those before it, while one can gain."""
         planned = pending
         for _ in range(count):
             worth = _Acquisition(self, np.vstack([self.rivals, planned]))
             cells, scores = search.run(worth, _best, planned)
-            if not len(cells):
+            if not len(cells) or worth.is_negligible(scores.max()):
                 break
             planned = np.vstack([planned, cells[_best(cells, scores, 1)]])
         return planned[len(pending) :]
@@ -142,19 +140,22 @@ class _Acquisition:
             means = means + (loadings @ self._normals).T
             variance = np.maximum(variance - (loadings**2).sum(axis=2).T, 0)
 
-        information = np.log1p(variance / (belief.noise + 1e-200)).sum(axis=1)
         if goal.objectives:
-            chance = self._log_chances(goal.limited, belief.mean, np.sqrt(belief.variance))
-            lesson = chance + _log(_WORTH_OF_INFORMATION * self._task.volume * information)
             gain = self._gain(cells, means, np.sqrt(variance))
-            # Where the gain is too small for a float, the lesson still tells the way.
-            worth = np.where(gain > 0, np.logaddexp(_log(gain), lesson), lesson)
+            # Where the gain is too small for a float, the chance of passing still tells the way.
+            chance = self._log_chances(goal.limited, belief.mean, np.sqrt(belief.variance))
+            worth = np.where(gain > 0, np.log(np.maximum(gain, 1e-320)), chance - 1000)
         elif len(goal.limited):
             worth = self._log_first_pass(means, np.sqrt(variance + belief.noise))
-        else:
-            worth = information
+        else:  # with nothing to aim for, the row that would teach the model most
+            worth = np.log1p(variance / (belief.noise + 1e-200)).sum(axis=1)
         strangeness = self._task.strangeness(cells)
         return np.where(strangeness > 0, -1e30 * (1 + strangeness), worth)[:, None]
+
+    def is_negligible(self, worth: float) -> bool:
+        """While no row has passed, even the slightest chance is worth an experiment."""
+        has_front = self._task.goal.objectives and self._has_passed.any()
+        return bool(has_front and np.exp(worth) < _LEAST_GAIN * self._task.volume)
 
     def _gain(self, cells: Floats, means: Floats, std: Floats) -> Floats:
         goal = self._task.goal
@@ -199,7 +200,3 @@ def _best(_: Floats, scores: Floats, count: int) -> Ints:
 def _finite(values: Floats) -> Floats:
     """A total can press a prediction onto the very end of its transform's range."""
     return np.nan_to_num(values, posinf=_FAR, neginf=-_FAR)
-
-
-def _log(values: Floats) -> Floats:
-    return np.log(np.maximum(values, 1e-320))

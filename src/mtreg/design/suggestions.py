@@ -111,12 +111,14 @@ def suggest(
 
     roams = explore and (table is not None or _spans_the_data(fitted, space, is_stated))
     strangeness = _strangeness(None if roams else fitted, is_stated)
+    cells = under_way[:0]
     if explore:
         cells = Experiments(fitted, goal, strangeness, rng).find(search, under_way, n)
-    else:
+    if len(cells) < n:  # best guesses also fill a batch in which nothing is left to gain
         caution = _caution(space, training.n_rows) if table is None else 0.0
         guesses = BestGuesses(fitted, goal, space, strangeness, confidence, caution)
-        cells = guesses.find(search, under_way, n)
+        more = guesses.find(search, np.vstack([under_way, cells]), n - len(cells))
+        cells = np.vstack([cells, more])
     if not len(cells):
         raise InputError(
             "Every row that is allowed is a training row or under way. Allow more rows, with "
