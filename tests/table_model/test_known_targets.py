@@ -87,7 +87,8 @@ def test_frames_are_matched_by_name(named):
 
 def test_bounds_hold_for_what_is_predicted_and_not_for_what_is_known(named):
     model, X, _ = named
-    sharp = model.predict(X[:2], known=[[-100, None, None], [None, -30, None]])
+    with pytest.warns(mtreg.DataWarning, match="far from anything"):
+        sharp = model.predict(X[:2], known=[[-100, None, None], [None, -30, None]])
     assert sharp[:, 1].tolist() == [-20, -30]
 
 
