@@ -10,6 +10,7 @@ import polars as pl
 import psutil
 import pytest
 import sklearn
+from command_line import run
 from odd_regressors import Crashes, FailsOnNarrowTables, WaitsAtGate, wait_until, waiting_at
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
@@ -71,6 +72,14 @@ def test_runs_into_one_folder_add_up_to_the_tables_of_one_run(tmp_path):
     assert part.scores.shape == (1, 2)
     for name in ("scores.csv", "scores.tex", "scores_std.csv", "scores_per_target.csv"):
         assert (tmp_path / name).read_bytes() == (whole.folder / name).read_bytes()
+
+
+def test_a_method_left_from_an_earlier_run_does_not_keep_the_last_from_being_ranked(tmp_path):
+    mtreg.benchmark({"ridge": Ridge()}, {"wide": TABLES["wide"]}, tmp_path, cv=2)
+    last = mtreg.benchmark(["br", "mean"], TABLES, tmp_path, cv=2)
+    with pytest.warns(DataWarning, match="'ridge', from earlier ones"):
+        assert mtreg.rank(tmp_path).ranks == mtreg.rank(last).ranks
+    assert run("rank --json", tmp_path / "scores.csv").json()["ranks"] == mtreg.rank(last).ranks
 
 
 def test_scores_on_other_folds_leave_the_tables(tmp_path):

@@ -1,6 +1,6 @@
 """A benchmark's folder: one file per finished fold, named by all that it depends on.
 
-benchmark.json     {"format": "mtreg-benchmark", "version": 1}
+benchmark.json     {"format": "mtreg-benchmark", "version": 1, "latest": the cells of the last call}
 folds/KEY.npz      predictions, train_mean, cpu_seconds, doubts (the warnings)
 cells.json         what the tables show, as a list of `CellScores`; 0.1.0 wrote the tables only
 """
@@ -52,6 +52,15 @@ class FoldResult(NamedTuple):
     warnings: list[str]
 
 
+def latest_cells(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
+    """The data set and method of each cell of the last call, if this is a folder or its table."""
+    folder = Path(path).parent if Path(path).name in OUTPUTS else Path(path)
+    with suppress(OSError, KeyError, TypeError, ValueError):
+        cells = json.loads((folder / _MARKER).read_bytes())["latest"]
+        return [(str(dataset), str(method)) for dataset, method in cells]
+    return []
+
+
 class BenchmarkFolder:
     """Results are written whole or not at all, so a run may be killed at any moment."""
 
@@ -68,13 +77,14 @@ class BenchmarkFolder:
     def create(self) -> None:
         try:
             (self.path / "folds").mkdir(parents=True, exist_ok=True)
-            self._write_text(_MARKER, json.dumps({"format": _FORMAT, "version": _VERSION}) + "\n")
+            self._write_marker([])
         except OSError as error:
             raise self._refusal(f"cannot be written in: {error.strerror}") from error
 
     def add_to_tables(self, latest: Sequence[CellScores]) -> None:
         cells = merged(self._earlier_cells(), latest)
         self._write_text(_CELLS, json.dumps(list(map(asdict, cells))))
+        self._write_marker(latest)
         write_table(target_table(cells), self.path / "scores_per_target.csv")
         for name in FIGURES:
             table = figure_table(cells, name)
@@ -121,6 +131,11 @@ class BenchmarkFolder:
         return [
             CellScores(*at, figures=own, failure=failures.get(at)) for at, own in figures.items()
         ]
+
+    def _write_marker(self, latest: Sequence[CellScores]) -> None:
+        cells = [[cell.dataset, cell.model] for cell in latest]
+        marker = {"format": _FORMAT, "version": _VERSION, "latest": cells}
+        self._write_text(_MARKER, json.dumps(marker) + "\n")
 
     def _write_text(self, name: str, text: str) -> None:
         with replacing(self.path / name) as scratch:

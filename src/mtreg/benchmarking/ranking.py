@@ -1,6 +1,7 @@
 """Which methods differ over several data sets, by the rank tests of Demšar (JMLR, 2006)."""
 
 import math
+import os
 import textwrap
 from dataclasses import asdict, dataclass
 from itertools import combinations
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from mtreg.base.errors import InputError, quoted, suggestion
+from mtreg.base.errors import InputError, quoted, suggestion, warn
+from mtreg.benchmarking.folder import latest_cells
 from mtreg.benchmarking.friedman import MOST_CELLS, permutation_p
 from mtreg.benchmarking.score_table import ScoreTable, as_score_table
 from mtreg.core.results import json_number, text_table
@@ -174,6 +176,8 @@ def rank(
     if not isinstance(alpha, float | np.floating) or not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
     table = as_score_table(scores)
+    if isinstance(scores, str | os.PathLike) and not complete_only:
+        table = _without_unfinished_history(table, latest_cells(scores))
     if control is not None and control not in table.methods:
         raise InputError(
             f"There is no method {control!r} in the scores. "
@@ -215,6 +219,24 @@ def rank(
         control=control,
         left_out=[name for name, kept in zip(table.datasets, complete, strict=True) if not kept],
     )
+
+
+def _without_unfinished_history(table: ScoreTable, latest: list[tuple[str, str]]) -> ScoreTable:
+    """What a folder keeps from earlier calls must not stand in the way of ranking the last."""
+    rows = np.flatnonzero(np.isin(table.datasets, [dataset for dataset, _ in latest]))
+    columns = np.flatnonzero(np.isin(table.methods, [method for _, method in latest]))
+    values = table.values[np.ix_(rows, columns)]
+    if min(values.shape) < 2 or np.isnan(values).any() or not np.isnan(table.values).any():
+        return table
+    last = ScoreTable(
+        [table.datasets[i] for i in rows], [table.methods[j] for j in columns], values
+    )
+    earlier = [n for n in table.methods + table.datasets if n not in last.methods + last.datasets]
+    warn(
+        f"Only the last benchmark in this folder is ranked: {quoted(earlier)}, from earlier ones, "
+        "would leave empty cells. Run every method on every data set to rank them all."
+    )
+    return last
 
 
 def _complete_rows(table: ScoreTable, complete_only: bool) -> Bools:

@@ -39,13 +39,15 @@ def rank(
       mtreg rank results/scores.csv --control fca --plot ranks.svg
     """
     from mtreg.benchmarking import ranking
+    from mtreg.benchmarking.folder import latest_cells
     from mtreg.io.reading import load_table
     from mtreg.io.writing import check_output
 
     if plot is not None:
         check_output(plot, inputs=[scores])
+    is_benchmark = Path(scores).is_dir() or latest_cells(scores)
     result = ranking.rank(
-        scores if Path(scores).is_dir() else load_table(scores, reading.options()),
+        scores if is_benchmark else load_table(scores, reading.options()),
         control=control,
         higher_is_better=higher_is_better,
         alpha=alpha,
