@@ -82,7 +82,11 @@ def propose_transforms(
         rival = Proposals(power_laws, logs)
         if rival.gain > proposals.gain + _INPUT_GAIN:
             return rival
-    return proposals
+    # A doubtful logarithm along skewed inputs seldom repays the second fit.
+    pairs = proposals.by_target.items()
+    return Proposals(
+        {at: each for at, each in pairs if each.is_sure or not each.transform.is_capped}
+    )
 
 
 def _input_logs(inputs: Floats, rows: Ints) -> Predictor | None:
