@@ -99,7 +99,7 @@ def _one_by_one(
 ) -> Iterator[Nodes]:
     """Each tree of nodes that were numbered together. `left` is 0 at a leaf."""
     counts, splits = np.bincount(tree_of_node), np.flatnonzero(left)
-    children, links = left[:, None] + [0, 1], ~np.arange(len(left))
+    children, links = np.column_stack([left, left + 1]), ~np.arange(len(left))
     links[splits] = np.arange(len(splits))
     branches = inputs[splits], thresholds[splits], links[children[splits]]
     forest = Forest(links[: len(counts)], *branches, np.zeros((len(left), 0)), X.shape[1])

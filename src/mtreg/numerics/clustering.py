@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.vq import vq
 
 from mtreg.numerics.arrays import Floats, Ints
+from mtreg.numerics.kernels import nearest
 
 _ROUNDS = 3
 _MOST_POINTS_IN_FLOAT64 = 4000
@@ -20,8 +20,8 @@ def kmeans_labels(
         points, weights = points.astype(np.float32), weights.astype(np.float32)
     centers = points[farthest_points(points, n_clusters, rng)]
     for _ in range(_ROUNDS):
-        centers = cluster_means(points, weights, vq(points, centers, check_finite=False)[0])
-    return vq(points, centers, check_finite=False)[0]
+        centers = cluster_means(points, weights, nearest(points, centers))
+    return nearest(points, centers)
 
 
 def farthest_points(points: Floats, count: int, rng: np.random.Generator) -> Ints:

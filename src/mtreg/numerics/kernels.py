@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mtreg.numerics.arrays import Floats, row_blocks
+from mtreg.numerics.arrays import Floats, Ints, row_blocks
 
 _LEAST_EXPONENT = -40
 _CACHED_CELLS = 2**15
@@ -15,6 +15,13 @@ def squared_distances(A: Floats, B: Floats) -> Floats:
     """‖a − b‖² for every pair of rows, through one matrix product."""
     squares = lift_rows(A) @ lift_centers(B)
     return np.maximum(squares, 0, out=squares)
+
+
+def nearest(points: Floats, centers: Floats) -> Ints:
+    """The centre closest to each point, found in the points' precision."""
+    rows, lifted = lift_rows(points, points.dtype), lift_centers(centers).astype(points.dtype)
+    blocks = row_blocks(len(points), 64 + _CACHED_CELLS // len(centers))
+    return np.concatenate([(rows[block] @ lifted).argmin(axis=1) for block in blocks])
 
 
 def gaussian(squares: Floats) -> Floats:

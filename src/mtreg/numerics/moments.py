@@ -80,7 +80,7 @@ class NormalEquations:
         """Coefficients and intercepts, for one penalty or one per target."""
         coef = np.empty(self.cross.shape)
         for penalty in np.unique(penalties):
-            own = np.broadcast_to(penalties == penalty, coef.shape[1])
+            own = np.broadcast_to(penalties == penalty, len(self.target_means))
             factor = (self._factor(penalty), True)
             coef[:, own] = cho_solve(factor, self.cross[:, own], check_finite=False)
         return coef, self.target_means - self.feature_means @ coef

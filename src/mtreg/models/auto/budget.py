@@ -9,8 +9,8 @@ import numpy as np
 
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Fit, Learner, Problem
-from mtreg.numerics.arrays import Floats, row_blocks
-from mtreg.numerics.kernels import lift_centers, lift_rows
+from mtreg.numerics.arrays import Floats
+from mtreg.numerics.kernels import nearest
 from mtreg.predictors.primitives import Blend
 
 _MOST_ROWS_TO_CROSS_FIT = 1200
@@ -52,10 +52,8 @@ def _noise_bound(problem: Problem, fold: Fold) -> Floats:
     """The error of copying the nearest row holds the noise of two rows, and usually more."""
     known = problem.rows(problem.sample_of(fold.train, _NEIGHBOUR_ROWS))
     asked = problem.rows(problem.sample_of(fold.test, _ASKED_ROWS))
-    centers = lift_centers(known.X).astype(np.float32)
-    blocks = (lift_rows(asked.X[rows], np.float32) for rows in row_blocks(asked.n_rows, 64))
-    nearest = np.concatenate([(block @ centers).argmin(axis=1) for block in blocks])
-    return np.sqrt(asked.errors(known.Y[nearest]) / 2)
+    copies = known.Y[nearest(asked.X.astype(np.float32), known.X)]
+    return np.sqrt(asked.errors(copies) / 2)
 
 
 def fit_with_fold(learner: Learner, problem: Problem, fold: Fold, most_rows: int) -> Fit:

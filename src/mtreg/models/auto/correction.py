@@ -8,6 +8,7 @@ from mtreg.core.problem import Problem
 from mtreg.learners.basis import Basis
 from mtreg.learners.tuned_ridge import RidgePaths
 from mtreg.numerics.arrays import Floats
+from mtreg.numerics.kernels import whitener
 from mtreg.predictors.primitives import Blend, Linear, Predictor
 
 _LEAST_ROWS = 30
@@ -31,8 +32,10 @@ def correction(problem: Problem, held_out: Floats) -> Predictor | None:
     errors = replace(tested, X=held_out[rows], Y=np.nan_to_num(tested.Y - held_out[rows]))
     widths = np.full(n_targets, 1 / np.sqrt(n_targets))
     basis = Basis("gaussian", errors.sample(_CENTERS).X, widths, whitened=True, linear=_LINEAR)
-    design, to_coef = basis.design(errors.X)
-    paths = RidgePaths(design, errors, np.arange(len(rows)), is_kernel=False)
+    to_coef = whitener(basis.roughness)
+    paths = RidgePaths(
+        basis.features(errors.X) @ to_coef, errors, np.arange(len(rows)), is_kernel=False
+    )
     penalties = len(rows) * _PENALTIES
     # One penalty for all targets, as each alone has too little evidence.
     path = paths.held_out(errors.Y, penalties)
@@ -41,7 +44,7 @@ def correction(problem: Problem, held_out: Floats) -> Predictor | None:
         return None
     coef, intercept = paths.whole.solve(errors.Y, penalties[np.argmin(losses)])
     curve, line = np.split(to_coef @ coef, [len(basis.centers)])
-    parts = [
+    parts: list[Predictor] = [
         basis.expansion(curve, intercept),
         Linear(np.eye(n_targets) + _LINEAR * line, 0 * intercept),
     ]

@@ -88,7 +88,8 @@ def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Stages:
         training = problem.rows(folds[number].train).branch(number)
         return learned_metric(training, rows=rows, rough=rough, start=start)
 
-    metrics, fits, candidates = [], [], {}
+    metrics, fits = [], []
+    candidates: dict[_Shape, Floats] = {}
     for number, fold in enumerate(folds):
         metrics.append(metric_of(number))
         candidates = candidates or _candidates(problem, metrics[0])

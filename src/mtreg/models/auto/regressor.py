@@ -68,7 +68,7 @@ class AutoRegressor(MultiTargetRegressor):
 
     def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
         """The members that carry each target, greatest first."""
-        lines = ["Each target is a weighted mean of these members:", ""]
+        lines = ["Each target rests on a weighted mean of these members:", ""]
         for target, weights in zip(targets, self.weights_.T, strict=True):
             order = [at for at in np.argsort(-weights) if weights[at] > 0]
             shares = ", ".join(f"{weights[at]:.0%} {self.members_[at]}" for at in order)
