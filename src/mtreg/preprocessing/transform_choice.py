@@ -18,7 +18,7 @@ _ROWS_PER_INPUT = 4  # with fewer, the pilot says little about other models
 _SURE_RATIO, _PROMISING_RATIO, _HARMLESS_RATIO = 0.7, 0.9, 1.05  # of the errors
 _CLEAR_RATIO = 0.98  # of the real model's errors
 _SURE_GAIN, _PROMISING_GAIN = 1.0, 0.4  # in log-likelihood per row
-_INPUT_GAIN = 0.1  # that the logarithms of inputs must add
+_INPUT_GAIN = 0.1  # that the logarithms of inputs must add, and give for each target
 _BELOW_THE_LEAST = 4  # a smaller new input, or 0, counts as this many times below the least
 _MOST_NOISE = 0.35  # the share of the variance that is left unexplained
 
@@ -80,7 +80,7 @@ def propose_transforms(
     if len(rows) >= _ROWS_PER_INPUT * inputs.shape[1] and (logs := _input_logs(inputs, rows)):
         power_laws = proposed(Pilot(logs.predict(table), wanted, weights[rows]))
         rival = Proposals(power_laws, logs)
-        if rival.gain > proposals.gain + _INPUT_GAIN:
+        if rival.gain > max(proposals.gain + _INPUT_GAIN, _INPUT_GAIN * Y.shape[1]):
             return rival
     # A doubtful logarithm along skewed inputs seldom repays the second fit.
     pairs = proposals.by_target.items()
