@@ -88,7 +88,8 @@ class RowErrors:
         location = self.centre
         for _ in range(3 if self._targets.is_transformed else 0):
             mean = reduce(np.add, self._at_nodes(location)) / _NODES
-            excess = self._targets.to_error_scale(mean) - self.centre
+            with np.errstate(invalid="ignore"):  # a total can press a logarithm's target to 0
+                excess = self._targets.to_error_scale(mean) - self.centre
             location = location - np.where(np.isfinite(excess), excess, 0)
         return location
 
