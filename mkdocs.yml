@@ -36,6 +36,7 @@ nav:
       - A recipe: guide.md
       - A spectrum: spectra.md
       - A sensor in service: monitoring.md
+      - A paper's table: paper.md
   - How it works:
       - Errors: errors.md
       - The distribution: distribution.md

@@ -29,8 +29,8 @@ WITH_BAGGED_TREES = {
     "SST_cv": "sst:estimator=bagged-trees",
     "ERC_cv": "erc:estimator=bagged-trees",
 }
-# Ten chains on the large sets would take a third of the whole run.
-ON_LARGE_SETS = {"erc": "erc:n_chains=3"}
+# Ten chains on these would take a quarter of the whole run.
+REDUCED = {(name, "erc"): "erc:n_chains=3" for name in LARGE_SETS}
 
 # The cheap cells come first, so that a run which is cut short has the most to show.
 CELLS = [
@@ -49,8 +49,7 @@ def main() -> None:
     options = parser.parse_args()
     for dataset, method in CELLS:
         if dataset in (options.sets or [dataset]) and method in (options.methods or [method]):
-            model = ON_LARGE_SETS.get(method, method) if dataset in LARGE_SETS else method
-            score(RECORD, dataset, method, model, options.jobs)
+            score(RECORD, dataset, method, REDUCED.get((dataset, method), method), options.jobs)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,7 @@
 
     python benchmarks/reproduction_choices.py
 
-Scores go to results/choices.csv. The variants share their fits through runs/, so their times say
-nothing. Delete that folder after a change to `fca`.
+Scores go to results/choices.csv. The variants share their fits, so their times say nothing.
 """
 
 from collections.abc import Callable
@@ -16,6 +15,7 @@ import mtreg
 from mtreg.core.problem import Problem
 from mtreg.learners.basis import BasisFit
 from mtreg.models import FCARegressor
+from mtreg.models.fca.centers import default_center_count
 from mtreg.models.fca.hidden import Recipe
 
 RECORD = HERE / "results" / "choices.csv"
@@ -31,6 +31,7 @@ def _fit(recipe: Recipe, problem: Problem) -> BasisFit:
 
 def fitted(recipe: Recipe, problem: Problem, **changes: float) -> BasisFit:
     """A copy of the problem is hashed, which has none of its cached properties."""
+    changes.setdefault("n_centers", default_center_count(problem.n_rows))
     return _fit(replace(recipe, **changes), replace(problem))
 
 
@@ -57,7 +58,7 @@ def with_linear_term(recipe: Recipe, problem: Problem) -> BasisFit:
 QUARTER, HALF = centers(0.25, 75), centers(0.5, 300)
 UNSEEN, AS_ALL_INPUTS = target_weight(lambda d: 0.0), target_weight(lambda d: d**0.5)
 VARIANTS: dict[str, list[Candidate]] = {
-    "the defaults": [fitted],
+    "`linear=False`": [fitted],
     "centres: 25% of the rows, up to 75": [QUARTER],
     "centres: 50% of the rows, up to 300": [HALF],
     "centres: either of those or the default, chosen": [fitted, HALF, QUARTER],
@@ -67,7 +68,7 @@ VARIANTS: dict[str, list[Candidate]] = {
     "target in clustering: weighs as all inputs": [AS_ALL_INPUTS],
     "target in clustering: either of those or the default, chosen": [fitted, UNSEEN, AS_ALL_INPUTS],
     "linear term: always": [with_linear_term],
-    "linear term: chosen": [fitted, with_linear_term],
+    "linear term: chosen (the default)": [fitted, with_linear_term],
 }
 
 
@@ -75,7 +76,7 @@ class Variant(FCARegressor):
     """Each target takes the candidate with the least leave-one-out error on the training rows."""
 
     def __init__(self, name: str, random_state: int | None = None) -> None:
-        super().__init__(random_state=random_state)
+        super().__init__(linear=False, random_state=random_state)
         self.name = name
 
     def _fit(self, problem: Problem) -> object:
@@ -89,6 +90,7 @@ class Variant(FCARegressor):
 
 
 if __name__ == "__main__":
-    for name in VARIANTS:
-        for dataset in SMALL_SETS:
+    for dataset in SMALL_SETS:
+        MEMORY.clear(warn=False)
+        for name in VARIANTS:
             score(RECORD, dataset, name, mtreg.TableRegressor(Variant(name)))

@@ -15,13 +15,16 @@ from reproduction import (
     OTHERS,
     PAPER,
     RECORD,
+    REDUCED,
     RIVALS,
     WITH_BAGGED_TREES,
 )
+from reproduction_choices import RECORD as CHOICES
+from reproduction_choices import VARIANTS
+from reproduction_edm import MODELS
+from reproduction_edm import RECORD as EDM
 
 import mtreg
-from mtreg.benchmarking.score_table import as_score_table
-from mtreg.benchmarking.typeset import as_markdown
 from mtreg.report.drawing import ACCENT, CONTRAST, MUTED, drawing
 
 PICTURES = DOCS / "images"
@@ -30,10 +33,10 @@ ALL_SETS = [*SMALL_SETS, *sorted(LARGE_SETS)]
 
 
 def measured(figure: str, sets: list[str], methods: list[str]) -> pl.DataFrame:
-    """A row per set and a column per method, with null for a cell that was not run."""
+    """A row per set and a column per method."""
     cells = {(row["dataset"], row["method"]): row[figure] for row in recorded(RECORD)}
-    columns = {method: [cells.get((name, method), np.nan) for name in sets] for method in methods}
-    return pl.DataFrame({"dataset": sets, **columns}).fill_nan(None)
+    columns = {method: [cells[name, method] for name in sets] for method in methods}
+    return pl.DataFrame({"dataset": sets, **columns})
 
 
 def published(sets: list[str]) -> pl.DataFrame:
@@ -46,20 +49,20 @@ def rank_table(scores: dict[str, pl.DataFrame]) -> str:
     """A row for each table of scores. A dagger marks a significant gap to fca."""
     rows = []
     for form, table in scores.items():
-        ranking = mtreg.rank(table, control="fca", complete_only=True)
+        ranking = mtreg.rank(table, control="fca")
         methods = table.columns[1:]
         apart = {method for pair in ranking.differences for method in pair} - {"fca"}
         ranks = [f"{ranking.ranks[name]:.2f}" + "†" * (name in apart) for name in methods]
-        tests = [f"{ranking.f:.2f}", f"{ranking.p:.2g}", f"{ranking.cd_bonferroni_dunn:.2f}"]
+        tests = [f"{ranking.chi2:.1f}", f"{ranking.p:.2g}", f"{ranking.cd_bonferroni_dunn:.2f}"]
         rows.append([f"{form}, {ranking.n_datasets} sets", *ranks, *tests])
-    return markdown(["mean rank", *methods, "F", "p", "critical difference"], rows)
+    return markdown(["mean rank", *methods, "χ²", "p", "critical difference"], rows)
 
 
 def wins_table() -> str:
-    """The pairs that the paper orders, on the sets where both were run."""
+    """The pairs that the paper orders."""
     rows = []
     for first, second in [("tsf", "br"), *(("fca", other) for other in ["tsf", *RIVALS[1:]])]:
-        scores = measured("pooled", ALL_SETS, [first, second]).drop_nulls()
+        scores = measured("pooled", ALL_SETS, [first, second])
         wins = f"{(scores[first] < scores[second]).sum()} of {len(scores)}"
         means = f"{scores[first].mean():.3f} against {scores[second].mean():.3f}"
         rows.append([f"`{first}` is ahead of `{second}`", wins, means])
@@ -71,8 +74,7 @@ def cost_table() -> str:
     rows = []
     for label, sets in groups.items():
         seconds = measured("cpu_seconds", sets, PAPER)
-        totals = ("n/a" if seconds[n].has_nulls() else f"{seconds[n].sum():.0f}" for n in PAPER)
-        rows.append([label, *totals])
+        rows.append([marked(label), *(f"{seconds[method].sum():.0f}" for method in PAPER)])
     return markdown(["CPU seconds", *PAPER], rows)
 
 
@@ -107,8 +109,45 @@ def beside_published(columns: dict[str, str], sets: list[str]) -> str:
     return markdown(["dataset", *figures], shown)
 
 
+def choices_table() -> str:
+    scores = pl.read_csv(CHOICES).pivot("method", index="dataset", values="pooled")
+    default = scores["`linear=False`"]
+    rows = []
+    for name in VARIANTS:
+        change = scores[name] / default - 1
+        extremes = [
+            f"{scores['dataset'][at]} {change[at]:+.1%}"
+            for at in (change.arg_min(), change.arg_max())
+        ]
+        beside = [""] * 3 if name == default.name else [f"{(change < 0).sum()}", *extremes]
+        rows.append([name, f"{scores[name].mean():.4f}", *beside])
+    return markdown(["`fca` with", "mean", "sets it helps", "at best", "at worst"], rows)
+
+
+def edm_table() -> str:
+    cells = {row["method"]: row["per_fold"] for row in recorded(EDM)}
+    return markdown(["on edm", "per fold"], [[name, f"{cells[name]:.3f}"] for name in MODELS])
+
+
+def errors_table(pooled: pl.DataFrame, per_fold: pl.DataFrame) -> str:
+    """Both figures in each cell, with the least of a row in bold."""
+
+    def cells(scores: pl.DataFrame) -> list[list[str]]:
+        rows = [*scores[RIVALS].rows(), scores[RIVALS].mean().row(0)]
+        return [[f"**{x:.3f}**" if x == min(row) else f"{x:.3f}" for x in row] for row in rows]
+
+    names = [*map(marked, pooled["dataset"]), "mean"]
+    rows = zip(names, cells(pooled), cells(per_fold), strict=True)
+    shown = [[name, *map("{} ({})".format, first, second)] for name, first, second in rows]
+    return markdown(["dataset", *RIVALS], shown)
+
+
+def marked(dataset: str) -> str:
+    return dataset + " ‡" * any(name == dataset for name, _ in REDUCED)
+
+
 def draw_ablation() -> None:
-    scores = measured("pooled", ALL_SETS, ABLATION).drop_nulls()
+    scores = measured("pooled", ALL_SETS, ABLATION)
     steps = [
         ("br", "tsf", "Radial basis features: tsf against br"),
         ("tsf", "fca", "The low-rank layer: fca against tsf"),
@@ -131,18 +170,19 @@ def main() -> None:
     pooled, per_fold = (measured(figure, ALL_SETS, RIVALS) for figure in ("pooled", "per_fold"))
     theirs = published(SMALL_SETS).select("SST_cv", "ERC_cv", "SVRCC")
     against_published = measured("per_fold", SMALL_SETS, ["fca"]).hstack(theirs)
-    ranking = mtreg.rank(pooled, control="fca", complete_only=True)
+    ranking = mtreg.rank(pooled, control="fca")
     mtreg.write_rank_diagram(ranking, PICTURES / "ranks.png")
     draw_ablation()
     tables = {
-        "pooled": as_markdown(as_score_table(pooled)),
-        "per-fold": as_markdown(as_score_table(per_fold)),
+        "errors": errors_table(pooled, per_fold),
         "ranks": rank_table({"pooled": pooled, "per fold": per_fold}),
         "wins": wins_table(),
         "cost": cost_table(),
         "published": beside_published(AS_PUBLISHED, SMALL_SETS),
         "bagged-trees": beside_published(WITH_BAGGED_TREES, BAGGED_TREE_SETS),
         "published-ranks": rank_table({"per fold": against_published}),
+        "choices": choices_table(),
+        "edm": edm_table(),
         "others": others_table(),
     }
     fill_tables(DOCS / "benchmarks.md", tables)
