@@ -61,7 +61,7 @@ def averaged(runs: list[Figures]) -> Figures:
     return means | {"splits": len(runs)}
 
 
-def standard_set(name: str, method: str, repeats: int, cv: int | None = None) -> Figures:
+def standard_set(name: str, method: str, repeats: int) -> Figures:
     """Each of five folds in turn tests the model of `mtreg fit --coverage 0.9`."""
     X, targets = mtreg.read_xy(f"dataset:{name}")
     Y = targets.to_numpy().astype(float)
@@ -72,7 +72,7 @@ def standard_set(name: str, method: str, repeats: int, cv: int | None = None) ->
     runs = []
     for train, test in RepeatedKFold(n_splits=5, n_repeats=repeats, random_state=0).split(Y):
         fitted: Any = fit_and_evaluate(
-            model, X[train], Y[train], cv=cv, coverage=coverage, with_importance=False
+            model, X[train], Y[train], coverage=coverage, with_importance=False
         )[0]
         runs.append(box_figures(fitted, X[test], Y[test]) if coverage else {})
         from_first = fitted.predict(X[test], known=np.where(is_first, Y[test], np.nan))
@@ -81,10 +81,7 @@ def standard_set(name: str, method: str, repeats: int, cv: int | None = None) ->
         guesses = (Y[train].mean(axis=0), fitted.predict(X[test]), sharpened)
         squares += [((Y[test] - guess) ** 2).sum(axis=0) for guess in guesses]
     plain, sharp = np.sqrt(squares[1:] / squares[0])
-    return averaged(runs) | {
-        "first_known": sharp[~is_first].mean() / plain[~is_first].mean() - 1,
-        "second_known": sharp[is_first].mean() / plain[is_first].mean() - 1,
-    }
+    return averaged(runs) | {"known": sharp.mean() / plain.mean() - 1}
 
 
 def signal(X: np.ndarray) -> np.ndarray:
@@ -124,7 +121,7 @@ def uneven(method: str, *, adaptive: bool) -> Figures:
         covered = inside(model.predict_interval(X, coverage=COVERAGE), Y).all(axis=1)
         halves.append([covered[X[:, 0] < 0].mean(), covered[X[:, 0] > 0].mean()])
     calm, noisy = np.mean(halves, axis=0)
-    return {"calm": calm, "noisy": noisy, "least": np.min(halves), "most": np.max(halves)}
+    return {"calm": calm, "noisy": noisy}
 
 
 CASES = {
@@ -132,14 +129,10 @@ CASES = {
     "skewed br": partial(skewed, "br", 100),
     "uneven auto": partial(uneven, "auto", adaptive=True),
     "uneven-constant br": partial(uneven, "br", adaptive=False),
-    "skewed auto": partial(skewed, "auto", 20),
-    **{f"{name} auto": partial(standard_set, name, "auto", 4) for name in ("andro", "slump")},
-    "jura auto": partial(standard_set, "jura", "auto", 2),
-    "enb auto": partial(standard_set, "enb", "auto", 1),
-    "enb-5-folds auto": partial(standard_set, "enb", "auto", 1, cv=5),
+    "skewed auto": partial(skewed, "auto", 10),
     **{
-        f"{name} auto": partial(standard_set, name, "auto", 1, cv=5)
-        for name in ("edm", "oes10", "osales", "sf1", "sf2")
+        f"{name} auto": partial(standard_set, name, "auto", 1)
+        for name in ("andro", "slump", "jura")
     },
 }
 
@@ -168,38 +161,27 @@ def write_page() -> None:
         found = results.get(case, {})
         return [format(found[figure], style) if figure in found else "" for figure in figures]
 
-    coverage = [
-        [
-            f"{name}, `{method}`",
-            *cells(f"{name} {method}", ".0f", "splits"),
-            *cells(f"{name} {method}", ".3f", "joint", "each", "each_at_once"),
-            *cells(f"{name} {method}", ".2f", "width"),
-        ]
-        for name in sorted([*COVERAGE_SETS, "enb-5-folds", "skewed"])
-        for method in ("auto", "br")
-        if f"{name} {method}" in results
-    ]
-    halves = [
-        [label, *cells(case, ".3f", "calm", "noisy", "least", "most")]
-        for case, label in [
-            ("uneven auto", "`auto`"),
-            ("uneven-constant br", "`br`, `adaptive=False`"),
-        ]
-    ]
-    known = [
-        [
-            name,
-            *cells(f"{name} auto", "+z.1%", "first_known", "second_known"),
-            *cells(f"{name} br", "+z.1%", "first_known", "second_known"),
-        ]
-        for name in SMALL_SETS
-    ]
+    def rows(names: list[str], style: str, *figures: str) -> list[list[str]]:
+        """A cell has the figure of `br`, then in brackets that of `auto` if it was measured."""
+
+        def cell(name: str, figure: str) -> str:
+            plain, blend = (cells(f"{name} {m}", style, figure)[0] for m in ("br", "auto"))
+            return f"{plain} ({blend})" if blend else plain
+
+        return [[name, *(cell(name, figure) for figure in figures)] for name in names]
+
+    halves = {"uneven auto": "`auto`", "uneven-constant br": "`br`, `adaptive=False`"}
+    gains = zip(*rows(SMALL_SETS, "+z.0%", "known"), strict=True)
     tables = {
         "coverage": markdown(
-            ["Data, model", "Splits", "Box", "Each", "Each, all at once", "Width"], coverage
+            ["Data", "Box", "Each", "Each, all at once", "Width"],
+            rows([*COVERAGE_SETS, "skewed"], ".2f", "joint", "each", "each_at_once", "width"),
         ),
-        "halves": markdown(["Model", "Calm half", "Noisy half", "Least", "Most"], halves),
-        "known": markdown(["Set", "`auto`, odd", "`auto`, even", "`br`, odd", "`br`, even"], known),
+        "halves": markdown(
+            ["Model", "Calm half", "Noisy half"],
+            [[label, *cells(case, ".2f", "calm", "noisy")] for case, label in halves.items()],
+        ),
+        "known": markdown(list(next(gains)), [list(next(gains))]),
     }
     fill_tables(DOCS / "intervals.md", tables)
 
