@@ -48,11 +48,11 @@ def suggest(
     ----------
     model
         Any fitted model of mtreg's.
-    spec : {target: (low, high)}
+    spec : dict of {target: (low, high)}
         Limits on the targets. None leaves a side open.
     maximize, minimize : list of str
         Targets, or linear sums of inputs such as "0.11*cement + 0.04*slag".
-    vary : {input: values}
+    vary : dict of {input: values}
         A tuple (low, high) or {"low": ..., "high": ...} is a range, a list holds choices, and
         anything else is a fixed value. Other inputs range over their training values. One whose
         training values are all whole stays whole, unless its range is given in floats.

@@ -24,7 +24,7 @@ from mtreg.table_model.cross_fitting import (
 )
 from mtreg.table_model.fitted import FittedModel
 
-_PREDICTIONS = 100_000  # shared among the columns, within the limits below
+_PREDICTIONS = 30_000  # shared among the columns, within the limits below
 _FEWEST_ROWS_PER_COLUMN = 250
 _MOST_ROWS_PER_COLUMN = 5_000
 _MOST_REPEATS = 10

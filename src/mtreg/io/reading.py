@@ -49,13 +49,20 @@ def read_table(
 
     Parameters
     ----------
-    sep : one character, "tab", or "space" for runs of spaces.
-    decimal : "." or ",". It settles cells such as 1,234.
-    encoding : any name that Python knows, such as "shift_jis".
-    sheet : the name of a workbook's sheet.
-    header_row : the line of the column names, from 1. 0 says that there are none.
-    na : one or more further spellings of a missing value, such as -200.
-    date_order : "dmy" or "mdy". It settles dates such as 01/02/2024.
+    sep
+        One character, "tab", or "space" for runs of spaces.
+    decimal
+        "." or ",". It settles cells such as 1,234.
+    encoding
+        Any name that Python knows, such as "shift_jis".
+    sheet
+        The name of a workbook's sheet.
+    header_row
+        The line of the column names, from 1. 0 says that there are none.
+    na
+        One or more further spellings of a missing value, such as -200.
+    date_order
+        "dmy" or "mdy". It settles dates such as 01/02/2024.
 
     Examples
     --------

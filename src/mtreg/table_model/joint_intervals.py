@@ -57,8 +57,10 @@ class JointIntervals(Shell):
 
     Attributes
     ----------
-    estimator_ : the model behind `predict`, fitted on all rows but those that "split" holds out
-    method_ : "split" or "cv+"
+    estimator_
+        The model behind `predict`, fitted on all rows but those that "split" holds out.
+    method_
+        "split" or "cv+".
 
     Examples
     --------

@@ -29,7 +29,8 @@ class KnownTargets(Shell):
 
     Attributes
     ----------
-    estimator_ : the regressor, fitted on all rows
+    estimator_
+        The regressor, fitted on all rows.
 
     Examples
     --------

@@ -49,9 +49,9 @@ class TableRegressor(TableModel):
         target, or no gaps in y, is fitted once per target on that target's measured rows.
     categories : list of names or positions, optional
         Columns whose numbers are codes, such as furnace 1, 2, 3.
-    bounds : {target: (low, high)}, optional
+    bounds : dict of {target: (low, high)}, optional
         Limits that predictions stay within. None leaves a side open.
-    transforms : {target: "log", "sqrt", "logit" or "none"}, optional
+    transforms : dict of {target: "log", "sqrt", "logit" or "none"}, optional
         The scale on which a target is fitted. Predictions stay means, in its own units. For a
         target that is not named, `auto` chooses, and no other method does.
     total : (targets, value), optional
@@ -65,10 +65,14 @@ class TableRegressor(TableModel):
 
     Attributes
     ----------
-    regressor_ : the fitted regressor
-    feature_names_in_ : the columns of X, if it was a frame
-    target_names_ : the columns of y; y0, y1, ... if it had no names
-    target_means_ : the weighted training mean of each target
+    regressor_
+        The fitted regressor.
+    feature_names_in_
+        The columns of X, if it was a frame.
+    target_names_
+        The columns of y; y0, y1, ... if it had no names.
+    target_means_
+        The weighted training mean of each target.
 
     Examples
     --------

@@ -39,8 +39,10 @@ class AutoRegressor(MultiTargetRegressor):
 
     Attributes
     ----------
-    members_ : the names of the members that were fitted
-    weights_ : (members, targets); each column sums to 1, or is 0 for a constant target
+    members_
+        The names of the members that were fitted.
+    weights_
+        (members, targets); each column sums to 1, or is 0 for a constant target.
 
     Examples
     --------

@@ -22,8 +22,10 @@ class TargetSpecificFeatures(TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
-    centers_, widths_ : as in `FCARegressor`
-    feature_targets_ : for each output column, the target that it was built for
+    centers_, widths_
+        As in `FCARegressor`.
+    feature_targets_
+        For each output column, the target that it was built for.
 
     Examples
     --------

@@ -70,12 +70,18 @@ class FCARegressor(MultiTargetRegressor):
 
     Attributes
     ----------
-    centers_ : list of (centres, inputs) arrays, one per target, in the units of X
-    widths_ : (targets,) σ, in standard deviations of the inputs
-    metric_ : (inputs,) what each standardised input is multiplied by in a distance
-    S_ : (targets, targets), on standardised targets; column j makes target j
-    rank_ : the rank of S
-    rank_penalty_ : the λ that was used
+    centers_
+        List of (centres, inputs) arrays, one per target, in the units of X.
+    widths_
+        (targets,) σ, in standard deviations of the inputs.
+    metric_
+        (inputs,) what each standardised input is multiplied by in a distance.
+    S_
+        (targets, targets), on standardised targets; column j makes target j.
+    rank_
+        The rank of S.
+    rank_penalty_
+        The λ that was used.
 
     Examples
     --------
