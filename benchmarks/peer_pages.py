@@ -44,24 +44,11 @@ def method_table() -> str:
         [
             row["method"] if row["method"] in PEERS else f"`{row['method']}`",
             f"{row['pooled']:.3f}",
-            f"{row['cpu_seconds']:.0f}",
+            f"{row['cpu_seconds']:.0f}" if row["cpu_seconds"] else "not timed",
         ]
         for row in totals(SCORES)
     ]
     return markdown(["method", "mean error", "CPU seconds"], rows)
-
-
-def member_table() -> str:
-    scores = pl.read_csv(RESULTS / "members.csv")
-    whole = scores.filter(method="all").select("dataset", whole="pooled")
-    rises = scores.join(whole, on="dataset").with_columns(rise=pl.col("pooled") / pl.col("whole"))
-    rows = []
-    for row in totals(scores):
-        worst = rises.filter(method=row["method"]).sort("rise").row(-1, named=True)
-        loss = f"{worst['dataset']} {worst['rise'] - 1:+.1%}"
-        name, loss = ("nothing", "") if row["method"] == "all" else (row["method"], loss)
-        rows.append([name, f"{row['pooled']:.4f}", f"{row['cpu_seconds']:.0f}", loss])
-    return markdown(["left out", "mean error", "CPU seconds", "greatest loss"], rows)
 
 
 def draw() -> None:
@@ -69,7 +56,7 @@ def draw() -> None:
     with drawing(DOCS / "images" / "peers.png", size=(7, 4.2)) as figure:
         axes = figure.subplots()
         axes.axhline(hindsight, color=MUTED, linestyle=":", label="best peer on each set")
-        for row in totals(SCORES):
+        for row in totals(SCORES.drop_nulls()):
             place = row["cpu_seconds"], row["pooled"]
             color = MUTED if row["method"] in PEERS else ACCENT
             axes.plot(*place, "o", color=color)
@@ -82,6 +69,6 @@ def draw() -> None:
 
 
 if __name__ == "__main__":
-    tables = {"sets": set_table(), "methods": method_table(), "members": member_table()}
+    tables = {"sets": set_table(), "methods": method_table()}
     fill_tables(DOCS / "auto.md", tables)
     draw()

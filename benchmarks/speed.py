@@ -16,6 +16,7 @@ from functools import partial
 
 import polars as pl
 import speed_trials as trials
+from speed_commands import commands
 from speed_pages import MODELS, RECORD, TABLES, fit_name, recorded, write_page
 
 from mtreg.io.writing import write_table
@@ -26,6 +27,7 @@ TRIALS = {
     "threads": trials.threads,
     "one-row": trials.one_row,
     "start-up": trials.start_up,
+    "commands": commands,
     "out-of-memory": trials.out_of_memory,
     **{
         f"file {command} {kind}": partial(trials.large_file, command, kind)

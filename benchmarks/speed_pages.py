@@ -10,7 +10,7 @@ from pages import DOCS, fill_tables, markdown
 from mtreg.report.drawing import ACCENT, CONTRAST, INK, MUTED, drawing
 
 RECORD = Path(__file__).parent / "results" / "speed.csv"
-MODELS = {"fca": ACCENT, "auto": CONTRAST, "lightgbm": INK, "xgboost": MUTED}
+MODELS = {"fca": ACCENT, "auto": CONTRAST, "auto:effort=0.25": MUTED, "lightgbm": INK}
 PROBLEMS, ROWS = ["smooth", "steps"], [1_000, 10_000, 100_000, 1_000_000]
 # The problem, then its rows, inputs and targets.
 TABLES = [
@@ -45,8 +45,7 @@ def ratio_table(results: Results) -> str:
         results[name] for name in ("floor", "growth", "threads", "one-row", "start-up")
     )
     ratios = [
-        ("`fca` on 100,000 rows, over LightGBM", floor["fca_seconds"], floor["lightgbm_seconds"]),
-        ("The same fit, over its floor", floor["fca_seconds"], floor["floor_seconds"]),
+        ("`fca` on 100,000 rows, over its floor", floor["fca_seconds"], floor["floor_seconds"]),
         ("The same fit on one thread, over two", threads["one_seconds"], threads["two_seconds"]),
         ("A million rows over 100,000, 700 centres", growth["seconds"], growth["tenth_seconds"]),
         (
@@ -55,14 +54,18 @@ def ratio_table(results: Results) -> str:
             start["sklearn_seconds"],
         ),
     ]
-    rows = [
-        [text, cell("{:.2f}×", a / b), cell("{:.3g} s, {:.3g} s", a, b)] for text, a, b in ratios
-    ]
+    for command in ("fit", "predict", "inspect"):
+        times = results["commands"][command], results["commands"][f"{command}_before"]
+        ratios.append((f"`mtreg {command}`, over the first release's", *times))
+    for problem in PROBLEMS:
+        fits = (results[fit_name(name, (problem, 100_000, 50, 4))] for name in ("auto", "lightgbm"))
+        text = f"Predicting 100,000 rows of {problem}: `auto` over LightGBM"
+        ratios.append((text, *(fit["predict_seconds"] for fit in fits)))
+    rows = [[text, cell("{:.2f}×", a / b)] for text, a, b in ratios]
     for rival, text in [("lightgbm", "`LGBMRegressor.predict`"), ("booster", "`Booster.predict`")]:
-        a, b = row["fca"], row[rival]
-        figures = [cell("{:.2f}×", a / b), cell("{:,.0f} µs, {:,.0f} µs", a, b)]
-        rows.append([f"One row through `fca`, over {text} per target", *figures])
-    return markdown(["", "ratio", "times"], rows)
+        ratio = cell("{:.2f}×", row["fca"] / row[rival])
+        rows.append([f"One row through `fca`, over {text} per target", ratio])
+    return markdown(["", "ratio of times"], rows)
 
 
 def fit_table(results: Results) -> str:
@@ -73,9 +76,12 @@ def fit_table(results: Results) -> str:
         rows.append([table[0] if len(table) == 1 else "{} {:,} × {} × {}".format(*table)])
         for fit in fits:
             error = "**{:.3f}**" if round(fit["error"], 3) == least else "{:.3f}"
-            figures = fit["error"], fit["seconds"], fit["added_mb"]
-            rows[-1].append(cell(error + ", {:.1f} s, {:z,.0f} MB", *figures))
-    return markdown(["rows × inputs × targets", "`fca`", "`auto`", "LightGBM", "XGBoost"], rows)
+            time = "{:.1f} s" if fit is fits[-1] else "{:.2f}×"
+            seconds = fit["seconds"] / (1 if fit is fits[-1] else fits[-1]["seconds"])
+            figures = fit["error"], seconds, fit["added_mb"]
+            rows[-1].append(cell(f"{error}, {time}, {{:z,.0f}} MB", *figures))
+    names = [f"`{name}`" for name in MODELS if name != "lightgbm"]
+    return markdown(["rows × inputs × targets", *names, "LightGBM"], rows)
 
 
 def file_table(results: Results) -> str:
@@ -87,8 +93,8 @@ def file_table(results: Results) -> str:
         ]:
             trial = results[f"file {command} {kind}"]
             sizes = [cell("{:,.0f} MB", trial[figure]) for figure in ("file_mb", "peak_mb")]
-            rows.append([f"`{command}`: {text}", *sizes, cell("{:.0f} s", trial["seconds"])])
-    return markdown(["", "file", "peak memory", "time"], rows)
+            rows.append([f"`{command}`: {text}", *sizes])
+    return markdown(["", "file", "peak memory"], rows)
 
 
 def agreement_table(results: Results) -> str:

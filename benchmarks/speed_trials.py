@@ -27,7 +27,7 @@ from mtreg.numerics.arrays import Floats
 from mtreg.table_model.catalog import model_from_text
 
 MB = 10**6
-TEST_ROWS = 20_000
+TEST_ROWS, PREDICTED_ROWS = 20_000, 100_000
 INPUTS, TARGETS = [f"x{i}" for i in range(50)], [f"y{i}" for i in range(4)]
 _PIECE_ROWS = 2**20  # pyarrow's row group
 
@@ -88,20 +88,20 @@ def fit(name: str, *problem: Any) -> Figures:
     model = warmed_up(name, data)
     with measuring() as figures:
         model.fit(data.X, data.Y)
+    if len(data.X) == PREDICTED_ROWS:
+        figures["predict_seconds"] = cpu_seconds(partial(model.predict, data.X))
     return figures | {"error": data.error(model)}
 
 
 def floor() -> Figures:
-    """The default fit beside LightGBM, and beside its own operations at a square product's rate."""
+    """The default fit beside its own operations at a square product's rate."""
     data = load("smooth", 100_000)
-    fca, lightgbm = warmed_up("fca", data), warmed_up("lightgbm", data)
+    fca = warmed_up("fca", data)
     A, B, product = np.random.default_rng(0).random((3, 2000, 2000), np.float32)
     times = defaultdict(list)
     for _ in range(5):
         times["product"].append(cpu_seconds(partial(np.matmul, A, B, out=product), number=5))
         times["fca"].append(cpu_seconds(partial(fca.fit, data.X, data.Y)))
-    for _ in range(2):
-        times["lightgbm"].append(cpu_seconds(partial(lightgbm.fit, data.X, data.Y)))
 
     n, d = data.X.shape
     operations = sum(n * k * (2 * d + k) for k in map(len, fca.regressor_.centers_))
@@ -110,9 +110,6 @@ def floor() -> Figures:
         "gflops": rate / 1e9,
         "floor_seconds": operations / rate,
         "fca_seconds": min(times["fca"]),
-        "lightgbm_seconds": min(times["lightgbm"]),
-        "fca_error": data.error(fca),
-        "lightgbm_error": data.error(lightgbm),
     }
 
 
