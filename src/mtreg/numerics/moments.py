@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
 
 from mtreg.numerics.arrays import Floats
+from mtreg.numerics.cholesky import lower_factor
 
 
 @dataclass
@@ -99,5 +100,5 @@ class NormalEquations:
             system.flat[:: len(system) + 1] += extra
             with suppress(np.linalg.LinAlgError):
                 # Transposed, it has the layout that LAPACK can work on in place.
-                return cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
+                return lower_factor(system.T)
         raise np.linalg.LinAlgError("The Gram matrix is not finite.")

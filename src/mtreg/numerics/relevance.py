@@ -8,6 +8,7 @@ from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 
 from mtreg.numerics.arrays import Floats
+from mtreg.numerics.cholesky import lower_factor, lower_half_of_inverse
 from mtreg.numerics.kernels import squared_distances
 
 _PRIOR_SPREAD = 1.5
@@ -65,15 +66,16 @@ def negative_log_posterior(
     covariance = np.multiply(np.add(radii, 1, out=radii), decay, out=radii)
     covariance.flat[:: n_rows + 1] += noise
 
-    factor, failed = lapack.dpotrf(covariance, lower=True, overwrite_a=True)
-    if failed:
+    try:
+        factor = lower_factor(covariance)
+    except np.linalg.LinAlgError:
         return np.inf, np.zeros(len(logs))
     solved, _ = lapack.dpotrs(factor, Y, lower=True)
     fits = np.einsum("ij,ij->j", Y, solved) + 1e-12
     value = n_rows / 2 * np.log(fits).sum() + n_targets * np.log(np.diag(factor)).sum()
 
     # The lower triangle of 2 ∂value/∂C.
-    inverse, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
+    inverse = lower_half_of_inverse(factor)
     sensitivity = blas.dsyrk(
         -n_rows, solved / np.sqrt(fits), beta=n_targets, c=inverse, lower=True, overwrite_c=True
     )

@@ -8,9 +8,10 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_solve, cholesky, lapack
+from scipy.linalg import cho_solve
 
 from mtreg.numerics.arrays import Floats, Ints
+from mtreg.numerics.cholesky import inverse_of_factor, lower_factor
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class KernelFactors:
         for penalty in penalties:
             system = kernel.copy().T  # the layout that LAPACK wants
             system.flat[:: len(system) + 1] += penalty / weights
-            self._factors[penalty] = cholesky(system, True, overwrite_a=True, check_finite=False)
+            self._factors[penalty] = lower_factor(system)
 
     def solve(self, Y: Floats, penalties: Floats | float) -> tuple[Floats, Floats]:
         coef, intercept = np.empty(Y.shape), np.empty(Y.shape[1])
@@ -102,7 +103,7 @@ class KernelFactors:
     def leave_one_out(self, Y: Floats, penalties: Floats, twins: Ints | None = None) -> Floats:
         path = []
         for penalty in penalties:
-            inverse = lapack.dtrtri(self._factors[penalty], lower=True)[0]
+            inverse = inverse_of_factor(self._factors[penalty])
             ones, noise = self._divide(np.ones(len(Y)), penalty), penalty / self._weights
             leverage = 1 - noise * (np.einsum("ij,ij->j", inverse, inverse) - ones**2 / ones.sum())
             fitted = Y - noise[:, None] * self.solve(Y, penalty)[0]

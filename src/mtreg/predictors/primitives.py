@@ -94,9 +94,17 @@ class KernelExpansion:
     def whole_centers(self) -> Floats:
         return self.centers if self.added is None else np.hstack([self.centers, self.added])
 
+    @cached_property
+    def _kept_lifted(self) -> Floats:
+        return self._lifted()
+
+    def _lifted(self) -> Floats:
+        return lift_centers(self.whole_centers * self.metric)
+
     def predict(self, X: Floats) -> Floats:
         require(self.metric.shape == X.shape[1:], "a kernel on another number of inputs")
-        centers = lift_centers(self.whole_centers * self.metric)
+        # Lifting costs more than a row does, but a long chain cannot keep a copy for every link.
+        centers = self._kept_lifted if self.added is None else self._lifted()
         predictions = np.empty((len(X), len(self.intercept)))
         for block in row_blocks(len(X), max(64, _KERNEL_BLOCK_CELLS // max(len(self.coef), 1))):
             features = KERNELS[self.kernel](lift_rows(X[block] * self.metric) @ centers)
