@@ -7,6 +7,8 @@ LOWEST := $(VENV)/lowest
 INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python
 # scikit-learn skips its array API check without SCIPY_ARRAY_API.
 TEST_ENV := SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+# Old matplotlib and scikit-learn make calls that today's pyparsing and pytest deprecate.
+OLD_CALLS := -W ignore::pyparsing.PyparsingDeprecationWarning -W ignore::pytest.PytestRemovedIn10Warning
 TEST_FLAGS ?= --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test test-lowest check docs
@@ -26,7 +28,7 @@ test-lowest: | $(BIN)/uv
 	$(INSTALL_LOWEST) --resolution lowest-direct --all-extras --requirements pyproject.toml
 	$(BIN)/uv pip freeze --quiet --python $(LOWEST)/bin/python > $(LOWEST)/versions.txt
 	$(INSTALL_LOWEST) --constraints $(LOWEST)/versions.txt --editable . --group test
-	$(TEST_ENV) $(LOWEST)/bin/pytest $(TEST_FLAGS) $(TESTS)
+	$(TEST_ENV) $(LOWEST)/bin/pytest $(OLD_CALLS) $(TEST_FLAGS) $(TESTS)
 
 check: $(VENV)/.for-tests
 	$(BIN)/ruff check .
