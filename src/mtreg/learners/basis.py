@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.linalg import block_diag, cholesky, solve_triangular
+from scipy.linalg import block_diag, solve_triangular
 
 from mtreg.core.folds import Fold
 from mtreg.core.problem import Fit, Problem
 from mtreg.core.threads import parallel_map
 from mtreg.learners.tuned_ridge import fit_ridge
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
+from mtreg.numerics.cholesky import lower_factor
 from mtreg.numerics.kernels import KERNELS, decay, kernel_matrix, lift_centers, lift_rows, whitener
 from mtreg.numerics.moments import Moments, NormalEquations
 from mtreg.numerics.ridge import leave_one_out
@@ -234,4 +235,4 @@ class OrthonormalBasis(Basis):
         # The kernel's rounding errors grow with the centres' squared lengths.
         rounding = 1e-15 * len(kernel) * (1 + (scaled**2).sum(axis=1))
         kernel.flat[:: len(kernel) + 1] += rounding
-        return cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+        return lower_factor(kernel.T)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, lapack
+from scipy.linalg import cho_solve, cholesky
 from sklearn.utils.validation import check_is_fitted
 
 from mtreg.base.errors import InputError
@@ -15,6 +15,7 @@ from mtreg.core.problem import Fit, Problem
 from mtreg.core.threads import parallel_map
 from mtreg.learners.basis import Basis
 from mtreg.numerics.arrays import Floats
+from mtreg.numerics.cholesky import inverse_of_factor
 from mtreg.numerics.evidence import Hyperparameters, most_probable
 from mtreg.numerics.kernels import kernel_matrix
 from mtreg.numerics.ridge import leave_one_out
@@ -157,7 +158,7 @@ def _solve(problem: Problem, found: Hyperparameters) -> tuple[KernelExpansion, F
     np.fill_diagonal(covariance, 1 + noise)
     factor = cholesky(covariance, lower=True)
     coef = cho_solve((factor, True), Y)
-    leverage = 1 - noise * (lapack.dtrtri(factor, lower=True)[0] ** 2).sum(axis=0)
+    leverage = 1 - noise * (inverse_of_factor(factor) ** 2).sum(axis=0)
     twins = np.unique(problem.twins[rows], return_inverse=True)[1]
     left_out = leave_one_out(Y, Y - noise[:, None] * coef, leverage[:, None], twins)
     return KernelExpansion(found.kernel, X, metric, coef, np.zeros(1)), left_out

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 from mtreg.numerics.arrays import Floats
+from mtreg.numerics.cholesky import lower_factor, lower_half_of_inverse
 from mtreg.numerics.kernels import KERNELS, squared_distances
 
 # Log-normal priors as (median, spread of the logarithm), for standardised inputs and target.
@@ -73,11 +73,12 @@ def negative_log_posterior(
     covariance = amplitude * signal
     np.fill_diagonal(covariance, amplitude + noise)
 
-    factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
-    if failed:
+    try:
+        factor = lower_factor(covariance.T)
+    except np.linalg.LinAlgError:
         return np.inf, np.zeros(len(logs))
     half_log_determinant = np.log(np.diag(factor)).sum()
-    triangle, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
+    triangle = lower_half_of_inverse(factor)
     inverse = triangle + triangle.T
     inverse.flat[:: len(y) + 1] /= 2
     solved = inverse @ y
