@@ -26,7 +26,7 @@ from sklearn.model_selection import RepeatedKFold
 from sklearn.preprocessing import StandardScaler
 
 import mtreg
-from mtreg.table_model.training import TrainingData
+from mtreg.model.training import TrainingData
 
 RECORD = HERE / "results" / "distribution.csv"
 COVERAGE, DRAWS, BINS, SPECS = 0.9, 400, 10, 12

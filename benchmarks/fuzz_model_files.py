@@ -25,8 +25,8 @@ from typing import Any
 import numpy as np
 
 from mtreg import DataWarning, InputError
-from mtreg.persistence.archive import read_archive, write_archive
-from mtreg.persistence.model_file import ModelFile
+from mtreg.storage.archive import read_archive, write_archive
+from mtreg.storage.model_file import ModelFile
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from stored_models import FOLDER, outputs

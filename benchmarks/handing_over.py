@@ -28,7 +28,7 @@ import polars as pl
 import psutil
 
 import mtreg
-from mtreg.persistence.model_file import load_fitted
+from mtreg.storage.model_file import load_fitted
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))

@@ -12,11 +12,11 @@ from joblib import Memory
 from records import HERE, SMALL_SETS, score
 
 import mtreg
-from mtreg.core.problem import Problem
-from mtreg.learners.basis import BasisFit
+from mtreg.methods.contract.problem import Problem
+from mtreg.methods.fca.centers import default_center_count
+from mtreg.methods.fca.hidden import Recipe
+from mtreg.methods.learners.basis import BasisFit
 from mtreg.models import FCARegressor
-from mtreg.models.fca.centers import default_center_count
-from mtreg.models.fca.hidden import Recipe
 
 RECORD = HERE / "results" / "choices.csv"
 MEMORY = Memory(HERE / "runs" / "candidates", verbose=0)

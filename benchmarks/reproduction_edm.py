@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 import mtreg
-from mtreg.learners.svr import PUBLISHED_GRID
+from mtreg.methods.learners.svr import PUBLISHED_GRID
 
 RECORD = HERE / "results" / "edm.csv"
 PLAIN_FOLDS = KFold(5, shuffle=True, random_state=0)

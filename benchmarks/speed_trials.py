@@ -23,8 +23,8 @@ from problems import PROBLEMS, smooth
 
 import mtreg
 import mtreg.cli
+from mtreg.model.catalog import model_from_text
 from mtreg.numerics.arrays import Floats
-from mtreg.table_model.catalog import model_from_text
 
 MB = 10**6
 TEST_ROWS, PREDICTED_ROWS = 20_000, 100_000

@@ -22,7 +22,7 @@ from sklearn.metrics import r2_score
 from untidy_tables import KINDS, Case, clean
 
 import mtreg
-from mtreg.preprocessing.detection_limits import read_targets
+from mtreg.data.censoring import read_targets
 
 RECORD = HERE / "results" / "untidy.csv"
 SEEDS = range(5)

@@ -17,7 +17,7 @@ from scipy.signal import lfilter
 import mtreg
 from mtreg.evaluation.drift import Reference
 from mtreg.numerics.arrays import Floats
-from mtreg.preprocessing.domain import Domain
+from mtreg.uncertainty.domain import Domain
 
 N_NEW = 1000
 REAL_SETS = ("slump", "edm", "enb", "jura", "wq", "scpf", "oes97", "atp1d", "osales", "scm20d")

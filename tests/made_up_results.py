@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mtreg.core.results import Evaluation, Importance, Scores
+from mtreg.evaluation.results import Evaluation, Importance, Scores
 
 
 def evaluation_of(truth, predictions, targets, **changes):

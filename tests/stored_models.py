@@ -17,9 +17,9 @@ import polars as pl
 import mtreg
 from mtreg.base.errors import ignoring_warnings
 from mtreg.evaluation.single_pass import fit_and_evaluate
-from mtreg.persistence.archive import VERSION
+from mtreg.storage.archive import VERSION
 
-FOLDER = Path(__file__).parent / "persistence" / "files"
+FOLDER = Path(__file__).parent / "storage" / "files"
 SMALL = {"n_chains": 2, "n_combinations": 3, "n_estimators": 3, "n_trees": 3, "n_centers": 6}
 SMALL |= {"effort": 0.1}
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn import metrics as reference
 
 from mtreg import InputError, metrics
-from mtreg.core.results import Scores
+from mtreg.evaluation.results import Scores
 
 REFERENCES = {
     metrics.mae: reference.mean_absolute_error,

@@ -7,7 +7,7 @@ from command_line import refusal, run
 from sklearn.linear_model import Ridge
 
 import mtreg
-from mtreg.table_model.catalog import model_from_text
+from mtreg.model.catalog import model_from_text
 
 SOURCE = """
 from sklearn.linear_model import Ridge

@@ -9,8 +9,8 @@ from polars.testing import assert_frame_equal
 
 import mtreg
 from mtreg.cli import saved
+from mtreg.model.fitted import FittedModel
 from mtreg.models import LinearRegressor
-from mtreg.table_model.fitted import FittedModel
 
 PREDICT = "predict plant.mtr plant.csv"
 

@@ -12,10 +12,10 @@ import polars as pl
 import pytest
 from command_line import attempt, refusal, run
 
+from mtreg.base.progress import track
 from mtreg.cli import progress
 from mtreg.cli.app import COMMANDS
 from mtreg.cli.terminal import show_table
-from mtreg.core.progress import track
 from mtreg.models import LinearRegressor
 
 MTREG = [sys.executable, "-m", "mtreg"]

@@ -26,7 +26,7 @@ from sklearn.svm import SVR
 
 import mtreg
 from mtreg import DataWarning, InputError, TableRegressor, evaluate, make_model
-from mtreg.core.fold_plans import plan_folds
+from mtreg.data.splits import plan_folds
 from mtreg.models import LinearRegressor
 
 

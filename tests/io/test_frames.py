@@ -148,7 +148,7 @@ def test_a_word_that_outnumbers_the_numbers_is_named():
 
 def test_reading_and_writing_import_no_heavy_library():
     program = (
-        "import sys, mtreg.io.streaming, mtreg.io.writing, mtreg.preprocessing.diagnostics\n"
+        "import sys, mtreg.io.streaming, mtreg.io.writing, mtreg.data.diagnostics\n"
         "print({'sklearn', 'scipy', 'matplotlib', 'pooch', 'dask'} & set(sys.modules))"
     )
     found = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from made_up_results import evaluation_of, random_evaluation
 
 import mtreg
-from mtreg.core.results import Importance
+from mtreg.evaluation.results import Importance
 from mtreg.report import plots, summary
 
 

@@ -7,7 +7,7 @@ import pytest
 from made_up_results import random_evaluation
 
 import mtreg
-from mtreg.benchmarking.comparison import Comparison
+from mtreg.evaluation.benchmark.comparison import Comparison
 
 NAMES = ["<script>alert(1)</script>", "$a_b$", "抗压强度"]
 LONG = "Concentration_of_suspended_solids_at_the_outlet_in_mg_per_litre"

@@ -38,6 +38,7 @@ class DataWarning(UserWarning):
     ) -> None:
         super().__init__(message)
         self.kind, self.columns = kind, tuple(columns)
+        self.finding: Any = None  # the `Finding` that this warning announces
 
 
 def warn(*messages: str, kind: str | None = None, columns: Iterable[str] = ()) -> None:

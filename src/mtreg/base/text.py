@@ -27,6 +27,11 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(decimals, 0)}f}"
 
 
+def json_number(value: float) -> float | None:
+    """Return the value as strict JSON can hold it: None stands for NaN and infinity."""
+    return float(value) if math.isfinite(value) else None
+
+
 def signed(value: float, largest: float) -> str:
     """A change, with the decimals that show the `largest` of its kind to three digits."""
     if not 1e-4 <= largest < 1e12:

@@ -10,8 +10,8 @@ from mtreg.base.text import cell_text, counted, number, signed
 from mtreg.cli.options import Reading
 from mtreg.cli.saved import SavedModel
 from mtreg.cli.terminal import show, show_json, show_table
-from mtreg.inspection.attribution import Attribution, attribute, in_bands
-from mtreg.inspection.local_effects import Effect, effect_of
+from mtreg.explain.attribution import Attribution, attribute, in_bands
+from mtreg.explain.local_effects import Effect, effect_of
 from mtreg.io.json_rows import json_rows
 
 _MOST_TARGETS_ACROSS = 8

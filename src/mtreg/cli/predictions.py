@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError, warn
+from mtreg.base.progress import track
 from mtreg.cli import options
-from mtreg.core.progress import track
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.writing import check_rows_fit
-from mtreg.table_model.file_columns import inputs_in, known_in, side_by_side
-from mtreg.table_model.fitted import FittedModel
+from mtreg.model.file_columns import inputs_in, known_in, side_by_side
+from mtreg.model.fitted import FittedModel
 
 
 def parse_spec(texts: Iterable[str]) -> dict[str, tuple[Any, Any]]:

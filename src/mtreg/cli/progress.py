@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from time import monotonic
 
+from mtreg.base.progress import listening
 from mtreg.base.text import printable
 from mtreg.cli.terminal import tell
-from mtreg.core.progress import listening
 
 _SECONDS_BEFORE_FIRST_LINE = 2
 _SECONDS_BETWEEN_LINES = 10

@@ -7,8 +7,8 @@ import polars as pl
 from mtreg.cli.options import Reading
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.reading import load_table, read_batches
-from mtreg.persistence.model_file import ModelFile
-from mtreg.table_model.file_columns import inputs_in, targets_in
+from mtreg.model.file_columns import inputs_in, targets_in
+from mtreg.storage.model_file import ModelFile
 
 
 class SavedModel:

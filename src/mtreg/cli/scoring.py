@@ -13,16 +13,16 @@ from mtreg.base.text import printable
 from mtreg.cli.options import Reading, Scored
 from mtreg.cli.roles import find_columns, find_one, find_target
 from mtreg.cli.saved import SavedModel
-from mtreg.core.results import Evaluation, Scores
-from mtreg.core.validation import as_weights
+from mtreg.data.censoring import read_targets
+from mtreg.data.diagnostics import numbers_the_rows
 from mtreg.evaluation.drift import Reference, ServiceCheck
+from mtreg.evaluation.results import Evaluation, Scores
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import match_column
 from mtreg.io.reading import load_table
 from mtreg.io.times import times_of
+from mtreg.io.validation import as_weights
 from mtreg.numerics.arrays import Floats, measured_mean
-from mtreg.preprocessing.detection_limits import read_targets
-from mtreg.preprocessing.diagnostics import numbers_the_rows
 
 _ADDED_BY_PREDICT = ("_lower", "_upper", "_std", "_measured", "p_pass")
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from mtreg.base.text import aligned, printable, ratio
 
 if TYPE_CHECKING:
-    from mtreg.core.results import Scores
+    from mtreg.evaluation.results import Scores
 
 _PARAGRAPH_WIDTH = 100
 

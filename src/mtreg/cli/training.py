@@ -13,17 +13,17 @@ from mtreg.cli.options import Columns, Folds, Modelling, Reading
 from mtreg.cli.roles import assign_roles, text_columns
 from mtreg.cli.session import warnings_so_far
 from mtreg.cli.table_options import table_parameters
-from mtreg.core.results import Evaluation
+from mtreg.data.censoring import read_targets
+from mtreg.data.diagnostics import data_warnings
+from mtreg.evaluation.results import Evaluation
 from mtreg.io.large.remainder import Remainder
 from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.reading import load_table, read_batches
 from mtreg.io.streaming import sample_file
 from mtreg.io.times import times_of
+from mtreg.model.catalog import model_from_text
+from mtreg.model.regressor import TableRegressor
 from mtreg.numerics.arrays import Ints
-from mtreg.preprocessing.detection_limits import read_targets
-from mtreg.preprocessing.diagnostics import data_warnings
-from mtreg.table_model.catalog import model_from_text
-from mtreg.table_model.regressor import TableRegressor
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from mtreg.design.goal import Goal
 from mtreg.design.hypervolume import is_front, spread_order
 from mtreg.design.search import Search
 from mtreg.design.space import Space
+from mtreg.model.fitted import FittedModel
+from mtreg.model.prediction import Prediction
 from mtreg.numerics.arrays import Bools, Floats, Ints
-from mtreg.table_model.fitted import FittedModel
-from mtreg.table_model.prediction import Prediction
 
 # Rows are worth trying each at the first of these distances. The others are for a small space.
 _DISTANCES = (0.1, 0.05, 0.025)

@@ -13,12 +13,12 @@ from mtreg.base.limits import MAX_CANDIDATES, check_search
 from mtreg.design.goal import Goal
 from mtreg.design.ranges import CATEGORY_KINDS
 from mtreg.design.space import Space
+from mtreg.features.encoders import NEW
 from mtreg.io import frames
 from mtreg.io.names import match_column
+from mtreg.model.fitted import FittedModel
+from mtreg.model.review import review
 from mtreg.numerics.arrays import Bools, Floats, Ints
-from mtreg.preprocessing.encoders import NEW
-from mtreg.table_model.fitted import FittedModel
-from mtreg.table_model.review import review
 
 
 @dataclass(frozen=True)

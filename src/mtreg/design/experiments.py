@@ -18,10 +18,10 @@ import numpy as np
 from mtreg.design.goal import Goal
 from mtreg.design.hypervolume import ExpectedGain
 from mtreg.design.search import Search
+from mtreg.features.encoding import EncodedRows
+from mtreg.model.fitted import FittedModel
+from mtreg.model.row_errors import RowErrors
 from mtreg.numerics.arrays import Floats, Ints
-from mtreg.preprocessing.encoding import EncodedRows
-from mtreg.table_model.fitted import FittedModel
-from mtreg.table_model.row_errors import RowErrors
 
 _DRAWS = 16
 _MOST_RIVALS = 80  # the tried rows that may be on the front

@@ -12,9 +12,9 @@ from mtreg.base.limits import MAX_LIMITED_TARGETS, MAX_OBJECTIVES, check_search
 from mtreg.design.expressions import LinearSum, parse_sum
 from mtreg.design.ranges import barred_names
 from mtreg.io.names import match_column
+from mtreg.model.fitted import FittedModel
+from mtreg.model.spec import as_limits
 from mtreg.numerics.arrays import Floats, Ints
-from mtreg.table_model.fitted import FittedModel
-from mtreg.table_model.spec import as_limits
 
 
 class Objective(NamedTuple):

@@ -9,12 +9,12 @@ import numpy as np
 
 from mtreg.base.errors import InputError, suggestion
 from mtreg.base.limits import MAX_CANDIDATES, MAX_CONSTRAINTS, check_search
+from mtreg.data.schema import positions_of
 from mtreg.design.expressions import parse_constraints
 from mtreg.design.space import Space
 from mtreg.io.values import flag_of, level_of, number_of, plain_spelling, seconds_of
+from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Bools, Floats
-from mtreg.preprocessing.schema import positions_of
-from mtreg.table_model.fitted import FittedModel
 
 CATEGORY_KINDS = ("category", "codes")
 _READERS = {

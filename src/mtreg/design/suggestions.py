@@ -9,8 +9,8 @@ import polars as pl
 
 from mtreg.base import limits
 from mtreg.base.errors import InputError, warn
+from mtreg.base.params import check_choice, check_int, check_real, draw_seed
 from mtreg.base.text import counted, number
-from mtreg.core.params import check_choice, check_int, check_real, draw_seed
 from mtreg.design.best_guesses import BestGuesses
 from mtreg.design.candidates import Candidates, is_empty, read_rows
 from mtreg.design.experiments import Experiments
@@ -20,9 +20,9 @@ from mtreg.design.ranges import read_space
 from mtreg.design.search import Search, SpaceSearch, TableSearch
 from mtreg.design.space import Space
 from mtreg.io.names import distinct_names
+from mtreg.model.fitted import FittedModel, fitted_model
+from mtreg.model.prediction import Prediction
 from mtreg.numerics.arrays import Bools, Floats
-from mtreg.table_model.fitted import FittedModel, fitted_model
-from mtreg.table_model.prediction import Prediction
 
 COVERAGE = 0.9
 

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import fdtri, stdtrit
 
 from mtreg.base.errors import quoted
-from mtreg.base.text import counted, number
-from mtreg.core.results import Evaluation, Scores, json_number
-from mtreg.core.validation import as_weights
+from mtreg.base.text import counted, json_number, number
 from mtreg.evaluation.periods import periods
+from mtreg.evaluation.results import Evaluation, Scores
+from mtreg.io.validation import as_weights
+from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Bools, Floats, Ints, autocorrelation, measured_mean
-from mtreg.table_model.fitted import FittedModel
 
 _FALSE_ALARMS = 0.005  # of each of the two tests, over all targets and periods together
 _LEAST_GROWTH = 1.25

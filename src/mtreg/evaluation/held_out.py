@@ -10,18 +10,19 @@ from numpy.typing import ArrayLike
 
 from mtreg import metrics
 from mtreg.base.errors import InputError, collecting_warnings, quoted, warn
-from mtreg.core.fold_plans import Plan
-from mtreg.core.params import draw_seed
-from mtreg.core.results import Evaluation, Scores
+from mtreg.base.params import draw_seed
+from mtreg.data.dataset import Dataset
+from mtreg.data.diagnostics import targets_among_inputs
+from mtreg.data.splits import Plan
 from mtreg.evaluation.leaks import leak_warnings
+from mtreg.evaluation.results import Evaluation, Scores
 from mtreg.evaluation.series import time_order_warnings
+from mtreg.features.outliers import WildCells, agreed_on
 from mtreg.io import frames
+from mtreg.model.catalog import METHODS
+from mtreg.model.cross_fitting import FoldFit, HeldOut, fit_folds
+from mtreg.model.regressor import TableRegressor
 from mtreg.numerics.arrays import Floats, Ints
-from mtreg.preprocessing.diagnostics import targets_among_inputs
-from mtreg.preprocessing.wild_cells import WildCells, agreed_on
-from mtreg.table_model.catalog import METHODS
-from mtreg.table_model.cross_fitting import FoldFit, HeldOut, Sample, fit_folds
-from mtreg.table_model.regressor import TableRegressor
 
 
 def evaluate(
@@ -63,20 +64,20 @@ def evaluate(
     >>> evaluation.scheme, evaluation.rrmse < 1
     ('3 shuffled folds', True)
     """
-    sample = Sample.of(X, Y, sample_weight, groups, time)
-    plan = sample.plan(cv, draw_seed(random_state))
+    dataset = Dataset.of(X, Y, sample_weight, groups, time)
+    plan = dataset.plan(cv, draw_seed(random_state))
     started = process_time()
     with collecting_warnings() as messages:
-        fits = [fit.without_model() for fit in fit_folds(model, sample, plan.folds, n_jobs)]
+        fits = [fit.without_model() for fit in fit_folds(model, dataset, plan.folds, n_jobs)]
     seconds = process_time() - started
-    evaluation = summarise(model_label(model), sample, plan, fits, seconds, messages)
+    evaluation = summarise(model_label(model), dataset, plan, fits, seconds, messages)
     warn(*evaluation.warnings)
     return evaluation
 
 
 def summarise(
     label: str,
-    sample: Sample,
+    dataset: Dataset,
     plan: Plan,
     fits: Sequence[FoldFit],
     cpu_seconds: float,
@@ -94,45 +95,45 @@ def summarise(
     tested = np.concatenate([fit.test for fit in fits])
     fold_of = np.repeat(np.arange(len(fits)), [len(fit.test) for fit in fits])
     pooled = np.concatenate([fit.predictions for fit in fits])
-    truth = np.where(np.isnan(pooled), np.nan, sample.Y[tested])
-    weights = sample.weights_of(tested)
+    truth = np.where(np.isnan(pooled), np.nan, dataset.Y[tested])
+    weights = dataset.weights_of(tested)
     if not (weights @ ~np.isnan(truth)).any():
         raise InputError("No held-out row has a measured target. Give more rows, or other folds.")
     scores = Scores.of(
-        truth, pooled, sample.targets, train_mean=fold_means[fold_of], sample_weight=weights
+        truth, pooled, dataset.targets, train_mean=fold_means[fold_of], sample_weight=weights
     )
 
     rows, first = np.unique(tested, return_index=True)
-    folds = np.full(sample.n_rows, -1)
-    predictions = np.full(sample.Y.shape, np.nan)
+    folds = np.full(dataset.n_rows, -1)
+    predictions = np.full(dataset.Y.shape, np.nan)
     folds[rows], predictions[rows] = fold_of[first], pooled[first]
     is_shuffled = "shuffled" in plan.scheme  # other folds were chosen on purpose
     found = [
         *messages,
         *map(str, wild_cells),
-        *_censored(sample),
-        *targets_among_inputs(sample.X, sample.Y, sample.targets),
-        *leak_warnings(sample, plan.folds),
-        *(time_order_warnings(sample, folds, predictions) if is_shuffled else []),
-        *_starved(sample, plan),
-        *_unscored(sample, tested, scores),
+        *_censored(dataset),
+        *targets_among_inputs(dataset.X, dataset.Y, dataset.targets),
+        *leak_warnings(dataset, plan.folds),
+        *(time_order_warnings(dataset, folds, predictions) if is_shuffled else []),
+        *_starved(dataset, plan),
+        *_unscored(dataset, tested, scores),
     ]
     return Evaluation(
         model=label,
-        inputs=frames.input_names(sample.X),
+        inputs=frames.input_names(dataset.X),
         scheme=plan.scheme,
-        n_rows=sample.n_rows,
-        scores=replace(scores, n_rows=len(np.unique(HeldOut.of(fits, sample).rows))),
-        fold_rrmse=np.array([_fold_rrmse(sample, fit) for fit in fits]),
+        n_rows=dataset.n_rows,
+        scores=replace(scores, n_rows=len(np.unique(HeldOut.of(fits, dataset).rows))),
+        fold_rrmse=np.array([_fold_rrmse(dataset, fit) for fit in fits]),
         fold_means=fold_means,
-        rows=np.arange(sample.n_rows),
+        rows=np.arange(dataset.n_rows),
         folds=folds,
-        truth=sample.Y.copy(),
+        truth=dataset.Y.copy(),
         predictions=predictions,
         cpu_seconds=cpu_seconds,
-        weights=sample.weights,
+        weights=dataset.weights,
         warnings=list(dict.fromkeys(found)),
-    ).with_times(sample.times_as_given)
+    ).with_times(dataset.times_as_given)
 
 
 def model_label(model: Any) -> str:
@@ -147,12 +148,12 @@ def model_label(model: Any) -> str:
     return max(matches, key=matches.__getitem__, default=type(inner).__name__)
 
 
-def _fold_rrmse(sample: Sample, fit: FoldFit) -> Floats:
-    weights = sample.weights_of(fit.test)
+def _fold_rrmse(dataset: Dataset, fit: FoldFit) -> Floats:
+    weights = dataset.weights_of(fit.test)
     if not weights.any():
-        return np.full(len(sample.targets), np.nan)
+        return np.full(len(dataset.targets), np.nan)
     return metrics.rrmse(
-        np.where(np.isnan(fit.predictions), np.nan, sample.Y[fit.test]),
+        np.where(np.isnan(fit.predictions), np.nan, dataset.Y[fit.test]),
         fit.predictions,
         train_mean=fit.train_mean,
         sample_weight=weights,
@@ -160,21 +161,21 @@ def _fold_rrmse(sample: Sample, fit: FoldFit) -> Floats:
     )
 
 
-def _censored(sample: Sample) -> list[str]:
-    if sample.censored is None:
+def _censored(dataset: Dataset) -> list[str]:
+    if dataset.censored is None:
         return []
-    names = np.array(sample.targets)[sample.censored.sides.any(axis=0)]
+    names = np.array(dataset.targets)[dataset.censored.sides.any(axis=0)]
     return [
-        *sample.censored.unstated_limits(sample.Y, sample.targets).values(),
-        f"The errors of {quoted(names)} leave out {np.count_nonzero(sample.censored.sides):,} "
+        *dataset.censored.unstated_limits(dataset.Y, dataset.targets).values(),
+        f"The errors of {quoted(names)} leave out {np.count_nonzero(dataset.censored.sides):,} "
         "values past a detection limit. Those were learned from, but their errors are not known.",
     ]
 
 
-def _starved(sample: Sample, plan: Plan) -> list[str]:
+def _starved(dataset: Dataset, plan: Plan) -> list[str]:
     train, test = plan.folds[-1]
-    n_others = sample.n_rows - len(test)
-    if sample.groups is None or sample.time is None or 2 * len(train) >= n_others:
+    n_others = dataset.n_rows - len(test)
+    if dataset.groups is None or dataset.time is None or 2 * len(train) >= n_others:
         return []
     return [
         f"The groups overlap in time, so even the last fold trains on {len(train):,} of "
@@ -182,12 +183,12 @@ def _starved(sample: Sample, plan: Plan) -> list[str]:
     ]
 
 
-def _unscored(sample: Sample, tested: Ints, scores: Scores) -> list[str]:
-    measured = (sample.weights_of(tested) > 0).astype(int) @ ~np.isnan(sample.Y[tested])
+def _unscored(dataset: Dataset, tested: Ints, scores: Scores) -> list[str]:
+    measured = (dataset.weights_of(tested) > 0).astype(int) @ ~np.isnan(dataset.Y[tested])
     short = (scores.counts < measured) | (scores.counts == 0)
     if not short.any():
         return []
     return [
-        f"Target {quoted(np.array(sample.targets)[short])} is measured so rarely that some folds "
+        f"Target {quoted(np.array(dataset.targets)[short])} is measured so rarely that some folds "
         "could not learn or test it. Its errors come from the other folds, if any."
     ]

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from scipy.spatial.distance import cdist
 
-from mtreg.core.folds import Fold
+from mtreg.data.dataset import Dataset
+from mtreg.data.diagnostics import is_replicated_design
+from mtreg.data.folds import Fold
 from mtreg.io import frames
 from mtreg.numerics.arrays import Floats, Ints
-from mtreg.preprocessing.diagnostics import is_replicated_design
-from mtreg.table_model.cross_fitting import Sample
 
 _SHARE_WORTH_A_WARNING = 0.05
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -26,18 +26,18 @@ _SEARCHED_COLUMNS = 60
 _FEWEST_VALUES = 15  # a column with fewer has gaps between its rows anyway
 
 
-def leak_warnings(sample: Sample, folds: Sequence[Fold]) -> list[str]:
+def leak_warnings(dataset: Dataset, folds: Sequence[Fold]) -> list[str]:
     n_tested = sum(len(fold.test) for fold in folds)
-    if sample.groups is not None and (n_split := _count_seen(sample.groups, folds)):
+    if dataset.groups is not None and (n_split := _count_seen(dataset.groups, folds)):
         return [
             f"{n_split:,} of {n_tested:,} held-out rows have their group among the training rows, "
             "so the estimate is optimistic. Leave cv out, or use a splitter such as GroupKFold."
         ]
-    keys = _repeat_keys(sample)
+    keys = _repeat_keys(dataset)
     n_repeats = 0 if keys is None else _count_seen(keys, folds)
     if n_repeats >= _SHARE_WORTH_A_WARNING * n_tested:
         found = f"{n_repeats:,} of {n_tested:,} held-out rows repeat a training row's inputs"
-    elif (share := _share_of_near_copies(sample, folds)) >= _SHARE_OF_NEAR_COPIES:
+    elif (share := _share_of_near_copies(dataset, folds)) >= _SHARE_OF_NEAR_COPIES:
         found = f"About {share:.0%} of the held-out rows are near-copies of a training row"
     else:
         return []
@@ -51,41 +51,41 @@ def _count_seen(labels: Ints, folds: Sequence[Fold]) -> int:
     return sum(int(np.isin(labels[test], labels[train]).sum()) for train, test in folds)
 
 
-def _repeat_keys(sample: Sample) -> Ints | None:
+def _repeat_keys(dataset: Dataset) -> Ints | None:
     """A key that repeated rows share, or None if rows could well be alike by chance or by design.
 
     Equal inputs are no chance if some column is fine enough to tell most cases apart. Where the
     inputs are coarser, the targets must agree too, and one of them be that fine.
     """
-    inputs = (frames.column_values(sample.X, column) for column in range(sample.X.shape[1]))
-    keys = np.zeros(sample.n_rows, dtype=np.uint64)
+    inputs = (frames.column_values(dataset.X, column) for column in range(dataset.X.shape[1]))
+    keys = np.zeros(dataset.n_rows, dtype=np.uint64)
     finest = 0
-    for columns in (inputs, sample.Y.T):
+    for columns in (inputs, dataset.Y.T):
         for values in columns:
             hashes = pl.Series(values if values.dtype.kind in "fiub" else values.astype(str)).hash()
             n_values = hashes.n_unique()
-            if n_values == sample.n_rows:
+            if n_values == dataset.n_rows:
                 if values.dtype.kind == "f":
                     return None
                 continue  # an identifier, which copies need not share
             keys = keys * _HASH_MULTIPLIER + hashes.to_numpy()
             finest = max(finest, n_values)
         distinct, labels = np.unique(keys, return_inverse=True)
-        if is_replicated_design(sample.n_rows, len(distinct)):
+        if is_replicated_design(dataset.n_rows, len(distinct)):
             return None
         if finest >= max(len(distinct) / 2, 10):
             return labels
     return None
 
 
-def _share_of_near_copies(sample: Sample, folds: Sequence[Fold]) -> float:
-    rows, Z = _searched_rows(sample)
+def _share_of_near_copies(dataset: Dataset, folds: Sequence[Fold]) -> float:
+    rows, Z = _searched_rows(dataset)
     if len(rows) <= _NEIGHBOURS or not Z.size:
         return 0.0
     nearest, n_copies = _nearest_and_copies(Z)
     copied = np.flatnonzero(n_copies)
     # A copy flatters the estimate only if its targets are nearer too than those of other rows.
-    Y = _standardised(sample.Y[rows])
+    Y = _standardised(dataset.Y[rows])
     to_copy, to_other = (
         ((Y[copied] - Y[nearest[copied, place]]) ** 2).sum() for place in (0, n_copies[copied])
     )
@@ -115,15 +115,15 @@ def _nearest_and_copies(Z: Floats) -> tuple[Ints, Ints]:
     return nearest, np.where(is_gap.any(axis=1), is_gap.argmax(axis=1) + 1, 0)
 
 
-def _searched_rows(sample: Sample) -> tuple[Ints, Floats]:
+def _searched_rows(dataset: Dataset) -> tuple[Ints, Floats]:
     """Some rows with their standardised measurements: a slab, in which copies stay together."""
-    width = sample.X.shape[1]
+    width = dataset.X.shape[1]
     places = np.linspace(0, width - 1, min(width, _SEARCHED_COLUMNS)).astype(int).tolist()
-    columns = [frames.column_values(sample.X, place) for place in places]
+    columns = [frames.column_values(dataset.X, place) for place in places]
     measures = [values for values in columns if _is_measure(values)]
     if not measures:
         return np.arange(0), np.empty((0, 0))
-    first = max(sample.n_rows - _SEARCHED_ROWS, 0) // 2
+    first = max(dataset.n_rows - _SEARCHED_ROWS, 0) // 2
     rows = np.argsort(sum(map(_standardised, measures[:3])))[first : first + _SEARCHED_ROWS]
     Z = _standardised(np.column_stack([values[rows] for values in measures]))
     Z, distinct = np.unique(Z, axis=0, return_index=True)  # exact repeats have their own test

@@ -8,21 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mtreg.base.errors import collecting_warnings, warn
-from mtreg.core.params import draw_seed
-from mtreg.core.progress import track
-from mtreg.core.results import Importance
+from mtreg.base.params import draw_seed
+from mtreg.base.progress import track
+from mtreg.data.dataset import Dataset
 from mtreg.evaluation.leaks import leak_warnings
+from mtreg.evaluation.results import Importance
 from mtreg.io import frames
+from mtreg.model.cross_fitting import FoldFit, fit_folds, predict_matrix, predict_quietly
+from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Floats, Ints, measured_mean, row_blocks
 from mtreg.predictors.scaling import Scaler
-from mtreg.table_model.cross_fitting import (
-    FoldFit,
-    Sample,
-    fit_folds,
-    predict_matrix,
-    predict_quietly,
-)
-from mtreg.table_model.fitted import FittedModel
 
 _PREDICTIONS = 30_000  # shared among the columns, within the limits below
 _FEWEST_ROWS_PER_COLUMN = 250
@@ -57,35 +52,35 @@ def importance(
     >>> max(proline, key=proline.get)
     'cultivar'
     """
-    sample = Sample.of(X, Y, sample_weight, groups, time)
+    dataset = Dataset.of(X, Y, sample_weight, groups, time)
     seed = draw_seed(random_state)
-    folds = sample.plan(cv, seed).folds
-    shuffler = Shuffler(sample, sum(len(fold.test) for fold in folds), seed)
+    folds = dataset.plan(cv, seed).folds
+    shuffler = Shuffler(dataset, sum(len(fold.test) for fold in folds), seed)
     with collecting_warnings() as messages:
-        for fit in fit_folds(model, sample, folds, n_jobs):
+        for fit in fit_folds(model, dataset, folds, n_jobs):
             shuffler.add(fit)
-    warn(*messages, *leak_warnings(sample, folds))
+    warn(*messages, *leak_warnings(dataset, folds))
     return shuffler.result()
 
 
 def importance_of_fitted(model: Any, X: Any, Y: Any, *, random_state: Any = 0) -> Importance:
     """As `importance`, for a fitted model on rows that it has not seen. Y is in its order."""
-    sample = Sample.of(X, Y)
-    rows = np.arange(sample.n_rows)
-    mean = measured_mean(sample.Y, sample.weights_of(rows))
-    shuffler = Shuffler(sample, sample.n_rows, draw_seed(random_state))
-    shuffler.add(FoldFit(model, rows, predict_matrix(model, sample.X), mean), shows_progress=True)
+    dataset = Dataset.of(X, Y)
+    rows = np.arange(dataset.n_rows)
+    mean = measured_mean(dataset.Y, dataset.weights_of(rows))
+    shuffler = Shuffler(dataset, dataset.n_rows, draw_seed(random_state))
+    shuffler.add(FoldFit(model, rows, predict_matrix(model, dataset.X), mean), shows_progress=True)
     return shuffler.result()
 
 
 class Shuffler:
     """Sums squared errors fold by fold, so that no fold's model has to be kept."""
 
-    def __init__(self, sample: Sample, n_tested: int, seed: int) -> None:
-        self._sample = sample
+    def __init__(self, dataset: Dataset, n_tested: int, seed: int) -> None:
+        self._sample = dataset
         self._rng = np.random.default_rng(seed)
-        self._counted = np.flatnonzero(sample.weights_of(np.arange(sample.n_rows)))
-        n_columns, n_targets = sample.X.shape[1], len(sample.targets)
+        self._counted = np.flatnonzero(dataset.weights_of(np.arange(dataset.n_rows)))
+        n_columns, n_targets = dataset.X.shape[1], len(dataset.targets)
         budget = np.clip(_PREDICTIONS // n_columns, _FEWEST_ROWS_PER_COLUMN, _MOST_ROWS_PER_COLUMN)
         self._draws_per_row = min(budget / n_tested, _MOST_REPEATS)
         self._of_mean, self._intact = np.zeros((2, n_targets))
@@ -93,12 +88,12 @@ class Shuffler:
         self._spectrum: list[str] = []
 
     def add(self, fit: FoldFit, *, shows_progress: bool = False) -> None:
-        sample = self._sample
+        dataset = self._sample
         n_draws = math.ceil(self._draws_per_row * len(fit.test))
         drawn = np.resize(self._rng.permutation(len(fit.test)), n_draws)
         rows, intact = fit.test[drawn], fit.predictions[drawn]
-        truth = np.where(np.isnan(intact), np.nan, sample.Y[rows])
-        weights = sample.weights_of(rows)
+        truth = np.where(np.isnan(intact), np.nan, dataset.Y[rows])
+        weights = dataset.weights_of(rows)
 
         def squared_error(predictions: Floats) -> Floats:
             return weights @ np.nan_to_num((truth - predictions) ** 2)
@@ -107,28 +102,28 @@ class Shuffler:
         self._intact += squared_error(intact)
         # Values come from the whole table: within one fold, a group's column may be constant.
         donors = self._rng.choice(self._counted, n_draws, replace=n_draws > len(self._counted))
-        places = {name: place for place, name in enumerate(frames.input_names(sample.X))}
+        places = {name: place for place, name in enumerate(frames.input_names(dataset.X))}
         spectrum = fit.model.fitted_.spectrum if hasattr(fit.model, "fitted_") else []
         self._spectrum = spectrum if set(spectrum) <= set(places) else []
         channels = [places[name] for name in self._spectrum]
         if channels:
-            own, lent = (frames.take_rows(sample.X, each) for each in (rows, donors))
+            own, lent = (frames.take_rows(dataset.X, each) for each in (rows, donors))
             self._shuffled[channels] += _along_spectrum(fit.model.fitted_, own, lent, squared_error)
         others = np.delete(np.arange(len(places)), channels)
-        width = max(len(places), len(sample.targets))
+        width = max(len(places), len(dataset.targets))
         batches = list(row_blocks(len(others), max(_BATCH_CELLS // (n_draws * width), 1)))
         for batch in track(batches, "Importance", len(batches)) if shows_progress else batches:
             columns = others[batch].tolist()
-            predictions = predict_quietly(fit.model, _stacked(sample.X, rows, donors, columns))
+            predictions = predict_quietly(fit.model, _stacked(dataset.X, rows, donors, columns))
             self._shuffled[columns] += squared_error(predictions.reshape(len(columns), n_draws, -1))
 
     def result(self) -> Importance:
-        sample = self._sample
-        varies = Scaler.fit(sample.Y[self._counted], sample.weights_of(self._counted)).varies
+        dataset = self._sample
+        varies = Scaler.fit(dataset.Y[self._counted], dataset.weights_of(self._counted)).varies
         baseline = np.where(varies & (self._of_mean > 0), self._of_mean, np.nan)
         rise = np.sqrt(self._shuffled / baseline) - np.sqrt(self._intact / baseline)
-        names = frames.input_names(sample.X)
-        return Importance(sample.targets, names, rise.T.round(12) + 0.0, self._spectrum)
+        names = frames.input_names(dataset.X)
+        return Importance(dataset.targets, names, rise.T.round(12) + 0.0, self._spectrum)
 
 
 def _along_spectrum(

@@ -5,9 +5,9 @@ import re
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from mtreg.data.dataset import Dataset
 from mtreg.io import frames
 from mtreg.numerics.arrays import Bools, Floats, Ints, autocorrelation, measured_mean
-from mtreg.table_model.cross_fitting import Sample
 
 _FEWEST_ROWS = 40
 _MOST_CELLS = 200_000
@@ -21,22 +21,22 @@ _SIGNS_BY_DATE = (0.3, 0.5)
 _SIGNS_BY_PLACE = (0.6, 0.85)
 
 
-def time_order_warnings(sample: Sample, folds: Ints, predictions: Floats) -> list[str]:
+def time_order_warnings(dataset: Dataset, folds: Ints, predictions: Floats) -> list[str]:
     """`folds` and `predictions` have an entry per row: -1 and NaN if no fold tested it."""
-    if sample.time is not None or sample.n_rows < _FEWEST_ROWS:
+    if dataset.time is not None or dataset.n_rows < _FEWEST_ROWS:
         return []
-    names = frames.input_names(sample.X)
-    columns = {name: frames.column_values(sample.X, place) for place, name in enumerate(names)}
+    names = frames.input_names(dataset.X)
+    columns = {name: frames.column_values(dataset.X, place) for place, name in enumerate(names)}
     dates = [name for name, values in columns.items() if values.dtype.kind == "M"]
     for name in dates[:_MOST_DATES_TRIED]:
         order = np.argsort(columns[name], kind="stable")
-        if _is_series(sample.Y, folds, predictions, order, _SIGNS_BY_DATE):
+        if _is_series(dataset.Y, folds, predictions, order, _SIGNS_BY_DATE):
             return [_message(f"Rows that are close in {name!r}", f"--time {name!r}")]
 
-    order = np.arange(sample.n_rows)
-    if _is_series(sample.Y, folds, predictions, order, _SIGNS_BY_PLACE):
+    order = np.arange(dataset.n_rows)
+    if _is_series(dataset.Y, folds, predictions, order, _SIGNS_BY_PLACE):
         others = [values for name, values in columns.items() if not _TIME_NAME.search(name)]
-        if not any(map(_sorts_the_table, [*others, *sample.Y.T])):
+        if not any(map(_sorts_the_table, [*others, *dataset.Y.T])):
             return [_message("Neighbouring rows", "--time COL")]
     return []
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from mtreg.base.errors import InputError, suggestion
-from mtreg.core.progress import track
+from mtreg.base.progress import track
 
 PREFIX = "dataset:"
 COLLECTION_CREDIT = (

@@ -11,7 +11,7 @@ import polars as pl
 from narwhals.dependencies import get_pandas, is_into_series, is_pandas_dataframe, is_pandas_series
 
 from mtreg.base.errors import InputError, quoted, warn
-from mtreg.core.validation import check_paired
+from mtreg.io.validation import check_paired
 from mtreg.io.values import as_numbers, containers_error, has_offset, is_empty
 from mtreg.numerics.arrays import Floats, Ints
 

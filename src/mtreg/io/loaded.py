@@ -9,7 +9,7 @@ import polars as pl
 
 from mtreg.base import limits
 from mtreg.base.errors import InputError
-from mtreg.core.params import check_choice, check_int
+from mtreg.base.params import check_choice, check_int
 from mtreg.io.files.censored import is_censored, respelled
 from mtreg.numerics.arrays import Floats, Ints
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError
-from mtreg.core.progress import track
+from mtreg.base.progress import track
 from mtreg.io.frames import target_matrix
 from mtreg.io.large.parts import Rows
 from mtreg.io.large.remainder import SampledTable, split

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError, quoted
-from mtreg.core.validation import typed_times
 from mtreg.io.loaded import LoadedTable
+from mtreg.io.validation import typed_times
 
 _TIME_OF_DAY = r"^\s*([01]?\d|2[0-4])[:.h]([0-5]\d)(?:[:.]([0-5]\d(?:\.\d+)?))?\s*$"
 

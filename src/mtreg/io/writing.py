@@ -14,8 +14,8 @@ from typing import Any
 
 import polars as pl
 
+from mtreg.base.atomic import check_writable, replacing
 from mtreg.base.errors import InputError
-from mtreg.core.atomic import check_writable, replacing
 from mtreg.io.names import ESCAPES
 
 _Path = str | os.PathLike[str]

@@ -11,9 +11,9 @@ from matplotlib import font_manager, style
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from mtreg.base.atomic import check_writable, replacing
 from mtreg.base.errors import InputError, quoted, warn
 from mtreg.base.text import printable
-from mtreg.core.atomic import check_writable, replacing
 
 INK = "#1c2430"
 MUTED = "#5b6675"

@@ -6,10 +6,10 @@ import numpy as np
 
 from mtreg.base.errors import InputError
 from mtreg.base.text import cell_text
-from mtreg.core.results import Evaluation
-from mtreg.inspection.local_effects import Effect, columns_by_importance, effect_of
+from mtreg.evaluation.results import Evaluation
+from mtreg.explain.local_effects import Effect, columns_by_importance, effect_of
+from mtreg.model.fitted import fitted_model
 from mtreg.report.plots import SIDE, Axis, axis_for
-from mtreg.table_model.fitted import fitted_model
 
 _MOST_INPUTS = 8
 

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
 from mtreg.base.text import cell_text, counted, number, printable, signed
-from mtreg.inspection.attribution import Attribution
-from mtreg.inspection.local_effects import Effect
+from mtreg.explain.attribution import Attribution
+from mtreg.explain.local_effects import Effect
 from mtreg.numerics.arrays import Floats
 from mtreg.report.drawing import ACCENT, CONTRAST, INK, MUTED, drawing
 

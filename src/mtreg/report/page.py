@@ -10,11 +10,11 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mtreg import __version__
+from mtreg.base.atomic import replacing
 from mtreg.base.errors import InputError
 from mtreg.base.text import abridged, counted, number, printable, ratio
-from mtreg.benchmarking.comparison import Comparison
-from mtreg.core.atomic import replacing
-from mtreg.core.results import Evaluation, Importance
+from mtreg.evaluation.benchmark.comparison import Comparison
+from mtreg.evaluation.results import Evaluation, Importance
 from mtreg.numerics.arrays import Ints
 from mtreg.report import plots, summary
 from mtreg.report.effect_plots import effect_rows

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from mtreg.base.errors import InputError
 from mtreg.base.text import printable
-from mtreg.benchmarking.ranking import Ranking
+from mtreg.evaluation.benchmark.ranking import Ranking
 from mtreg.report.drawing import ACCENT, INK, MUTED, drawing
 
 # Heights are in rows, counted downward from the axis.

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mtreg.core.results import Importance
+from mtreg.evaluation.results import Importance
 from mtreg.numerics.arrays import Floats
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtreg.base.text import counted, number, ratio
-from mtreg.core.results import Evaluation, Importance, Scores
+from mtreg.evaluation.results import Evaluation, Importance, Scores
 from mtreg.numerics.arrays import Floats, Ints, correlation
 from mtreg.report.spectrum import peaks_only
 

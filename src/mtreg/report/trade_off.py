@@ -14,9 +14,9 @@ from matplotlib.patches import Rectangle
 
 from mtreg.design.goal import Goal
 from mtreg.design.suggestions import COVERAGE
+from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Floats
 from mtreg.report.drawing import ACCENT, CONTRAST, MUTED, drawing
-from mtreg.table_model.fitted import FittedModel
 
 _MOST_QUANTITIES = 4
 _PANEL_INCHES = (4.8, 3.8)

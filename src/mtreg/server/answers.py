@@ -8,12 +8,14 @@ import polars as pl
 from mtreg.base.errors import InputError
 from mtreg.base.limits import MAX_REQUEST_CELLS, MAX_REQUEST_EFFECTS, MAX_UPLOAD_UNPACKED_BYTES
 from mtreg.design.suggestions import suggest
-from mtreg.inspection.attribution import attribute, in_bands
-from mtreg.inspection.local_effects import effect_of
+from mtreg.explain.attribution import attribute, in_bands
+from mtreg.explain.local_effects import effect_of
 from mtreg.io.json_rows import json_rows
 from mtreg.io.loaded import LoadedTable, ReadOptions, Upload
 from mtreg.io.reading import read_batches
 from mtreg.io.writing import as_csv
+from mtreg.model.file_columns import inputs_in, known_in, side_by_side
+from mtreg.model.fitted import FittedModel
 from mtreg.server.bodies import (
     ExplainBody,
     PredictBody,
@@ -22,8 +24,6 @@ from mtreg.server.bodies import (
     SuggestBody,
     UploadOptions,
 )
-from mtreg.table_model.file_columns import inputs_in, known_in, side_by_side
-from mtreg.table_model.fitted import FittedModel
 
 _ROWS_SHOWN = 8
 _PAGE_EFFORT = 0.25  # of `mtreg explain`, so that the waterfalls keep up

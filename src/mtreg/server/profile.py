@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from mtreg.base.errors import warn
-from mtreg.core.results import json_number
+from mtreg.base.text import json_number
 from mtreg.io.names import find_column
+from mtreg.model.fitted import FittedModel
+from mtreg.model.review import blamed_columns
 from mtreg.numerics.arrays import Floats
 from mtreg.server.bodies import ProfileBody
 from mtreg.server.request_warnings import catching_warnings
-from mtreg.table_model.fitted import FittedModel
-from mtreg.table_model.review import blamed_columns
 
 
 def profile(fitted: FittedModel, body: ProfileBody) -> dict[str, Any]:

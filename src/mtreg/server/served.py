@@ -8,11 +8,12 @@ import numpy as np
 
 from mtreg import __version__
 from mtreg.base import limits
-from mtreg.core.results import Evaluation, json_number
-from mtreg.inspection.local_effects import CATEGORICAL_KINDS, columns_by_importance
+from mtreg.base.text import json_number
+from mtreg.evaluation.results import Evaluation
+from mtreg.explain.local_effects import CATEGORICAL_KINDS, columns_by_importance
 from mtreg.io.json_rows import json_rows
+from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Floats
-from mtreg.table_model.fitted import FittedModel
 
 
 @dataclass(frozen=True)

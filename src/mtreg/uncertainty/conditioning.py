@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from mtreg.base.storable import require, storable
-from mtreg.core.folds import shuffled_folds
+from mtreg.data.folds import shuffled_folds
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, row_labels
 
 _TUNING_FOLDS = 10

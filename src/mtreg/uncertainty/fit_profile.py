@@ -4,11 +4,11 @@ from itertools import product
 
 import numpy as np
 
-from mtreg.core.folds import shuffled_folds
-from mtreg.core.params import draw_seed
-from mtreg.core.problem import Problem
-from mtreg.learners.forests import random_forest
-from mtreg.learners.linear import linear
+from mtreg.base.params import draw_seed
+from mtreg.data.folds import shuffled_folds
+from mtreg.methods.contract.problem import Problem
+from mtreg.methods.learners.forests import random_forest
+from mtreg.methods.learners.linear import linear
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.predictors.scaling import Scaler
 from mtreg.uncertainty.scale import NoiseProfile, profile_features, tempered

@@ -9,8 +9,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import TimeSeriesSplit
 
 from mtreg import metrics
-from mtreg.core.problem import Problem
-from mtreg.learners.basis import Basis
+from mtreg.methods.contract.problem import Problem
+from mtreg.methods.learners.basis import Basis
 from mtreg.models import FCARegressor
 
 

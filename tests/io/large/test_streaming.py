@@ -10,7 +10,7 @@ import mtreg
 from mtreg.cli import training
 from mtreg.io import streaming
 from mtreg.io.files import parquet
-from mtreg.persistence.model_file import ModelFile
+from mtreg.storage.model_file import ModelFile
 
 FIT = f"fit -t ph -t yield -m {METHOD} --json"
 

@@ -40,10 +40,10 @@ def benchmark(
     """
     import polars as pl
 
-    from mtreg.benchmarking import run as benchmarking
-    from mtreg.benchmarking.folder import OUTPUTS
-    from mtreg.benchmarking.tables import BenchmarkTable
     from mtreg.cli.training import load_training
+    from mtreg.evaluation.benchmark import run as benchmarking
+    from mtreg.evaluation.benchmark.folder import OUTPUTS
+    from mtreg.evaluation.benchmark.tables import BenchmarkTable
     from mtreg.io.datasets import DATASETS, PREFIX
 
     def load(source: str) -> BenchmarkTable | str:

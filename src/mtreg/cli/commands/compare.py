@@ -25,9 +25,9 @@ def compare(
     Example:
       mtreg compare plant.xlsx -t ph -t yield -m fca -m morf -m sst:inputs=train
     """
-    from mtreg.benchmarking import comparison
     from mtreg.cli.outputs import check_outputs
     from mtreg.cli.training import load_training
+    from mtreg.evaluation.benchmark import comparison
 
     check_outputs(table, report=report)
     training = load_training(table, columns, modelling, folds, reading)

@@ -8,7 +8,7 @@ from mtreg.cli.terminal import show, show_json, show_paragraph, show_table
 
 if TYPE_CHECKING:
     from mtreg.cli.saved import SavedModel
-    from mtreg.core.results import Importance
+    from mtreg.evaluation.results import Importance
 
 _MOST_TARGETS_ACROSS = 8
 _MOST_INPUTS_DOWN = 30

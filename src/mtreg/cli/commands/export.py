@@ -21,11 +21,11 @@ def export(
     Example:
       mtreg export plant.mtr -o plant.onnx
     """
+    from mtreg.base.atomic import replacing
     from mtreg.base.extras import import_extra
     from mtreg.cli.outputs import check_outputs
-    from mtreg.core.atomic import replacing
-    from mtreg.export.onnx_model import to_onnx
-    from mtreg.persistence.model_file import load_fitted
+    from mtreg.storage.model_file import load_fitted
+    from mtreg.storage.onnx.onnx_model import to_onnx
 
     type_name = import_extra("onnx").TensorProto.DataType.Name
     check_outputs(model, graph=path)

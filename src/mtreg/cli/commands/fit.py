@@ -9,8 +9,8 @@ from mtreg.cli.session import warnings_so_far
 from mtreg.cli.terminal import show, show_json, show_paragraph, show_scores
 
 if TYPE_CHECKING:
-    from mtreg.core.results import Evaluation
-    from mtreg.table_model.fitted import FittedModel
+    from mtreg.evaluation.results import Evaluation
+    from mtreg.model.fitted import FittedModel
 
 _MOST_INPUTS_SHOWN = 60
 
@@ -48,13 +48,13 @@ def fit(
     """
     from mtreg.cli.outputs import check_outputs
     from mtreg.cli.training import load_training, sample_training
-    from mtreg.core.results import METRICS
+    from mtreg.evaluation.results import METRICS
     from mtreg.evaluation.single_pass import fit_and_evaluate
+    from mtreg.features.outliers import taking_rows
     from mtreg.io.large.remainder import sums_remainder
     from mtreg.io.streaming import is_worth_streaming
-    from mtreg.persistence.model_file import save
-    from mtreg.preprocessing.wild_cells import taking_rows
-    from mtreg.table_model.catalog import DEFAULT_METHOD, model_from_text
+    from mtreg.model.catalog import DEFAULT_METHOD, model_from_text
+    from mtreg.storage.model_file import save
 
     method = DEFAULT_METHOD if method is None else method
     regressor = model_from_text(method).regressor  # a mistyped name need not wait for the table

@@ -6,7 +6,7 @@ from mtreg.cli import options
 from mtreg.cli.terminal import show, show_json, show_table
 
 if TYPE_CHECKING:
-    from mtreg.preprocessing.diagnostics import ColumnSummary
+    from mtreg.data.diagnostics import ColumnSummary
 
 
 def inspect_table(
@@ -27,8 +27,8 @@ def inspect_table(
     import polars as pl
 
     from mtreg.cli.roles import assign_roles
+    from mtreg.data.diagnostics import data_warnings, summarise
     from mtreg.io.reading import load_table
-    from mtreg.preprocessing.diagnostics import data_warnings, summarise
 
     loaded = load_table(table, reading.options(), as_text=columns.categories or [])
     roles = assign_roles(loaded, columns, options.Folds())

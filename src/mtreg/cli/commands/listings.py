@@ -11,7 +11,7 @@ def models(*, output: options.Output) -> None:
     Example:
       mtreg models
     """
-    from mtreg.table_model.catalog import DEFAULT_METHOD, METHODS, make_model
+    from mtreg.model.catalog import DEFAULT_METHOD, METHODS, make_model
 
     if output.as_json:
         entries = {

@@ -56,13 +56,13 @@ def predict(
       mtreg predict plant.mtr today.csv --keep batch --coverage 0.9 -o predictions.csv
       mtreg predict plant.mtr today.csv --spec ph=6.5:7.5 --spec yield=80: --flag
     """
+    from mtreg.base.progress import listening
+    from mtreg.base.threads import using_threads
     from mtreg.cli.outputs import files_of
     from mtreg.cli.predictions import parse_spec, predicted_frames
     from mtreg.cli.saved import SavedModel
-    from mtreg.core.progress import listening
-    from mtreg.core.threads import using_threads
     from mtreg.io.writing import check_table_output, write_table
-    from mtreg.preprocessing.surprises import tallying_surprises
+    from mtreg.model.surprises import tallying_surprises
 
     options.check_coverage(coverage)
     if path is not None:

@@ -31,10 +31,10 @@ def serve(
     """
     import_extra("fastapi")
     import_extra("uvicorn")
-    from mtreg.core.progress import listening
-    from mtreg.persistence.model_file import ModelFile
+    from mtreg.base.progress import listening
     from mtreg.server.listening import Listener
     from mtreg.server.served import ServedModel
+    from mtreg.storage.model_file import ModelFile
 
     file = ModelFile.read(model_path)
     served = ServedModel(Path(model_path).stem, file.fitted, file.evaluation)

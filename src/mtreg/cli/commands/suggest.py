@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from mtreg.cli.saved import SavedModel
-    from mtreg.preprocessing.encoding import Encoding
+    from mtreg.features.encoding import Encoding
 
 _Texts = list[str] | None
 

@@ -14,11 +14,11 @@ import polars as pl
 
 from mtreg.base.errors import InputError
 from mtreg.base.extras import import_extra
-from mtreg.core.threads import using_threads
-from mtreg.core.validation import as_targets, as_weights
+from mtreg.base.threads import using_threads
 from mtreg.io.frames import is_dask
 from mtreg.io.large.parts import Rows
 from mtreg.io.large.remainder import split
+from mtreg.io.validation import as_targets, as_weights
 from mtreg.numerics.arrays import Floats
 
 _FAN_IN = 4

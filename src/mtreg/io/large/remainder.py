@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from mtreg.base.errors import InputError
-from mtreg.core.params import draw_seed
+from mtreg.base.params import draw_seed
 from mtreg.io.large.parts import Parts, Rows, counted_cells, draw, merge, row_keys
 from mtreg.numerics.arrays import Bools, Floats, Ints
 

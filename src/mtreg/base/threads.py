@@ -1,0 +1,86 @@
+"""One level of parallelism: our own threads, each with a single-threaded BLAS.
+
+The pieces of work are cut, and their results summed, in a fixed order, so the number of threads
+does not change a result.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from mtreg.base.params import check_n_jobs
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_thread_count: ContextVar[int | None] = ContextVar("thread_count", default=None)
+_limits: list[Any] = []
+_limits_lock = threading.Lock()
+
+
+@contextmanager
+def using_threads(n_jobs: int | None) -> Iterator[None]:
+    """Give `parallel_map` its threads in this block. None takes as many as BLAS was allowed.
+
+    Inside another such block, the outer one decides.
+    """
+    check_n_jobs(n_jobs)
+    if _thread_count.get() is not None:
+        yield
+        return
+    with _single_threaded_blas() as allowed:
+        token = _thread_count.set(allowed if n_jobs is None else _cores(n_jobs))
+        try:
+            yield
+        finally:
+            _thread_count.reset(token)
+
+
+def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    """`map` over threads: in order, and only a few items ahead, so memory stays bounded."""
+    count = _thread_count.get() or 1
+    if count == 1 or (isinstance(items, list | tuple | range) and len(items) < 2):
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(count, initializer=_thread_count.set, initargs=(1,))
+    pending: deque[Future[_Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * count:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _cores(n_jobs: int) -> int:
+    from joblib import effective_n_jobs  # a plain prediction need not wait for this import
+
+    return effective_n_jobs(n_jobs)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _single_threaded_blas() -> Iterator[int]:
+    """Yields how many threads BLAS had. Its limit is process-wide, so the last user restores it."""
+    with _limits_lock:
+        allowed = [library.num_threads for library in _blas().lib_controllers]
+        _limits.append(_blas().limit(limits=1))
+    try:
+        yield min(allowed) if allowed else _cores(-1)
+    finally:
+        with _limits_lock:
+            _limits.pop().restore_original_limits()

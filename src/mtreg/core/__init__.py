@@ -1,1 +1,0 @@
-"""What every method shares: the estimator contract, folds, tuning and fitted shapes."""

@@ -1,0 +1,1 @@
+"""A checked table: its schema, the roles of its columns, and ways to split its rows."""

@@ -1,0 +1,148 @@
+"""Fitting a flat list of folds: in this process, in several, or on a cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, wait
+from contextlib import nullcontext
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from joblib import effective_n_jobs
+from joblib.externals.loky import ProcessPoolExecutor
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from mtreg.base.errors import InputError, collecting_warnings
+from mtreg.base.extras import import_extra
+from mtreg.base.threads import using_threads
+from mtreg.data.dataset import Dataset
+from mtreg.data.folds import Fold
+from mtreg.evaluation.benchmark.contestants import failure_message, named
+from mtreg.evaluation.benchmark.folder import FoldResult
+from mtreg.model.cross_fitting import fit_fold
+
+_LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    key: str
+    model: Any
+    dataset: Dataset
+    fold: Fold
+    first_release_key: str = ""
+
+
+Outcome = FoldResult | str  # or why there is none
+Outcomes = Generator[tuple[Task, Outcome], None, None]
+
+
+def run(tasks: Sequence[Task], n_jobs: int | None, client: Any) -> Outcomes:
+    """Each task with its outcome, as they finish."""
+    if client is not None:
+        return run_on_cluster(tasks, client)
+    if n_jobs is not None and effective_n_jobs(n_jobs) > 1:
+        return run_in_processes(tasks, effective_n_jobs(n_jobs))
+    return ((task, run_fold(task.model, task.fold, task.dataset)) for task in tasks)
+
+
+def run_fold(model: Any, fold: Fold, dataset: Dataset) -> Outcome:
+    """Fit on one thread, wherever this runs, so that the place cannot change the result."""
+    # A cluster's worker may run other folds beside this one. The process's clock would count
+    # them too, and their warnings would be mixed up with these, so those go to its log.
+    is_alone = threading.current_thread() is threading.main_thread()
+    clock = time.process_time if is_alone else time.thread_time
+    held_back = collecting_warnings() if is_alone else nullcontext(list[str]())
+    try:
+        parallel = [key for key, value in named(model, "n_jobs") if value is not None]
+        model = clone(model).set_params(**dict.fromkeys(parallel, 1))
+        with using_threads(1), threadpool_limits(1, user_api="openmp"), held_back as warned:
+            started = clock()
+            fit = fit_fold(model, dataset, fold)
+            cpu_seconds = clock() - started
+    except Exception as error:
+        return failure_message(error)
+    return FoldResult(fit.predictions, fit.train_mean, cpu_seconds, warned)
+
+
+def run_in_processes(tasks: Sequence[Task], n_processes: int) -> Outcomes:
+    """Each process is a pool of its own, so a crash costs one fold."""
+    waiting = deque(tasks)
+    idle = [_pool_of_one() for _ in tasks[:n_processes]]
+    running: dict[Any, tuple[Task, Any]] = {}
+    try:
+        while waiting or running:
+            while waiting and idle:
+                task, pool = waiting.popleft(), idle.pop()
+                running[pool.submit(run_fold, task.model, task.fold, task.dataset)] = task, pool
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                task, pool = running.pop(future)
+                idle.append(
+                    _pool_of_one() if isinstance(future.exception(), BrokenExecutor) else pool
+                )
+                yield task, _outcome(future, BrokenExecutor)
+    finally:
+        for pool in [*idle, *(pool for _, pool in running.values())]:
+            pool.shutdown(kill_workers=True)
+
+
+def run_on_cluster(tasks: Sequence[Task], client: Any) -> Outcomes:
+    """The scheduler hands a dead worker's folds to the others."""
+    distributed = import_extra("distributed")
+    samples = {id(task.dataset): task.dataset for task in tasks}
+
+    def submit(work: partial, *tables: Any) -> Any:
+        """Dask would search plain arguments for tasks. It leaves those of a `partial` alone."""
+        return client.submit(work, *tables, pure=False)
+
+    # A table is a task, which the scheduler can repeat; scattered data would die with its worker.
+    with import_extra("dask").config.set({_LARGE_GRAPH: "1TB"}):
+        tables = {key: submit(partial(copy, dataset)) for key, dataset in samples.items()}
+        running = {
+            submit(partial(run_fold, task.model, task.fold), tables[id(task.dataset)]): task
+            for task in tasks
+        }
+    try:
+        for future in distributed.as_completed(list(running), loop=client.loop):
+            yield running.pop(future), _outcome(future, distributed.KilledWorker)
+    finally:
+        for future in [*running, *tables.values()]:
+            future.release()
+
+
+def _outcome(future: Any, death: type[Exception]) -> Outcome:
+    """`death` is the error by which the executor reports that it lost a process."""
+    try:
+        return future.result()
+    except (CancelledError, OSError) as error:
+        raise InputError(
+            "The connection to the scheduler was lost. The finished folds are stored: "
+            "run the benchmark again to go on."
+        ) from error
+    except death:
+        return "The process that was fitting it died, perhaps for lack of memory."
+    except Exception as error:
+        return failure_message(error)
+
+
+def _pool_of_one() -> Any:
+    return ProcessPoolExecutor(1, initializer=_follow_parent, initargs=(os.getpid(),))
+
+
+def _follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it, even if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere an orphan keeps its parent's number
+        threading.Thread(target=watch, daemon=True).start()

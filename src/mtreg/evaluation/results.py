@@ -1,0 +1,309 @@
+"""What an evaluation leaves behind: plain arrays that reports and model files can hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from mtreg import metrics
+from mtreg.base.storable import require, storable
+from mtreg.base.text import aligned, json_number
+from mtreg.numerics.arrays import Floats, Ints, measured_mean
+
+METRICS = ("mae", "mse", "rmse", "r2", "evs", "rrmse", "bias", "rpd")
+
+_KEPT_ROWS = 20_000
+_KEPT_CELLS = 400_000
+_KEPT_WORST_ROWS = 100
+
+
+@storable("scores")
+@dataclass(frozen=True, repr=False, eq=False)
+class Scores:
+    """Every metric, as one figure per target. An undefined figure is NaN.
+
+    Examples
+    --------
+    >>> scores = Scores.of(np.array([[0.0], [4.0]]), np.array([[1.0], [5.0]]), ["ph"])
+    >>> scores.rmse, scores.overall["r2"]
+    (array([1.]), 0.75)
+    """
+
+    targets: list[str]
+    n_rows: int  # the rows that were scored
+    baseline: str  # which mean `rrmse` is measured against: "training" or "truth"
+    mae: Floats
+    mse: Floats
+    rmse: Floats
+    r2: Floats
+    evs: Floats
+    rrmse: Floats
+    baseline_mae: Floats  # the errors of always guessing that mean
+    baseline_rmse: Floats
+    counts: Ints  # the measured cells behind each target's figures
+    bias: Floats = field(default_factory=lambda: np.empty(0))  # prediction minus truth
+
+    def __post_init__(self) -> None:
+        if not self.bias.size:  # format 1 did not keep it
+            object.__setattr__(self, "bias", np.full(len(self.targets), np.nan))
+        shapes = {value.shape for value in vars(self).values() if isinstance(value, np.ndarray)}
+        require(shapes == {(len(self.targets),)}, "scores that do not match their targets")
+
+    @classmethod
+    def of(
+        cls,
+        truth: Floats,
+        predictions: Floats,
+        targets: Sequence[str],
+        *,
+        train_mean: ArrayLike | None = None,
+        sample_weight: Floats | None = None,
+    ) -> Self:
+        """Score two (rows, targets) arrays. `train_mean` is as in `metrics.rrmse`."""
+        weights = np.ones(len(truth)) if sample_weight is None else sample_weight
+        options: dict[str, Any] = {"sample_weight": weights, "multioutput": "raw_values"}
+        mse = metrics.mse(truth, predictions, **options)
+        # Against the truth's own mean, the ratio is undefined exactly where the truth is constant.
+        own_ratio = metrics.rrmse(truth, predictions, **options)
+        guess = measured_mean(truth, weights) if train_mean is None else np.asarray(train_mean)
+        counted = ~np.isnan(truth) & (weights > 0)[:, None]
+        return cls(
+            targets=list(targets),
+            n_rows=int(counted.any(axis=1).sum()),
+            baseline="truth" if train_mean is None else "training",
+            mae=metrics.mae(truth, predictions, **options),
+            mse=mse,
+            rmse=np.sqrt(mse),
+            r2=1 - own_ratio**2,
+            evs=np.where(np.isnan(own_ratio), np.nan, metrics.evs(truth, predictions, **options)),
+            rrmse=metrics.rrmse(truth, predictions, train_mean=train_mean, **options),
+            baseline_mae=measured_mean(np.abs(truth - guess), weights),
+            baseline_rmse=np.sqrt(measured_mean((truth - guess) ** 2, weights)),
+            counts=counted.sum(axis=0),
+            bias=metrics.bias(truth, predictions, **options),
+        )
+
+    @property
+    def rpd(self) -> Floats:
+        """The truth's standard deviation over the RMSE."""
+        return 1 / np.sqrt(np.where(self.r2 < 1, 1 - self.r2, np.nan))
+
+    @property
+    def overall(self) -> dict[str, float]:
+        """Each metric's mean over the targets for which it is defined."""
+        return {name: defined_mean(getattr(self, name)) for name in METRICS}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `mtreg fit --json` prints, with None for what is undefined."""
+        return {
+            "rows": self.n_rows,
+            "targets": {
+                target: {name: json_number(getattr(self, name)[column]) for name in METRICS}
+                for column, target in enumerate(self.targets)
+            },
+            "overall": {name: json_number(value) for name, value in self.overall.items()},
+            "baseline": self.baseline,
+        }
+
+    def to_frame(self) -> pl.DataFrame:
+        """One row per target, one column per metric."""
+        columns = {name: getattr(self, name) for name in METRICS}
+        return pl.DataFrame({"target": self.targets, **columns}, nan_to_null=True)
+
+    def __repr__(self) -> str:
+        figures = np.column_stack([getattr(self, name) for name in METRICS])
+        figures = np.vstack([figures, list(self.overall.values())])
+        table = text_table([*self.targets, "overall"], METRICS, figures)
+        return f"Scores on {self.n_rows:,} rows, rrmse against the {self.baseline} mean\n{table}"
+
+
+@storable("importance")
+@dataclass(frozen=True, repr=False, eq=False)
+class Importance:
+    """How much each target's held-out RRMSE rises when one input column is shuffled.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> importance = mtreg.importance(mtreg.make_model("br"), X, Y, cv=2)
+    >>> importance.values.shape == (Y.width, X.width)
+    True
+    """
+
+    targets: list[str]
+    columns: list[str]  # the table's own columns, before any encoding
+    values: Floats  # (targets, columns); NaN for a target whose RRMSE is undefined
+    spectrum: list[str] = field(default_factory=list)  # the columns that are one curve, in order
+
+    def __post_init__(self) -> None:
+        shape = (len(self.targets), len(self.columns))
+        require(np.shape(self.values) == shape, "importances that do not match their names")
+        require(set(self.spectrum) <= set(self.columns), "a spectrum without importances")
+
+    def to_dict(self) -> dict[str, dict[str, float | None]]:
+        """{target: {column: value}}, with None for what is undefined."""
+        return {
+            target: dict(zip(self.columns, map(json_number, row), strict=True))
+            for target, row in zip(self.targets, self.values, strict=True)
+        }
+
+    def to_frame(self) -> pl.DataFrame:
+        """One row per target: its name, then one column per input."""
+        heading = "target"
+        while heading in self.columns:
+            heading += "_"
+        columns = dict(zip(self.columns, self.values.T, strict=True))
+        return pl.DataFrame({heading: self.targets, **columns}, nan_to_null=True)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.values, dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        order = np.argsort(-np.nan_to_num(self.values).mean(axis=0), kind="stable")
+        names = [self.columns[column] for column in order]
+        table = text_table(names, self.targets, self.values.T[order].round(3))
+        return f"Rise in held-out RRMSE when a column is shuffled\n{table}"
+
+
+@storable("evaluation")
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    """Held-out predictions, their folds, and their scores.
+
+    The arrays have one entry per row of the table, in its order, until `compact` thins them.
+    A row that no fold tested has fold -1 and NaN predictions. A row that several folds tested
+    shows the first, and the scores pool them all.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> evaluation = mtreg.evaluate(mtreg.make_model("br"), X, Y, cv=3)
+    >>> evaluation.n_folds, evaluation.residuals.shape == Y.shape
+    (3, True)
+    """
+
+    model: str  # a label
+    inputs: list[str]
+    scheme: str  # the folds in words, such as "10 shuffled folds"
+    n_rows: int  # in the whole table
+    scores: Scores  # pooled over the folds, against each fold's training mean
+    fold_rrmse: Floats  # (folds, targets)
+    fold_means: Floats  # (folds, targets): the training means
+    rows: Ints  # the position of each entry in the table, from 0
+    folds: Ints  # the fold that tested it
+    truth: Floats  # (entries, targets), NaN in the gaps
+    predictions: Floats
+    cpu_seconds: float  # spent on fitting and predicting the folds
+    weights: Floats | None = None
+    lines: Ints | None = None  # each entry's line in the file, if there was one
+    importance: Importance | None = None
+    warnings: list[str] = field(default_factory=list)
+    moments: Floats | None = None  # each entry's time, if one was given
+    has_dates: bool = False  # whether those are seconds since 1970
+
+    def __post_init__(self) -> None:
+        n_targets = len(self.scores.targets)
+        shape = (len(self.rows), n_targets)
+        require(self.truth.shape == self.predictions.shape == shape, "held-out predictions")
+        per_fold = (len(self.fold_means), n_targets)
+        require(self.fold_rrmse.shape == self.fold_means.shape == per_fold, "figures per fold")
+        for values in (self.rows, self.folds, self.weights, self.lines, self.moments):
+            require(values is None or values.shape == shape[:1], "figures per row")
+        require(self.moments is None or np.isfinite(self.moments).all(), "the times")
+        is_whole = self.folds.dtype.kind == "i"
+        require(is_whole and np.all((self.folds >= -1) & (self.folds < self.n_folds)), "folds")
+
+    @property
+    def targets(self) -> list[str]:
+        return self.scores.targets
+
+    @property
+    def n_folds(self) -> int:
+        return len(self.fold_means)
+
+    @property
+    def rrmse(self) -> float:
+        """Pooled aRRMSE: squared errors summed over all folds, then one ratio per target."""
+        return self.scores.overall["rrmse"]
+
+    @property
+    def rrmse_per_fold(self) -> float:
+        """aRRMSE as papers print it: one ratio per fold and target, then the mean."""
+        return defined_mean(measured_mean(self.fold_rrmse, np.ones(self.n_folds)))
+
+    @property
+    def baseline(self) -> Floats:
+        """The training mean that each prediction competes with: (entries, targets)."""
+        return np.where((self.folds >= 0)[:, None], self.fold_means[self.folds], np.nan)
+
+    @property
+    def residuals(self) -> Floats:
+        """Truth minus prediction; NaN where either is missing."""
+        return self.truth - self.predictions
+
+    @property
+    def times(self) -> np.ndarray | None:
+        """Each entry's time, as a number or a datetime64; None if no time was given."""
+        if self.moments is None or not self.has_dates:
+            return self.moments
+        return np.rint(1e3 * self.moments).astype("datetime64[ms]")
+
+    def with_times(self, times: np.ndarray | None) -> Self:
+        if times is None:
+            return self
+        has_dates = times.dtype.kind == "M"
+        values = times - np.datetime64("1970-01-01") if has_dates else times
+        if values.dtype.kind == "m":
+            values = values / np.timedelta64(1, "s")
+        return replace(self, moments=np.nan_to_num(values.astype(float)), has_dates=has_dates)
+
+    @property
+    def misses(self) -> Floats:
+        """Each error's size in units of its target's RMSE; 0 where that is undefined."""
+        has_unit = (self.scores.rmse > 0) & ~np.isnan(self.scores.rrmse)
+        return np.nan_to_num(np.abs(self.residuals) / np.where(has_unit, self.scores.rmse, np.nan))
+
+    def worst(self, count: int) -> Ints:
+        """The entries with the largest of the `misses`, worst first."""
+        errors = self.misses.max(axis=1)
+        order = np.argsort(-errors, kind="stable")[:count]
+        return order[errors[order] > 0]
+
+    def sampled(self) -> Ints:
+        """A bounded number of the entries that were scored, in random order."""
+        is_scored = (self.folds >= 0) & (True if self.weights is None else self.weights > 0)
+        size = min(_KEPT_ROWS, max(_KEPT_CELLS // len(self.targets), 500))
+        return np.random.default_rng(0).permutation(np.flatnonzero(is_scored))[:size]
+
+    def compact(self) -> Self:
+        """The same scores, with a bounded random sample of the entries plus the worst ones."""
+        if self.truth.size <= _KEPT_CELLS and len(self.rows) <= _KEPT_ROWS + _KEPT_WORST_ROWS:
+            return self
+        kept = np.union1d(self.sampled(), self.worst(_KEPT_WORST_ROWS))
+        per_row = ("rows", "folds", "truth", "predictions", "weights", "lines", "moments")
+        arrays = {name: getattr(self, name) for name in per_row}
+        arrays["folds"] = self.folds.astype(np.int32)
+        return replace(self, **{name: a[kept] for name, a in arrays.items() if a is not None})
+
+    def __repr__(self) -> str:
+        return f"Evaluation of {self.model} on {self.scheme}\n{self.scores!r}"
+
+
+def defined_mean(values: Floats) -> float:
+    """The mean of the figures that are not NaN; NaN if there are none."""
+    return float(measured_mean(values[:, None], np.ones(len(values)))[0])
+
+
+def text_table(
+    names: Sequence[str], headings: Sequence[str], figures: Floats, *, spec: str = ".4g"
+) -> str:
+    rows = [
+        [name, *("-" if np.isnan(x) else format(x, spec) for x in row)]
+        for name, row in zip(names, figures, strict=True)
+    ]
+    return aligned([["", *headings], *rows])

@@ -1,0 +1,1 @@
+"""The regression methods, one to a file. `mtreg.models` lists the public ones."""

@@ -1,0 +1,118 @@
+"""The `auto` estimator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mtreg.base.errors import InputError
+from mtreg.base.params import check_choice, check_real
+from mtreg.base.storable import storable
+from mtreg.data.labels import InputLabel
+from mtreg.methods.auto.budget import Budget
+from mtreg.methods.auto.correction import correction
+from mtreg.methods.auto.members import MEMBERS
+from mtreg.methods.auto.race import race
+from mtreg.methods.auto.weights import blend_weights, blended_held_out
+from mtreg.methods.auto.wild_values import without_wild_targets
+from mtreg.methods.contract.estimator import MultiTargetRegressor
+from mtreg.methods.contract.problem import Fit, Problem
+from mtreg.predictors.primitives import Blend, Composition
+
+_LEAST_ROWS = 8  # with fewer, held-out errors cannot tell members apart
+
+
+@storable("auto")
+class AutoRegressor(MultiTargetRegressor):
+    """A blend of a few unlike members, weighted per target on held-out predictions.
+
+    Parameters
+    ----------
+    effort : float
+        Trades time for error. 0.25 about halves the time; 0.25 to 4 is the useful range.
+    members : None, a list of names, or names joined by "+"
+        The members to blend. None takes all that suit the table and the effort, and then corrects
+        each target by the predictions of the others, where that helps.
+    cv : None, int or splitter
+        The hold-outs on which members are tuned and weighted. None is leave-one-out and
+        out-of-bag up to 1,200 rows, and one held-out part above.
+
+    Attributes
+    ----------
+    members_
+        The names of the members that were fitted.
+    weights_
+        (members, targets); each column sums to 1, or is 0 for a constant target.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model = mtreg.make_model("auto", effort=0.25, random_state=0).fit(X, Y)
+    >>> model.regressor_.weights_.sum(axis=0).round(6)
+    array([1., 1., 1.])
+    """
+
+    def __init__(
+        self,
+        *,
+        effort: float = 1.0,
+        members: Sequence[str] | None = None,
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.effort = effort
+        self.members = members
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
+        """The members that carry each target, greatest first."""
+        lines = ["Each target rests on a weighted mean of these members:", ""]
+        for target, weights in zip(targets, self.weights_.T, strict=True):
+            order = [at for at in np.argsort(-weights) if weights[at] > 0]
+            shares = ", ".join(f"{weights[at]:.0%} {self.members_[at]}" for at in order)
+            lines.append(f"{target}: {shares or 'constant'}")
+        return "\n".join(lines)
+
+    def _check_params(self) -> None:
+        check_real("effort", self.effort, high=100)
+        for name in self._asked_members():
+            check_choice("each of members", name, MEMBERS)
+
+    def _asked_members(self) -> list[str]:
+        if self.members is None:
+            return [name for name, member in MEMBERS.items() if self.effort >= member.least_effort]
+        names = self.members.split("+") if isinstance(self.members, str) else self.members
+        if not isinstance(names, list | tuple) or not names:
+            raise InputError(f"members must be a list of names, not {self.members!r}.")
+        return list(names)
+
+    def _prepare(self, problem: Problem) -> Problem:
+        problem = super()._prepare(without_wild_targets(problem))
+        # These stand if every target is constant, and nothing is fitted.
+        self.members_: list[str] = []
+        self.weights_ = np.zeros((0, len(self.target_scaler_.mean)))
+        return problem
+
+    def _fit(self, problem: Problem) -> Fit:
+        fits = self._fit_members(problem)
+        weights = blend_weights(problem, fits.values())
+        self.members_ = list(fits)
+        self.weights_ = np.zeros((len(fits), len(self.target_scaler_.mean)))
+        self.weights_[:, self.target_scaler_.varies] = weights
+        used = np.flatnonzero(weights.any(axis=1))
+        blend = Blend([fits[self.members_[member]].predictor for member in used], weights[used])
+        held_out = blended_held_out(problem, fits.values())
+        # The held-out predictions stay as they are, since the correction would flatter them.
+        corrector = correction(problem, held_out) if self.members is None else None
+        return Fit(blend if corrector is None else Composition([blend, corrector]), held_out)
+
+    def _fit_members(self, problem: Problem) -> dict[str, Fit]:
+        budget = Budget.of(problem, self.effort)
+        names = self._asked_members() if problem.n_rows >= _LEAST_ROWS else []
+        members = {name: MEMBERS[name] for name in names}
+        fits = race(problem, budget, members, to_the_end=self.members is not None)
+        return fits or race(problem, budget, {"linear": MEMBERS["linear"]}, to_the_end=True)

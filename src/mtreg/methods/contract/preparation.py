@@ -1,0 +1,90 @@
+"""From checked arrays to a `Problem`: which rows count, how much, and how they are held out."""
+
+import math
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from mtreg.base.params import check_int
+from mtreg.data.folds import shuffled_folds
+from mtreg.data.splits import splitter_folds
+from mtreg.methods.contract.problem import Problem
+from mtreg.numerics.arrays import Floats, Ints, row_labels
+
+# Above this, sorting and copying the rows would cost more than repeated rows can mislead.
+MOST_ROWS_TO_MERGE = 20_000
+_GROUP_FOLDS = 5
+_LEAST_REPLICATES = 3
+_LEAST_SHARE_OF_GRID = 0.25
+
+
+def prepare(
+    X: Floats, Y: Floats, weights: Floats, groups: Ints | None, *, cv: Any, seed: int, merge: bool
+) -> tuple[Problem, Ints]:
+    """Drop rows that teach nothing, merge repeated ones, and settle the hold-outs.
+
+    Also returns the row of the problem that each given row became, or -1 if it was dropped.
+    """
+    has_splitter = cv is not None and not isinstance(cv, Integral)
+    folds = splitter_folds(cv, len(X), X, Y, groups) if has_splitter else []
+    kept: Ints = np.flatnonzero((weights > 0) & ~np.isnan(Y).all(axis=1))
+    some = kept[:: len(kept) // MOST_ROWS_TO_MERGE + 1]
+    problem = Problem(X, Y, weights, folds, seed, is_replicated=has_replicates(X[some], Y[some]))
+
+    weights = weights[kept]
+    places = np.full(len(X), -1)
+    places[kept] = np.arange(len(kept))
+    if merge and len(kept) <= MOST_ROWS_TO_MERGE and not problem.is_replicated:
+        places[kept] = merged = _merge_repeats(problem, groups, kept)
+        kept = kept[np.unique(merged, return_index=True)[1]]
+        weights = np.bincount(merged, weights).astype(float)
+        problem = problem.rows(kept)
+    elif len(kept) < len(X):
+        problem = problem.rows(kept)
+    problem = replace(problem, weights=weights / weights.mean())
+
+    if has_splitter or (cv is None and groups is None):
+        return problem, places
+    check_int("cv", cv, low=2, optional=True)
+    labels = problem.twins if groups is None else groups[kept]
+    folds = shuffled_folds(labels, cv or _GROUP_FOLDS, problem.rng())
+    return replace(problem, folds=folds), places
+
+
+def has_replicates(X: Floats, Y: Floats) -> bool:
+    """Whether rows with equal inputs are runs of a design, whose settings new rows will repeat.
+
+    Holding such a setting out whole would hide what its other runs say of it. So it is if there
+    are hardly more settings than inputs, or if repeated measurements cover much of the grid of the
+    inputs' levels. Otherwise new rows will have new settings, and equal rows would flatter a fit.
+    """
+    settings = row_labels(X)
+    n_settings = settings.max(initial=0) + 1
+    if len(X) < _LEAST_REPLICATES * n_settings:
+        return False
+    if n_settings <= np.clip(2 * X.shape[1] + 4, 16, 64) and len(X) >= 4 * n_settings:
+        return True
+    n_measurements = row_labels(np.column_stack([settings, Y])).max() + 1
+    grid = math.prod(len(np.unique(column)) for column in X.T)
+    is_repeated = n_measurements >= _LEAST_REPLICATES * n_settings
+    return bool(is_repeated and grid <= int(n_settings / _LEAST_SHARE_OF_GRID))
+
+
+def _merge_repeats(problem: Problem, groups: Ints | None, kept: Ints) -> Ints:
+    """A number for each kept row, shared by identical ones, that puts them in a canonical order.
+
+    For every method alike, a weight of 2 then equals a repeated row, the order of the rows does
+    not matter, and no row is held out while its copy stays in.
+    """
+    # Rows merge only if every fold treats them alike, which a random signature tells.
+    signature = np.zeros(problem.n_rows)
+    marks = np.random.default_rng(0)
+    for fold in problem.folds:
+        signature[fold.train] += marks.random()
+        signature[fold.test] += marks.random()
+    keys = [problem.X, problem.Y, signature, *([] if groups is None else [groups])]
+    labels = row_labels(np.column_stack(keys)[kept])
+    order = np.random.default_rng(0).permutation(labels.max() + 1)  # sorted rows bias a prefix
+    return np.argsort(order)[labels]

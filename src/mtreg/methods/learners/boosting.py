@@ -1,0 +1,193 @@
+"""Gradient-boosted trees that all targets share, for tables of some thousand rows and more.
+
+A tree is grown on a sample of the rows and inputs, and on a few mixtures of the targets' residuals
+(as in SketchBoost, Iosipoi and Vakhrushev 2022), so its search costs the same however long or
+wide Y is. Its values come from all training rows. A target takes from each split only what stands
+out from its noise, so targets with nothing in common do each other little harm.
+"""
+
+import numpy as np
+
+from mtreg.methods.contract.problem import Fit, Problem
+from mtreg.methods.learners.histogram_trees import (
+    BinnedTree,
+    Bins,
+    bin_inputs,
+    grow_tree,
+    sums_by_label,
+)
+from mtreg.numerics.arrays import Bools, Floats, Ints
+from mtreg.predictors.forest import Forest
+
+_SEARCH_ROWS = 2**15
+_SEARCH_INPUTS = 64
+_ROW_SHARE = 0.8
+_INPUT_SHARE = 1 / 3
+_LEAST_INPUTS = 8
+_MERIT = 0.3
+_MIXTURES = 4
+_LEAF_WEIGHT = 2.0
+_LEAST_GAIN = 1.5  # in units of the residual variance, as is the next
+_NOISE_GAIN = 2.0
+_TINY = 1e-12
+_FIRST_DEPTH = 2
+# Progress is the share by which the test error falls, per tree and unit of learning rate.
+_DEEPENING_PROGRESS = 0.07
+_STOPPING_PROGRESS = 2e-4
+_DEEPENING_TREES = 5
+_STOPPING_TREES = 30
+
+
+def boosted_trees(
+    problem: Problem,
+    *,
+    n_trees: int = 500,
+    learning_rate: float = 0.13,
+    max_depth: int = 8,
+    most_test_rows: int = 20_000,
+) -> Fit:
+    """At most `n_trees` trees on the training rows of `problem.last_fold(most_test_rows)`.
+
+    Each target stops where its error on that fold's test rows is least, and only those rows get
+    held-out predictions. Time is about proportional to `n_trees`; with fewer, raise the rate.
+    """
+    train, test = problem.last_fold(most_test_rows)
+    rows = np.concatenate([train, test])
+    bins = bin_inputs(problem.X, train, rows)
+    residuals = _Residuals(problem, rows, len(train))
+    search = _Search(bins, len(train), problem.rng())
+
+    trees: list[BinnedTree] = []
+    values, errors = [], [residuals.test_errors()]
+    depth = min(_FIRST_DEPTH, max_depth)
+    learning = np.ones(problem.n_targets, dtype=bool)
+
+    def progress(n_last: int) -> Floats:
+        return (1 - errors[-1] / errors[-1 - n_last]) / (n_last * learning_rate)
+
+    while len(trees) < n_trees and learning.any():
+        tree, variances = search.grow(residuals, learning, depth)
+        leaves = tree.leaves(bins.codes)
+        steps = _node_values(tree, *residuals.sums(leaves, tree.n_nodes), variances)
+        steps *= learning_rate * learning
+        residuals.subtract(steps, leaves)
+        trees.append(tree)
+        values.append(steps)
+        errors.append(residuals.test_errors())
+        # Deep trees would learn a sum of simple effects piecemeal, with noise that stays.
+        if depth < max_depth and len(trees) % _DEEPENING_TREES == 0:
+            depth += int(progress(_DEEPENING_TREES).mean() < _DEEPENING_PROGRESS)
+        elif depth == max_depth and len(trees) >= 2 * _STOPPING_TREES:
+            learning &= progress(_STOPPING_TREES) > _STOPPING_PROGRESS
+
+    best_counts = np.argmin(errors, axis=0)
+    kept = [
+        _as_forest(trees[number], values[number] * (number < best_counts), bins)
+        for number in range(max(1, best_counts.max()))
+    ]
+    forest = Forest.joined(kept, averaged=False)
+    held_out = np.full(problem.Y.shape, np.nan)
+    held_out[test] = forest.predict(problem.X[test])
+    least = np.minimum.accumulate(errors)
+    return Fit(forest, held_out, trend=np.sqrt(least[-1] / least[len(least) // 2]))
+
+
+class _Residuals:
+    """What is left to learn, times the weight of its cell: training rows first, then test rows."""
+
+    def __init__(self, problem: Problem, rows: Ints, n_train: int) -> None:
+        self.n_train = n_train
+        self.row_weights = problem.weights[rows, None].astype(np.float32)
+        self.weights = self.row_weights
+        if not problem.measured.all():
+            self.weights = self.row_weights * problem.measured[rows]
+        self.weighted = np.nan_to_num(problem.Y[rows].astype(np.float32)) * self.weights
+        self._is_tested = problem.measured[rows[n_train:]].any(axis=0)
+
+    def sums(self, leaves: Ints, n_nodes: int) -> tuple[Floats, Floats]:
+        """The weighted residuals and the weights of the training rows in each leaf."""
+        train = slice(self.n_train)
+        return (
+            sums_by_label(leaves[train], self.weighted[train], n_nodes),
+            sums_by_label(leaves[train], self.weights[train], n_nodes),
+        )
+
+    def subtract(self, values: Floats, leaves: Ints) -> None:
+        steps = values.astype(np.float32).take(leaves, axis=0)
+        steps *= self.weights
+        self.weighted -= steps
+
+    def mean_squares(self, rows: Ints | slice) -> Floats:
+        weighted, weights = self.weighted[rows], self.weights[rows]
+        squares = (1 / np.maximum(self.row_weights[rows, 0], _TINY)) @ weighted**2
+        return squares / (weights.sum(axis=0) + _TINY) + _TINY
+
+    def test_errors(self) -> Floats:
+        """A target with no test cell goes by the others."""
+        errors = self.mean_squares(slice(self.n_train, None))
+        return np.where(self._is_tested, errors, errors.mean())
+
+
+class _Search:
+    """Draws the rows, inputs and mixtures of targets on which each tree is grown."""
+
+    def __init__(self, bins: Bins, n_train: int, rng: np.random.Generator) -> None:
+        self._codes = np.ascontiguousarray(bins.codes[:, :n_train].T)
+        self._rng = rng
+        self._merits = np.ones(len(bins.codes))  # inputs that served are drawn more often
+
+    def grow(self, residuals: _Residuals, learning: Bools, depth: int) -> tuple[BinnedTree, Floats]:
+        rng, (n_rows, n_inputs) = self._rng, self._codes.shape
+        size = min(_SEARCH_ROWS, int(np.ceil(_ROW_SHARE * n_rows)))
+        rows = np.sort(rng.choice(n_rows, size, replace=False, shuffle=False))
+        size = min(_SEARCH_INPUTS, max(_LEAST_INPUTS, round(_INPUT_SHARE * n_inputs)))
+        inputs = np.argsort(rng.exponential(size=n_inputs) / self._merits)[:size]
+
+        variances = residuals.mean_squares(rows)
+        mixtures = np.eye(len(learning))[:, learning]
+        if learning.sum() > _MIXTURES:
+            mixtures = mixtures @ np.linalg.qr(rng.standard_normal((learning.sum(), _MIXTURES)))[0]
+        mixtures /= np.sqrt(variances * mixtures.shape[1])[:, None]
+        mixed = residuals.weighted.take(rows, axis=0) @ mixtures.astype(np.float32)
+        tree = grow_tree(
+            self._codes.take(rows, axis=0).take(inputs, axis=1),
+            inputs,
+            np.column_stack([mixed, residuals.row_weights[rows]]),
+            depth=depth,
+            leaf_weight=_LEAF_WEIGHT,
+            least_gain=_LEAST_GAIN,
+        )
+        for level in tree.levels[:1]:
+            self._merits[level.inputs] += _MERIT * n_inputs / len(inputs)
+        return tree, variances
+
+
+def _node_values(tree: BinnedTree, sums: Floats, weights: Floats, variances: Floats) -> Floats:
+    """Each node's mean residual, with each split's step shrunk by the share that is noise."""
+    sums, weights = sums.astype(np.float64), weights.astype(np.float64) + _TINY
+    for level in reversed(tree.levels):
+        sums[level.nodes] = sums[level.left] + sums[level.left + 1]
+        weights[level.nodes] = weights[level.left] + weights[level.left + 1]
+    means = sums / weights
+    values = means.copy()
+    for nodes, _, _, left in tree.levels:
+        right = left + 1
+        gains = (means[left] - means[right]) ** 2 * weights[left] * weights[right] / weights[nodes]
+        noise = _NOISE_GAIN * variances
+        kept = 1 - noise / np.maximum(gains, noise)
+        for child in (left, right):
+            values[child] = values[nodes] + kept * (means[child] - means[nodes])
+    return values
+
+
+def _as_forest(tree: BinnedTree, values: Floats, bins: Bins) -> Forest:
+    no_splits = np.zeros((4, 0), dtype=np.intp)
+    nodes, inputs, cuts, left = np.concatenate([no_splits, *map(np.array, tree.levels)], axis=1)
+    is_leaf = np.ones(tree.n_nodes, dtype=bool)
+    is_leaf[nodes] = False
+    links = -np.cumsum(is_leaf)
+    links[nodes] = np.arange(len(nodes))
+    children = links[np.column_stack([left, left + 1])]
+    return Forest(
+        links[:1], inputs, bins.edges[inputs, cuts], children, values[is_leaf], len(bins.edges)
+    )

@@ -1,0 +1,65 @@
+"""Matching the columns of a file with a model's, and laying predictions beside them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from mtreg.base.errors import InputError, quoted
+from mtreg.data.censoring import read_targets
+from mtreg.data.schema import match_names
+from mtreg.io.loaded import LoadedTable
+from mtreg.io.names import distinct_names, match_column
+from mtreg.model.point_model import PointModel
+from mtreg.numerics.arrays import Floats
+from mtreg.targets.targets import warn_of_lookalikes
+
+
+def inputs_in(table: LoadedTable, model: PointModel) -> pl.DataFrame:
+    """The model's inputs: by name, or by position if it was fitted to an array."""
+    columns, schema = table.frame.columns, model.encoding.schema
+    if schema.is_named:
+        found = [columns[place] for place in match_names(schema.used_names, columns)]
+    else:
+        targets = targets_in(table, model).values()
+        found = [column for column in columns if column not in targets]
+        if len(found) != len(schema.names):
+            raise InputError(
+                f"The model was fitted to {len(schema.names)} inputs without names, "
+                f"but the table has {len(found)}. Give just those, in the same order."
+            )
+    table.check(found)
+    return table.frame[found]
+
+
+def targets_in(table: LoadedTable, model: PointModel) -> dict[str, str]:
+    """The targets that the table has, each with its name there."""
+    columns, targets = table.frame.columns, model.targets.names
+    taken = {*targets, *model.encoding.columns}
+    spare = [column for column in columns if column not in taken]
+    found = {t: t if t in columns else match_column(t, spare) for t in targets}
+    return {target: column for target, column in found.items() if column is not None}
+
+
+def known_in(table: LoadedTable, model: PointModel) -> Floats:
+    """The measured targets as (rows, targets), NaN elsewhere."""
+    targets, found = model.targets.names, targets_in(table, model)
+    unused = set(table.frame.columns) - {*found.values(), *model.encoding.schema.names}
+    warn_of_lookalikes([target for target in targets if target not in found], unused)
+    if not found:
+        raise InputError(
+            f"--use-known needs a column for at least one of {quoted(targets)}. "
+            "Add it, with an empty cell where it was not measured."
+        )
+    known = np.full((table.frame.height, len(targets)), np.nan)
+    measured = read_targets(table.measurements(found.values())).Y
+    known[:, [name in found for name in targets]] = measured
+    return known
+
+
+def side_by_side(kept: pl.DataFrame, predicted: Mapping[str, np.ndarray]) -> pl.DataFrame:
+    """The kept columns, then the predicted. A kept target is told apart as NAME_measured."""
+    kept_names = [f"{name}_measured" if name in predicted else name for name in kept.columns]
+    names = distinct_names([*predicted, *kept_names])
+    frame = pl.DataFrame(dict(zip(names, [*predicted.values(), *kept], strict=True)))
+    return frame[names[len(predicted) :] + names[: len(predicted)]]

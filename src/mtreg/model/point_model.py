@@ -1,0 +1,58 @@
+"""From rows to their point predictions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mtreg.base.storable import storable
+from mtreg.base.threads import parallel_map, using_threads
+from mtreg.features.encoding import EncodedRows, Encoding
+from mtreg.io import frames
+from mtreg.numerics.arrays import Floats, row_blocks
+from mtreg.predictors.primitives import Predictor
+from mtreg.targets.targets import Targets
+
+_BLOCK_ROWS = 8192
+
+_points_only = ContextVar("points_only", default=False)
+wants_points_only = _points_only.get
+
+
+@contextmanager
+def points_only() -> Iterator[None]:
+    """As in folds: models hold out no rows for a distribution, and warn of no rows they predict."""
+    token = _points_only.set(True)
+    try:
+        yield
+    finally:
+        _points_only.reset(token)
+
+
+@storable("point-model")
+@dataclass(frozen=True)
+class PointModel:
+    encoding: Encoding
+    predictor: Predictor  # from the inputs to the targets in their own units
+    targets: Targets
+    takes_table: bool = False  # for another library's model that does its own encoding
+
+    def rows(self, X: Any) -> EncodedRows:
+        return EncodedRows(self.encoding, table=frames.as_table(X))
+
+    def predict(self, cells: Floats) -> Floats:
+        """(rows, targets), with no warning."""
+        return self.predict_rows(EncodedRows(self.encoding, cells=cells))
+
+    def predict_rows(self, rows: EncodedRows) -> Floats:
+        rows = rows.under(self.encoding)
+        if self.takes_table or len(rows) <= _BLOCK_ROWS:
+            predictions = self.predictor.predict(rows.table if self.takes_table else rows.inputs)
+        else:
+            blocks = (rows.inputs[block] for block in row_blocks(len(rows), _BLOCK_ROWS))
+            with using_threads(None):
+                predictions = np.concatenate(list(parallel_map(self.predictor.predict, blocks)))
+        return self.targets.constrain(predictions.reshape(len(rows), len(self.targets.names)))

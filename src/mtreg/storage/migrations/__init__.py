@@ -1,0 +1,1 @@
+"""The parts of older model files, converted to today's as a file is opened."""

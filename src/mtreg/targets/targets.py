@@ -1,0 +1,144 @@
+"""What a model predicts: the targets' names and scales, and the limits that they keep to."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Any, Self
+
+import numpy as np
+
+from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.storable import require, storable
+from mtreg.data.censoring import read_targets
+from mtreg.features.encoding import Encoding, without_codes
+from mtreg.io import frames
+from mtreg.io.names import match_column
+from mtreg.numerics.arrays import Bools, Floats
+from mtreg.targets.totals import Total
+from mtreg.targets.transforms import Transform, domain, forward, inverse
+
+
+@storable("targets")
+@dataclass(frozen=True)
+class Targets:
+    names: list[str]
+    is_named: bool  # False for an array, whose names we made up
+    is_vector: bool  # y was one-dimensional
+    means: Floats | None = None  # over the training rows
+    bounds: Floats | None = None  # (2, targets): the lows, then the highs
+    transforms: list[Transform] = field(default_factory=list)  # one for each target, or none
+    total: Total | None = None
+
+    def __post_init__(self) -> None:
+        count = len(self.names)
+        require(count == 1 if self.is_vector else count > 0, "the number of targets")
+        require(self.means is None or self.means.shape == (count,), "the means of the targets")
+        require(self.bounds is None or self.bounds.shape == (2, count), "the bounds")
+        require(len(self.transforms) in (0, count), "the transforms")
+        require(self.total is None or set(self.total.parts) <= set(range(count)), "the total")
+
+    @property
+    def is_transformed(self) -> bool:
+        return bool(self.transforms)
+
+    @property
+    def limits(self) -> Floats:
+        """The bounds, infinite where there are none."""
+        everything = np.repeat([[-np.inf], [np.inf]], len(self.names), axis=1)
+        return everything if self.bounds is None else self.bounds
+
+    @property
+    def fitted_names(self) -> list[str]:
+        """As the regressor sees them, such as log(count)."""
+        pairs = zip(self.names, self.transforms or [Transform()] * len(self.names), strict=True)
+        return [transform.label(name) for name, transform in pairs]
+
+    def transformed(self, by_target: Mapping[int, Transform]) -> Self:
+        """With these transforms too, and held to the values that they take."""
+        targets = self
+        for target, transform in by_target.items():
+            if transform.name != "none":
+                transforms = list(targets.transforms or [Transform()] * len(self.names))
+                transforms[target] = transform
+                ends = domain(transform.name, self.limits[:, target])
+                targets = replace(targets.within(target, *ends), transforms=transforms)
+        return targets
+
+    def within(self, which: int | Bools, low: float, high: float = np.inf) -> Self:
+        """With the bounds of some targets drawn in to these."""
+        bounds = self.limits.copy()
+        bounds[:, which] = bounds[:, which].clip(low, high)
+        return replace(self, bounds=bounds if np.isfinite(bounds).any() else None)
+
+    def to_error_scale(self, values: Floats) -> Floats:
+        """Values whose last axis is the targets, on the scale on which errors are modelled.
+
+        It rises with the value, and is infinite where a transform does not reach.
+        """
+        return forward(self.transforms, values)
+
+    def from_error_scale(self, values: Floats) -> Floats:
+        return inverse(self.transforms, values)
+
+    def clip(self, values: Floats) -> Floats:
+        """Values whose last axis is the targets, each held within its bounds."""
+        return values if self.bounds is None else np.clip(values, *self.bounds)
+
+    def constrain(self, values: Floats, is_known: Bools | None = None) -> Floats:
+        """Predictions or draws, as rows that could be measured. Known cells make up no total."""
+        clipped = self.clip(values)
+        if self.total is None:
+            return clipped
+        values = clipped if is_known is None else np.where(is_known, values, clipped)
+        return self.total.impose(values, self.bounds, is_known)
+
+    def shaped(self, values: Floats) -> Floats:
+        """Values whose last axis is the targets, without that axis if y had none."""
+        return values[..., 0] if self.is_vector else values
+
+    def read(self, known: Any, n_rows: int, encoding: Encoding) -> Floats:
+        """Measured values as (rows, targets), NaN elsewhere. A frame may lack some targets."""
+        if isinstance(known[0] if isinstance(known, list) and known else known, Mapping):
+            known = frames.as_table(known)
+        names, targets = frames.column_names(known), self.names
+        places: Any = slice(None)
+        if names is not None and (self.is_named or set(names) <= set(targets)):
+            spare = [name for name in names if name not in targets]
+            matches = [t if t in names else match_column(t, spare) for t in targets]
+            places = [place for place, match in enumerate(matches) if match is not None]
+            absent = [
+                target for target, match in zip(targets, matches, strict=True) if match is None
+            ]
+            warn_of_lookalikes(absent, set(names) - {*matches, *encoding.schema.names})
+            if not places:
+                raise InputError(
+                    f"No known value can be used: there is no column named {quoted(targets)}. "
+                    "Add a column for each target that is measured, under that target's name."
+                )
+            if frames.is_frame(known):
+                known = frames.take_columns(known, [names.index(m) for m in filter(None, matches)])
+
+        given = read_targets(known).Y
+        values = np.full((n_rows, len(targets)), np.nan)
+        if given.shape != values[:, places].shape:
+            raise InputError(
+                f"known has shape {given.shape}, not {values[:, places].shape}. Give one row for "
+                "each row of X and one column for each target, with NaN where it is not measured."
+            )
+        values[:, places] = without_codes(given, encoding.missing)
+        return values
+
+
+def warn_of_lookalikes(absent: list[str], unused: Iterable[str]) -> None:
+    """Of columns that are neither input nor target, but may be meant for an absent target."""
+    for column in sorted(unused):
+        stem = column.casefold()
+        starts = [
+            target for target in absent if stem.startswith(target.casefold()) and len(target) > 2
+        ]
+        for target in (get_close_matches(column, absent, n=1, cutoff=0.75) or starts)[:1]:
+            warn(
+                f"Column {column!r} is not used. If it holds {target!r}, give it that name.",
+                kind="unused column",
+                columns=[column, target],
+            )

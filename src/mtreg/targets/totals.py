@@ -1,0 +1,157 @@
+"""Targets that are the parts of a whole, such as the constituents of a mixture."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.storable import require, storable
+from mtreg.data.schema import positions_of
+from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, spaced_rows
+
+_SAMPLE_ROWS = 1000
+_FEWEST_ROWS = 8
+_MOST_PARTS_SHOWN = 8
+_MOST_TARGETS_SEARCHED = 100
+# The scatter of a sum, over that of its typical part.
+_ROUNDED, _EXACT = 0.05, 1e-4
+
+
+@storable("total")
+@dataclass(frozen=True)
+class Total:
+    parts: Ints  # positions among the targets
+    value: float
+    shares: Floats  # of a shortfall that each part makes up
+
+    def __post_init__(self) -> None:
+        require(self.parts.ndim == 1 and self.parts.shape == self.shares.shape, "a total's parts")
+        require(len(np.unique(self.parts)) == len(self.parts) > 1, "a total's parts")
+        require(np.isfinite([self.value, *self.shares]).all() and self.shares.min() > 0, "a total")
+
+    @classmethod
+    def of(cls, parts: Ints, value: float) -> Self:
+        return cls(parts, value, np.ones(len(parts)))
+
+    def is_within(self, bounds: Floats) -> bool:
+        low, high = bounds[:, self.parts].sum(axis=1)
+        return bool(low <= self.value <= high)
+
+    def shared_by(self, errors: Floats, weights: Floats) -> Self:
+        """The total with shares in proportion to the parts' mean squared errors."""
+        squares = np.nan_to_num(measured_mean(errors[:, self.parts] ** 2, weights))
+        return replace(self, shares=squares / (squares.max() + 1e-300) + 1e-9)
+
+    def impose(
+        self, values: Floats, bounds: Floats | None, is_fixed: Bools | None = None
+    ) -> Floats:
+        """The nearest rows that add up and keep their bounds. The last axis is the targets."""
+        parts = values[..., self.parts]
+        low, high = (-np.inf, np.inf) if bounds is None else bounds[:, self.parts]
+        shares = self.shares if is_fixed is None else self.shares * ~is_fixed[..., self.parts]
+        for _ in self.parts:  # each pass closes the gap, or takes a part to its bound
+            gap = self.value - parts.sum(axis=-1, keepdims=True)
+            free = shares * np.where(gap > 0, parts < high, parts > low)
+            moved = parts + gap * (free / np.maximum(free.sum(axis=-1, keepdims=True), 1e-300))
+            parts = np.where(free > 0, np.clip(moved, low, high), parts)
+            if np.array_equal(parts, moved):
+                break
+        values = values.copy()
+        values[..., self.parts] = parts
+        return values
+
+
+def as_total(asked: Any, names: list[str], bounds: Floats) -> Total | None:
+    """The user's (targets, value)."""
+    if asked is None:
+        return None
+    is_pair = isinstance(asked, tuple | list) and len(asked) == 2
+    if not is_pair or np.ndim(asked[0]) != 1 or not isinstance(asked[1], Real):
+        raise InputError(f"total must look like ({names[:3]!r}, 100), not {asked!r}.")
+    parts, value = np.array(positions_of(asked[0], names, "total"), np.intp), float(asked[1])
+    if not len(set(parts)) == len(parts) > 1 or not np.isfinite(value):
+        raise InputError("A total is a finite number, for two or more targets, each named once.")
+    total = Total.of(parts, value)
+    if not total.is_within(bounds):
+        low, high = bounds[:, parts].sum(axis=1)
+        raise InputError(
+            f"Within their bounds, {quoted(names[part] for part in parts)} add up to between "
+            f"{low:g} and {high:g}, never to {value:g}. Correct the total, or the bounds."
+        )
+    return total
+
+
+def warn_of_broken_total(total: Total, Y: Floats, names: list[str]) -> None:
+    """Unless the parts miss it only as a little noise would."""
+    sums = Y[:, total.parts].sum(axis=1)
+    sums = sums[~np.isnan(sums)]
+    if len(sums) < 2:
+        return
+    typical, spread = np.median(sums), np.nanstd(Y[:, total.parts], axis=0)
+    scatter = np.median(np.abs(sums - typical)) / 0.6745
+    is_off = abs(typical - total.value) > 2 * scatter + _ROUNDED * spread.max()
+    if is_off or scatter > spread.max():
+        parts = [names[part] for part in total.parts]
+        warn(
+            f"In the training rows {quoted(parts)} add up to between {sums.min():.6g} and "
+            f"{sums.max():.6g}, not to {total.value:g}. Check the total and its parts.",
+            kind="broken total",
+            columns=parts,
+        )
+
+
+class SeenTotal(NamedTuple):
+    total: Total
+    is_exact: bool  # or else only as far as the parts were rounded
+
+    def warn(self, names: list[str]) -> None:
+        parts, value = [names[part] for part in self.total.parts], f"{self.total.value:.12g}"
+        shown = "+".join(parts) if len(parts) <= _MOST_PARTS_SHOWN else "A+B+C"
+        warn(
+            f"Targets {quoted(parts)} add up to {'' if self.is_exact else 'about '}{value} in "
+            f"every row. To keep any method's predictions to that, give --total {shown}={value}, "
+            f"or in Python total=(names, {value}).",
+            kind="total",
+            columns=parts,
+        )
+
+
+def find_total(Y: Floats) -> SeenTotal | None:
+    """Targets that vary, yet add up to the same in every complete row."""
+    sample = Y[spaced_rows(len(Y), _SAMPLE_ROWS)]
+    unit = np.fmax.reduce(np.abs(sample), axis=None, initial=1e-300)  # so that no square overflows
+    sample = sample / unit
+    for parts in _candidates(sample):
+        complete = sample[:, parts][~np.isnan(sample[:, parts]).any(axis=1)]
+        if len(parts) < 2 or len(complete) < _FEWEST_ROWS:
+            continue
+        sums, spread = complete.sum(axis=1), np.median(complete.std(axis=0))
+        if sums.std() < _ROUNDED * spread and len(np.unique(complete, axis=0)) > 2:
+            sums = Y[:, parts].sum(axis=1)
+            mean, scatter = float(np.nanmean(sums)), np.nanmax(sums) - np.nanmin(sums)
+            spread *= unit
+            if scatter < 10 * _ROUNDED * spread:
+                value = _roundest(mean, scatter / 4 + 1e-12 * unit * np.abs(complete).max())
+                return SeenTotal(Total.of(parts, value), bool(scatter < _EXACT * spread))
+    return None
+
+
+def _candidates(Y: Floats) -> Iterator[Ints]:
+    """All targets, and those that make up the direction in which the rows vary least."""
+    yield np.arange(Y.shape[1])
+    Y = Y[~np.isnan(Y).any(axis=1)]
+    if 2 < Y.shape[1] <= min(len(Y) // 2, _MOST_TARGETS_SEARCHED):
+        varying = np.flatnonzero(np.ptp(Y, axis=0) > 1e-100)  # less would vanish when squared
+        spreads = Y[:, varying].std(axis=0)
+        standard = (Y[:, varying] - Y[:, varying].mean(axis=0)) / spreads
+        for direction in np.linalg.eigh(standard.T @ standard)[1].T[:3]:
+            sizes = direction / spreads
+            yield varying[np.abs(sizes / sizes[np.abs(direction).argmax()] - 1) < 0.3]
+
+
+def _roundest(value: float, tolerance: float) -> float:
+    shorter = (float(f"{value:.{digits}g}") for digits in range(1, 17))
+    return next((x for x in (0.0, *shorter) if abs(x - value) <= tolerance), value)

@@ -1,0 +1,162 @@
+"""Which targets `auto` fits on another scale. A pilot model proposes, on held-out error."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mtreg.features.pilot import Pilot, pilot_rows
+from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean
+from mtreg.predictors.elementwise import Clip, Elementwise
+from mtreg.predictors.primitives import Composition, Predictor
+from mtreg.targets.transforms import Transform, mean_of_inverse
+
+_FEWEST_ROWS = 15
+_LEAST_SKEW, _SKEWED_INPUTS = 0.4, 0.6
+_MOST_TIES = 0.5  # no transform spreads a heap of equal values
+_ROWS_PER_INPUT = 4  # with fewer, the pilot says little about other models
+_SURE_RATIO, _PROMISING_RATIO, _HARMLESS_RATIO = 0.7, 0.9, 1.05  # of the errors
+_CLEAR_RATIO = 0.98  # of the real model's errors
+_SURE_GAIN, _PROMISING_GAIN = 1.0, 0.4  # in log-likelihood per row
+_INPUT_GAIN = 0.1  # that the logarithms of inputs must add, and give for each target
+_BELOW_THE_LEAST = 4  # a smaller new input, or 0, counts as this many times below the least
+_MOST_NOISE = 0.35  # the share of the variance that is left unexplained
+
+
+class Proposal(NamedTuple):
+    transform: Transform
+    is_sure: bool  # if not, the real model has to show that it helps
+    gain: float  # in log-likelihood per row
+
+
+class Proposals(NamedTuple):
+    by_target: dict[int, Proposal]
+    input_logs: Predictor | None = None  # which they rest on
+
+    @property
+    def gain(self) -> float:
+        return sum(proposal.gain for proposal in self.by_target.values())
+
+
+def are_skewed_and_positive(Y: Floats, weights: Floats) -> Bools:
+    """The targets that were never negative, and whose tail lies away from zero."""
+    rows = pilot_rows(weights)
+    return _is_skewed(Y[rows], weights[rows], _LEAST_SKEW) & (np.fmin.reduce(Y) >= 0)
+
+
+def _is_skewed(values: Floats, weights: Floats, least: float) -> Bools:
+    values = values / (np.fmax.reduce(np.abs(values)).astype(np.float64) + 1e-300)
+    deviations = values - measured_mean(values, weights)
+    squares, cubes = measured_mean(deviations**2, weights), measured_mean(deviations**3, weights)
+    return cubes > least * squares**1.5 + 1e-40
+
+
+def propose_transforms(
+    inputs: Floats, Y: Floats, weights: Floats, bounds: Floats, is_open: Bools, is_skewed: Bools
+) -> Proposals:
+    """For each open target that a transform seems to help, the most likely one."""
+    rows = pilot_rows(weights)
+    sample = Y[rows]
+    candidates = {}
+    for target in np.flatnonzero(is_open).tolist():
+        y, (low, high) = Y[:, target], bounds[:, target]
+        names = ["sqrt", "log"] if is_skewed[target] else []
+        if np.isfinite(high - low) and not ((y < low) | (y > high)).any():
+            names.append("logit")
+        if names and _is_spread(sample[:, target]):
+            candidates[target] = [Transform.fit(n, y, bounds[:, target]) for n in ["none", *names]]
+    if not candidates:
+        return Proposals({})
+    table, wanted = inputs[rows], sample[:, list(candidates)]
+    plain = Pilot(table, wanted, weights[rows])
+
+    def proposed(pilot: Pilot) -> dict[int, Proposal]:
+        found = {
+            at: _proposal(plain, pilot, sample[:, at], each) for at, each in candidates.items()
+        }
+        return {at: proposal for at, proposal in found.items() if proposal is not None}
+
+    proposals = Proposals(proposed(plain))
+    if len(rows) >= _ROWS_PER_INPUT * inputs.shape[1] and (logs := _input_logs(inputs, rows)):
+        power_laws = proposed(Pilot(logs.predict(table), wanted, weights[rows]))
+        rival = Proposals(power_laws, logs)
+        if rival.gain > max(proposals.gain + _INPUT_GAIN, _INPUT_GAIN * Y.shape[1]):
+            return rival
+    # A doubtful logarithm along skewed inputs seldom repays the second fit.
+    pairs = proposals.by_target.items()
+    return Proposals(
+        {at: each for at, each in pairs if each.is_sure or not each.transform.is_capped}
+    )
+
+
+def _input_logs(inputs: Floats, rows: Ints) -> Predictor | None:
+    """The logarithm of each input that is positive and skewed. With it, a power law is a line."""
+    least, sample = inputs.min(axis=0), inputs[rows]
+    is_logged = (least > 0) & _is_skewed(sample, np.ones(len(rows)), _SKEWED_INPUTS)
+    if not is_logged.any():
+        return None
+    floors = np.where(is_logged, least / _BELOW_THE_LEAST, -np.inf)
+    functions = np.where(is_logged, "log", "identity").tolist()
+    return Composition([Clip(floors, np.full(len(least), np.inf)), Elementwise(functions)])
+
+
+def _is_spread(y: Floats) -> bool:
+    counts = np.unique(y[~np.isnan(y)], return_counts=True)[1]
+    return bool(counts.sum() >= _FEWEST_ROWS and counts.max() <= _MOST_TIES * counts.sum())
+
+
+def _proposal(
+    plain: Pilot, pilot: Pilot, y: Floats, transforms: list[Transform]
+) -> Proposal | None:
+    """Box and Cox's likelihood picks a transform, and the error in y's own units judges it.
+
+    The first transform is none, which the `plain` pilot fits.
+    """
+    T = np.column_stack([transform.forward(y) for transform in transforms])
+    held_out = np.hstack([plain.leave_one_out(T[:, :1]), pilot.leave_one_out(T[:, 1:])])
+    rows = ~np.isnan(y)
+    y, T, held_out, weights = y[rows], T[rows], held_out[rows], pilot.weights[rows]
+    variances = np.average((T - held_out) ** 2, axis=0, weights=weights) + 1e-300
+    log_slopes = np.array([weights @ each.log_slope(y) for each in transforms]) / weights.sum()
+    likelihoods = log_slopes - np.log(variances) / 2
+    best = int(likelihoods.argmax())
+    if best == 0:
+        return None
+
+    means = mean_of_inverse(transforms, T, held_out, weights).predict(held_out)
+    ratio, _ = _error_ratios(y, means[:, best], means[:, 0], weights)
+    gain, noise = likelihoods[best] - likelihoods[0], variances[best] / T[:, best].var()
+    is_telling = len(y) >= _ROWS_PER_INPUT * pilot.n_inputs and noise < _MOST_NOISE
+    is_likelier = is_telling and ratio < _HARMLESS_RATIO and gain > _PROMISING_GAIN
+    is_promising = is_likelier or (is_telling and ratio < _PROMISING_RATIO)
+    is_sure = ratio < _SURE_RATIO or (is_likelier and gain > _SURE_GAIN)
+    if not (is_sure or is_promising):
+        return None
+    # Along a skewed input, new rows lie far beyond the training rows. A square or an exponential
+    # overshoots there by hundreds of times, which no held-out row need show.
+    transform = replace(transforms[best], is_capped=pilot.input_skew(y, rows) > _SKEWED_INPUTS)
+    if transform.name == "sqrt":  # which is also likeliest for a line whose noise grows with it
+        return None if transform.is_capped else Proposal(transform, False, gain)
+    return Proposal(transform, bool(is_sure) and pilot is plain, gain)
+
+
+def is_proven(Y: Floats, challenger: Floats, holder: Floats, weights: Floats) -> bool:
+    """Whether one fit's held-out means are clearly better than another's, over these targets."""
+    columns = zip(Y.T, challenger.T, holder.T, strict=True)
+    ratio, plain_ratio = np.mean([_error_ratios(*column, weights) for column in columns], axis=0)
+    return bool(ratio < _CLEAR_RATIO and plain_ratio < 1)
+
+
+def _error_ratios(y: Floats, challenger: Floats, holder: Floats, weights: Floats) -> Floats:
+    """The RMSE of one prediction over another's in y's own units: as in Pearson's χ², and plain.
+
+    In the second, a skewed target's largest two or three rows decide, and mostly by their noise.
+    """
+    rows = ~np.isnan(y + challenger + holder)
+    if len(np.unique(y[rows])) < 2:
+        return np.ones(2)
+    y, least = y[rows], y[rows].min()
+    predictions = np.maximum([challenger[rows], holder[rows]], least)
+    levels = predictions.mean(axis=0) - least + 0.1 * (y.mean() - least)
+    errors = (predictions - y) ** 2 @ np.column_stack([weights[rows] / levels, weights[rows]])
+    return np.sqrt(errors[0] / (errors[1] + 1e-300))
