@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from command_line import refusal, run
 
-from mtreg.cli.roles import find_columns
+from mtreg.io.names import find_columns
 
 NAMES = ["id", "T [K] in", "T [K] out", "a:b", "nm_1", "nm_2", "nm_3", "nm_*", "y"]
 

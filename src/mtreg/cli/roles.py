@@ -1,15 +1,12 @@
 """Which column is a target, an input or something else, from the options that say so."""
 
-import re
-from collections.abc import Collection, Iterable
-from fnmatch import fnmatchcase
-from typing import Any
+from collections.abc import Iterable
 
 from mtreg.base.errors import InputError, quoted, suggestion
 from mtreg.base.limits import check_target_count
 from mtreg.cli.options import Columns, Folds
 from mtreg.io.loaded import LoadedTable, Roles
-from mtreg.io.names import find_column, match_column
+from mtreg.io.names import find_columns, match_column
 
 
 def text_columns(columns: Columns, folds: Folds) -> list[str]:
@@ -58,50 +55,11 @@ def assign_roles(
     return Roles(targets, inputs, categories, weight, group, time, channels)
 
 
-def find_columns(typed: Iterable[str], names: list[str], but: Collection[Any] = ()) -> list[str]:
-    """The columns that the values of a repeated option mean, each once.
-
-    A value that is no column's name may be a range FIRST:LAST or a pattern with * and ?. Those
-    pass over the columns in `but`.
-    """
-    found = []
-    for text in typed:
-        if name := match_column(text, names):
-            found.append(name)
-        else:
-            found += [name for name in _several(text, names) if name not in but]
-    return list(dict.fromkeys(found))
-
-
 def find_one(flag: str, typed: list[str] | None, names: list[str]) -> str | None:
     found = find_columns(typed or [], names)
     if len(found) > 1:
         raise InputError(f"{flag} takes one column, not {quoted(found)}. Join them into one.")
     return found[0] if found else None
-
-
-def _several(text: str, names: list[str]) -> list[str]:
-    # A name may hold a colon of its own.
-    halves = [(text[: at.start()], text[at.end() :]) for at in re.finditer(":", text)]
-    for ends in halves:
-        first, last = (match_column(end, names) for end in ends)
-        if first and last:
-            start, stop = names.index(first), names.index(last)
-            return names[start : stop + 1] if start <= stop else names[stop : start + 1][::-1]
-    if "*" in text or "?" in text:
-        pattern = text.replace("[", "[[]")  # as in "T [K]*", where it opens no set of letters
-        matches = [name for name in names if fnmatchcase(name, pattern)]
-        matches = matches or [name for name in names if fnmatchcase(name.lower(), pattern.lower())]
-        if not matches:
-            raise InputError(f"No column matches {text!r}. The table has {quoted(names)}.")
-        return matches
-    if all(match_column(part, names) for part in text.split(",")):
-        raise InputError(
-            f"There is no column {text!r}. Repeat the option for each of {quoted(text.split(','))}."
-        )
-    if len(halves) == 1 and all(halves[0]):
-        return [find_column(end, names) for end in halves[0]]  # which names the end at fault
-    return [find_column(text, names)]
 
 
 def find_target(typed: str, targets: list[str], refusal: str) -> str:

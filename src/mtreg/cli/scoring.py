@@ -11,14 +11,14 @@ import polars as pl
 from mtreg.base.errors import InputError, collecting_warnings, quoted, suggestion, warn
 from mtreg.base.text import printable
 from mtreg.cli.options import Reading, Scored
-from mtreg.cli.roles import find_columns, find_one, find_target
+from mtreg.cli.roles import find_one, find_target
 from mtreg.cli.saved import SavedModel
 from mtreg.data.censoring import read_targets
 from mtreg.data.diagnostics import numbers_the_rows
 from mtreg.evaluation.drift import Reference, ServiceCheck
 from mtreg.evaluation.results import Evaluation, Scores
 from mtreg.io.loaded import LoadedTable
-from mtreg.io.names import match_column
+from mtreg.io.names import find_columns, match_column
 from mtreg.io.reading import load_table
 from mtreg.io.times import times_of
 from mtreg.io.validation import as_weights

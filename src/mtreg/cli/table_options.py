@@ -5,9 +5,9 @@ from typing import Any
 
 from mtreg.base.errors import InputError
 from mtreg.cli.options import Modelling, parse_range
-from mtreg.cli.roles import find_columns, find_target
+from mtreg.cli.roles import find_target
 from mtreg.io.loaded import Roles
-from mtreg.io.names import match_column
+from mtreg.io.names import find_columns, match_column
 
 
 def table_parameters(options: Modelling, roles: Roles) -> dict[str, Any]:

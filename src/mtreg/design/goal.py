@@ -13,7 +13,7 @@ from mtreg.design.expressions import LinearSum, parse_sum
 from mtreg.design.ranges import barred_names
 from mtreg.io.names import match_column
 from mtreg.model.fitted import FittedModel
-from mtreg.model.spec import as_limits
+from mtreg.model.spec import read_spec
 from mtreg.numerics.arrays import Floats, Ints
 
 
@@ -47,7 +47,8 @@ class Goal:
             if names.count(name) > 1:
                 raise InputError(f"{name!r} is given twice as an objective. Keep one.")
         spec = {} if spec is None else spec
-        goal = cls(spec, as_limits(spec, model.targets.names), objectives)
+        targets = model.targets.names
+        goal = cls(spec, read_spec(spec, targets).target_limits(len(targets)), objectives)
         check_search(len(goal.limited), MAX_LIMITED_TARGETS, "targets with limits")
         return goal
 

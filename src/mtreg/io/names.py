@@ -1,7 +1,10 @@
 """Column names: making those of a file usable, and finding the one that a user typed."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
 
 from mtreg.base.errors import InputError, quoted, suggestion
 
@@ -35,6 +38,45 @@ def match_column(name: str, columns: Iterable[str]) -> str | None:
         if matches:
             return matches[0]
     return None
+
+
+def find_columns(typed: Iterable[str], names: list[str], but: Collection[Any] = ()) -> list[str]:
+    """The columns that the values of a repeated option mean, each once.
+
+    A value that is no column's name may be a range FIRST:LAST or a pattern with * and ?. Those
+    pass over the columns in `but`.
+    """
+    found = []
+    for text in typed:
+        if name := match_column(text, names):
+            found.append(name)
+        else:
+            found += [name for name in _several(text, names) if name not in but]
+    return list(dict.fromkeys(found))
+
+
+def _several(text: str, names: list[str]) -> list[str]:
+    # A name may hold a colon of its own.
+    halves = [(text[: at.start()], text[at.end() :]) for at in re.finditer(":", text)]
+    for ends in halves:
+        first, last = (match_column(end, names) for end in ends)
+        if first and last:
+            start, stop = names.index(first), names.index(last)
+            return names[start : stop + 1] if start <= stop else names[stop : start + 1][::-1]
+    if "*" in text or "?" in text:
+        pattern = text.replace("[", "[[]")  # as in "T [K]*", where it opens no set of letters
+        matches = [name for name in names if fnmatchcase(name, pattern)]
+        matches = matches or [name for name in names if fnmatchcase(name.lower(), pattern.lower())]
+        if not matches:
+            raise InputError(f"No column matches {text!r}. The table has {quoted(names)}.")
+        return matches
+    if all(match_column(part, names) for part in text.split(",")):
+        raise InputError(
+            f"There is no column {text!r}. Repeat the option for each of {quoted(text.split(','))}."
+        )
+    if len(halves) == 1 and all(halves[0]):
+        return [find_column(end, names) for end in halves[0]]  # which names the end at fault
+    return [find_column(text, names)]
 
 
 def tidy(name: str) -> str:

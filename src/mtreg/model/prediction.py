@@ -11,7 +11,7 @@ from mtreg.base.params import check_int, draw_seed
 from mtreg.features.encoding import EncodedRows
 from mtreg.io.names import distinct_names
 from mtreg.model.row_errors import RowErrors
-from mtreg.model.spec import as_limits
+from mtreg.model.spec import Spec, read_spec
 from mtreg.numerics.arrays import Bools, Floats, row_blocks
 from mtreg.uncertainty.quantiles import TooFewRows, check_coverage
 from mtreg.uncertainty.scaled_errors import N_DRAWS, ScaledErrors
@@ -123,8 +123,14 @@ class Prediction:
         return self._shaped(self._settled(errors.measured(draws)))
 
     def probability(self, spec: Mapping[Any, tuple[float | None, float | None]]) -> Floats:
-        """For each row, the chance that every target in {target: (low, high)} is within limits."""
-        limits, errors = as_limits(spec, self._targets.names), self._errors
+        """For each row, the chance that every target in {target: (low, high)} is within limits.
+
+        A key may also summarise several targets, as "max(p_*)" does.
+        """
+        wanted = read_spec(spec, self._targets.names)
+        if wanted.has_summaries:
+            return self._share_of_draws(wanted)
+        limits, errors = wanted.target_limits(len(self._targets.names)), self._errors
         low, high = errors.standardised(limits)
         is_limited = np.isfinite(limits[0]) | np.isfinite(limits[1])
         chance = np.ones(len(low))
@@ -177,6 +183,16 @@ class Prediction:
     @cached_property
     def _errors(self) -> RowErrors:
         return RowErrors(self._model, self._rows, self._point, self._mean, self._known)
+
+    def _share_of_draws(self, spec: Spec) -> Floats:
+        """Return, for each row, the share of its draws that meet the specification."""
+        errors, n_passed = self._errors, np.zeros(len(self._mean))
+        for block in row_blocks(N_DRAWS, max(_BLOCK_CELLS // max(self._mean.size, 1), 1)):
+            draws = np.zeros((len(range(N_DRAWS)[block]), *self._mean.shape))
+            for rows, targets, scaled in errors.parts:
+                draws[:, rows[:, None], targets] = scaled.draws[block, None]
+            n_passed += spec.passes(self._settled(errors.measured(draws))).sum(axis=0)
+        return n_passed / N_DRAWS
 
     def _box(self, radii_of: Callable[[ScaledErrors], Floats], spread: Floats) -> Floats:
         """The lower and the upper limits, as (2, rows, targets)."""
