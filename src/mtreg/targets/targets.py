@@ -14,6 +14,7 @@ from mtreg.features.encoding import Encoding, without_codes
 from mtreg.io import frames
 from mtreg.io.names import match_column
 from mtreg.numerics.arrays import Bools, Floats
+from mtreg.targets.discrete import Discrete
 from mtreg.targets.totals import Total
 from mtreg.targets.transforms import Transform, domain, forward, inverse
 
@@ -28,6 +29,7 @@ class Targets:
     bounds: Floats | None = None  # (2, targets): the lows, then the highs
     transforms: list[Transform] = field(default_factory=list)  # one for each target, or none
     total: Total | None = None
+    discrete: dict[int, Discrete] = field(default_factory=dict)  # by the target's position
 
     def __post_init__(self) -> None:
         count = len(self.names)
@@ -36,6 +38,7 @@ class Targets:
         require(self.bounds is None or self.bounds.shape == (2, count), "the bounds")
         require(len(self.transforms) in (0, count), "the transforms")
         require(self.total is None or set(self.total.parts) <= set(range(count)), "the total")
+        require(set(self.discrete) <= set(range(count)), "the targets with few values")
 
     @property
     def is_transformed(self) -> bool:
@@ -62,6 +65,13 @@ class Targets:
                 transforms[target] = transform
                 ends = domain(transform.name, self.limits[:, target])
                 targets = replace(targets.within(target, *ends), transforms=transforms)
+        return targets
+
+    def with_discrete(self, by_target: Mapping[int, Discrete]) -> Self:
+        """Declare the only values that some targets take. Their ends become the bounds."""
+        targets = replace(self, discrete={**self.discrete, **by_target})
+        for target, discrete in by_target.items():
+            targets = targets.within(target, discrete.values[0], discrete.values[-1])
         return targets
 
     def within(self, which: int | Bools, low: float, high: float = np.inf) -> Self:
