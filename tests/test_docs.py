@@ -5,16 +5,13 @@ the `$ mtreg` lines of its ```console blocks. A block marked ```csv title="NAME"
 that name. Other blocks are only shown.
 """
 
-import doctest
 import re
-import warnings
 from pathlib import Path
 
 import pytest
 import typer
-from command_line import attempt
+from examples import BLOCK, run_examples
 
-from mtreg import DataWarning
 from mtreg.cli.app import app
 
 ROOT = Path(__file__).parents[1]
@@ -22,8 +19,6 @@ DOCS = sorted((ROOT / "docs").glob("*.md"))
 RUN = [ROOT / "README.md", *DOCS]
 LINKED = [*RUN, *(ROOT / "benchmarks").glob("*.md")]
 
-BLOCK = re.compile(r"^```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-COMMAND = re.compile(r"^\$ mtreg (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 LINK = re.compile(r"\]\(([^)\s]+)\)")
 
 
@@ -35,40 +30,10 @@ def name_of(page):
     return page.relative_to(ROOT).as_posix()
 
 
-def run_python(code, namespace, place):
-    if ">>>" not in code:
-        exec(compile(code, place, "exec"), namespace)
-        return
-    test = doctest.DocTestParser().get_doctest(code, namespace, place, place, 0)
-    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
-    assert not runner.run(test, clear_globs=False).failed
-    namespace.update(test.globs)
-
-
-def run_console(block):
-    for line, shown in COMMAND.findall(block.replace("\\\n", "")):
-        outcome = attempt(re.sub(r"\s+# .*", "", line))
-        assert outcome.status == (2 if shown.startswith("Error:") else 0), (line, outcome.err)
-
-
 @pytest.mark.parametrize("page", RUN, ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch, request):
-    blocks = [
-        block for block in BLOCK.findall(read(page)) if re.match("python|console|csv ", block[0])
-    ]
-    if any(re.search(r"dataset:(?!demo\b)[a-z]", code) for _, code in blocks):
-        request.getfixturevalue("standard_sets")  # or skip, rather than download
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "example"}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # real data has its flaws
-        for number, (language, code) in enumerate(blocks, start=1):
-            if language == "python":
-                run_python(code, namespace, f"{name_of(page)}, example {number}")
-            elif language == "console":
-                run_console(code)
-            else:
-                Path(language.split('"')[1]).write_text(code, encoding="utf-8")
+    run_examples(read(page), name_of(page), request)
 
 
 def anchors(page):

@@ -1,22 +1,18 @@
 """The first release's programs run, and its files give what they gave."""
 
-import inspect
 import json
-from functools import reduce
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-import typer
 from command_line import attempt
-
-import mtreg
-from mtreg.cli.app import app
+from examples import run_examples
+from released import check_flags_and_methods, check_name, manual_pages, read_interface
 
 HERE = Path(__file__).parent
-RELEASED = json.loads((HERE / "interface.json").read_text())
+RELEASED = read_interface(HERE)
+PAGES = manual_pages(HERE)
 
 
 def run(line):
@@ -27,28 +23,17 @@ def run(line):
 
 @pytest.mark.parametrize("name", RELEASED["names"])
 def test_a_released_name_takes_what_it_took(name):
-    module, path = name.split(":")
-    value = reduce(getattr, path.split("."), import_module(module))
-    if RELEASED["names"][name] is None:
-        return
-    now = inspect.signature(value).parameters
-    for place, (parameter, kind, default) in enumerate(RELEASED["names"][name]):
-        if kind.startswith("VAR_"):
-            continue
-        assert parameter in now
-        assert default is None or now[parameter].default is not inspect.Parameter.empty
-        if kind == "POSITIONAL_OR_KEYWORD":
-            assert list(now)[place] == parameter
-    old = {parameter for parameter, _, _ in RELEASED["names"][name]}
-    added = [p for p in now.values() if p.name not in old and not p.kind.name.startswith("VAR_")]
-    assert all(p.default is not inspect.Parameter.empty for p in added)
+    check_name(name, RELEASED["names"][name])
 
 
 def test_the_released_flags_and_methods_remain():
-    commands = typer.main.get_command(app).commands
-    for name, flags in RELEASED["flags"].items():
-        assert set(flags) <= {flag for option in commands[name].params for flag in option.opts}
-    assert set(RELEASED["methods"]) <= set(mtreg.model_names())
+    check_flags_and_methods(RELEASED)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_programs_in_the_released_manual_run(page, tmp_path, monkeypatch, request):
+    monkeypatch.chdir(tmp_path)
+    run_examples(PAGES[page], page, request)
 
 
 @pytest.mark.parametrize(
