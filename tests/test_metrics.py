@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scoringrules
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -132,3 +133,40 @@ def test_bias_and_rpd_with_gaps_and_weights():
     scores = Scores.of(truth, predicted, ["a", "b"], sample_weight=np.array([2.0, 1, 1]))
     np.testing.assert_allclose([scores.bias, scores.rpd], [[1, -1], rpd])
     assert np.isnan([metrics.rpd([1, 2], [1, 2]), metrics.rpd([1, 1], [1, 2])]).all()
+
+
+@pytest.mark.parametrize(("fair", "estimator"), [(False, "nrg"), (True, "fair")])
+def test_the_scores_of_draws_agree_with_scoringrules(fair, estimator):
+    rng = np.random.default_rng(0)
+    truth, draws = rng.normal(size=(20, 3)), rng.gamma(2, size=(15, 20, 3)).round(1)
+    weights = rng.random(20)
+    options = {"estimator": estimator, "backend": "numpy"}
+    per_cell = scoringrules.crps_ensemble(truth, np.moveaxis(draws, 0, -1), **options)
+    found = metrics.crps(truth, draws, sample_weight=weights, multioutput="raw_values", fair=fair)
+    np.testing.assert_allclose(found, np.average(per_cell, axis=0, weights=weights))
+    per_row = scoringrules.es_ensemble(truth, np.moveaxis(draws, 0, 1), **options)
+    found = metrics.energy_score(truth, draws, sample_weight=weights, fair=fair)
+    assert found == pytest.approx(np.average(per_row, weights=weights))
+
+
+def test_the_fair_crps_of_a_few_normal_draws_is_the_closed_form():
+    draws = np.random.default_rng(0).normal(size=(4, 50_000))
+    closed_form = (np.sqrt(2) - 1) / np.sqrt(np.pi)
+    assert metrics.crps(np.zeros(50_000), draws, fair=True) == pytest.approx(closed_form, rel=0.01)
+
+
+def test_missing_targets_do_not_count_in_the_scores_of_draws():
+    rng = np.random.default_rng(0)
+    truth, draws = rng.normal(size=(9, 2)), rng.normal(size=(7, 9, 2))
+    truth[:, 1] = truth[0] = np.nan
+    alone = metrics.crps(truth[1:, 0], draws[:, 1:, 0])
+    assert metrics.crps(truth, draws) == pytest.approx(alone)
+    assert metrics.energy_score(truth, draws) == pytest.approx(alone)
+
+
+@pytest.mark.parametrize("score", [metrics.crps, metrics.energy_score])
+def test_draws_of_another_shape_or_with_nan_are_refused(score):
+    with pytest.raises(InputError, match=r"as \(draws, rows, targets\)"):
+        score(np.zeros((4, 2)), np.zeros((4, 2)))
+    with pytest.raises(InputError, match="A draw is empty"):
+        score(np.zeros((4, 2)), np.full((3, 4, 2), np.nan))

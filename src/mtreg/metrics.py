@@ -1,4 +1,4 @@
-"""Errors and scores for several targets. A NaN in the truth is a gap, and does not count.
+"""Errors and scores for several targets. A NaN in the truth is missing, and does not count.
 
 `multioutput` is "uniform_average", "raw_values" (one figure per target), one weight per target,
 or for `r2` and `evs` "variance_weighted". A target whose figure is undefined is NaN among the
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from mtreg.base.errors import InputError, quoted
 from mtreg.numerics.arrays import Floats, measured_mean
 
-__all__ = ["bias", "evs", "mae", "mse", "r2", "rmse", "rpd", "rrmse"]
+__all__ = ["bias", "crps", "energy_score", "evs", "mae", "mse", "r2", "rmse", "rpd", "rrmse"]
 
 _Multioutput = str | ArrayLike
 
@@ -176,6 +176,89 @@ def rpd(
     return _average(1 / np.where(ratios > 0, ratios, np.nan), multioutput)
 
 
+def crps(
+    y_true: ArrayLike,
+    draws: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: _Multioutput = "uniform_average",
+    fair: bool = False,
+) -> Any:
+    """Continuous ranked probability score of each target, in its own unit. Lower is better.
+
+    It is E|X − y| − ½ E|X − X′| for draws X and X′. `draws` has the shape (draws, rows, targets),
+    as `Prediction.sample` gives. This scores the draws themselves, so a single draw scores its
+    absolute error. `fair=True` scores the distribution that they came from, without the bias of
+    a small sample: it leaves out the pairs of a draw with itself.
+
+    Examples
+    --------
+    >>> crps([[0.0]], [[[-1.0]], [[1.0]]])
+    0.5
+    """
+    truth, errors = _errors_of_draws(y_true, draws)
+    weights = _as_weights(sample_weight, len(truth), "sample_weight")
+    count = len(errors)
+    # Once sorted, the k-th draw lies above k others and below count − 1 − k.
+    signs = 2.0 * np.arange(count) - (count - 1)
+    between_draws = np.tensordot(signs, np.sort(errors, axis=0), axes=1)
+    scores = np.abs(errors).mean(axis=0) - between_draws / _n_pairs(count, fair)
+    return _average(measured_mean(scores, weights), multioutput)
+
+
+def energy_score(
+    y_true: ArrayLike,
+    draws: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    fair: bool = False,
+) -> float:
+    """Energy score: the CRPS of all targets together, which also rewards their dependence.
+
+    It is E‖X − y‖ − ½ E‖X − X′‖, averaged over the rows, and takes the arguments of `crps`. The
+    norm mixes the targets' units, so divide each target by its spread first if they differ.
+    A row with missing targets is scored on those that it has.
+
+    Examples
+    --------
+    >>> energy_score([[0.0, 0.0]], [[[3.0, 4.0]], [[-3.0, -4.0]]])
+    2.5
+    """
+    from scipy.spatial.distance import pdist  # slow to import, and needed by nothing else here
+
+    truth, errors = _errors_of_draws(y_true, draws)
+    weights = _as_weights(sample_weight, len(truth), "sample_weight")
+    n_pairs = _n_pairs(len(errors), fair)
+    scores = np.full((len(truth), 1), np.nan)
+    for row, is_measured in enumerate(~np.isnan(truth)):
+        if is_measured.any():
+            own = errors[:, row, is_measured]
+            scores[row] = np.linalg.norm(own, axis=1).mean() - pdist(own).sum() / n_pairs
+    return float(measured_mean(scores, weights)[0])
+
+
+def _errors_of_draws(y_true: Any, draws: ArrayLike) -> tuple[Floats, Floats]:
+    """Return the truth as (rows, targets), and each draw minus the truth."""
+    truth = _as_truth(y_true)
+    values = np.asarray(draws, dtype=np.float64)
+    has_shape = values.shape[1:] == truth.shape or (*values.shape[1:], 1) == truth.shape
+    if not has_shape or not len(values):
+        raise InputError(
+            f"y_true has shape {truth.shape} but draws has {values.shape}. "
+            "Give the draws as (draws, rows, targets)."
+        )
+    values = values.reshape(-1, *truth.shape)
+    if not np.isfinite(values[:, ~np.isnan(truth)]).all():
+        raise InputError("A draw is empty or infinite where the truth is known.")
+    return truth, values - truth
+
+
+def _n_pairs(n_draws: int, fair: bool) -> int:
+    if fair and n_draws < 2:
+        raise InputError("A fair score needs at least two draws.")
+    return n_draws * (n_draws - 1) if fair else n_draws**2
+
+
 class _Cells(NamedTuple):
     truth: Floats
     errors: Floats
@@ -196,20 +279,25 @@ class _Cells(NamedTuple):
 
 
 def _pair(y_true: Any, y_pred: Any, sample_weight: ArrayLike | None) -> _Cells:
-    truth = _as_columns(y_true, "y_true")
+    truth = _as_truth(y_true)
     predicted = _as_columns(_in_order_of(y_true, y_pred, "y_pred"), "y_pred")
     if truth.shape != predicted.shape:
         raise InputError(
             f"y_true has shape {truth.shape} but y_pred has {predicted.shape}. "
             "Give one prediction for each row and target."
         )
-    if np.isinf(truth).any():
-        raise InputError("y_true holds an infinite value. Mark a gap with NaN instead.")
     if not np.isfinite(predicted[~np.isnan(truth)]).all():
         raise InputError(
             "y_pred is empty or infinite where the truth is known. Predict every measured cell."
         )
     return _Cells(truth, truth - predicted, _as_weights(sample_weight, len(truth), "sample_weight"))
+
+
+def _as_truth(y_true: Any) -> Floats:
+    truth = _as_columns(y_true, "y_true")
+    if np.isinf(truth).any():
+        raise InputError("y_true holds an infinite value. Mark a missing value with NaN.")
+    return truth
 
 
 def _in_order_of(y_true: Any, values: Any, name: str) -> Any:
