@@ -20,6 +20,7 @@ class Formula(RegressorMixin, BaseEstimator):
         return self.function(X)
 
 
-def model_of(function, X):
+def model_of(function, X, y=None):
     """`function` takes the encoded inputs: numbers and flags first, then dates and categories."""
-    return mtreg.TableRegressor(Formula(function)).fit(X, np.arange(len(X), dtype=float))
+    y = np.arange(len(X), dtype=float) if y is None else y
+    return mtreg.TableRegressor(Formula(function)).fit(X, y)

@@ -25,17 +25,31 @@ def test_a_product_is_shared_as_in_the_closed_form():
 
 
 def test_sampled_orders_are_exact_for_pairs_and_close_for_more():
-    X = normal(60, 8)
+    X = normal(60, 11)
 
     def compare(function):
-        model = model_of(function, X)
-        exact, sampled = (mtreg.attribute(model, X[:2], effort=effort) for effort in (1, 0.2))
+        model = model_of(function, X, function(X))
+        exact, sampled = (mtreg.attribute(model, X[:2], effort=effort) for effort in (2, 1))
         assert exact.is_exact
         assert not sampled.is_exact
         return np.abs(exact.values - sampled.values).max() / function(X).std()
 
     assert compare(lambda X: X[:, 0] * X[:, 1] + np.sin(X[:, 2]) * X[:, 7]) < 1e-12
     assert 0 < compare(lambda X: np.tanh(X.sum(axis=1))) < 0.02
+
+
+def test_sampling_stops_as_soon_as_it_is_precise_enough():
+    X = normal(200, 12)
+
+    def predictions_for(function):
+        counts = []
+        model = model_of(lambda X: counts.append(len(X)) or function(X), X, function(X))
+        mtreg.attribute(model, X[:1])
+        return sum(counts)
+
+    one_round = 200 * 2 * 11
+    assert predictions_for(lambda X: X[:, 0] * X[:, 1]) < 3 * one_round
+    assert predictions_for(lambda X: np.sin(X.sum(axis=1))) > 10 * one_round
 
 
 def test_a_deep_tree_is_sampled_until_it_is_within_two_percent():

@@ -82,7 +82,7 @@ def low_rank_share(Y: Floats) -> float:
         vectors, _ = _left_singular_vectors(training, min(_JUDGED_COMPONENTS, half // 3 + 1))
         given, judged = np.split(vectors.T @ training, [half], axis=1)
         scores = np.linalg.lstsq(given.T, filled[test, :half].T, rcond=_NEGLIGIBLE)[0].T
-        squared_error += np.nansum((sample[test, half:] - scores @ judged) ** 2)
+        squared_error += float(np.nansum((sample[test, half:] - scores @ judged) ** 2))
     return float(1 - squared_error / np.nansum(sample[:, half:] ** 2))
 
 
@@ -90,7 +90,7 @@ def completed(values: Floats) -> Floats:
     """Fill the missing cells of a standardised table from its low-rank structure.
 
     This is iterative PCA with shrunken singular values (Josse and Husson, 2012). The threshold
-    falls step by step, for as long as some cells that were hidden for the purpose are filled better.
+    falls step by step, for as long as that brings some cells that were hidden nearer the truth.
     """
     is_missing = np.isnan(values)
     if not is_missing.any():

@@ -124,7 +124,7 @@ class FieldErrors:
 
 
 def _by_rank(distances: Floats, is_allowed: Bools | bool = True) -> Floats:
-    """Return weights that sum to 1 in each row, of which the √n nearest of n runs get about half."""
+    """Return weights that sum to 1 in each row. The √n nearest of n runs get about half."""
     ranks = np.where(is_allowed, distances, np.inf).argsort(axis=1, kind="stable").argsort(axis=1)
     weights = is_allowed / (ranks + np.sqrt(distances.shape[1])) ** 2
     return weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
