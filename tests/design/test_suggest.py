@@ -102,7 +102,7 @@ def test_a_total_that_the_data_keep_is_kept_unasked():
     X = pl.DataFrame(shares, ["a", "b", "c"], orient="row")
     model = mtreg.make_model("br").fit(X, pl.DataFrame({"y": shares[:, 0] - shares[:, 1] / 9}))
     rows = suggest(model, maximize="y", minimize="a + b + c", random_state=0)
-    assert_allclose(rows["a + b + c"], 100, atol=3)  # the ranges alone would allow 20
+    assert_allclose(rows["a + b + c"], 100)  # the ranges alone would allow 20
     assert not rows["unusual"].any()
 
 

@@ -1,16 +1,14 @@
 """The rows most likely to be right: usual ones that meet the spec, and of those the best."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from mtreg.design.goal import Goal
 from mtreg.design.hypervolume import is_front, spread_order
+from mtreg.design.posterior import Forecast
 from mtreg.design.search import Search
-from mtreg.design.space import Space
-from mtreg.model.fitted import FittedModel
-from mtreg.model.prediction import Prediction
+from mtreg.design.task import Task
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
 # Rows are worth trying each at the first of these distances. The others are for a small space.
@@ -18,22 +16,19 @@ _DISTANCES = (0.1, 0.05, 0.025)
 # A row that gives up much of one objective for less than this share of another is no trade-off.
 _LEAST_TRADE = 0.02
 # The columns of a score.
-_STRANGENESS, _CHANCE, _CAUTIOUS_CHANCE, _NEARNESS, _GAINS = 0, 1, 2, 3, slice(4, None)
+_PENALTY, _CHANCE, _CAUTIOUS_CHANCE, _NEARNESS, _GAINS = 0, 1, 2, 3, slice(4, None)
 
 
 @dataclass(frozen=True)
 class BestGuesses:
-    model: FittedModel
-    goal: Goal
-    space: Space
-    strangeness: Callable[[Floats], Floats]  # 0 for a row that is usual enough
+    task: Task
     confidence: float
     # A search seeks out the rows where the model errs in its favour. So a row must keep its chance
     # even if the prediction is worse by this many of the model's own standard deviations.
     caution: float
 
     def find(self, search: Search, pending: Floats, count: int) -> Floats:
-        """Up to `count` rows that differ from each other and from those under way, best first."""
+        """Return up to `count` rows, best first, that differ from each other and from `pending`."""
 
         def parents(cells: Floats, scores: Floats, n_parents: int) -> Ints:
             # Each row that would be suggested now is refined, not only the best.
@@ -45,37 +40,48 @@ class BestGuesses:
         if not len(cells):
             return cells
         chosen = self._choose(cells, scores, *self._ranking(scores, 4 * count), pending, count)
-        if len(self.goal.objectives) < 2:
+        if len(self.task.goal.objectives) < 2:
             chosen = chosen[self._ranking(scores[chosen], count)[0]]
         return cells[chosen]
 
     def _score(self, cells: Floats) -> Floats:
-        prediction = self.model.distribution(cells)
-        chances = self._chances(prediction) if len(self.goal.limited) else np.ones((len(cells), 3))
-        gains = self.goal.gains(cells, prediction.mean)
-        return np.column_stack([self.strangeness(cells), chances, gains])
+        task, forecast = self.task, self.task.posterior.forecast(cells)
+        chances = self._chances(forecast) if len(task.goal.limited) else np.ones((len(cells), 3))
+        gains = np.empty((len(cells), len(task.goal.objectives)))
+        for place, objective in enumerate(task.goal.objectives):
+            gains[:, place] = objective.expected_gains(cells, forecast.mean, forecast.model_std)
+        # A formula has no value where it divides by zero, and such a row comes last.
+        penalty = task.penalty(cells, task.success_chance(cells)) + np.isnan(gains).any(axis=1)
+        return np.column_stack([penalty, chances, np.nan_to_num(gains)])
 
-    def _chances(self, prediction: Prediction) -> Floats:
-        """(rows, 3): of passing; that if the model errs for the worse; and how near a row is."""
-        goal, mean = self.goal, prediction.mean
-        shifts = np.multiply.outer([0, -self.caution, self.caution], prediction.model_std)
-        logs = goal.log_chances(mean + shifts, prediction.std, goal.limited)
-        chance, loss = prediction.probability(goal.spec), logs.min(axis=0) - logs[0]
+    def _chances(self, forecast: Forecast) -> Floats:
+        """Return the chance of passing, that if the model errs for the worse, and the nearness."""
+        goal, (mean, std, model_std, chance) = self.task.goal, forecast
+        shifts = np.multiply.outer([0, -self.caution, self.caution], model_std)
+        logs = goal.log_chances(mean + shifts, std, goal.limited)
+        loss = (logs.min(axis=0) - logs[0]).sum(axis=1)
         # By its own spread, the least certain of the hopeless rows would seem the nearest.
-        unit = np.where(chance[:, None] > 0, prediction.std, self.model.require_errors().rmse)
+        unit = np.where(chance[:, None] > 0, std, self._typical_std)
         nearness = goal.log_chances(mean, unit, goal.limited).sum(axis=1)
-        return np.column_stack([chance, chance * np.exp(loss.sum(axis=1)), nearness])
+        return np.column_stack([chance, chance * np.exp(loss), nearness])
+
+    @cached_property
+    def _typical_std(self) -> Floats:
+        return np.median(self.task.posterior.forecast(self.task.measured[:100]).std, axis=0)
 
     def _is_eligible(self, scores: Floats) -> Bools:
-        """Usual, likely to pass, and cautiously so too, or as nearly as any row is."""
-        is_likely = (scores[:, _STRANGENESS] == 0) & (scores[:, _CHANCE] >= self.confidence)
+        """Tell which rows are usual and likely to pass, with about as much margin as any has."""
+        is_likely = (scores[:, _PENALTY] == 0) & (scores[:, _CHANCE] >= self.confidence)
         safest = scores[is_likely, _CAUTIOUS_CHANCE].max(initial=0)
         return is_likely & (scores[:, _CAUTIOUS_CHANCE] >= min(self.confidence, 0.9 * safest))
 
     def _ranking(self, scores: Floats, n_spread: int) -> tuple[Ints, int]:
-        """All rows, best first, and how many form the Pareto front. `n_spread` of those lead."""
+        """Return all rows, best first, and the size of their Pareto front.
+
+        The first `n_spread` rows of the front are spread over it.
+        """
         # Near 0 and near 1 the chance has ties, which the nearness breaks.
-        order = np.lexsort((-scores[:, _NEARNESS], -scores[:, _CHANCE], scores[:, _STRANGENESS]))
+        order = np.lexsort((-scores[:, _NEARNESS], -scores[:, _CHANCE], scores[:, _PENALTY]))
         is_eligible = self._is_eligible(scores)[order]
         eligible, rest = order[is_eligible], order[~is_eligible]
         gains = scores[eligible, _GAINS]
@@ -96,12 +102,12 @@ class BestGuesses:
     ) -> Ints:
         """Go down the ranking, and pass over rows that are close to one already taken."""
         cells, scores = cells[order], scores[order]
-        eligible, usual = self._is_eligible(scores), scores[:, _STRANGENESS] == 0
+        eligible, usual = self._is_eligible(scores), scores[:, _PENALTY] == 0
         likely = usual & (scores[:, _CHANCE] >= self.confidence)
         on_front = np.arange(len(cells)) < n_front
         nearest = np.full(len(cells), np.inf)
         for row in pending:
-            nearest = np.minimum(nearest, self.space.distances(cells, row))
+            nearest = np.minimum(nearest, self.task.space.distances(cells, row))
 
         passes = [(on_front, distance) for distance in _DISTANCES]
         for tier in (eligible, likely, usual, np.ones(len(cells), dtype=bool)):
@@ -110,6 +116,6 @@ class BestGuesses:
         for tier, distance in passes:
             while len(chosen) < count and (is_open := tier & (nearest >= distance)).any():
                 chosen.append(int(is_open.argmax()))
-                nearest = np.minimum(nearest, self.space.distances(cells, cells[chosen[-1]]))
+                nearest = np.minimum(nearest, self.task.space.distances(cells, cells[chosen[-1]]))
                 nearest[chosen[-1]] = -1
         return order[chosen]

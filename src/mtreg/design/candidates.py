@@ -2,7 +2,6 @@
 
 from collections.abc import Sized
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -10,44 +9,38 @@ import polars as pl
 
 from mtreg.base.errors import InputError
 from mtreg.base.limits import MAX_CANDIDATES, check_search
-from mtreg.design.goal import Goal
-from mtreg.design.ranges import CATEGORY_KINDS
+from mtreg.design.inputs import Input
+from mtreg.design.objectives import Goal, InputObjective
+from mtreg.design.search import row_keys
 from mtreg.design.space import Space
-from mtreg.features.encoders import NEW
 from mtreg.io import frames
-from mtreg.io.names import match_column
-from mtreg.model.fitted import FittedModel
-from mtreg.model.review import review
-from mtreg.numerics.arrays import Bools, Floats, Ints
+from mtreg.io.values import as_numbers
+from mtreg.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Candidates:
     table: Any  # as the user gave it
     rows: Ints  # those that `vary` and `where` allow
-    cells: Floats  # of those rows
+    cells: Floats  # one row for each of those
 
     @classmethod
-    def read(
-        cls, model: FittedModel, candidates: Any, goal: Goal, space: Space, is_stated: Bools
-    ) -> Self:
-        if is_empty(candidates):
-            raise InputError("The table of candidates has no rows.")
-        table = frames.as_table(candidates)
-        check_search(table.shape[0], MAX_CANDIDATES, "candidates")
-        cells = read_rows(model, table)
-        # The training rows' ranges and whole numbers do not bind rows that the user lists.
-        allowed = replace(space, is_whole=np.zeros_like(is_stated)).allows(cells)
+    def allowed(cls, table: Any, cells: Floats, space: Space, goal: Goal) -> Self:
+        """Keep the rows of a table that `vary` and `where` allow, given the cells of all."""
+        # Whole numbers and ranges that the user did not state do not bind the rows that they list.
+        inputs = [replace(one, step=one.step * one.is_step_stated) for one in space.inputs]
+        allowed = Space(inputs).allows(cells)
         fails = {
-            f"fail vary for {model.encoding.columns[column]!r}": ~allowed[:, column]
-            for column in np.flatnonzero(is_stated)
+            f"fail vary for {space.names[column]!r}": ~allowed[:, column]
+            for column in np.flatnonzero(space.is_stated)
         }
-        for constraint, is_broken in zip(space.constraints, space.broken(cells).T, strict=True):
-            cause = f"fail {constraint.text!r}"
-            fails[cause] = fails.get(cause, False) | is_broken
-        for name, _, of in goal.objectives:
-            if not isinstance(of, int):
-                fails[f"lack a value that {name!r} needs"] = np.isnan(of.values(cells))
+        for rule in space.rules:
+            cause = f"fail {rule.text!r}"
+            fails[cause] = fails.get(cause, False) | rule.is_broken(cells)
+        for objective in goal.objectives:
+            if isinstance(objective, InputObjective):
+                is_unknown = ~np.isfinite(objective.formula.values(cells))
+                fails[f"lack a value that {objective.name!r} needs"] = is_unknown
 
         rows = np.flatnonzero(~np.any([np.zeros(len(cells)), *fails.values()], axis=0))
         if not len(rows):
@@ -58,33 +51,53 @@ class Candidates:
             )
         return cls(table, rows, cells[rows])
 
-    def with_own_columns(
-        self, model: FittedModel, result: pl.DataFrame, chosen: Floats
-    ) -> pl.DataFrame:
-        """Add what only the table knows of the chosen rows: other columns, and new categories."""
-        names = frames.column_names(self.table) if model.encoding.schema.is_named else None
-        if names is None:
-            return result
-        are_same = (np.isclose(self.cells, row, 0, 0, equal_nan=True) for row in chosen)
-        rows = self.rows[[is_same.all(axis=1).argmax() for is_same in are_same]]
-        table = frames.take_rows(self.table, rows)
-        matches = {match_column(name, names): name for name in result.columns}
-        has_new = (chosen == NEW).any(axis=0) & np.isin(model.encoding.kinds, CATEGORY_KINDS)
-        for position, name in enumerate(names):
-            if name not in matches or matches[name] in compress(result.columns, has_new):
-                cells = frames.column_values(table, position).tolist()
-                values = [cell if cell == cell else None for cell in cells]
-                column = pl.Series(matches.get(name, name), values, strict=False)
-                result = result.with_columns(column)
-        return result
+    def columns_of(self, chosen: Floats) -> list[pl.Series]:
+        """Return the table's own columns at the chosen rows, as they were given."""
+        table = frames.take_rows(self.table, self.rows[first_matches(chosen, self.cells)])
+        if isinstance(table, pl.DataFrame):
+            return table.get_columns()
+        columns = []
+        for position, name in enumerate(frames.column_names(table) or []):
+            cells = frames.column_values(table, position).tolist()
+            columns.append(pl.Series(name, [c if c == c else None for c in cells], strict=False))
+        return columns
 
 
-def read_rows(model: FittedModel, table: Any) -> Floats:
-    """The cells of a user's table, with a warning of new categories and of gaps that matter."""
-    rows = model.rows(table)
-    # Unusual rows are the search's to avoid.
-    replace(review(model, rows, with_spread=True), n_unusual_rows=0, n_far_rows=0).report()
-    return rows.cells
+def as_candidate_table(candidates: Any) -> Any:
+    if is_empty(candidates):
+        raise InputError("The table of candidates has no rows.")
+    table = frames.as_table(candidates)
+    check_search(table.shape[0], MAX_CANDIDATES, "candidates")
+    return table
+
+
+def read_figures(table: Any, names: list[str]) -> tuple[list[Input], Floats]:
+    """Read some columns of numbers that are known for each candidate, such as its cost."""
+    all_names = frames.column_names(table) or []
+    values = np.empty((table.shape[0], len(names)))
+    inputs = []
+    for place, name in enumerate(names):
+        values[:, place] = as_numbers(frames.column_values(table, all_names.index(name)), name)
+        low, high = (float(f.reduce(values[:, place])) for f in (np.fmin, np.fmax))
+        inputs.append(Input(name, low=low, high=high))
+    return inputs, values
+
+
+def with_figures(cells: Floats, listed: Floats) -> Floats:
+    """Add to some rows the further columns that `listed` has for them, or NaN if it lacks a row."""
+    n_own = cells.shape[1]
+    if listed.shape[1] == n_own:
+        return cells
+    places = first_matches(cells, listed[:, :n_own])
+    return np.hstack([cells, np.where(places[:, None] >= 0, listed[places, n_own:], np.nan)])
+
+
+def first_matches(cells: Floats, listed: Floats) -> Ints:
+    """Return for each row the position of its first occurrence in `listed`, or −1."""
+    keys, first = np.unique(row_keys(listed), return_index=True)
+    wanted = row_keys(cells)
+    places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return np.where(keys[places] == wanted, first[places], -1)
 
 
 def is_empty(table: Any) -> bool:

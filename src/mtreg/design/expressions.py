@@ -1,177 +1,275 @@
-"""Linear sums and comparisons of named inputs, read by a parser that can evaluate nothing else."""
+"""Formulas and conditions over named inputs, read by a parser that can evaluate nothing else.
+
+rule       = condition ["if" condition ["else" condition]]
+condition  = tests joined by "and" and "or", each perhaps under "not"
+test       = sum (relation sum)* | category ("==" | "!=" | "in" | "not in") levels
+sum        = numbers, inputs, calls and brackets, joined by + - * / and ^
+"""
 
 import re
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
-from typing import NamedTuple, NoReturn
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from mtreg.base.errors import InputError
+from mtreg.base.errors import InputError, suggestion
 from mtreg.base.limits import MAX_EXPRESSION_CHARACTERS, check_search
-from mtreg.io.names import find_column
-from mtreg.numerics.arrays import Floats
+from mtreg.design.formulas import FUNCTIONS, RELATIONS, Formula
+from mtreg.design.inputs import Input
+from mtreg.io.names import find_column, match_column
 
 _TOKEN = re.compile(
     r"""(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
     | `(?P<quoted>[^`]+)`
+    | (?P<text>'[^']*' | "[^"]*" | ‘[^’]*’ | “[^”]*”)
     | (?P<name>[^\W\d][\w.]*)
-    | (?P<sign><=|>=|==|=<|=>|\*\*|\S)""",
+    | (?P<sign><=|>=|==|!=|=<|=>|\*\*|\S)""",
     re.VERBOSE,
 )
-_SPELLINGS = {"≤": "<=", "=<": "<=", "≥": ">=", "=>": ">=", "==": "=", "−": "-", "×": "*", "·": "*"}
-_RELATIONS = ("<=", ">=", "=", "<", ">")
-_DEEPEST_BRACKETS = 50
+_SPELLINGS = {
+    **{"≤": "<=", "=<": "<=", "≥": ">=", "=>": ">=", "==": "=", "≠": "!="},
+    **{"−": "-", "×": "*", "·": "*", "**": "^"},
+}
+_KEYWORDS = ("if", "else", "and", "or", "not", "in")
+_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_DEEPEST_NESTING = 40
 _LARGEST_NUMBER = 1e15
 
 
-class LinearSum(NamedTuple):
-    text: str
-    coef: Floats  # one for each input
-    constant: float
+class Clause(NamedTuple):
+    """A test that every row must pass, or every row that meets a condition."""
 
-    def values(self, cells: Floats) -> Floats:
-        used = np.flatnonzero(self.coef)  # the other inputs may be empty
-        return cells[:, used] @ self.coef[used] + self.constant
+    test: Formula
+    condition: Formula | None = None
 
 
-class Constraint(NamedTuple):
-    """coef · inputs ≤ bound, or < or = it."""
-
-    text: str
-    coef: Floats
-    relation: str
-    bound: float
-
-
-def parse_sum(text: str, names: Sequence[str], barred: Mapping[str, str]) -> LinearSum:
-    """A sum such as "0.11*cement + slag/25". `barred` says why a known name cannot be in one."""
-    parser = _Parser(text, names, barred)
-    sides, relations = parser.read()
-    if relations:
+def parse_formula(text: str, inputs: Sequence[Input], barred: Mapping[str, str]) -> Formula:
+    """Read a figure such as "0.11*cement + slag/25". `barred` says why a name cannot be used."""
+    parser = _Parser(text, inputs, barred)
+    formula = parser.condition()
+    parser.finish()
+    if formula.is_test:
         parser.refuse("is a comparison, not a sum. Give it under where")
-    if not sides[0][:-1].any():
-        parser.refuse("depends on no input")
-    return LinearSum(text, sides[0][:-1], float(sides[0][-1]))
+    parser.check_depends_on_input(formula)
+    return formula
 
 
-def parse_constraints(
-    text: str, names: Sequence[str], barred: Mapping[str, str]
-) -> list[Constraint]:
-    """The constraint in "a + b <= 2*c", or both in "1 <= a + b <= 2"."""
-    parser = _Parser(text, names, barred)
-    sides, relations = parser.read()
-    if not relations:
-        parser.refuse("compares nothing. Add <=, >= or = and a limit")
-    constraints = []
-    for relation, (left, right) in zip(relations, pairwise(sides), strict=True):
-        excess = right - left if ">" in relation else left - right
-        if not excess[:-1].any():
-            parser.refuse("depends on no input")
-        constraints.append(Constraint(text, excess[:-1], relation.replace(">", "<"), -excess[-1]))
-    return constraints
+def parse_rule(text: str, inputs: Sequence[Input], barred: Mapping[str, str]) -> list[Clause]:
+    """Read a rule such as "1 <= a + b <= 2 if kind == 'x'", with a clause for each comparison."""
+    parser = _Parser(text, inputs, barred)
+    clauses = [Clause(parser.condition())]
+    if parser.take("if"):
+        condition = parser.condition()
+        parser.check_is_test(condition)
+        clauses = [Clause(clauses[0].test, condition)]
+        if parser.take("else"):
+            clauses.append(Clause(parser.condition(), Formula("not", (condition,))))
+    parser.finish()
+    clauses = [Clause(part, condition) for test, condition in clauses for part in _parts(test)]
+    for test, _ in clauses:
+        parser.check_is_test(test)
+        parser.check_depends_on_input(test)
+    return clauses
+
+
+def _parts(test: Formula) -> list[Formula]:
+    if test.operation != "and":
+        return [test]
+    return [part for operand in test.operands for part in _parts(operand)]
 
 
 class _Token(NamedTuple):
-    kind: str  # number, name, sign or end
+    kind: str  # number, name, text, sign or end
     text: str
 
 
 class _Parser:
-    """Recursive descent. Each value is an array: a coefficient for each input, then a constant."""
+    """Recursive descent, from the operators that bind least to those that bind most."""
 
-    def __init__(self, text: str, names: Sequence[str], barred: Mapping[str, str]) -> None:
-        if not isinstance(text, str):
-            raise InputError(f"{text!r} is not text. Write a sum or a constraint in quotes.")
+    def __init__(self, text: str, inputs: Sequence[Input], barred: Mapping[str, str]) -> None:
         check_search(len(text), MAX_EXPRESSION_CHARACTERS, "characters in one expression")
-        self._text, self._names, self._barred = text, list(names), barred
-        self._tokens = [_Token("end", ""), *reversed(_tokens(text, [*names, *barred]))]
+        self._text, self._inputs, self._barred = text, inputs, barred
+        self._names = [one.name for one in inputs]
+        self._known = [*self._names, *barred]
+        self._tokens = [_Token("end", ""), *reversed(_tokens(text, self._known))]
         self._depth = 0
 
-    def read(self) -> tuple[list[Floats], list[str]]:
-        """The sums of the whole text, and the relations between them."""
-        with np.errstate(all="ignore"):
-            sides, relations = [self._sum()], []
-            while relation := self._take(*_RELATIONS):
-                relations.append(relation)
-                sides.append(self._sum())
+    def condition(self) -> Formula:
+        return self._joined("or", lambda: self._joined("and", self._negation))
+
+    def take(self, *signs: str) -> str | None:
+        """Pass over the next token if it is one of these signs, and return it."""
+        kind, text = self._tokens[-1]
+        return self._tokens.pop().text if kind == "sign" and text in signs else None
+
+    def finish(self) -> None:
         if self._tokens[-1].kind != "end":
             self._unexpected("+, -, * or a comparison")
-        if not (np.abs(sides) < _LARGEST_NUMBER).all():
+
+    def check_is_test(self, formula: Formula) -> None:
+        is_flag = formula.operation == "input" and self._inputs[formula.value].kind == "flag"
+        if not (formula.is_test or is_flag):
+            self.refuse("compares nothing. Add <=, >= or = and a limit")
+
+    def check_depends_on_input(self, formula: Formula) -> None:
+        if formula.operation in RELATIONS:
+            formula = formula.difference()
+        linear = formula.linear_form(len(self._inputs))
+        if not formula.columns() or (linear is not None and not linear[:-1].any()):
+            self.refuse("depends on no input")
+        if linear is not None and not (np.abs(linear) < _LARGEST_NUMBER).all():
             self.refuse(f"holds a number beyond {_LARGEST_NUMBER:g}. Use larger units")
-        return sides, relations
 
     def refuse(self, reason: str) -> NoReturn:
         raise InputError(f"{self._text!r} {reason}.")
 
-    def _sum(self) -> Floats:
-        total = self._product()
-        while sign := self._take("+", "-"):
-            total = total + self._product() if sign == "+" else total - self._product()
-        return total
+    def _joined(self, word: str, read: Callable[[], Formula]) -> Formula:
+        operands = [read()]
+        while self.take(word):
+            operands.append(read())
+        if len(operands) == 1:
+            return operands[0]
+        for operand in operands:
+            self.check_is_test(operand)
+        return Formula(word, tuple(operands))
 
-    def _product(self) -> Floats:
-        product = self._factor()
-        while sign := self._take("*", "/", "^", "**"):
-            factor = self._factor()
-            is_number = not factor[:-1].any()
-            if sign in ("^", "**"):
-                self.refuse("is not linear: it has a power. Only sums of multiples are allowed")
-            elif sign == "/" and not is_number:
-                self.refuse("is not linear: it divides by an input. Write a/b <= 2 as a <= 2*b")
-            elif sign == "/" and not factor[-1]:
-                self.refuse("divides by zero")
-            elif sign == "/":
-                product = product / factor[-1]
-            elif not is_number and product[:-1].any():
-                self.refuse("is not linear: it multiplies one input by another")
-            else:
-                product = product * factor[-1] if is_number else factor * product[-1]
-        return product
+    def _negation(self) -> Formula:
+        if not self.take("not"):
+            return self._comparison()
+        with self._nested():
+            operand = self._negation()
+        self.check_is_test(operand)
+        return Formula("not", (operand,))
 
-    def _factor(self) -> Floats:
-        factor = 1.0
-        while sign := self._take("+", "-"):
-            factor *= -1 if sign == "-" else 1
-        if self._take("("):
-            return factor * self._bracket()
+    def _comparison(self) -> Formula:
+        if (column := self._category_ahead()) is not None:
+            return self._category_test(column)
+        left, tests = self._sum(), []
+        while relation := self.take(*RELATIONS):
+            right = self._sum()
+            tests.append(Formula(relation, (left, right)))
+            left = right
+        if len(tests) > 1:
+            return Formula("and", tuple(tests))
+        return tests[0] if tests else left
+
+    def _category_ahead(self) -> int | None:
         kind, text = self._tokens[-1]
-        if kind not in ("number", "name"):
-            self._unexpected("a number or a name")
-        self._tokens.pop()
-        value = np.zeros(len(self._names) + 1)
-        if kind == "number":
-            value[-1] = factor * float(text)
-        else:
-            value[self._position(text)] = factor
-        return value
+        name = match_column(text, self._known) if kind == "name" else None
+        if name in self._names and self._inputs[self._names.index(name)].kind == "category":
+            return self._names.index(name)
+        return None
 
-    def _bracket(self) -> Floats:
-        self._depth += 1
-        if self._depth > _DEEPEST_BRACKETS:
-            self.refuse(f"has brackets more than {_DEEPEST_BRACKETS} deep")
-        value = self._sum()
-        if not self._take(")"):
+    def _category_test(self, column: int) -> Formula:
+        self._tokens.pop()
+        sign = self.take("=", "!=", "in", "not")
+        if sign is None or (sign == "not" and not self.take("in")):
+            self._refuse_category(column)
+        if sign in ("=", "!="):
+            codes = [self._level(column)]
+        else:
+            if not self.take("(", "["):
+                self._unexpected("a list such as ['A', 'B']")
+            codes = self._listed(lambda: self._level(column))
+        test = Formula("in", (Formula("input", value=column),), tuple(codes))
+        return Formula("not", (test,)) if sign in ("!=", "not") else test
+
+    def _level(self, column: int) -> int:
+        if self._tokens[-1].kind in ("sign", "end"):
+            self._unexpected("a category in quotes")
+        try:
+            return self._inputs[column].level_code(self._tokens.pop().text)
+        except InputError as error:
+            raise InputError(f"{self._text!r} cannot be read. {error}") from None
+
+    def _sum(self) -> Formula:
+        return self._chain(("+", "-"), lambda: self._chain(("*", "/"), self._factor))
+
+    def _chain(self, signs: tuple[str, ...], read: Callable[[], Formula]) -> Formula:
+        operands, between = [read()], []
+        while sign := self.take(*signs):
+            operands.append(read())
+            between.append(sign)
+            if sign == "/" and operands[-1] == Formula("number", value=0.0):
+                self.refuse("divides by zero")
+        return Formula("chain", tuple(operands), tuple(between)) if between else operands[0]
+
+    def _factor(self) -> Formula:
+        is_negative = False
+        while sign := self.take("+", "-"):
+            is_negative ^= sign == "-"
+        factor = self._atom()
+        if self.take("^"):
+            with self._nested():
+                factor = Formula("^", (factor, self._factor()))
+        if is_negative:
+            return Formula("chain", (Formula("number", value=0.0), factor), ("-",))
+        return factor
+
+    def _atom(self) -> Formula:
+        if self.take("("):
+            with self._nested():
+                inner = self.condition()
+            if not self.take(")"):
+                self._unexpected("a closing bracket")
+            return inner
+        if self._tokens[-1].kind not in ("number", "name"):
+            self._unexpected("a number or a name")
+        kind, text = self._tokens.pop()
+        if kind == "number":
+            return Formula("number", value=float(text))
+        if (text in FUNCTIONS or text not in self._known) and self.take("("):
+            return self._call(text.lower())
+        if text.lower() in _TRUTH_VALUES and text not in self._known:
+            return Formula("number", value=_TRUTH_VALUES[text.lower()])
+        return Formula("input", value=self._position(text))
+
+    def _call(self, name: str) -> Formula:
+        if name not in FUNCTIONS:
+            self.refuse(f"calls {name!r}, which is no function. {suggestion(name, FUNCTIONS)[:-1]}")
+        with self._nested():
+            operands = self._listed(self._sum)
+        if len(operands) > 1 and not FUNCTIONS[name].takes_several:
+            self.refuse(f"gives {name} several values, but it takes one")
+        if name == "count" and len(set(operands)) < len(operands):
+            self.refuse("counts an input twice")
+        return Formula(name, tuple(operands))
+
+    def _listed(self, read: Callable[[], Any]) -> list[Any]:
+        items = [read()]
+        while self.take(","):
+            items.append(read())
+        if not self.take(")", "]"):
             self._unexpected("a closing bracket")
+        return items
+
+    @contextmanager
+    def _nested(self) -> Iterator[None]:
+        self._depth += 1
+        if self._depth > _DEEPEST_NESTING:
+            self.refuse(f"has brackets more than {_DEEPEST_NESTING} deep")
+        yield
         self._depth -= 1
-        return value
 
     def _position(self, name: str) -> int:
-        known = [*self._names, *self._barred]
-        if name not in known and self._take("("):
-            self.refuse(f"is not linear: it calls {name!r}. Only sums of multiples are allowed")
         try:
-            name = find_column(name, known)
+            name = find_column(name, self._known)
         except InputError as error:
-            place = "" if name == self._text else f"In {self._text!r}: "
+            place = "" if name == self._text else f"{self._text!r} cannot be read. "
             raise InputError(f"{place}{error}") from None
         if name in self._barred:
             self.refuse(f"uses {name!r}, which {self._barred[name]}")
-        return self._names.index(name)
+        column = self._names.index(name)
+        if self._inputs[column].kind == "category":
+            self._refuse_category(column)
+        if self._inputs[column].kind == "date":
+            self.refuse(f"uses {name!r}, which is not a number. Use vary to limit it")
+        return column
 
-    def _take(self, *signs: str) -> str | None:
-        kind, text = self._tokens[-1]
-        return self._tokens.pop().text if kind == "sign" and text in signs else None
+    def _refuse_category(self, column: int) -> NoReturn:
+        name, level = self._names[column], self._inputs[column].levels[-1]
+        self.refuse(f"uses {name!r}, which is not a number. Compare it as in {name} == {level!r}")
 
     def _unexpected(self, wanted: str) -> NoReturn:
         kind, text = self._tokens[-1]
@@ -194,7 +292,13 @@ def _tokens(text: str, names: Sequence[str]) -> list[_Token]:
             ahead = text[match.start() :]
             word = next((p for p in phrases if re.match(re.escape(p) + r"(?!\w)", ahead)), word)
             position = match.start() + len(word)
+            if word in _KEYWORDS and word not in names:
+                kind = "sign"
+        elif kind == "quoted":
+            kind = "name"
+        elif kind == "text":
+            word = word[1:-1]
         elif kind == "sign":
             word = _SPELLINGS.get(word, word)
-        tokens.append(_Token("name" if kind == "quoted" else kind, word))
+        tokens.append(_Token(kind, word))
     return tokens

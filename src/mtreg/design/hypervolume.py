@@ -1,8 +1,10 @@
 """Pareto fronts and the volume that they dominate. More is better in every objective."""
 
+from collections.abc import Callable, Sequence
+
 import moocore
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
@@ -12,7 +14,7 @@ _IRRATIONALS = np.sqrt([2, 3, 5, 7, 11, 13])  # their multiples fill a cube more
 
 
 def open_boxes(points: Floats, reference: Floats) -> tuple[Floats, Floats]:
-    """The lower and upper corners of disjoint boxes that fill what the points do not dominate.
+    """Return the two corners of disjoint boxes that fill what the points do not dominate.
 
     With many objectives the boxes multiply, and only the largest are kept.
     """
@@ -38,52 +40,37 @@ def open_boxes(points: Floats, reference: Floats) -> tuple[Floats, Floats]:
     return lower, upper
 
 
-class ExpectedGain:
-    """The volume that a new row is expected to add to a front, if its objectives are normal.
-
-    A value above its objective's ceiling breaks a limit, and gains nothing.
-    """
+class OpenBoxes:
+    """The volume that a front leaves open between a reference point and some ceilings."""
 
     def __init__(self, points: Floats, reference: Floats, ceilings: Floats) -> None:
         corners = np.minimum(open_boxes(points, reference), ceilings)  # (2, boxes, objectives)
-        self._ceilings = ceilings
         self._edges = []
         for sides, ceiling in zip(corners.transpose(2, 0, 1), ceilings, strict=True):
             edges = np.union1d(sides, [ceiling])
             self._edges.append((edges, np.searchsorted(edges, sides)))
 
-    def __call__(self, mean: Floats, std: Floats) -> Floats:
-        """Both are (objectives, rows). The overlap with a box is a product over its sides."""
+    def expected_overlap(self, excesses: Sequence[Callable[[Floats], Floats]]) -> Floats:
+        """Return the open volume that each of some new rows is expected to dominate.
+
+        For each objective, a function takes edges and gives the expected excess of the rows over
+        them, as (edges, rows). The overlap with a box is then a product over its sides.
+        """
         overlaps: Floats = np.ones(1)
-        for objective, (edges, (low, high)) in enumerate(self._edges):
-            ceiling = self._ceilings[objective]
-            excess = _expected_excess(edges, ceiling, mean[objective], std[objective])
+        for excess_over, (edges, (low, high)) in zip(excesses, self._edges, strict=True):
+            below_ceiling = excess_over(edges[:-1])
+            excess = np.vstack([below_ceiling, np.zeros(below_ceiling.shape[1])])
             overlaps = overlaps * (excess[low] - excess[high])
         return overlaps.sum(axis=0)
 
 
-def _expected_excess(edges: Floats, ceiling: float, mean: Floats, std: Floats) -> Floats:
-    """E[(y − edge) · 1(edge < y ≤ ceiling)], as (edges, rows). The last edge is the ceiling."""
-    excess = np.zeros((len(edges), len(mean)))
-    margins = mean - edges[:-1, None]
-    excess[:-1] = margins * ndtr(margins / std) + std * _density(margins / std)
-    if np.isfinite(ceiling):
-        over = (mean - ceiling) / std
-        excess[:-1] -= margins * ndtr(over) + std * _density(over)
-    return excess
-
-
-def _density(z: Floats) -> Floats:
-    return np.exp(-0.5 * np.minimum(z * z, 1400)) / np.sqrt(2 * np.pi)
-
-
 def is_front(points: Floats) -> Bools:
-    """Which points no other dominates. Of equal ones, only the first."""
+    """Tell which points no other dominates. Of equal points, only the first counts."""
     return moocore.is_nondominated(points, maximise=True)
 
 
 def spread_order(front: Floats, count: int) -> Ints:
-    """Up to `count` points of a front, each the one that adds most volume to those before it.
+    """Return up to `count` points of a front, each adding most volume to those before it.
 
     The volume is a mean over rays from just below the front's worst corner, of how far each ray
     stays in the dominated region. That costs the same for any number of objectives.

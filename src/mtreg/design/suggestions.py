@@ -1,30 +1,42 @@
-"""`suggest`: the question is read and checked here, and the answer made into a table."""
+"""`suggest`: from a question about a fitted model to a table of rows."""
 
-from collections.abc import Callable, Iterable, Mapping
-from itertools import compress
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from mtreg.base import limits
-from mtreg.base.errors import InputError, warn
-from mtreg.base.params import check_choice, check_int, check_real, draw_seed
-from mtreg.base.text import counted, number
-from mtreg.design.best_guesses import BestGuesses
-from mtreg.design.candidates import Candidates, is_empty, read_rows
-from mtreg.design.experiments import Experiments
+from mtreg.base.errors import InputError
+from mtreg.base.findings import Finding, warn_of
+from mtreg.base.params import draw_seed
+from mtreg.base.text import number
+from mtreg.design.answer import Answer, Predicted, too_few_rows
+from mtreg.design.batch import chances_of_passing, choose_batch
+from mtreg.design.candidates import (
+    Candidates,
+    as_candidate_table,
+    is_empty,
+    read_figures,
+    with_figures,
+)
 from mtreg.design.feasibility import check_feasible
-from mtreg.design.goal import Goal
-from mtreg.design.ranges import read_space
-from mtreg.design.search import Search, SpaceSearch, TableSearch
+from mtreg.design.model_posterior import ModelPosterior
+from mtreg.design.objectives import Goal, InputObjective
+from mtreg.design.patterns import keep_patterns
+from mtreg.design.posterior import read_tolerance
+from mtreg.design.question import Question, under_key
 from mtreg.design.space import Space
-from mtreg.io.names import distinct_names
+from mtreg.design.success import SuccessModel
+from mtreg.design.task import Task
+from mtreg.design.training_space import History, by_model_input, model_inputs
+from mtreg.features.encoders import NEW
+from mtreg.io import frames
+from mtreg.io.names import distinct_names, match_column
 from mtreg.model.fitted import FittedModel, fitted_model
-from mtreg.model.prediction import Prediction
-from mtreg.numerics.arrays import Bools, Floats
-
-COVERAGE = 0.9
+from mtreg.model.review import review
+from mtreg.numerics.arrays import Floats
 
 
 def suggest(
@@ -33,8 +45,10 @@ def suggest(
     spec: Mapping[str, Any] | None = None,
     maximize: str | Iterable[str] | None = None,
     minimize: str | Iterable[str] | None = None,
+    match: Mapping[str, Any] | None = None,
     vary: Mapping[str, Any] | None = None,
     where: str | Iterable[str] | None = None,
+    tolerance: Mapping[str, float] | None = None,
     candidates: Any = None,
     explore: bool = False,
     pending: Any = None,
@@ -42,22 +56,33 @@ def suggest(
     confidence: float = 0.8,
     random_state: Any = None,
 ) -> pl.DataFrame:
-    """Inputs that give the results you want, or the experiments to run next.
+    """Find inputs that give the results you want, or the experiments to run next.
+
+    The rows also keep what all the training rows keep, unless `vary` or `where` says otherwise: a
+    total among the inputs, columns that occur only in fixed combinations, the number of ingredients
+    in a recipe, and an input's scale.
 
     Parameters
     ----------
     model
         Any fitted model of mtreg's.
     spec : dict of {target: (low, high)}
-        Limits on the targets. None leaves a side open.
+        Limits on the targets, or on summaries such as "max(p_*)". None leaves a side open.
     maximize, minimize : list of str
-        Targets, or linear sums of inputs such as "0.11*cement + 0.04*slag".
+        Targets, summaries of targets, or formulas such as "0.11*cement + 0.04*slag". A formula may
+        use the inputs, and any column of numbers in `candidates`.
+    match : dict of {target: value}
+        Targets to bring as near as possible to a value.
     vary : dict of {input: values}
         A tuple (low, high) or {"low": ..., "high": ...} is a range, a list holds choices, and
-        anything else is a fixed value. Other inputs range over their training values. One whose
-        training values are all whole stays whole, unless its range is given in floats.
+        anything else is a fixed value. A range may also have a "step", or "log": True. Other inputs
+        range over their training values. One whose training values are all whole stays whole,
+        unless its range is given in floats.
     where : list of str
-        Linear constraints, such as "a + b + c = 100". Odd names go in `backticks`.
+        Rules such as "a + b + c = 100", "count(a, b, c) <= 2", "a * b <= 10" or
+        "heat <= 100 if solvent == 'water'". Odd names go in `backticks`.
+    tolerance : dict of {input: float}
+        The standard deviation with which an input can be set. `p_pass` includes it.
     candidates : table
         Rows to choose from, instead of a space to search. `vary` and `where` filter them.
     explore : bool
@@ -72,8 +97,9 @@ def suggest(
     Returns
     -------
     polars.DataFrame
-        Best first: the inputs; each target with `NAME_lower` and `NAME_upper`, a box that holds
-        them all with a chance of 90%; each sum; `p_pass` if there is a spec; and `unusual`.
+        Best first: the inputs; each target with `NAME_lower` and `NAME_upper`, which together hold
+        all targets with a chance of 90%; each formula and summary; `p_pass` if there is a spec; and
+        `unusual`.
 
     Examples
     --------
@@ -85,175 +111,234 @@ def suggest(
     >>> 154 < rows["heat"][0] < 160
     True
     """
-    fitted = fitted_model(model)
-    training = fitted.require_training("suggestions")
-    fitted.require_errors("suggestions")
-    _check_options(fitted, n, confidence, explore)
-    goal = Goal.read(fitted, spec, _texts(maximize, "maximize"), _texts(minimize, "minimize"))
-    if not (explore or goal.objectives or len(goal.limited)):
-        raise InputError(
-            "Say what you want: a spec, something to maximize or minimize, or to explore."
-        )
-    space, is_stated = read_space(fitted, vary, _texts(where, "where"))
-    under_way = _read_pending(fitted, pending)
-    rng = np.random.default_rng(draw_seed(random_state))
-
-    search: Search
-    table = (
-        None if candidates is None else Candidates.read(fitted, candidates, goal, space, is_stated)
+    question = Question(
+        spec=spec,
+        maximize=maximize,
+        minimize=minimize,
+        match=match,
+        vary=vary,
+        where=where,
+        tolerance=tolerance,
+        candidates=candidates,
+        explore=explore,
+        pending=pending,
+        n=n,
+        confidence=confidence,
+        random_state=random_state,
     )
-    if table is None:
-        check_feasible(space)
-        brood = _brood(training.cells, n if explore else 0)
-        search = SpaceSearch(space, training.cells, training.contains, rng, brood)
-    else:
-        search = TableSearch(table.cells[~training.contains(table.cells)])
+    found = answer(fitted_model(model), question)
+    warn_of(found.findings)
+    return found.rows
 
-    roams = explore and (table is not None or _spans_the_data(fitted, space, is_stated))
-    strangeness = _strangeness(None if roams else fitted, is_stated)
-    cells = under_way[:0]
-    if explore:
-        cells = Experiments(fitted, goal, strangeness, rng).find(search, under_way, n)
-    if len(cells) < n:  # best guesses also fill a batch in which nothing is left to gain
-        caution = _caution(space, training.n_rows) if table is None else 0.0
-        guesses = BestGuesses(fitted, goal, space, strangeness, confidence, caution)
-        more = guesses.find(search, np.vstack([under_way, cells]), n - len(cells))
-        cells = np.vstack([cells, more])
+
+def answer(model: FittedModel, question: Question, *, private: bool = False) -> Answer:
+    """Do the work of `suggest`, and return its findings instead of warning of them.
+
+    `private` is for callers who must learn nothing of the training rows. The search then does not
+    leave those rows out, since a refusal would confirm a guessed recipe.
+    """
+    training = model.require_training("suggestions")
+    model.require_errors("suggestions")
+    n_inputs = len(model.encoding.columns)
+    limits.check_search(n_inputs, limits.MAX_SEARCH_INPUTS, "inputs")
+    rng = np.random.default_rng(draw_seed(question.random_state))
+    inputs, findings = model_inputs(model, question.vary), list[Finding]()
+    table = None
+    listed: Floats = np.empty((0, n_inputs))
+    if question.candidates is not None:
+        table = as_candidate_table(question.candidates)
+        listed = _read_rows(model, table, "candidates", findings)
+        figures, values = read_figures(table, _figure_names(model, table, question))
+        inputs, listed = [*inputs, *figures], np.hstack([listed, values])
+
+    stated = space = Space.read(inputs, question.where, model.targets.names)
+    goal = Goal.read(question, space, model.targets.names)
+    if goal.is_empty and not question.explore:
+        raise InputError(
+            "Say what you want: a spec, something to maximize, minimize or match, or to explore."
+        )
+    tolerance = read_tolerance(by_model_input(model, question.tolerance, "tolerance"), space)
+    pending = with_figures(_read_pending(model, question.pending, findings), listed)
+    candidates = None if table is None else Candidates.allowed(table, listed, space, goal)
+    if candidates is None:
+        check_feasible(space)
+        space = keep_patterns(space, training.cells, private=private)
+
+    history = History.of(training, None if table is None or private else listed[:, :n_inputs])
+    posterior = ModelPosterior(model, goal, lambda cells: cells[:, :n_inputs])
+    task = Task(space, goal, posterior, with_figures(history.measured, listed))
+    if not (question.explore and (table is not None or _spans_the_data(model, stated))):
+        task = _among_usual_rows(task, model)
+    if not (private and table is not None):
+        task = _avoiding_failures(task, model, history)
+    cells = choose_batch(
+        task,
+        question,
+        candidates=None if candidates is None else candidates.cells,
+        guides=history.stand_ins(rng, space.is_category[:n_inputs]),
+        is_tried=lambda cells: history.is_tried(cells[:, :n_inputs]) & (not private),
+        pending=pending,
+        tolerance=tolerance,
+        rng=rng,
+    )
+    others = "under way" if private else "training rows or under way"
     if not len(cells):
         raise InputError(
-            "Every row that is allowed is a training row or under way. Allow more rows, with "
-            "wider ranges or other candidates."
+            f"Every row that is allowed is {'' if private else 'a training row or '}under way. "
+            "Allow more rows, with wider ranges or other candidates."
         )
 
-    prediction = fitted.distribution(cells)
-    _warn_of_rows(cells, n, strangeness(cells))
-    if not explore and len(goal.limited):
-        _warn_of_chances(fitted, goal, prediction, confidence)
-    rows = _as_table(fitted, goal, cells, prediction)
-    return rows if table is None else table.with_own_columns(fitted, rows, cells)
+    chances = chances_of_passing(task, cells, tolerance)
+    findings += too_few_rows(len(cells), question.n, others) + _unusual_rows(task, cells)
+    if not question.explore:
+        findings += _unlikely_rows(task, cells, chances, question.confidence)
+    prediction = posterior.predict(cells)
+    predicted = Predicted.of(prediction)
+    columns = [*_input_columns(model, cells), *_result_columns(model, goal, cells, predicted)]
+    if goal.spec:
+        columns.append(pl.Series("p_pass", chances))
+    columns.append(pl.Series("unusual", prediction.unusual))
+    rows = pl.DataFrame(dict(zip(distinct_names([c.name for c in columns]), columns, strict=True)))
+    if candidates is not None and model.encoding.schema.is_named:
+        rows = _with_own_columns(rows, candidates, cells, space)
+    kept = [rule.text for rule in space.rules[len(stated.rules) :]]
+    tried, targets = with_figures(training.cells, listed), model.targets.names
+    return Answer(rows, findings, space, goal, targets, cells, predicted, tried, training.Y, kept)
 
 
-def _check_options(model: FittedModel, n: int, confidence: float, explore: bool) -> None:
-    check_int("n", n)
-    check_real("confidence", confidence, zero=True, high=1)
-    check_choice("explore", explore, [False, True])
-    limits.check_search(n, limits.MAX_SUGGESTIONS, "rows to suggest")
-    limits.check_search(len(model.encoding.columns), limits.MAX_SEARCH_INPUTS, "inputs")
+def _read_rows(model: FittedModel, table: Any, key: str, findings: list[Finding]) -> Floats:
+    """Return the cells of a user's table, and note new categories and missing values."""
+    with under_key(key):
+        rows = model.rows(table)
+        found = review(model, rows, with_spread=True)
+    # Unusual rows are the search's to avoid.
+    for warning in replace(found, n_unusual_rows=0, n_far_rows=0).warnings():
+        findings.append(Finding(str(warning.kind), str(warning), columns=warning.columns))
+    return rows.cells
 
 
-def _texts(given: Any, parameter: str) -> list[str]:
-    if given is None:
-        return []
-    texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if isinstance(given, Mapping) or not all(isinstance(text, str) for text in texts):
-        raise InputError(f"{parameter} takes a list of texts, not {given!r}.")
-    return texts
-
-
-def _read_pending(model: FittedModel, pending: Any) -> Floats:
+def _read_pending(model: FittedModel, pending: Any, findings: list[Finding]) -> Floats:
     if pending is None or is_empty(pending):
         return np.empty((0, len(model.encoding.columns)))
-    cells = read_rows(model, pending)
+    cells = _read_rows(model, pending, "pending", findings)
     limits.check_search(len(cells), limits.MAX_PENDING, "pending rows")
     return cells
 
 
-def _brood(tried: Floats, n_runs: int) -> int:
-    """The rows to score in each round. A larger model scores a row more slowly."""
-    share = np.clip(5 / n_runs, 0.3, 0.6) if n_runs else 1
-    return int(share * np.clip(40_000 / max(tried.shape), 80, 300))
+def _figure_names(model: FittedModel, table: Any, question: Question) -> list[str]:
+    """Return the candidates' columns that the model does not know, but the question uses."""
+    known = [*model.encoding.columns, *model.targets.names]
+    names = (frames.column_names(table) or []) if model.encoding.schema.is_named else []
+    return [name for name in names if question.mentions(name) and not match_column(name, known)]
 
 
-def _caution(space: Space, n_rows: int) -> float:
-    """The more inputs a search may turn for each training row, the more errors it can find."""
-    return min(0.6 + 4 * int(np.count_nonzero(space.span)) / n_rows, 2.5)
-
-
-def _spans_the_data(model: FittedModel, space: Space, is_stated: Bools) -> bool:
-    """Whether `vary` states every range, and reaches the edge of the data: a plan of its own."""
+def _spans_the_data(model: FittedModel, space: Space) -> bool:
+    """Tell whether `vary` states every range and reaches the edge of the data, as a plan does."""
     training = model.require_training("suggestions")
-    is_range = (space.span > 0) & ~space.is_category & (np.array(model.encoding.kinds) != "flag")
+    is_range = (space.span > 0) & np.isin(model.encoding.kinds, ["number", "date"])
     reaches = (space.low <= training.low) | (space.high >= training.high)
-    return bool(is_stated[is_range].all() and reaches[is_range].any())
+    return bool(space.is_stated[is_range].all() and reaches[is_range].any())
 
 
-def _strangeness(model: FittedModel | None, is_stated: Bools) -> Callable[[Floats], Floats]:
-    """How far a row is beyond the usual ones, other than where `vary` leaves the data."""
+def _among_usual_rows(task: Task, model: FittedModel) -> Task:
+    """Keep the search near the training rows, except where `vary` leaves their ranges."""
+    training, n_inputs = model.require_training("suggestions"), len(model.encoding.columns)
+    is_stated = task.space.is_stated[:n_inputs]
 
-    def strangeness(cells: Floats) -> Floats:
-        if model is None or model.domain is None:
-            return np.zeros(len(cells))
-        training = model.require_training("suggestions")
+    def domain_distance(cells: Floats) -> Floats:
+        cells = cells[:, :n_inputs]
         cells = np.where(is_stated, np.clip(cells, training.low, training.high), cells)
-        return np.maximum(model.domain.distance(model.encoding.expand(cells)) - 1, 0)
+        return model.domain.distance(model.encoding.expand(cells))
 
-    return strangeness
-
-
-def _warn_of_rows(cells: Floats, wanted: int, strangeness: Floats) -> None:
-    if len(cells) < wanted:
-        warn(
-            f"Found only {counted(len(cells), 'new row')} of the {wanted} asked for: the others "
-            "that are allowed are training rows or under way.",
-            kind="few rows",
-        )
-    if strangeness.any():
-        warn(
-            f"Too few of the allowed rows are like the training rows, so {(strangeness > 0).sum()} "
-            f"of the {len(cells)} suggested are unusual. Their predictions may be far off.",
-            kind="unusual",
-        )
+    return task if model.domain is None else replace(task, domain_distance=domain_distance)
 
 
-def _warn_of_chances(
-    model: FittedModel, goal: Goal, prediction: Prediction, confidence: float
-) -> None:
-    chances = prediction.probability(goal.spec)
-    is_unlikely = chances < confidence
-    if not is_unlikely.any():
-        return
-    row = int(is_unlikely.argmax())
-    (low, high), mean, std = goal.limits, prediction.mean[row], prediction.std[row]
-    target = int(goal.limited[goal.log_chances(mean, std, goal.limited).argmin()])
-    name = model.targets.names[target]
-    limit = f"{low[target]:g} to {high[target]:g}"
-    if np.isinf(goal.limits[:, target]).any():
-        limit = (
-            f"at least {low[target]:g}" if np.isinf(high[target]) else f"at most {high[target]:g}"
-        )
-    found = "No row that was found is"
-    if n_likely := int((~is_unlikely).sum()):
-        found = f"Only {n_likely} of the {len(chances)} rows {'is' if n_likely == 1 else 'are'}"
-    warn(
-        f"{found} likely to meet the spec: the nearest miss has a chance of "
-        f"{int(100 * chances[row])}%, not {confidence:.0%}. The limit that binds is {name!r}, "
-        f"{limit}: there it is predicted as {number(mean[target])} ± {number(std[target])}. "
-        "Loosen that limit, or explore.",
-        kind="spec",
-        columns=[name],
+def _avoiding_failures(task: Task, model: FittedModel, history: History) -> Task:
+    """Steer the search away from the training rows that gave no result."""
+    if (history.has_result | history.is_planned).all():
+        return task
+    expand, n_inputs = model.encoding.expand, len(model.encoding.columns)
+    success = SuccessModel.fit(expand(history.training.cells), history.has_result)
+    return replace(
+        task,
+        success_chance=lambda cells: success.chance(expand(cells[:, :n_inputs])),
+        least_success=success.least_chance,
     )
 
 
-def _as_table(
-    model: FittedModel, goal: Goal, cells: Floats, prediction: Prediction
-) -> pl.DataFrame:
-    inputs = model.encoding.table(cells)
+def _unusual_rows(task: Task, cells: Floats) -> list[Finding]:
+    n_unusual = int((task.domain_distance(cells) > task.farthest).sum())
+    if not n_unusual:
+        return []
+    message = (
+        f"Too few of the allowed rows are like the training rows, so {n_unusual} of the "
+        f"{len(cells)} suggested are unusual. Their predictions may be far off."
+    )
+    return [Finding("unusual", message)]
+
+
+def _unlikely_rows(task: Task, cells: Floats, chances: Floats, confidence: float) -> list[Finding]:
+    """Return a finding that names the limit that binds, if a row is not likely to meet the spec."""
+    goal, is_unlikely = task.goal, chances < confidence
+    if not is_unlikely.any() or not len(goal.limited):
+        return []
+    row = int(is_unlikely.argmax())
+    forecast = task.posterior.forecast(cells[[row]])
+    mean, std = forecast.mean[0], forecast.std[0]
+    outcome = int(goal.limited[goal.log_chances(mean, std, goal.limited).argmin()])
+    name, (low, high) = goal.outcomes[outcome].name, goal.limits[:, outcome]
+    limit = f"{low:g} to {high:g}"
+    if np.isinf([low, high]).any():
+        limit = f"at least {low:g}" if np.isinf(high) else f"at most {high:g}"
+    found = "No row that was found is"
+    if n_likely := int((~is_unlikely).sum()):
+        found = f"Only {n_likely} of the {len(chances)} rows {'is' if n_likely == 1 else 'are'}"
+    message = (
+        f"{found} likely to meet the spec: the nearest miss has a chance of "
+        f"{int(100 * chances[row])}%, not {confidence:.0%}. The limit that binds is {name!r}, "
+        f"{limit}: there it is predicted as {number(mean[outcome])} ± {number(std[outcome])}."
+    )
+    return [Finding("spec", message, "Loosen that limit, or explore.", (name,))]
+
+
+def _input_columns(model: FittedModel, cells: Floats) -> list[pl.Series]:
+    """Return the inputs as a user would write them. Whole numbers stay whole, if they can."""
+    cells = cells[:, : len(model.encoding.columns)]
     is_whole = model.require_training("suggestions").is_whole & np.equal(
         model.encoding.kinds, "number"
     )
     is_whole &= ~(cells % 1 > 0).any(axis=0) & ~(np.abs(cells) > 2**53).any(axis=0)
-    inputs = inputs.cast(dict.fromkeys(compress(inputs.columns, is_whole), pl.Int64))
-    by_suffix = dict(
-        zip(["", "_lower", "_upper"], [prediction.mean, *prediction.limits(COVERAGE)], strict=True)
-    )
-    columns: list[tuple[str, Any]] = [(column.name, column) for column in inputs]
-    for target, name in enumerate(model.targets.names):
-        columns += [(name + suffix, values[:, target]) for suffix, values in by_suffix.items()]
-    for name, _, of in goal.objectives:
-        if not isinstance(of, int) and name not in inputs.columns:
-            columns.append((name, of.values(cells)))
-    if goal.spec:
-        columns.append(("p_pass", prediction.probability(goal.spec)))
-    columns.append(("unusual", prediction.unusual))
-    names, values = zip(*columns, strict=True)
-    return pl.DataFrame(dict(zip(distinct_names(names), values, strict=True)))
+    columns = zip(model.encoding.table(cells), is_whole, strict=True)
+    return [column.cast(pl.Int64) if whole else column for column, whole in columns]
+
+
+def _result_columns(
+    model: FittedModel, goal: Goal, cells: Floats, predicted: Predicted
+) -> list[pl.Series]:
+    by_suffix = dict(zip(["", "_lower", "_upper"], predicted, strict=True))
+    columns = [
+        pl.Series(name + suffix, values[:, target])
+        for target, name in enumerate(model.targets.names)
+        for suffix, values in by_suffix.items()
+    ]
+    for outcome in goal.outcomes:
+        if outcome.statistic is not None:
+            columns.append(pl.Series(outcome.name, outcome.of(predicted.mean)))
+    for objective in goal.objectives:
+        if isinstance(objective, InputObjective) and objective.name not in model.encoding.columns:
+            columns.append(pl.Series(objective.name, objective.formula.values(cells)))
+    return columns
+
+
+def _with_own_columns(
+    rows: pl.DataFrame, candidates: Candidates, cells: Floats, space: Space
+) -> pl.DataFrame:
+    """Add what only the candidates' table knows of the rows: other columns, and new categories."""
+    has_new = (cells == NEW).any(axis=0) & space.is_category
+    with_new = {name for name, is_new in zip(space.names, has_new, strict=True) if is_new}
+    own = candidates.columns_of(cells)
+    matches = {match_column(name, [column.name for column in own]): name for name in rows.columns}
+    for column in own:
+        if column.name not in matches or matches[column.name] in with_new:
+            rows = rows.with_columns(column.alias(matches.get(column.name, column.name)))
+    return rows

@@ -166,7 +166,7 @@ def read_batches(
     except OSError as error:
         raise InputError(_cannot_open(path, error)) from None
     except InputError as error:
-        raise InputError(f"{path.name!r}: {error}") from None
+        raise type(error)(f"{path.name!r}: {error}") from None
 
 
 def _file_of(source: _Path | Upload) -> Path | Upload:

@@ -111,8 +111,12 @@ def usual_length(rows: list[list[str]]) -> int:
     return max(counts, key=lambda length: length * counts[length], default=0)
 
 
+class NoRowsError(InputError):
+    """A table with at most a header. To a list of runs under way, that is no fault."""
+
+
 def no_rows_error() -> InputError:
-    return InputError("The table has no rows of data. Check that the file is the right one.")
+    return NoRowsError("The table has no rows of data. Check that the file is the right one.")
 
 
 def wrong_length_error(row: Row, width: int) -> InputError:
