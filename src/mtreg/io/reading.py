@@ -18,6 +18,7 @@ from mtreg.io.files.columns import read_grid
 from mtreg.io.files.decoding import TextFile
 from mtreg.io.files.delimited import TextGrid
 from mtreg.io.files.grid import no_rows_error
+from mtreg.io.files.npz import is_npz, read_npz
 from mtreg.io.files.parquet import is_parquet, read_parquet
 from mtreg.io.files.request import Request
 from mtreg.io.files.source import DAMAGED_ARCHIVE, Source
@@ -187,6 +188,8 @@ def _read_file(source: Source, suffix: str, request: Request) -> Iterator[Loaded
     """The contents tell the format, since extensions are often wrong."""
     if is_parquet(source):
         return read_parquet(source, request)
+    if is_npz(source):
+        return read_npz(source, request)
     if is_workbook(source):
         return read_grid(open_sheet(source, request.options), request)
     if suffix.lower() == ".mtr":
