@@ -95,6 +95,8 @@ class LoadedTable:
     censored: Mapping[str, str] = field(default_factory=dict)
     missing_codes: Sequence[str] = ()
     n_rows_in_file: int | None = None  # of all batches, where the reader knows it
+    separator: str | None = None  # of a text file
+    decimal: str = "."  # "," if any column of numbers has decimal commas
 
     @staticmethod
     def joined(batches: Sequence["LoadedTable"]) -> "LoadedTable":

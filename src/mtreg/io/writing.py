@@ -91,7 +91,9 @@ def _write_csv(frames: Iterator[pl.DataFrame], path: Path, separator: str = ",")
         file.writelines(as_csv(frames, separator))
 
 
-def as_csv(frames: Iterable[pl.DataFrame], separator: str = ",") -> Iterator[str]:
+def as_csv(
+    frames: Iterable[pl.DataFrame], separator: str = ",", *, decimal: str = "."
+) -> Iterator[str]:
     """The text of a table that comes in pieces."""
     for number, frame in enumerate(frames):
         if number == 0:
@@ -100,7 +102,9 @@ def as_csv(frames: Iterable[pl.DataFrame], separator: str = ",") -> Iterator[str
             yield header.write_csv(include_header=False, separator=separator)
         cells = pl.DataFrame({str(i): _for_csv(column) for i, column in enumerate(frame)})
         for rows in cells.iter_slices(max(_CSV_PIECE_CELLS // cells.width, 1)):
-            yield rows.write_csv(include_header=False, separator=separator)
+            yield rows.write_csv(
+                include_header=False, separator=separator, decimal_comma=decimal == ","
+            )
 
 
 def _for_csv(column: pl.Series) -> pl.Series:

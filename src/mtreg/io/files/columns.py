@@ -74,6 +74,8 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
             censored=censored,
             missing_codes=codes,
             n_rows_in_file=n_rows,
+            separator=grid.separator,
+            decimal="," if any(each.decimal == "," for each in types.values()) else ".",
         )
 
 
