@@ -1,7 +1,7 @@
 """What kind of column each input is, and where to find it in a later table."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import time, timedelta
 from difflib import get_close_matches
 from numbers import Integral
@@ -39,6 +39,7 @@ class Schema:
     kinds: list[str]
     is_named: bool  # False for an array, whose names we made up
     zoned: list[str] | None = None  # the dates that came with a time zone, if that was noted
+    clocks: list[str] = field(default_factory=list)  # the numbers that were times of day
 
     def __post_init__(self) -> None:
         require(len(set(self.names)) == len(self.names) == len(self.kinds), "column names")
@@ -57,7 +58,9 @@ class Schema:
         ]
         dates = [position for position, kind in enumerate(kinds) if kind == "date"]
         zoned = [names[position] for position in dates if frames.has_time_zone(table, position)]
-        return cls(names, kinds, frames.is_frame(table), zoned)
+        numbers = [position for position, kind in enumerate(kinds) if kind == "number"]
+        clocks = [names[at] for at in numbers if frames.holds_clock_times(table, at)]
+        return cls(names, kinds, frames.is_frame(table), zoned, clocks)
 
     @classmethod
     def of_numbers(cls, count: int, names: list[str]) -> Self:

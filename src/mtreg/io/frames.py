@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from datetime import time
 from typing import Any
 
 import narwhals as nw
@@ -171,6 +172,12 @@ def has_time_zone(table: Any, position: int) -> bool:
             return dtype.time_zone is not None
     values = column_values(table, position)
     return values.dtype == object and any(map(has_offset, values))
+
+
+def holds_clock_times(table: Any, position: int) -> bool:
+    """Say whether a column holds times of day."""
+    values = column_values(table, position)
+    return values.dtype == object and any(isinstance(cell, time) for cell in values)
 
 
 def check_index_order(X: Any, y: Any) -> None:

@@ -18,6 +18,7 @@ from mtreg.numerics.arrays import Floats, Ints
 GAP = -1
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _SECOND = np.timedelta64(1, "s")
 
@@ -74,7 +75,14 @@ def as_numbers(values: np.ndarray, name: str) -> Floats:
         return values / _SECOND
     if values.dtype.kind == "c":
         raise InputError(f"Complex data not supported. Split column {name!r} into two.")
-    return _convert(values, name, number_of, "numbers")
+    return _convert(values, name, _number_or_clock, "numbers")
+
+
+def _number_or_clock(cell: Any) -> float | None:
+    """Read "14:30" as seconds since midnight, as it is read in a file."""
+    if isinstance(cell, str) and (clock := _CLOCK.fullmatch(cell.strip())):
+        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3] or 0)
+    return number_of(cell)
 
 
 def as_flags(values: np.ndarray, name: str) -> Floats:
