@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from cut_off_text import FIND_CUT_OFF
 from made_up_results import random_evaluation
 
 import mtreg
@@ -11,26 +12,7 @@ from mtreg.evaluation.benchmark.comparison import Comparison
 
 NAMES = ["<script>alert(1)</script>", "$a_b$", "抗压强度"]
 LONG = "Concentration_of_suspended_solids_at_the_outlet_in_mg_per_litre"
-
-# Each piece of text must lie on the page and inside its cell, figure or entry, and a figure
-# must not be broken over two lines.
-FIND_CUT_OFF = """() => {
-  const faults = [], page = document.documentElement;
-  if (page.scrollWidth > page.clientWidth) faults.push("the page scrolls sideways");
-  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
-  const range = document.createRange();
-  for (let node; (node = walker.nextNode()); ) {
-    range.selectNodeContents(node);
-    const lines = [...range.getClientRects()].filter(line => line.width > 0);
-    if (!node.data.trim() || !lines.length) continue;
-    const holder = node.parentElement.closest("td, th, .plot, figure, li, body");
-    const box = holder.getBoundingClientRect();
-    const isOutside = line => line.left < box.left - 1 || line.right > box.right + 1;
-    const isBroken = /^[-−\\d.,e+×]+$/.test(node.data) && lines.length > 1;
-    if (lines.some(isOutside) || isBroken) faults.push(node.data);
-  }
-  return faults;
-}"""
+HOLDERS = "td, th, .plot, figure, li, body"
 
 
 def comparison():
@@ -76,7 +58,7 @@ def test_no_request_no_script_and_no_error(opened):
 def test_nothing_is_cut_off(opened, width):
     page, _ = opened
     page.set_viewport_size({"width": width, "height": 800})
-    assert page.evaluate(FIND_CUT_OFF) == []
+    assert page.evaluate(FIND_CUT_OFF, HOLDERS) == []
 
 
 def test_names_show_as_exactly_their_text_in_the_figures_too(opened):
@@ -97,4 +79,4 @@ def test_the_verdict_comes_first(opened):
 def test_the_search_for_cut_off_text_finds_some(browser):
     page = browser.new_page(offline=True)
     page.set_content(f"<figure style='width: 50px; overflow: hidden'>{LONG}</figure>")
-    assert page.evaluate(FIND_CUT_OFF) == [LONG]
+    assert page.evaluate(FIND_CUT_OFF, HOLDERS) == [LONG]

@@ -1,4 +1,4 @@
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +51,36 @@ def model(folder):
 @pytest.fixture(scope="session")
 def server(folder):
     with serving(folder / "plant.mtr", "--allow-host", "Plant.example") as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def works():
+    """A table that is hard to lay out: long and similar names, large numbers, many categories."""
+    rng = np.random.default_rng(1)
+    dose = "Concentration_of_the_additive_in_the_feed_at_stage_"
+    doses = rng.uniform(0, 5, (3, 160)).round(2) * (rng.random((3, 160)) < 0.7)
+    site, minutes = rng.integers(8, size=160), rng.integers(6 * 60, 20 * 60, 160)
+    start = datetime(2024, 1, 1, tzinfo=UTC)
+    return pl.DataFrame(
+        {
+            **{f"{dose}{stage + 1}": values for stage, values in enumerate(doses)},
+            "site": [f"Northern production site number {number + 1}" for number in site],
+            "shift": [time(*divmod(int(minute), 60)) for minute in minutes],
+            "logged": [start + timedelta(hours=int(hour)) for hour in rng.permutation(160)],
+            "Turnover_of_the_whole_plant_in_euros": (
+                450_000 + 30_000 * doses[0] + 9_000 * site + rng.normal(0, 20_000, 160)
+            ).round(),
+            "load": (minutes / 60 + doses[1] + rng.normal(0, 0.3, 160)).round(2),
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def works_server(folder, works):
+    model = mtreg.make_model("br").fit(works[:, :6], works[:, 6:])
+    mtreg.save(model, folder / "works.mtr")
+    with serving(folder / "works.mtr") as started:
         yield started
 
 

@@ -2,9 +2,16 @@
 
 import http.client
 import json
+import signal
+import socket
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from itertools import product
 from pathlib import Path
+from unittest.mock import Mock
+from urllib.parse import urljoin
 
 import numpy as np
 import polars as pl
@@ -12,11 +19,16 @@ import pytest
 from command_line import refusal, run
 from hypothesis import given
 from hypothesis import strategies as st
+from serving import serving
 
 import mtreg
 from mtreg.base.limits import MAX_REQUEST_BYTES
+from mtreg.io.json_rows import json_rows
+from mtreg.model.fitted import fitted_model
+from mtreg.server.bodies import PredictBody, read_body
 from mtreg.server.guards import AllowedHosts
-from mtreg.server.listening import warn_if_exposed
+from mtreg.server.listening import Listener, warn_if_exposed
+from mtreg.server.served import ServedModel, typical_row
 
 YIELD = "<b>yield</b>"
 ROW = {"heat": 700, "steam": 70, "flow": 5, "line": "south", "day": "2024-03-01", "__proto__": True}
@@ -155,6 +167,7 @@ def test_a_fault_has_the_command_lines_message(server, command):
         ("/suggest", {"maximize": ["ph"], "model": "other.mtr"}, "no use for 'model'"),
         ("/explain", {"rows": [ROW, ROW]}, "explains one row"),
         ("/explain", {}, "Give either"),
+        ("/explain", {"X": [ROW]}, "no use for 'X'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -207,11 +220,142 @@ def test_beyond_loopback_it_warns_and_still_checks_names():
 
 
 def test_other_sites_get_nothing(server):
-    status, _, headers = ask(server, "/predict", {"rows": [ROW]}, Origin="http://other.example")
-    assert status == 200
+    def status_for(**headers):
+        return ask(server, "/predict", {"rows": [ROW]}, **headers)[0]
+
+    for origin in ("http://other.example", "http://127.0.0.1:1", "null"):
+        assert status_for(Origin=origin) == 403
+    assert status_for(**{"Sec-Fetch-Site": "cross-site"}) == 403
+    assert status_for(Origin=f"http://127.0.0.1:{server.port}") == 200
+    assert status_for(Origin="https://plant.example") == 200  # a proxy that rewrites Host
+    headers = ask(server, "/", Origin="http://other.example")[2]
     assert not [name for name in headers if name.lower().startswith("access-control")]
-    assert ask(server, "/predict", {"rows": [ROW]}, **{"Sec-Fetch-Site": "cross-site"})[0] == 403
-    assert "default-src 'none'" in ask(server, "/")[2]["Content-Security-Policy"]
+    assert "default-src 'none'" in headers["Content-Security-Policy"]
+
+
+def test_nothing_names_a_path_that_a_proxys_prefix_would_break(server):
+    assert ask(server, "/predict/", {"rows": [ROW]})[0] == ask(server, "/model/")[0] == 200
+    (base,) = answer(server, "/openapi.json")["servers"]
+    proxied = "https://plant.example/models/a/"
+    assert urljoin(f"{proxied}openapi.json", base["url"]) == proxied
+
+
+def test_head_gives_the_headers_of_get(server):
+    with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
+        for path in ("/health", "/"):  # on one connection, which a stray body would derail
+            connection.request("HEAD", path)
+            response = connection.getresponse()
+            assert (response.status, response.read()) == (200, b"")
+            assert response.headers["Content-Length"] == ask(server, path)[2]["Content-Length"]
+
+
+def test_ipv6_addresses_are_allowed_in_any_spelling():
+    hosts = AllowedHosts.of("::1", is_loopback=True, others=["fd00::5", "[FD00:0::6]"])
+    assert [f"[fd00::{last}]:8000" in hosts for last in (5, 6, 7)] == [True, True, False]
+    with pytest.raises(mtreg.InputError, match="name or address"):
+        AllowedHosts.of("::1", is_loopback=True, others=["https://plant.example"])
+
+
+def test_every_ipv6_address_includes_the_ipv4_ones(model, monkeypatch):
+    """The address that is printed, `localhost`, often leads to 127.0.0.1."""
+    create_server = Mock(return_value=Mock(getsockname=lambda: ("::", 8000, 0, 0)))
+    monkeypatch.setattr(socket, "create_server", create_server)
+    with pytest.warns(mtreg.DataWarning, match="other machines"):
+        listener = Listener(ServedModel("plant", fitted_model(model)), "::", 8000)
+    assert listener.url == "http://localhost:8000/"
+    assert create_server.call_args.kwargs["dualstack_ipv6"]
+
+
+def start_search(server):
+    """Send a long search, and return its connection without waiting for the answer."""
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)
+    body = {"maximize": ["ph", YIELD], "explore": True, "n": 20}
+    connection.request("POST", "/suggest", json.dumps(body), {"Content-Type": "application/json"})
+    return connection
+
+
+def test_the_work_for_a_client_that_hangs_up_is_dropped(server):
+    process = pytest.importorskip("psutil").Process(server.process.pid)
+
+    def cpu_seconds_of(work):
+        before = process.cpu_times().user
+        work()
+        answer(server, "/explain", {"effect": ["line"]})  # waits behind whatever is left
+        return process.cpu_times().user - before
+
+    def abandon_ten():
+        connections = [start_search(server) for _ in range(10)]
+        answer(server, "/health")
+        for connection in connections:
+            connection.close()
+
+    with closing(start_search(server)) as connection:
+        whole = cpu_seconds_of(lambda: connection.getresponse().read())
+    assert cpu_seconds_of(abandon_ten) < 3 * whole
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")
+def test_ctrl_c_during_searches_is_quiet(folder, capfd):
+    with serving(folder / "plant.mtr") as server, ExitStack() as connections:
+        for _ in range(20):
+            connections.enter_context(closing(start_search(server)))
+        answer(server, "/health")
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(timeout=30) == 130
+    assert capfd.readouterr().err.strip() in ("", "Interrupted.")
+
+
+@pytest.mark.parametrize("row", [b"{},", b"[],"])
+def test_millions_of_empty_rows_are_refused_without_being_parsed(model, row):
+    contents = b'{"rows": [' + row * (MAX_REQUEST_BYTES // 3 - 10) + b"{}]}"
+    fitted = fitted_model(model)
+    tracemalloc.start()
+    try:
+        with pytest.raises(mtreg.InputError, match="250,000 rows"):
+            read_body(PredictBody, contents, "application/json", fitted)
+        assert tracemalloc.get_traced_memory()[1] < 6 * len(contents)
+    finally:
+        tracemalloc.stop()
+
+
+def test_brackets_inside_text_are_not_counted_as_rows(model):
+    rows = [ROW | {"line": '\\"[{' * 10_000 + "\\"}] * 20
+    contents = json.dumps({"rows": rows}).encode()
+    assert read_body(PredictBody, contents, "application/json", fitted_model(model)).rows == rows
+
+
+def test_a_guessed_recipe_is_answered_like_any_other_row(server, plant):
+    def answers_about(row):
+        goal = {"maximize": ["ph"], "n": 1}
+        questions = [{"candidates": [row]}, {"vary": row}, {"candidates": [row], "explore": True}]
+        found = [answer(server, "/suggest", goal | question) for question in questions]
+        return [(len(each["rows"]), each["warnings"]) for each in found]
+
+    recipe = json_rows(plant[:1, :6])[0]
+    assert answers_about(recipe) == answers_about(recipe | {"flow": recipe["flow"] + 0.001})
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.random.default_rng(0).normal(size=(40, 4)).round(2),
+        100 * np.random.default_rng(0).dirichlet(np.ones(4), 40),
+        np.array([*product([-1.0, 1.0], repeat=3), *[(0, 0, 0)] * 12]),
+    ],
+    ids=["scattered", "a mixture", "a design with centre points"],
+)
+def test_the_page_starts_at_an_ordinary_setting_that_was_never_run(X):
+    model = mtreg.make_model("br").fit(X, np.random.default_rng(0).normal(X[:, :2]))
+    row = typical_row(fitted_model(model))
+    assert not np.isclose(X, row).all(axis=1).any()
+    assert not model.predict_distribution(row[None]).unusual[0]
+
+
+def test_a_clock_time_may_be_sent_as_it_is_written(works_server, works):
+    row = json_rows(works[:1, :6])[0]
+    rows = [row | {"shift": "14:30"}, row | {"shift": 14.5 * 3600}]
+    first, second = answer(works_server, "/predict", {"rows": rows})["rows"]
+    assert first == pytest.approx(second)
 
 
 @pytest.mark.parametrize("path", ["/page/../app.py", "/page/..%2Fapp.py", "/page/x.js", "/docs"])

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 import numpy as np
 import polars as pl
 import pytest
+from cut_off_text import FIND_CUT_OFF
 from serving import serving
 
 import mtreg
@@ -51,6 +52,8 @@ def page(opened, model):
     """The same page for all the tests, put back to ROW through its address."""
     # The last test's changes may not be in the address yet, and going to the same one does nothing.
     opened.evaluate("to => { history.replaceState(null, '', '#'); location.hash = to }", ADDRESS)
+    expect(labelled(opened, "Value of flow")).to_have_value("5")
+    expect(opened.locator("#profiler")).not_to_contain_class("stale")
     shows(opened, "ph", predicted(model)[0])
     return opened
 
@@ -72,9 +75,35 @@ def enter(page, label, text):
     labelled(page, label).press("Enter")
 
 
-def shows(page, target, value):
-    text = f"{value:.{2 if target == 'ph' else 1}f}".replace("-", "−")
+def shows(page, target, value, decimals=None):
+    text = f"{value:.{decimals or (2 if target == 'ph' else 1)}f}".replace("-", "−")
     expect(group(page, target).locator("output")).to_have_text(text)
+
+
+def suggest(page):
+    page.get_by_role("button", name="Suggest", exact=True).click()
+    expect(page.locator("#suggest")).not_to_contain_class("stale")
+    return page.locator("#suggest tr").nth(1)
+
+
+def upload(page, path):
+    page.locator("#file").set_input_files(path)
+    expect(page.locator("#file-name")).to_have_text(path.name)
+
+
+def download(page):
+    with page.expect_download() as started:
+        page.get_by_role("link", name="Download CSV").click()
+    return started.value
+
+
+@contextmanager
+def holding_answers(page, route):
+    """Keep the requests to a route waiting until the block ends, and list them."""
+    held = []
+    page.route(f"**/page/{route}*", lambda request: held.append(request))
+    yield held
+    page.unroute(f"**/page/{route}*")
 
 
 def curve(page, input_name, target):
@@ -176,8 +205,7 @@ def test_suggestions_keep_locked_inputs_and_load_into_the_controls(page):
     expect(page.locator("#suggest .warning")).to_contain_text("Did you mean 'heat'")
 
     page.locator("#where").fill("heat <= 790")
-    page.get_by_role("button", name="Suggest", exact=True).click()
-    first = page.locator("#suggest tr").nth(1)
+    first = suggest(page)
     labelled(page, "Load suggestion 1").click()
     expect(group(page, "ph").locator("output")).to_have_text(first.locator("b").first.inner_text())
     expect(labelled(page, "Value of flow")).to_have_value("3.33")
@@ -188,11 +216,12 @@ def test_a_table_comes_back_with_predictions(page, model, plant, tmp_path):
     table = plant[:20].drop("ph").with_columns(note=pl.lit("=1+1"), batch=pl.lit("007"))
     table.write_csv(tmp_path / "new.csv", separator=";", decimal_comma=True)
     enter(page, "Min ph", "8")
-    page.locator("#file").set_input_files(tmp_path / "new.csv")
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download CSV").click()
-    assert download.value.suggested_filename == "new-predicted.csv"
-    found = pl.read_csv(download.value.path(), schema_overrides={"batch": pl.String})
+    upload(page, tmp_path / "new.csv")
+    saved = download(page)
+    assert saved.suggested_filename == "new-predicted.csv"
+    dialect = {"separator": ";", "decimal_comma": True}
+    found = pl.read_csv(saved.path(), schema_overrides={"batch": pl.String}, **dialect)
+    assert "." not in saved.path().read_text()
     np.testing.assert_allclose(found["ph", YIELD].to_numpy(), model.predict(table))
     assert {"ph_lower", "p_pass", "unusual", f"{YIELD}_measured"} <= set(found.columns)
     assert found["note", "batch"].row(0) == ("'=1+1", "007")
@@ -236,13 +265,160 @@ def test_faults_are_shown_in_words(page, server):
     enter(page, "Value of heat", "700")
     enter(page, "Min ph", "9")
     enter(page, "Max ph", "8")
-    expect(status).to_contain_text("'ph'")
-    page.goto(f"{server.url}#x.haet=5&x.flow=fast&x.heat=650")
-    expect(page.locator("#fault")).to_contain_text("“x.haet=5” and “x.flow=fast”")
+    expect(group(page, "ph").locator(".field-fault")).to_contain_text("Min is above Max")
+    page.goto(f"{server.url}#x.haet=5&x.line=east&x.heat=650")
+    expect(page.locator("#fault")).to_contain_text("“x.haet=5” and “x.line=east”")
     expect(labelled(page, "Value of heat")).to_have_value("650")
     with page.route("**/profile", lambda route: route.abort()):
         enter(page, "Value of heat", "660")
         expect(status).to_contain_text("The server does not answer")
+
+
+def test_a_loaded_suggestion_has_its_listed_chance_and_interval(page):
+    enter(page, "Min ph", "9")
+    enter(page, f"Max {YIELD}", "27")
+    enter(page, f"Measured {YIELD}", "20")  # of this setting, so not of a suggested one
+    page.get_by_label("Intervals").select_option("0.5")
+    cells = suggest(page).locator("td")
+    expect(page.locator("#suggest tr").first).to_contain_text("50% interval")
+    labelled(page, "Load suggestion 1").click()
+    expect(labelled(page, f"Measured {YIELD}")).to_have_value("")
+    expect(group(page, "ph").locator(".interval")).to_have_text(
+        cells.locator(".note").first.inner_text()
+    )
+    expect(page.locator("#p-pass")).to_have_text(cells.first.inner_text())
+
+
+def test_suggestions_go_out_of_date_with_what_they_rest_on(page):
+    notice = page.locator("#suggest .notice")
+    enter(page, "Min ph", "9")
+    labelled(page, "Lock flow").check()
+    suggest(page)
+    enter(page, "Value of heat", "710")  # they do not rest on an input that is free
+    expect(notice).to_be_hidden()
+    enter(page, "Min ph", "9.5")
+    expect(notice).to_contain_text("Out of date")
+    enter(page, "Min ph", "9")
+    expect(notice).to_be_hidden()
+    enter(page, "Value of flow", "2")
+    expect(notice).to_contain_text("Out of date")
+    expect(page.locator("#suggest .result")).to_have_css("opacity", "0.3")
+    labelled(page, "Load suggestion 1").click()
+    expect(labelled(page, "Value of heat")).not_to_have_value("710")
+    expect(labelled(page, "Value of flow")).to_have_value("2")
+
+
+def test_a_download_follows_the_limits_and_the_level(page, model, plant, tmp_path):
+    plant[:5].write_csv(tmp_path / "five.csv")
+    enter(page, "Min ph", "5")
+    upload(page, tmp_path / "five.csv")
+    assert pl.read_csv(download(page).path())["p_pass"].min() > 0.9
+    enter(page, "Min ph", "8")
+    page.get_by_label("Intervals").select_option("0.5")
+    found, expected = pl.read_csv(download(page).path()), model.predict_distribution(plant[:5])
+    np.testing.assert_allclose(found["p_pass"], expected.probability({"ph": (8, None)}))
+    np.testing.assert_allclose(found["ph_lower"], expected.interval(0.5)[0][:, 0])
+
+    for text in ("45 MPa", "700,000"):
+        enter(page, "Min ph", text)
+        expect(group(page, "ph").locator(".field-fault")).to_contain_text(text)
+        expect(page.locator("#p-pass")).to_have_text("–")
+        expect(page.locator("#download")).to_be_hidden()
+        expect(page.locator("#suggest .notice")).to_contain_text(text)
+        expect(page).to_have_url(re.compile(re.escape(urlencode({"min.ph": text}))))
+
+
+def test_the_file_that_was_chosen_last_is_predicted(page, plant, tmp_path):
+    first, second = tmp_path / "first.csv", tmp_path / "second.csv"
+    plant[:2].write_csv(first)
+    plant[:3].write_csv(second)
+    with holding_answers(page, "table"):
+        with page.expect_request("**/page/table*"):
+            upload(page, first)
+        upload(page, second)
+        expect(page.locator("#table .result")).to_be_empty()
+    expect(page.locator("#table .result")).to_contain_text("Predicted 3 rows")
+    plant[:4].write_csv(second)
+    upload(page, second)
+    expect(page.locator("#table .result")).to_contain_text("Predicted 4 rows")
+
+
+def test_a_download_that_is_uploaded_again_keeps_its_real_measurements(page, plant, tmp_path):
+    plant[:4].drop("ph").write_csv(tmp_path / "lab.csv")
+    upload(page, tmp_path / "lab.csv")
+    download(page).save_as(tmp_path / "again.csv")
+    page.locator("#use-known").check()
+    expected = download(page).path().read_text()
+    upload(page, tmp_path / "again.csv")
+    assert download(page).path().read_text() == expected
+    labelled(page, "Load row 1").click()
+    expect(labelled(page, f"Measured {YIELD}")).to_have_value(str(plant[YIELD][0]))
+    page.locator("#use-known").uncheck()
+
+
+def test_a_link_shows_only_its_own_numbers_and_slow_answers_are_dimmed(browser, server, model):
+    with visiting(browser, server.url, width=360) as page:
+        page.goto("about:blank")
+        asked = []
+        page.on("request", lambda sent: sent.post_data and asked.append(sent.post_data_json["row"]))
+        page.goto(server.url + ADDRESS)
+        shows(page, "ph", predicted(model)[0])
+        assert {row["heat"] for row in asked} == {700}
+        with holding_answers(page, "profile"):
+            enter(page, "Value of heat", "720")
+            for figures in (".reading", ".charts", "#chance", "#summary span"):
+                expect(page.locator(figures).first).to_have_css("opacity", "0.3")
+        shows(page, "ph", predicted(model, heat=720)[0])
+        expect(page.locator(".reading").first).to_have_css("opacity", "1")
+
+
+def test_back_undoes_a_reset_and_a_reload_keeps_the_goals(page):
+    labelled(page, "Goal").fill("heat")
+    page.locator("#where").fill("flow <= 6")
+    enter(page, "Min ph", "9")
+    page.get_by_role("button", name="Reset").click()
+    expect(labelled(page, "Goal")).to_have_value("")
+    for step in (page.go_back, page.reload):
+        step()
+        expect(labelled(page, "Min ph")).to_have_value("9")
+        expect(labelled(page, "Goal")).to_have_value("heat")
+        expect(page.locator("#where")).to_have_value("flow <= 6")
+
+
+@pytest.fixture(scope="module")
+def works_page(browser, works_server):
+    with visiting(browser, works_server.url) as page:
+        yield page
+
+
+def test_clock_times_and_zoned_times_are_typed_as_people_write_them(works_page, folder, works):
+    page, model = works_page, mtreg.load(folder / "works.mtr")
+    expect(labelled(page, "Value of shift")).to_have_value(re.compile(r"^\d\d:\d\d$"))
+    expect(group(page, "logged").locator("h3")).to_have_text("logged (UTC)")
+    with page.expect_request(lambda sent: "12:00" in (sent.post_data or "")) as sent:
+        enter(page, "Value of shift", "14:30")
+        enter(page, "Value of logged", "2024-01-03 14:00+02:00")
+    row = sent.value.post_data_json["row"]
+    assert (row["shift"], row["logged"]) == (52_200, "2024-01-03T12:00+00:00")
+    shows(page, "load", model.predict(row)[0, 1], decimals=2)
+    enter(page, "Value of logged", "2024-02-30")
+    expect(group(page, "logged").locator(".field-fault")).to_contain_text("not a date")
+    expect(group(page, "load").locator("output")).to_have_text("–")
+    page.get_by_role("button", name="Reset").click()
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_long_names_large_numbers_and_long_warnings_can_be_read(works_page, works, width):
+    page = works_page
+    page.set_viewport_size({"width": width, "height": 900})
+    for name in works.columns[:3]:
+        enter(page, f"Value of {name}", "30")
+    expect(page.locator("#status")).to_contain_text(works.columns[2])
+    expect(page.locator("#why")).not_to_contain_class("stale")
+    assert page.evaluate(FIND_CUT_OFF, "td, th, figure, .target, .input, #status, body") == []
+    labels = group(page, "site").locator(".levels bdi").all_inner_texts()
+    assert [label[-8:] for label in labels] == [f"number {number}" for number in range(1, 9)]
+    page.get_by_role("button", name="Reset").click()
 
 
 def test_700_inputs_and_100_targets_are_reached_by_name(browser, tmp_path):
@@ -259,6 +435,11 @@ def test_700_inputs_and_100_targets_are_reached_by_name(browser, tmp_path):
         labelled(page, "Find a target").fill("t99")
         labelled(page, "Find an input").fill("NM_699")
         expect(curve(page, "nm_699", "t99")).to_be_visible()
+        labelled(page, "Find an input").fill("nm_")
+        page.get_by_role("button", name="Less important inputs").click()
+        labelled(page, "Find an input").fill("nm_1")
+        expect(page.locator(".input h3").first).to_have_text("nm_1")
+        expect(curve(page, "nm_1", "t99")).to_be_in_viewport()
 
 
 def test_an_older_file_predicts_and_says_what_it_lacks(browser, older_server):

@@ -1,46 +1,46 @@
-"""The answers of the public routes, and of the page's own. They know nothing of HTTP."""
+"""The answers of the public routes. They know nothing of HTTP."""
 
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from mtreg.base.errors import InputError
-from mtreg.base.limits import MAX_REQUEST_CELLS, MAX_REQUEST_EFFECTS, MAX_UPLOAD_UNPACKED_BYTES
+from mtreg.base.limits import MAX_REQUEST_EFFECTS
+from mtreg.base.progress import track
 from mtreg.design.suggestions import suggest
-from mtreg.explain.attribution import attribute, in_bands
+from mtreg.explain.attribution import attribute
 from mtreg.explain.local_effects import effect_of
 from mtreg.io.json_rows import json_rows
-from mtreg.io.loaded import LoadedTable, ReadOptions, Upload
-from mtreg.io.reading import read_batches
-from mtreg.io.writing import as_csv
-from mtreg.model.file_columns import inputs_in, known_in, side_by_side
 from mtreg.model.fitted import FittedModel
-from mtreg.server.bodies import (
-    ExplainBody,
-    PredictBody,
-    PredictOptions,
-    SettingBody,
-    SuggestBody,
-    UploadOptions,
-)
-
-_ROWS_SHOWN = 8
-_PAGE_EFFORT = 0.25  # of `mtreg explain`, so that the waterfalls keep up
+from mtreg.server.bodies import ExplainBody, PredictBody, SuggestBody, check_size
 
 
 def predict(fitted: FittedModel, body: PredictBody) -> dict[str, Any]:
     if not body.rows:
         raise InputError('"rows" is empty. Give at least one row, as {column: value}.')
     _check_rows(fitted, body.rows)
-    columns = _predicted_columns(fitted, body.rows, body.rows if body.use_known else None, body)
+    known = body.rows if body.use_known else None
+    prediction = fitted.predict_distribution(body.rows, known, with_spread=body.needs_spread)
+    columns = prediction.columns(body.coverage, body.std, body.spec, body.flag)
     return {"rows": json_rows(pl.DataFrame(columns))}
 
 
 def suggest_rows(fitted: FittedModel, body: SuggestBody) -> dict[str, Any]:
+    return {"rows": json_rows(search(fitted, body))}
+
+
+def search(fitted: FittedModel, body: SuggestBody) -> pl.DataFrame:
+    """Run `suggest` with a model that does not recognise its training rows.
+
+    `suggest` passes over the rows that were run already. Here that would let a visitor confirm a
+    guessed recipe, by offering it as the only candidate or by fixing every input.
+    """
     _check_rows(fitted, [*(body.candidates or []), *(body.pending or [])])
-    given = {name: value for name, value in body if value is not None}
-    return {"rows": json_rows(suggest(fitted, **given))}
+    training = fitted.require_training("suggestions")
+    discreet = replace(fitted, training=replace(training, hashes=training.hashes[:0]))
+    arguments = {name: getattr(body, name) for name in SuggestBody.model_fields}
+    return suggest(discreet, **arguments)
 
 
 def explain(fitted: FittedModel, body: ExplainBody) -> dict[str, Any]:
@@ -53,57 +53,9 @@ def explain(fitted: FittedModel, body: ExplainBody) -> dict[str, Any]:
         return found.to_dict()
     if len(columns := body.effect or []) > MAX_REQUEST_EFFECTS:
         raise InputError(f"A request may ask for the effects of {MAX_REQUEST_EFFECTS} inputs.")
-    effects = [effect_of(fitted, column) for column in columns]
+    effects = [effect_of(fitted, column) for column in track(columns, "Effects", len(columns))]
     return {"effects": {effect.values.name: json_rows(effect.to_frame()) for effect in effects}}
 
 
-def explain_setting(fitted: FittedModel, body: SettingBody) -> dict[str, Any]:
-    return in_bands(attribute(fitted, [body.row], effort=_PAGE_EFFORT), fitted.spectrum).to_dict()
-
-
-def predict_upload(fitted: FittedModel, contents: bytes, options: UploadOptions) -> dict[str, Any]:
-    """The whole table as it was written, with the predictions beside it."""
-    encoding = fitted.encoding
-    upload = Upload(options.name, contents, MAX_UPLOAD_UNPACKED_BYTES, MAX_REQUEST_CELLS)
-    given = options.reading
-    codes = [*encoding.missing, *([given.na] if given.na else [])]
-    reading = ReadOptions(**given.model_dump(exclude={"na"}), na=codes or None)
-    read = partial(read_batches, upload, reading, as_text=encoding.schema.text_names)
-    n_rows = 0
-    for batch in read():
-        n_rows += batch.frame.height
-        _check_size(fitted, n_rows, batch.frame.width)
-
-    table = LoadedTable.joined(list(read(keep=batch.frame.columns)))
-    known = known_in(table, fitted) if options.use_known else None
-    inputs = inputs_in(table, fitted)
-    columns = _predicted_columns(fitted, inputs, known, options)
-    frame = side_by_side(table.kept, columns)
-    return {
-        "n_rows": n_rows,
-        "columns": frame.columns,
-        "first_rows": json_rows(frame.head(_ROWS_SHOWN)),
-        "settings": json_rows(encoding.table(encoding.read(inputs.head(_ROWS_SHOWN)))),
-        "csv": "".join(as_csv([frame])),
-    }
-
-
-def _predicted_columns(
-    fitted: FittedModel, X: Any, known: Any, wanted: PredictOptions
-) -> dict[str, Any]:
-    with_spread = wanted.coverage is not None or wanted.std or bool(wanted.spec)
-    prediction = fitted.predict_distribution(X, known, with_spread=with_spread)
-    return prediction.columns(wanted.coverage, wanted.std, wanted.spec, wanted.flag)
-
-
 def _check_rows(fitted: FittedModel, rows: list[dict[str, Any]]) -> None:
-    _check_size(fitted, len(rows), len(set().union(*rows)))
-
-
-def _check_size(fitted: FittedModel, n_rows: int, n_columns: int) -> None:
-    width = max(n_columns, len(fitted.encoding.columns)) + len(fitted.targets.names)
-    if n_rows > (most := MAX_REQUEST_CELLS // width):
-        raise InputError(
-            f"With these columns, the limit for one request is {most:,} rows. "
-            "Send fewer at a time, or use the command line."
-        )
+    check_size(fitted, len(rows), n_columns=len(set().union(*rows)))

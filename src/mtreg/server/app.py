@@ -1,120 +1,148 @@
-"""The routes: each hands its body to a function, mostly in a thread, and adds its warnings."""
+"""The routes, and how a request gets from its bytes to a thread and back."""
 
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
-from anyio import CapacityLimiter, to_thread
+from anyio import CancelScope, CapacityLimiter, create_task_group, from_thread, to_thread
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from mtreg import __version__
 from mtreg.base.errors import InputError
-from mtreg.server import answers, bodies, openapi
+from mtreg.base.progress import listening
+from mtreg.model.fitted import FittedModel
+from mtreg.server import answers, bodies, openapi, page_answers, uploads
 from mtreg.server.guards import AllowedHosts, Guards, StrictJson, refusal
-from mtreg.server.profile import profile
 from mtreg.server.request_warnings import catching_warnings
 from mtreg.server.served import ServedModel
 
 # Predictions have threads of their own, so that they never queue behind a search.
 _QUICK_THREADS, _SLOW_THREADS = 2, 2
+# A row or two are predicted in about the time that it takes to hand them to a thread and back.
+_MOST_BYTES_WITHOUT_THREAD = 512
+_CLIENT_LEFT = 499  # as nginx logs it; nobody receives it
 _MEDIA_TYPES = {
     ".html": "text/html",
     ".css": "text/css",
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-_FIELDS = {
-    "/predict": list(bodies.PredictBody.model_fields),
-    "/suggest": list(bodies.SuggestBody.model_fields),
-    "/explain": list(bodies.ExplainBody.model_fields),
-}
+
+
+class _JsonRoute(NamedTuple):
+    path: str
+    body: type[bodies.Body]
+    answer: Callable[[FittedModel, Any], dict[str, Any]]
+    is_quick: bool
+
+
+_JSON_ROUTES = [
+    _JsonRoute("/predict", bodies.PredictBody, answers.predict, is_quick=True),
+    _JsonRoute("/suggest", bodies.SuggestBody, answers.suggest_rows, is_quick=False),
+    _JsonRoute("/explain", bodies.ExplainBody, answers.explain, is_quick=False),
+    _JsonRoute("/page/profile", bodies.ProfileBody, page_answers.profile, is_quick=True),
+    _JsonRoute("/page/why", bodies.SettingBody, page_answers.why, is_quick=False),
+    _JsonRoute("/page/suggest", bodies.PageSuggestBody, page_answers.suggestions, is_quick=False),
+]
 
 
 def make_app(served: ServedModel, hosts: AllowedHosts) -> FastAPI:
-    """The application. Run it inside `routing_warnings`."""
+    """Build the application. Each request takes the model anew from `app.state.served`."""
     # FastAPI's own pages of documentation would load scripts from the network.
-    app = FastAPI(title=served.name, version=__version__, docs_url=None, redoc_url=None)
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.served = served
     app.add_middleware(Guards, hosts=hosts)
-    _add_routes(app, served)
+    _add_descriptions(app)
+    _add_questions(app)
     _add_page(app)
-    _add_refusals(app)
-    schema = openapi.with_own_columns(app.openapi(), served)
-    app.openapi = lambda: schema  # type: ignore[method-assign]
+    app.add_exception_handler(ClientDisconnect, lambda *_: Response(status_code=_CLIENT_LEFT))
     return app
 
 
-def _add_routes(app: FastAPI, served: ServedModel) -> None:
-    quick, slow = CapacityLimiter(_QUICK_THREADS), CapacityLimiter(_SLOW_THREADS)
-    by_target = {"type": "object", "additionalProperties": {"type": ["number", "null"]}}
-
-    async def run(
-        threads: CapacityLimiter | None, work: Callable[..., Any], *given: Any
-    ) -> Response:
-        def answer() -> Response:
-            with catching_warnings() as caught:
-                result = work(served.fitted, *given)
-            return StrictJson(result | {"warnings": list(dict.fromkeys(map(str, caught)))})
-
-        return answer() if threads is None else await to_thread.run_sync(answer, limiter=threads)
-
-    @app.get("/health", operation_id="health")
+def _add_descriptions(app: FastAPI) -> None:
+    @app.get("/health")
     async def health() -> Response:
-        """Whether the server is up."""
         return StrictJson({"status": "ok"})
 
-    @app.get("/model", operation_id="model")
+    @app.get("/model")
     async def model() -> Response:
-        """The model's columns, their ranges, and its held-out errors."""
-        return StrictJson(served.description)
+        return StrictJson(app.state.served.description)
 
-    predictions = openapi.answer(rows=openapi.rows_of("Prediction"))
+    @app.get("/openapi.json")
+    async def schema() -> Response:
+        return StrictJson(openapi.schema_of(app.state.served))
 
-    @app.post("/predict", operation_id="predict", responses=predictions)
-    async def predict(body: bodies.PredictBody) -> Response:
-        """Predict the targets for each row, as `mtreg predict` does."""
-        # One row takes about as long as handing it to a thread and back.
-        return await run(None if len(body.rows) == 1 else quick, answers.predict, body)
 
-    suggestions = openapi.answer(rows=openapi.rows_of("Suggestion"))
+def _add_questions(app: FastAPI) -> None:
+    quick, slow = CapacityLimiter(_QUICK_THREADS), CapacityLimiter(_SLOW_THREADS)
 
-    @app.post("/suggest", operation_id="suggest", responses=suggestions)
-    async def suggest(body: bodies.SuggestBody) -> Response:
-        """Find inputs that give the wanted results, as `mtreg suggest` does."""
-        return await run(slow, answers.suggest_rows, body)
+    def add_json_route(route: _JsonRoute) -> None:
+        @app.post(route.path)
+        async def ask(request: Request) -> Response:
+            contents, fitted = await request.body(), app.state.served.fitted
+            media_type = request.headers.get("content-type", "")
 
-    explanations = openapi.answer(
-        base=by_target,
-        prediction=by_target,
-        contributions={"type": "object", "additionalProperties": by_target},
-        effects={"type": "object", "additionalProperties": {"type": "array"}},
-    )
+            def answer() -> dict[str, Any]:
+                body = bodies.read_body(route.body, contents, media_type, fitted)
+                return route.answer(fitted, body)
 
-    @app.post("/explain", operation_id="explain", responses=explanations)
-    async def explain(body: bodies.ExplainBody) -> Response:
-        """Why a row gets its prediction, or what inputs do, as `mtreg explain --json` does."""
-        return await run(slow, answers.explain, body)
+            if route.answer is answers.predict and len(contents) <= _MOST_BYTES_WITHOUT_THREAD:
+                return _respond(answer)
+            return await _respond_in_thread(request, answer, quick if route.is_quick else slow)
 
-    @app.post("/page/profile", include_in_schema=False)
-    async def page_profile(body: bodies.ProfileBody) -> Response:
-        return await run(quick, profile, body)
+    for route in _JSON_ROUTES:
+        add_json_route(route)
 
-    @app.post("/page/why", include_in_schema=False)
-    async def page_why(body: bodies.SettingBody) -> Response:
-        return await run(slow, answers.explain_setting, body)
+    @app.post("/page/table")
+    async def predict_upload(request: Request) -> Response:
+        contents, fitted = await request.body(), app.state.served.fitted
+        text = request.query_params.get("options", "").encode()
 
-    @app.post("/page/table", include_in_schema=False)
-    async def page_table(request: Request, options: str) -> Response:
-        chosen = bodies.UploadOptions.model_validate_json(options)
-        return await run(slow, answers.predict_upload, await request.body(), chosen)
+        def answer() -> dict[str, Any]:
+            options = bodies.read_body(bodies.UploadOptions, text, "application/json", fitted)
+            return uploads.predict_upload(fitted, contents, options)
+
+        return await _respond_in_thread(request, answer, slow)
+
+
+def _respond(answer: Callable[[], dict[str, Any]]) -> Response:
+    try:
+        with catching_warnings() as caught:
+            result = answer()
+    except InputError as error:
+        return refusal(422, str(error))
+    return StrictJson(result | {"warnings": list(dict.fromkeys(map(str, caught)))})
+
+
+async def _respond_in_thread(
+    request: Request, answer: Callable[[], dict[str, Any]], threads: CapacityLimiter
+) -> Response:
+    """Answer in one of these threads, unless the client hangs up first.
+
+    A request that still waits for a thread then never starts. One that has started ends at its
+    next report of progress.
+    """
+
+    def respond() -> Response:
+        with listening(lambda *_: from_thread.check_cancelled()):
+            return _respond(answer)
+
+    async def cancel_at_hang_up(scope: CancelScope) -> None:
+        await request.receive()  # after the body, the only message left is the disconnect
+        scope.cancel()
+
+    response = Response(status_code=_CLIENT_LEFT)
+    async with create_task_group() as tasks:
+        tasks.start_soon(cancel_at_hang_up, tasks.cancel_scope)
+        response = await to_thread.run_sync(respond, limiter=threads)
+        tasks.cancel_scope.cancel()
+    return response
 
 
 def _add_page(app: FastAPI) -> None:
-    """The page's files are read now, so that no request leads to the disk."""
+    """Serve the page's files. They are read now, so that no request leads to the disk."""
     sources = {file.name: file for file in files("mtreg.server").joinpath("page").iterdir()}
     sources["report.css"] = files("mtreg.report").joinpath("templates", "style.css")
     contents = {
@@ -123,29 +151,13 @@ def _add_page(app: FastAPI) -> None:
         if (suffix := PurePath(name).suffix) in _MEDIA_TYPES
     }
 
-    @app.get("/page/{name}", include_in_schema=False)
+    @app.get("/page/{name}")
     async def page_file(name: str) -> Response:
         if name not in contents:
             raise HTTPException(404)
         content, media_type = contents[name]
         return Response(content, media_type=media_type)
 
-    @app.get("/", include_in_schema=False)
+    @app.get("/")
     async def page() -> Response:
         return await page_file("index.html")
-
-
-def _add_refusals(app: FastAPI) -> None:
-    @app.exception_handler(InputError)
-    async def refuse_meaning(request: Request, error: InputError) -> Response:
-        return refusal(422, str(error))
-
-    @app.exception_handler(RequestValidationError)
-    @app.exception_handler(ValidationError)
-    async def refuse_shape(request: Request, error: ValidationError) -> Response:
-        return refusal(422, bodies.in_words(error.errors()[0], _FIELDS.get(request.url.path, [])))
-
-    @app.exception_handler(400)  # FastAPI's status for a body that its JSON parser fails on
-    @app.exception_handler(ClientDisconnect)
-    async def refuse_bytes(request: Request, error: Exception) -> Response:
-        return refusal(422, "The request is not valid JSON in UTF-8.")

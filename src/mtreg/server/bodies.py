@@ -1,28 +1,34 @@
-"""What each route takes. Only shapes and sizes are checked here: the library judges the meaning,
-so that a fault gets the same message as on the command line.
+"""What each route takes, and how a request's bytes are read as that.
+
+Only shapes and sizes are checked here. The library judges the meaning, so that a fault gets the
+same message as on the command line.
 
 A table is always a list of rows. No field takes a path, so a request can open no file.
 """
 
+import json
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from pydantic import (
     AfterValidator,
-    AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     FiniteFloat,
+    ValidationError,
     WithJsonSchema,
 )
 
 from mtreg.base import limits
-from mtreg.base.errors import suggestion
+from mtreg.base.errors import InputError, suggestion
+from mtreg.model.fitted import FittedModel
 
 _MOST_SWEEPS = 48
 _MOST_POINTS_PER_SWEEP = 64
+_LISTS_BESIDE_ROWS = 10_000  # a spec, ranges and choices
 
 
 def _checked_cell(cell: Any) -> Any:
@@ -38,7 +44,7 @@ def _checked_cell(cell: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
-    """As in Python, one name or one row may stand without its list."""
+    """Let one name or one row stand without its list, as Python does."""
     return [value] if isinstance(value, str | dict) else value
 
 
@@ -51,23 +57,27 @@ Texts = Annotated[list[str], Field(fail_fast=True), BeforeValidator(_listed)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
-class _Body(BaseModel):
+class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class PredictOptions(_Body):
+class PredictOptions(Body):
     coverage: float | None = Field(None, description="Adds NAME_lower and NAME_upper.")
     spec: Spec | None = Field(None, description="Adds p_pass.")
     std: bool = Field(False, description="Adds NAME_std.")
     flag: bool = Field(False, description="Adds unusual.")
     use_known: bool = Field(False, description="Targets given in a row sharpen the others.")
 
+    @property
+    def needs_spread(self) -> bool:
+        return self.coverage is not None or self.std or bool(self.spec)
+
 
 class PredictBody(PredictOptions):
     rows: Rows
 
 
-class SuggestBody(_Body):
+class SuggestBody(Body):
     """The arguments of mtreg.suggest."""
 
     spec: Spec | None = None
@@ -85,28 +95,32 @@ class SuggestBody(_Body):
     random_state: Seed = 0
 
 
-class ExplainBody(_Body):
+class PageSuggestBody(SuggestBody):
+    coverage: float
+
+
+class ExplainBody(Body):
     """One row to explain, as by mtreg.attribute, or inputs to trace, as by mtreg.effects."""
 
-    rows: Rows | None = Field(None, validation_alias=AliasChoices("rows", "row", "X"))
-    effect: Texts | None = Field(None, validation_alias=AliasChoices("effect", "column"))
+    rows: Rows | None = None
+    effect: Texts | None = None
     effort: float = Field(1.0, le=1)
     random_state: Seed = 0
 
 
-class Sweep(_Body):
+class Sweep(Body):
     input: str
     values: list[Cell] = Field(min_length=1, max_length=_MOST_POINTS_PER_SWEEP)
 
 
-class SettingBody(_Body):
+class SettingBody(Body):
     row: Row
+    known: dict[str, FiniteFloat]
 
 
 class ProfileBody(SettingBody):
     """A setting of the what-if page, and the curves through it that are in sight."""
 
-    known: dict[str, FiniteFloat]
     spec: Spec | None
     coverage: float
     targets: list[str] = Field(max_length=_MOST_SWEEPS)
@@ -130,14 +144,56 @@ class UploadOptions(PredictOptions):
     reading: UploadReading = UploadReading()
 
 
-def in_words(fault: Mapping[str, Any], fields: list[str]) -> str:
-    """One of pydantic's faults as a message. `fields` are those that the route takes."""
-    path = [str(part)[:80] for part in fault["loc"] if part != "body"]
-    place = f"{'.'.join(path)!r}" if path else "The request"
-    if fault["type"] == "json_invalid":
-        return f"The request is not valid JSON: {fault['ctx']['error']}."
-    if not path:
-        return "Send one JSON object, with the header Content-Type: application/json."
+_Shape = TypeVar("_Shape", bound=Body)
+
+
+def read_body(shape: type[_Shape], contents: bytes, media_type: str, fitted: FittedModel) -> _Shape:
+    """Parse a request's JSON and check its shape, or raise an `InputError` that names the fault."""
+    # Parsed, the three bytes "{}," take some two hundred, so the rows are counted beforehand.
+    if len(contents) > _LISTS_BESIDE_ROWS:
+        check_size(fitted, _count_containers(contents) - _LISTS_BESIDE_ROWS, n_columns=0)
+    parsed = _parse_json(contents)
+    if "json" not in media_type.lower().partition(";")[0] or not isinstance(parsed, dict):
+        raise InputError("Send one JSON object, with the header Content-Type: application/json.")
+    try:
+        return shape.model_validate(parsed)
+    except ValidationError as error:
+        raise InputError(_in_words(error.errors()[0], list(shape.model_fields))) from None
+
+
+def check_size(fitted: FittedModel, n_rows: int, n_columns: int) -> None:
+    """Refuse a table that has more cells than one request may, its predictions included."""
+    width = max(n_columns, len(fitted.encoding.columns)) + len(fitted.targets.names)
+    if n_rows > (most := limits.MAX_REQUEST_CELLS // width):
+        raise InputError(
+            f"With these columns, the limit for one request is {most:,} rows. "
+            "Send fewer at a time, or use the command line."
+        )
+
+
+def _count_containers(contents: bytes) -> int:
+    """Count the objects and lists in JSON, without building them."""
+    unescaped = contents.replace(b"\\\\", b"").replace(b'\\"', b"")
+    characters = np.frombuffer(unescaped, dtype=np.uint8)
+    is_in_text = np.logical_xor.accumulate(characters == ord('"'))
+    is_opening = (characters == ord("{")) | (characters == ord("["))
+    return int(np.count_nonzero(is_opening & ~is_in_text))
+
+
+def _parse_json(contents: bytes) -> Any:
+    try:
+        # Calling back into Python for each object lets the other threads run during a long parse.
+        return json.loads(contents.decode("utf-8-sig"), object_hook=lambda row: row)
+    except json.JSONDecodeError as error:
+        raise InputError(f"The request is not valid JSON: {error.msg}.") from None
+    except (ValueError, RecursionError):
+        raise InputError("The request is not valid JSON in UTF-8.") from None
+
+
+def _in_words(fault: Mapping[str, Any], fields: list[str]) -> str:
+    """Word one of pydantic's faults as a message. `fields` are those that the route takes."""
+    path = [str(part)[:80] for part in fault["loc"]]
+    place = repr(".".join(path))
     if fault["type"] == "missing":
         return f"The request lacks {place}."
     if fault["type"] == "extra_forbidden":

@@ -5,6 +5,7 @@ import json
 import re
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from mtreg.base.errors import InputError
 from mtreg.base.limits import MAX_REQUEST_BYTES
 
 _ANSWER_HEADERS = {
@@ -22,10 +24,10 @@ _ANSWER_HEADERS = {
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
+    "Referrer-Policy": "same-origin",  # with "no-referrer", a browser may send "Origin: null"
     "Cache-Control": "no-store",  # tomorrow the same port may serve another model
 }
-_HOST = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>[^:\[\]]+))(?::\d*)?")
+_HOST = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>[^:/\s\[\]]+))(?::\d*)?")
 _TOO_LARGE = (
     f"The request is larger than {MAX_REQUEST_BYTES // 2**20} MB, which is the limit. "
     "Send fewer rows at a time, or use `mtreg predict`."
@@ -53,25 +55,45 @@ class AllowedHosts:
     allowed by the browser to read our answers. It cannot do that with a bare address.
     """
 
-    names: frozenset[str]
+    own_names: frozenset[str]
+    proxy_names: frozenset[str]  # those of --allow-host
     any_address: bool
 
     @classmethod
     def of(cls, host: str, *, is_loopback: bool, others: Iterable[str] = ()) -> Self:
-        names = ["localhost", host, *others, *([] if is_loopback else [socket.gethostname()])]
-        return cls(frozenset(filter(None, map(_name_in, names))), any_address=not is_loopback)
+        own_names = {"localhost", _name_in(host)}
+        if not is_loopback:
+            own_names.add(_name_in(socket.gethostname()))
+        proxy_names = set()
+        for other in others:
+            if not (name := _name_in(other)):
+                raise InputError(f"--allow-host takes a host's name or address, not {other!r}.")
+            proxy_names.add(name)
+        return cls(frozenset(own_names - {""}), frozenset(proxy_names), not is_loopback)
 
     def __contains__(self, header: str) -> bool:
         name = _name_in(header)
+        if name in self.own_names or name in self.proxy_names:
+            return True
         try:
             address = ipaddress.ip_address(name)
         except ValueError:
-            return name in self.names
-        return self.any_address or address.is_loopback or name in self.names
+            return False
+        return self.any_address or address.is_loopback
+
+    def is_from_another_site(self, headers: Headers) -> bool:
+        """Say whether a browser sent this request for a page that is not ours."""
+        if "sec-fetch-site" in headers:
+            return headers["sec-fetch-site"] in ("cross-site", "same-site")
+        if "origin" not in headers:
+            return False  # a program, not a page
+        # Over plain HTTP, browsers name only the origin. A proxy may have rewritten Host.
+        origin = headers["origin"].partition("://")[2].lower()
+        return origin != headers["host"].lower() and _name_in(origin) not in self.proxy_names
 
 
 class Guards:
-    """ASGI middleware: the Host header, the origin, the size of the body, and safe headers."""
+    """ASGI middleware that checks the host, the origin and the size, and adds safe headers."""
 
     def __init__(self, app: ASGIApp, hosts: AllowedHosts) -> None:
         self._app, self._hosts = app, hosts
@@ -95,7 +117,7 @@ class Guards:
             await send(message)
 
         app = self._refusal(scope["method"], Headers(scope=scope)) or self._app
-        await app(scope, receive_counting, send_with_headers)
+        await app(_as_routed(scope), receive_counting, send_with_headers)
 
     def _refusal(self, method: str, headers: Headers) -> Response | None:
         if (host := headers.get("host", "")) not in self._hosts:
@@ -105,14 +127,30 @@ class Guards:
                 "If that is its name, start it with --allow-host NAME.",
             )
         # Another site's page could not read the answer, but it could keep the server busy.
-        if method != "GET" and headers.get("sec-fetch-site") in ("cross-site", "same-site"):
-            return refusal(403, "This server takes no requests from the pages of other sites.")
+        if method not in ("GET", "HEAD") and self._hosts.is_from_another_site(headers):
+            return refusal(
+                403,
+                "This server takes no requests from the pages of other sites. "
+                "If it is behind a proxy, give the proxy's name with --allow-host NAME.",
+            )
         if int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
             return refusal(413, _TOO_LARGE)
         return None
 
 
-def _name_in(header: str) -> str:
-    """The name or address in a Host header, without its port; empty if it is malformed."""
-    found = _HOST.fullmatch(header)
-    return (found["ipv6"] or found["name"]).lower() if found else ""
+def _as_routed(scope: Scope) -> Scope:
+    """Route HEAD as GET, whose body uvicorn then leaves out, and ignore a trailing slash.
+
+    The usual redirect for that slash would lose the prefix under which a proxy shows the server.
+    """
+    method = "GET" if scope["method"] == "HEAD" else scope["method"]
+    return {**scope, "method": method, "path": scope["path"].rstrip("/") or "/"}
+
+
+def _name_in(host: str) -> str:
+    """Return a host's name or address in one spelling, without its port; "" if it is malformed."""
+    found = _HOST.fullmatch(host)
+    name = (found["ipv6"] or found["name"]) if found else host
+    with suppress(ValueError):
+        return str(ipaddress.ip_address(name))
+    return name.lower() if found else ""

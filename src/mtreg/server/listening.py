@@ -2,6 +2,7 @@
 
 import errno
 import ipaddress
+import logging
 import socket
 from collections.abc import Iterable
 
@@ -13,7 +14,14 @@ from mtreg.server.guards import AllowedHosts
 from mtreg.server.request_warnings import routing_warnings
 from mtreg.server.served import ServedModel
 
-_SECONDS_TO_FINISH = 5
+_SECONDS_TO_FINISH = 2  # for requests that are under way at Ctrl-C
+
+
+class _QuietlyStoppingServer(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Uvicorn logs a traceback for each request that it cuts short, though the user asked it to.
+        logging.getLogger("uvicorn.error").disabled = True
+        await super().shutdown(sockets)
 
 
 class Listener:
@@ -24,15 +32,21 @@ class Listener:
     ) -> None:
         self._socket = _bound_socket(host, port)
         self.host, self.port = self._socket.getsockname()[:2]
+        try:
+            hosts = AllowedHosts.of(host, is_loopback=_is_loopback(self.host), others=other_names)
+        except InputError:
+            self._socket.close()
+            raise
         warn_if_exposed(self.host)
-        hosts = AllowedHosts.of(host, is_loopback=_is_loopback(self.host), others=other_names)
         self._app = make_app(served, hosts)
 
     @property
     def url(self) -> str:
         address = ipaddress.ip_address(self.host)
+        if address.is_unspecified:
+            return f"http://localhost:{self.port}/"
         name = f"[{address}]" if address.version == 6 else str(address)
-        return f"http://{'localhost' if address.is_unspecified else name}:{self.port}/"
+        return f"http://{name}:{self.port}/"
 
     def run(self) -> None:
         config = uvicorn.Config(
@@ -46,15 +60,15 @@ class Listener:
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
         with self._socket, routing_warnings():
-            uvicorn.Server(config).run(sockets=[self._socket])
+            _QuietlyStoppingServer(config).run(sockets=[self._socket])
 
 
 def warn_if_exposed(address: str) -> None:
     if not _is_loopback(address):
         warn(
             f"The server listens on {address}, so other machines can reach it. It has no "
-            "password and no encryption: whoever reaches it can use the model, and learn about "
-            "its training rows. Leave out --host to keep it on this machine.",
+            "password and no encryption: whoever reaches it can use the model, and see the "
+            "ranges of its columns. Leave out --host to keep it on this machine.",
             kind="exposed",
         )
 
@@ -65,9 +79,12 @@ def _is_loopback(address: str) -> bool:
 
 def _bound_socket(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    host = host.strip("[]")
     try:
-        bound = socket.create_server((host.strip("[]"), port), family=family)
-    except (OSError, TypeError) as error:  # TypeError is for a name that cannot be encoded
+        # "::" stands for every address, and `localhost` often leads to the IPv4 one.
+        bound = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    # TypeError is for a name that cannot be encoded, and ValueError for a machine without IPv6.
+    except (OSError, TypeError, ValueError) as error:
         if getattr(error, "errno", None) in (errno.EADDRINUSE, errno.EACCES):
             raise InputError(
                 f"Port {port} is in use or not allowed. Give another, or --port 0 for a free one."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ from mtreg.explain.local_effects import CATEGORICAL_KINDS, columns_by_importance
 from mtreg.io.json_rows import json_rows
 from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Floats
+from mtreg.targets.discrete import Discrete
+
+_FEWEST_ROWS_AVERAGED = 5
+_MOST_LEVELS_TRIED = 10
+_DAY = 86_400.0
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class ServedModel:
 
     @cached_property
     def description(self) -> dict[str, Any]:
-        """The answer to GET /model."""
+        """Describe the model, as GET /model does."""
         fitted, evaluation = self.fitted, self.evaluation
         has_rows, has_errors = fitted.training is not None, fitted.has_errors
         return {
@@ -49,11 +55,11 @@ class ServedModel:
         }
 
     def _inputs(self) -> list[dict[str, Any]]:
-        """The most important first. An older file holds no ranges and no typical row."""
+        """Describe the inputs, the most important first. A file of release 0.1 has no ranges."""
         encoding, training = self.fitted.encoding, self.fitted.training
         cells = np.full((3, len(encoding.columns)), np.nan)
         if training is not None:
-            cells[:] = training.low, training.high, _typical_row(training.cells)
+            cells[:] = training.low, training.high, typical_row(self.fitted)
         low, high, typical = json_rows(encoding.table(cells))
 
         inputs = {}
@@ -66,6 +72,10 @@ class ServedModel:
             else:
                 is_whole = training is not None and bool(training.is_whole[index])
                 entry |= {"low": low[name], "high": high[name], "whole": is_whole}
+            if name in encoding.schema.clocks:
+                entry["clock"] = True
+            if name in (encoding.schema.zoned or []):
+                entry |= {"zone": "UTC", "offset": "+00:00"}
             inputs[name] = entry
         importance = self.evaluation and self.evaluation.importance
         return [inputs[name] for name in columns_by_importance(self.fitted, importance or None)]
@@ -87,17 +97,73 @@ class ServedModel:
             figures |= {"r2": scores.r2, "rrmse": scores.rrmse}
         figures["mean"] = fitted.targets.means
         return [
-            {"name": name, **{key: json_number(values[place]) for key, values in figures.items()}}
+            {"name": name}
+            | _kind_of_target(fitted.targets.discrete.get(place))
+            | {key: json_number(values[place]) for key, values in figures.items()}
             for place, name in enumerate(names)
         ]
 
 
-def _typical_row(cells: Floats) -> Floats:
-    """The training row nearest to the middle. A row of medians could be unlike any real one."""
-    ordered = np.sort(cells, axis=0)  # the gaps come last
+def _kind_of_target(discrete: Discrete | None) -> dict[str, Any]:
+    if discrete is None or not discrete.labels:
+        return {"kind": "number"}
+    values = discrete.values.tolist()
+    kind = "pass_fail" if values == [0, 1] else "grade"
+    return {"kind": kind, "levels": discrete.labels, "values": values}
+
+
+def typical_row(fitted: FittedModel) -> Floats:
+    """Make up a setting in the middle of the data, which is none of the training rows.
+
+    It averages the most central rows. Unlike a row of medians, an average keeps any total or other
+    linear relation among the inputs.
+    """
+    training, kinds = fitted.require_training("a typical setting"), fitted.encoding.kinds
+    distinct = training.cells[np.unique(np.nan_to_num(training.cells), True, axis=0)[1]]
+    n_averaged = max(len(distinct) // 4, _FEWEST_ROWS_AVERAGED)
+    central = distinct[np.argsort(_distances_from_middle(distinct), stable=True)[:n_averaged]]
+
+    row, alternatives = np.full(len(kinds), np.nan), []
+    for column, kind in enumerate(kinds):
+        values = central[:, column][~np.isnan(central[:, column])]
+        low, high = training.low[column], training.high[column]
+        if not len(values):
+            continue
+        if kind in ("number", "date"):
+            step = _display_step(high - low, distinct[:, column], is_date=kind == "date")
+            row[column] = _rounded(values.mean(), step, low, high)
+            nearby = [_rounded(row[column] + move, step, low, high) for move in (step, -step)]
+        else:
+            levels, counts = np.unique(values, return_counts=True)
+            row[column] = levels[counts.argmax()]
+            nearby = list(np.unique(distinct[:, column])[:_MOST_LEVELS_TRIED])
+        alternatives += [(column, value) for value in nearby if not np.isnan(value)]
+
+    # The middle may have been run, as a design's centre point is. Then one input moves off it.
+    # If all those settings were run too, the design is a full grid, and hides nothing.
+    moved = (np.where(np.arange(len(row)) == at, value, row) for at, value in alternatives)
+    return next((each for each in chain([row], moved) if not training.contains(each[None])), row)
+
+
+def _distances_from_middle(cells: Floats) -> Floats:
+    """Sum for each row the squared distances of its cells' ranks from the median's."""
+    ordered = np.sort(cells, axis=0)  # missing values come last
     counts = (~np.isnan(cells)).sum(axis=0)
     distances = np.zeros(len(cells))
     for column, values, count in zip(cells.T, ordered.T, counts, strict=True):
         ranks = np.searchsorted(values, column) + np.searchsorted(values, column, side="right")
         distances += np.where(np.isnan(column), 1, (ranks / max(2 * count, 1) - 0.5) ** 2)
-    return cells[distances.argmin()]
+    return distances
+
+
+def _display_step(span: float, values: Floats, *, is_date: bool) -> float:
+    """Choose a round step of about a thousandth of the range. Whole numbers and days stay whole."""
+    if is_date:
+        return _DAY if not (values % _DAY > 0).any() else 60.0
+    step = 10.0 ** np.floor(np.log10((span or 1) / 200))
+    return step if (values % 1 > 0).any() else max(step, 1.0)
+
+
+def _rounded(value: float, step: float, low: float, high: float) -> float:
+    multiple = float(f"{round(value / step) * step:.15g}")  # without the product's binary noise
+    return min(max(multiple, low), high)

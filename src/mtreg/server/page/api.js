@@ -12,35 +12,8 @@ export async function ask(path, options) {
   throw new Error(answer?.detail ?? `The server failed to answer (status ${response.status}).`);
 }
 
-export function post(path, body) {
+/** Make the function that posts a question to this route. */
+export const posting = (path) => (question, signal) => {
   const headers = { "Content-Type": "application/json" };
-  return ask(path, { method: "POST", headers, body: JSON.stringify(body) });
-}
-
-/** `work`, run once at a time. Calls that come meanwhile cause one more run, so none queue up. */
-export function oneAtATime(work) {
-  let isRunning = false;
-  let isWanted = false;
-  return async () => {
-    isWanted = true;
-    if (isRunning) return;
-    isRunning = true;
-    try {
-      while (isWanted) {
-        isWanted = false;
-        await work();
-      }
-    } finally {
-      isRunning = false;
-    }
-  };
-}
-
-/** `work`, run once calls have stopped coming for a while. */
-export function whenSettled(milliseconds, work) {
-  let timer;
-  return () => {
-    clearTimeout(timer);
-    timer = setTimeout(work, milliseconds);
-  };
-}
+  return ask(path, { method: "POST", headers, body: JSON.stringify(question), signal });
+};

@@ -38,6 +38,17 @@ export function axisFor(values) {
   };
 }
 
+/** An axis that ends just beyond these ticks. */
+export function fixedAxis(ticks, labels) {
+  const margin = (ticks.at(-1) - ticks[0]) / 12;
+  const [low, high] = [ticks[0] - margin, ticks.at(-1) + margin];
+  return {
+    ticks,
+    label: (tick) => labels[ticks.indexOf(tick)],
+    share: (value) => (value - low) / (high - low),
+  };
+}
+
 export class Chart {
   constructor() {
     this.layers = new Map(LAYERS.map((name) => [name, shape("path", { class: name })]));
@@ -47,7 +58,7 @@ export class Chart {
 
   /**
    * `points` and `current` are {at, mean, lower, upper, unusual}, with `at` from 0 to 1.
-   * `current.at` is null if the input is empty.
+   * `current.at` is null if the input is empty, and `min` or `max` if there is no such limit.
    */
   draw({ axis, points, current, min, max, isDiscrete, description }) {
     // Far outside the frame is as good as infinitely far, and keeps the numbers small.
@@ -57,13 +68,13 @@ export class Chart {
     const across = (value) => `M0 ${y(value)}H${SIDE}`;
     const dot = (point) => `M${spot(point)}h0`;
 
-    const limits = [min, max].filter((limit) => limit !== undefined);
+    const limits = [min, max].filter((limit) => limit !== null);
     const paths = {
       rules: axis.ticks.map(across),
       limits: limits.map(across),
       outside: [
-        min === undefined ? "" : `${across(min)}V${SIDE}H0z`,
-        max === undefined ? "" : `${across(max)}V0H0z`,
+        min === null ? "" : `${across(min)}V${SIDE}H0z`,
+        max === null ? "" : `${across(max)}V0H0z`,
       ],
     };
     const drawn = points.filter((point) => point.mean !== null);

@@ -18,15 +18,19 @@ function filled(node, attributes, children) {
   return node;
 }
 
-/** A user's name or value, kept from reordering the text around it. */
-export const named = (text) => element("bdi", { title: text }, text);
+/** A user's name or value, which cannot reorder the text around it and may wrap at "_". */
+export function named(text) {
+  const pieces = text.split(/(?<=_)/).flatMap((piece) => [element("wbr"), piece]);
+  return element("bdi", {}, ...pieces.slice(1));
+}
 
 export const warning = (text) => element("p", { class: "warning" }, text);
 
 /** Show a message in its place, or hide the place if there is none. */
 export function tell(place, message) {
   place.hidden = !message;
-  place.textContent = message ?? "";
+  // A screen reader would read out each assignment, also of the same text.
+  if (place.textContent !== (message ?? "")) place.textContent = message ?? "";
 }
 
 /** Bring a section into sight, and the keyboard with it. */
@@ -35,20 +39,33 @@ export function goTo(section) {
   section.focus({ preventScroll: true });
 }
 
-/** Run `work` when a section's form is sent, and show what it returns, or what went wrong. */
-export function onSubmit(section, waiting, work) {
-  const form = find("form", section);
-  const result = find(".result", section);
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    if (form.ariaBusy === "true") return;
-    form.ariaBusy = "true";
-    result.replaceChildren(element("p", { class: "note" }, waiting));
-    try {
-      result.replaceChildren(...(await work()));
-    } catch (error) {
-      result.replaceChildren(warning(error.message));
-    }
-    form.ariaBusy = "false";
-  });
+/** Show the state's text in a field. Assigning the same text again would move the caret. */
+export function fill(field, text, fault = null) {
+  if (field.value !== text) field.value = text;
+  field.ariaInvalid = String(Boolean(fault));
+}
+
+/** Make a field for a column's value: a list if it has `choices`, and else one to type in. */
+export function fieldFor({ choices }, attributes, emptyLabel, take) {
+  const option = (choice) => element("option", { value: choice }, choice || emptyLabel);
+  const typed = { autocomplete: "off", spellcheck: "false" };
+  const field = choices
+    ? element("select", attributes, ...[...choices, ""].map(option))
+    : element("input", { ...typed, ...attributes });
+  field.addEventListener("input", () => take(field.value));
+  return field;
+}
+
+/** Dim the figures inside `node` unless `result` is current. */
+export function markCurrency(node, result) {
+  node.classList.toggle("stale", !result.isCurrent);
+  node.ariaBusy = String(result.isAwaited);
+}
+
+/** A copy of a Set with or without one member. */
+export function toggled(set, member, isIn) {
+  const copy = new Set(set);
+  if (isIn) copy.add(member);
+  else copy.delete(member);
+  return copy;
 }

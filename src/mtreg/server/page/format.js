@@ -39,10 +39,9 @@ export function listed(names, most = 4) {
   return `${names.slice(0, most).join(", ")} and ${names.length - most} more`;
 }
 
-/** The number that was typed, or null for none. A decimal comma counts unless it is ambiguous. */
+/** The number that was typed. A decimal comma counts unless it is ambiguous. */
 export function parseNumber(typed) {
   const text = typed.trim().replace("−", "-");
-  if (text === "") return null;
   if (/^[+-]?[1-9]\d{0,2},\d{3}$/.test(text)) {
     const readings = `${text.replace(",", "")} or ${text.replace(",", ".")}`;
     throw new Error(`“${text}” could be ${readings}. Type it without a comma.`);
@@ -58,4 +57,28 @@ export function parseNumber(typed) {
 export function roundStep(step) {
   const power = 10 ** Math.floor(Math.log10(step));
   return power * [1, 2, 5, 10].find((multiple) => multiple * power >= step * (1 - 1e-9));
+}
+
+/** Shorten names to about `most` characters, keeping the part in which they differ. */
+export function shortLabels(names, most) {
+  if (names.every((name) => name.length <= most)) return names;
+  const shared = (at) => {
+    let length = 0;
+    const isShared = (name) =>
+      length < name.length - 1 && at(name, length) === at(names[0], length);
+    while (names.every(isShared)) length += 1;
+    return length;
+  };
+  const head = shared((name, place) => name[place]);
+  const tail = shared((name, place) => name.at(-1 - place));
+  const labels = names.map((name) => {
+    const end = Math.min(name.length, Math.max(name.length - tail, most));
+    const start = Math.min(head, Math.max(end - most, 0));
+    const part = name.slice(start, end);
+    const middle = `${part.slice(0, most / 2)}…${part.slice(-most / 2)}`;
+    return (
+      (start ? "…" : "") + (part.length > most ? middle : part) + (end < name.length ? "…" : "")
+    );
+  });
+  return new Set(labels).size === names.length ? labels : names;
 }

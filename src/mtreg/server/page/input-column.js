@@ -1,11 +1,10 @@
 // One input: its name, its lock, its controls, and a chart for each target that is shown.
 
 import { Chart } from "./chart.js";
-import { element, named, shape } from "./dom.js";
-import { typedField } from "./fields.js";
-import { cellText } from "./format.js";
-import { scaleOf, share } from "./scales.js";
-import { parseValue } from "./setting.js";
+import { element, fieldFor, fill, named, shape, tell, toggled } from "./dom.js";
+import { shortLabels } from "./format.js";
+import { share, sortedOnce } from "./inputs.js";
+import { labelOf } from "./state.js";
 
 const KEY_STEPS = {
   ArrowLeft: -1,
@@ -15,117 +14,140 @@ const KEY_STEPS = {
   PageDown: -10,
   PageUp: 10,
 };
+const MOST_LEVELS_NAMED = 24;
+const LONGEST_LABEL = 18;
+const MOST_CHARACTERS_ACROSS = 20; // of all of a category's labels; beyond that they stand upright
+
+/** The values at which an input's curves are computed, which include the present one. */
+export function sweepOf({ kind, scale }, value) {
+  const position = value === null ? null : scale.position(value);
+  const isOnChart = position !== null && position >= scale.low && position <= scale.high;
+  const positions = sortedOnce([...scale.sweep(position), ...(isOnChart ? [position] : [])]);
+  return kind === "number" ? positions : positions.map(scale.value);
+}
 
 export class InputColumn {
-  constructor(input, setting) {
+  constructor(input, page) {
     this.input = input;
-    this.name = input.name;
-    this.setting = setting;
-    this.scale = scaleOf(input);
+    this.page = page;
     this.charts = [];
-
-    this.field = input.levels ? this.#choice() : this.#typed();
-    this.slider = this.scale && !input.levels ? this.#slider() : null;
+    this.field = this.#field();
+    this.slider = input.scale && !input.choices ? this.#slider() : null;
     this.lock = this.#lock();
+    this.fault = element("p", { class: "field-fault", hidden: "" });
+    this.labels = this.#axisLabels();
     this.stack = element("div", { class: "charts" });
-    const heading = element("h3", {}, named(input.name));
-    const lock = setting.model.can.suggest ? [this.lock.parentNode] : [];
-    const controls = [heading, this.field.node, ...lock, ...(this.slider ? [this.slider] : [])];
-    const ends = this.scale ? [this.scale.low, this.scale.high].map(this.scale.label) : [];
+
+    const zone = input.zone ? [" ", element("span", { class: "note" }, `(${input.zone})`)] : [];
+    const controls = [this.field];
+    if (page.model.can.suggest) controls.push(this.lock.parentNode);
+    if (this.slider) controls.push(this.slider);
     this.node = element(
       "div",
-      { class: "input", role: "group", "aria-label": input.name },
-      element("div", { class: "controls" }, ...controls),
-      element("div", { class: "ends" }, ...ends.map(named)),
+      { class: "input", "data-kind": input.kind, role: "group", "aria-label": input.name },
+      element("h3", {}, named(input.name), ...zone),
+      element("div", { class: "controls" }, ...controls, this.fault),
+      this.labels,
       this.stack,
     );
+    if (input.choices?.length <= MOST_LEVELS_NAMED) {
+      this.node.style.setProperty("--levels", input.choices.length);
+    }
     this.#dragOnCharts();
-    this.show();
   }
 
-  get value() {
-    return this.setting.values.get(this.name);
+  get #position() {
+    const value = this.page.setting.row[this.input.name];
+    return value === null ? null : this.input.scale.position(value);
   }
 
-  get position() {
-    return this.value === null ? null : this.scale.position(this.value);
+  showState() {
+    const { state, setting } = this.page;
+    const { name, scale } = this.input;
+    const fault = setting.faults.find((each) => each.part === "values" && each.name === name);
+    fill(this.field, state.values.get(name), fault);
+    tell(this.fault, fault?.message);
+    this.lock.checked = state.locked.has(name);
+    this.labels.querySelectorAll(".levels > *").forEach((label, place) => {
+      label.classList.toggle("chosen", place === this.#position);
+    });
+    if (!this.slider) return;
+    this.slider.classList.toggle("unset", this.#position === null);
+    this.slider.value = this.#position ?? (scale.low + scale.high) / 2;
+    this.slider.ariaValueText = state.values.get(name) || "empty";
   }
 
-  /** Fill the controls from the setting. */
-  show() {
-    const isDate = this.input.kind === "date" && this.value !== null && this.scale;
-    this.field.show(isDate ? this.scale.typed(this.position) : String(this.value ?? ""));
-    this.lock.checked = this.setting.locked.has(this.name);
-    this.#placeSlider();
+  /** Leave an empty frame for each target, so that nothing moves when the curves come. */
+  clear(count) {
+    this.charts = [];
+    const frames = Array.from({ length: this.input.scale ? count : 0 }, () => element("figure"));
+    this.stack.replaceChildren(...frames);
   }
 
-  /** Where the curves are computed: the positions, which include the present one. */
-  sweep() {
-    if (!this.scale) return [];
-    const { low, high } = this.scale;
-    const isOnChart = this.position !== null && this.position >= low && this.position <= high;
-    const positions = [...this.scale.sweep(this.position), ...(isOnChart ? [this.position] : [])];
-    return [...new Set(positions)].sort((a, b) => a - b);
-  }
-
-  valuesAt(positions) {
-    return this.input.kind === "number" ? positions : positions.map(this.scale.value);
-  }
-
-  /** `rows` has for each target {name, axis, min, max, current, points}, with points by `sweep`. */
-  draw(positions, position, rows) {
+  /** Draw one sweep of an answer. `rows` has what the charts of each target have in common. */
+  draw({ values, start, value }, rows) {
+    const { name, scale } = this.input;
     if (this.charts.length !== rows.length) {
       this.charts = rows.map(() => ({ chart: new Chart(), caption: element("figcaption") }));
-      const figures = this.charts.map(({ chart, caption }) =>
-        element("figure", {}, caption, chart.node),
-      );
-      this.stack.replaceChildren(...figures);
+      const framed = ({ chart, caption }) => element("figure", {}, caption, chart.node);
+      this.stack.replaceChildren(...this.charts.map(framed));
     }
-    rows.forEach((row, place) => {
+    const placeOf = (each) => (each === null ? null : share(scale, scale.position(each)));
+    rows.forEach(({ target, current, pointAt, ...frame }, place) => {
       const { chart, caption } = this.charts[place];
-      caption.replaceChildren(named(row.name), element("b", {}, row.format(row.current.mean)));
-      const ends = [row.points[0], row.points.at(-1)].map((point) => row.format(point.mean));
+      caption.replaceChildren(named(target.name), element("b", {}, target.format(current.mean)));
+      const points = values.map((each, k) => ({ ...pointAt(start + k), at: placeOf(each) }));
+      const [from, to] = [points[0], points.at(-1)].map((point) => target.format(point.mean));
       chart.draw({
-        ...row,
-        points: row.points.map((point, k) => ({ ...point, at: share(this.scale, positions[k]) })),
-        current: { ...row.current, at: position === null ? null : share(this.scale, position) },
-        isDiscrete: this.scale.isDiscrete,
-        description: `${row.name} against ${this.name}: from ${ends[0]} to ${ends[1]}`,
+        ...frame,
+        points,
+        current: { ...current, at: placeOf(value) },
+        isDiscrete: scale.isDiscrete,
+        description: `${target.name} against ${name}: from ${from} to ${to}`,
       });
     });
   }
 
-  #set(value) {
-    if (value === this.value) return;
-    this.setting.values.set(this.name, value);
-    this.#placeSlider();
-    this.setting.changed();
+  /** Name each of a category's dots, or else the two ends of the charts. */
+  #axisLabels() {
+    const { scale, choices } = this.input;
+    if (!scale) return element("div", { class: "ends" });
+    if (!(choices?.length <= MOST_LEVELS_NAMED)) {
+      const ends = shortLabels([scale.low, scale.high].map(scale.label), LONGEST_LABEL);
+      return element("div", { class: "ends" }, ...ends.map(named));
+    }
+    const labels = shortLabels(choices, LONGEST_LABEL);
+    const longest = Math.max(...labels.map((label) => label.length));
+    const kind = longest * labels.length > MOST_CHARACTERS_ACROSS ? "upright" : "across";
+    const nodes = labels.map((label, place) => element("bdi", { title: choices[place] }, label));
+    return element("div", { class: `ends levels ${kind}` }, ...nodes);
   }
 
   #moveTo(position) {
-    const { low, high, step } = this.scale;
-    let bounded = Math.min(Math.max(position, low), high);
-    if (this.input.kind === "date") {
+    const { name, kind, scale, text } = this.input;
+    let bounded = Math.min(Math.max(position, scale.low), scale.high);
+    if (kind === "date") {
       // It moves by whole steps, and so keeps its time of day.
-      const from = this.position ?? low;
-      bounded = from + Math.trunc((bounded - from) / step) * step;
+      const from = this.#position ?? scale.low;
+      bounded = from + Math.trunc((bounded - from) / scale.step) * scale.step;
     }
-    this.#set(this.scale.value(bounded));
-    this.show();
+    this.page.type("values", name, text(scale.value(bounded)));
   }
 
-  #placeSlider() {
-    if (!this.slider) return;
-    this.slider.classList.toggle("unset", this.value === null);
-    this.slider.value = this.position ?? (this.scale.low + this.scale.high) / 2;
-    this.slider.ariaValueText = cellText(this.value);
+  #field() {
+    const { name, choices } = this.input;
+    const attributes = choices
+      ? { "aria-label": name }
+      : { "aria-label": labelOf("values", name), placeholder: "empty" };
+    const take = (text) => this.page.type("values", name, text);
+    return fieldFor(this.input, attributes, "(empty)", take);
   }
 
   #slider() {
-    const { low, high, step } = this.scale;
+    const { low, high, step } = this.input.scale;
     // A step of its own would round the values that are typed or loaded.
     const limits = { min: low, max: high, step: "any" };
-    const slider = element("input", { type: "range", "aria-label": this.name, ...limits });
+    const slider = element("input", { type: "range", "aria-label": this.input.name, ...limits });
     slider.disabled = low === high;
     slider.addEventListener("input", () => this.#moveTo(slider.valueAsNumber));
     slider.addEventListener("keydown", (event) => {
@@ -136,32 +158,11 @@ export class InputColumn {
     return slider;
   }
 
-  #typed() {
-    const attributes = { "aria-label": `Value of ${this.name}`, placeholder: "empty" };
-    if (this.input.kind === "number") {
-      return typedField(attributes, (text) => this.#set(parseValue(this.input, text)));
-    }
-    const zoned = (text) => (this.scale ? this.scale.value(this.scale.position(text)) : text);
-    const take = (text) => this.#set(text ? zoned(text) : null);
-    const type = this.scale?.isDaily ? "date" : "datetime-local";
-    return typedField({ ...attributes, type, step: "any" }, take);
-  }
-
-  #choice() {
-    const option = (level) => element("option", { value: level ?? "" }, cellText(level));
-    const options = [...this.input.levels, null].map(option);
-    const node = element("select", { "aria-label": this.name }, ...options);
-    node.addEventListener("change", () =>
-      this.#set([...this.input.levels, null][node.selectedIndex]),
-    );
-    return { node, show: (text) => (node.value = text) };
-  }
-
   #lock() {
-    const box = element("input", { type: "checkbox", "aria-label": `Lock ${this.name}` });
+    const { name } = this.input;
+    const box = element("input", { type: "checkbox", "aria-label": `Lock ${name}` });
     box.addEventListener("change", () => {
-      this.setting.locked[box.checked ? "add" : "delete"](this.name);
-      this.setting.changed();
+      this.page.update({ locked: toggled(this.page.state.locked, name, box.checked) });
     });
     const icon = shape(
       "svg",
@@ -177,7 +178,7 @@ export class InputColumn {
   #dragOnCharts() {
     let frame = null;
     const follow = (event) => {
-      const { low, high } = this.scale;
+      const { low, high } = this.input.scale;
       this.#moveTo(low + ((event.clientX - frame.left) / frame.width) * (high - low));
     };
     this.stack.addEventListener("pointerdown", (event) => {

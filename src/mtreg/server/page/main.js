@@ -1,13 +1,18 @@
 // The what-if page: it asks what the model is, and puts the parts together.
+// page.js explains the loop that all the parts follow.
 
-import { ask, whenSettled } from "./api.js";
-import { element, find, goTo, tell } from "./dom.js";
+import { followAddress, jumpTo, writeAddress } from "./address.js";
+import { ask } from "./api.js";
+import { element, fill, find, goTo, tell } from "./dom.js";
 import { counted } from "./format.js";
-import { Profiler } from "./profiler.js";
-import { Setting } from "./setting.js";
-import { offerSuggestions } from "./suggest.js";
-import { offerUpload } from "./upload.js";
-import { explainSetting } from "./why.js";
+import { inputFrom } from "./inputs.js";
+import { Page } from "./page.js";
+import { addProfiler } from "./profiler.js";
+import { initialSetting } from "./state.js";
+import { addSuggestions } from "./suggest.js";
+import { targetFrom } from "./targets.js";
+import { addUpload } from "./upload.js";
+import { addWhy } from "./why.js";
 
 function introduce(model) {
   document.title = `${model.name} · what if`;
@@ -43,56 +48,48 @@ function introduce(model) {
   }
 }
 
-function keepInAddress(setting) {
-  const write = () => history.replaceState(null, "", setting.toAddress());
-  const read = (address) => tell(find("#fault"), setting.fromAddress(new URL(address).hash));
-  read(location.href);
-  // By the time of the event, a late `write` may have put the old setting back into `location`.
-  addEventListener("hashchange", (event) => read(event.newURL));
-  // Browsers refuse to change the address at the pace of a drag.
-  setting.addEventListener("change", whenSettled(150, write));
+function addToolbar(page) {
+  const coverage = find("#coverage");
+  coverage.addEventListener("input", () => page.update({ coverage: Number(coverage.value) }));
+  page.addView(() => fill(coverage, String(page.state.coverage)));
+  find("#reset").addEventListener("click", () => jumpTo(page, initialSetting(page.model)));
 
-  // The address is taken, so a link to a section moves there by itself.
+  const share = find("#share");
+  share.hidden = !navigator.clipboard; // only offered to a secure or local address
+  share.addEventListener("click", async () => {
+    writeAddress(page);
+    share.textContent = await navigator.clipboard.writeText(location.href).then(
+      () => "Copied",
+      () => "Copy it from the address bar",
+    );
+    setTimeout(() => (share.textContent = "Copy link"), 2000);
+  });
+
+  // The address holds the setting, so a link to a section moves there by itself.
   for (const link of document.querySelectorAll("nav a")) {
     link.addEventListener("click", (event) => {
       event.preventDefault();
       goTo(find(link.hash));
     });
   }
-  const share = find("#share");
-  share.hidden = !navigator.clipboard; // only offered to a secure or local address
-  share.addEventListener("click", async () => {
-    write();
-    const copying = navigator.clipboard.writeText(location.href);
-    share.textContent = await copying.then(
-      () => "Copied",
-      () => "Copy it from the address bar",
-    );
-    setTimeout(() => (share.textContent = "Copy link"), 2000);
-  });
-}
-
-function connectToolbar(setting) {
-  const coverage = find("#coverage");
-  setting.addEventListener("load", () => (coverage.value = setting.coverage));
-  coverage.addEventListener("change", () => {
-    setting.coverage = Number(coverage.value);
-    setting.changed();
-  });
-  find("#reset").addEventListener("click", () => tell(find("#fault"), setting.fromAddress("")));
 }
 
 try {
-  const model = await ask("model");
-  const setting = new Setting(model);
+  const described = await ask("model");
+  const model = {
+    ...described,
+    inputs: described.inputs.map(inputFrom),
+    targets: described.targets.map(targetFrom),
+  };
   introduce(model);
+  const page = new Page(model);
+  addToolbar(page);
+  addProfiler(page);
+  if (model.can.explain) addWhy(page);
+  if (model.can.suggest) addSuggestions(page);
+  addUpload(page);
   find("main").hidden = false;
-  const profiler = new Profiler(setting);
-  connectToolbar(setting);
-  if (model.can.explain) explainSetting(setting, profiler);
-  if (model.can.suggest) offerSuggestions(setting);
-  offerUpload(setting);
-  keepInAddress(setting);
+  followAddress(page); // the first update, so that nothing is asked about any other setting
 } catch (error) {
   tell(find("#fault"), error.message);
 }

@@ -1,65 +1,58 @@
 // Why this prediction: a waterfall for each target that is shown.
 
-import { oneAtATime, post, whenSettled } from "./api.js";
-import { element, find, named, tell } from "./dom.js";
+import { posting } from "./api.js";
+import { element, find, markCurrency, named, tell } from "./dom.js";
 import { cellText, counted, signed } from "./format.js";
+import { requireSound, whenChanged } from "./page.js";
+import { shownTargets } from "./profiler.js";
 
 const MOST_BARS = 8;
 
-export function explainSetting(setting, profiler) {
+export function addWhy(page) {
   const section = find("#why");
-  const waterfalls = find(".waterfalls", section);
-  let explained = null; // the latest answer, with the row that it is about
-  const isCurrent = () => explained?.key === JSON.stringify(setting.row);
-
-  function draw() {
-    section.ariaBusy = String(!isCurrent());
-    if (!isCurrent()) return;
-    const figures = profiler.cards.map((card) => {
-      const sharpened = setting.measured.size ? profiler.predictions.get(card.name) : null;
-      return waterfall(card, explained.answer, setting.values, sharpened ?? null);
-    });
-    waterfalls.replaceChildren(...figures);
-  }
-
-  const ask = oneAtATime(async () => {
-    if (isCurrent()) return;
-    const row = setting.row;
-    try {
-      explained = { key: JSON.stringify(row), answer: await post("page/why", { row }) };
-      tell(find(".warning", section), null);
-      draw();
-    } catch (error) {
-      tell(find(".warning", section), error.message);
-      waterfalls.replaceChildren();
-    }
+  const why = page.addResult({
+    when: "at rest",
+    question() {
+      const { row, known, rowFaults } = page.setting;
+      requireSound(rowFaults);
+      return { row, known };
+    },
+    ask: posting("page/why"),
   });
-
-  const askSoon = whenSettled(400, ask);
-  setting.addEventListener("change", () => (section.ariaBusy = String(!isCurrent())));
-  profiler.addEventListener("draw", () => {
-    draw();
-    askSoon();
+  const draw = whenChanged((answer) => {
+    const figureOf = (target) => waterfall(page.model, target, why.asked.row, answer);
+    find(".waterfalls", section).replaceChildren(
+      ...(answer ? shownTargets(page).map(figureOf) : []),
+    );
+  });
+  page.addView(() => {
+    markCurrency(section, why);
+    draw(why.answer, page.state.targetSearch, page.state.firstTarget);
+    const waiting = why.isAwaited && !why.answer ? "Working it out…" : null;
+    tell(find(".notice", section), why.obstacle ?? waiting ?? why.error);
   });
 }
 
-/** `sharpened` is the prediction with the measured targets, if there are any. */
-function waterfall({ name, format }, answer, values, sharpened) {
+function waterfall(model, { name, amount }, row, answer) {
   const [base, predicted] = [answer.base[name], answer.prediction[name]];
   const ranked = Object.entries(answer.contributions[name]).sort(
     (a, b) => Math.abs(b[1]) - Math.abs(a[1]),
   );
   const count = ranked.length <= MOST_BARS ? ranked.length : MOST_BARS - 1;
-  const valueOf = (input) => element("span", { class: "note" }, named(cellText(values.get(input))));
-  const steps = ranked.slice(0, count).map(([input, size]) => ({
-    label: [named(input), " ", values.has(input) ? valueOf(input) : ""], // a band has no value
-    size,
-  }));
+  function labelOf(column) {
+    const input = model.inputs.find((each) => each.name === column);
+    if (!input) return [named(column)]; // a band of a spectrum
+    const value = input.kind === "number" && !input.clock ? row[column] : input.text(row[column]);
+    return [named(column), " ", element("span", { class: "note" }, named(cellText(value)))];
+  }
+  const steps = ranked.slice(0, count).map(([column, size]) => ({ label: labelOf(column), size }));
   if (count < ranked.length) {
     const size = ranked.slice(count).reduce((sum, [, each]) => sum + each, 0);
     steps.push({ label: [counted(ranked.length - count, "other input")], size });
   }
-  if (sharpened !== null) steps.push({ label: ["Measured targets"], size: sharpened - predicted });
+  if (answer.with_known) {
+    steps.push({ label: ["Measured targets"], size: answer.with_known[name] - predicted });
+  }
 
   const ends = [base];
   for (const step of steps) ends.push(ends.at(-1) + step.size);
@@ -77,11 +70,11 @@ function waterfall({ name, format }, answer, values, sharpened) {
   }
 
   const lines = [
-    line("total", ["Average"], base, base, format(base)),
+    line("total", ["Average"], base, base, amount(base)),
     ...steps.map(({ label, size }, k) =>
-      line(size < 0 ? "worse" : "better", label, ends[k], ends[k + 1], signed(format(size))),
+      line(size < 0 ? "worse" : "better", label, ends[k], ends[k + 1], signed(amount(size))),
     ),
-    line("total", ["This setting"], ends.at(-1), ends.at(-1), format(ends.at(-1))),
+    line("total", ["This setting"], ends.at(-1), ends.at(-1), amount(ends.at(-1))),
   ];
   const caption = element("figcaption", {}, element("h3", {}, named(name)));
   return element("figure", {}, caption, element("table", {}, ...lines));

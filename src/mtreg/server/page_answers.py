@@ -1,0 +1,141 @@
+"""The answers of the what-if page's own routes, in the shapes that it draws."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mtreg.base.errors import warn
+from mtreg.base.text import json_number
+from mtreg.explain.attribution import attribute, in_bands
+from mtreg.io.json_rows import json_rows
+from mtreg.io.names import find_column
+from mtreg.model.fitted import FittedModel
+from mtreg.model.review import blamed_columns
+from mtreg.numerics.arrays import Floats
+from mtreg.server.answers import search
+from mtreg.server.bodies import PageSuggestBody, ProfileBody, SettingBody
+from mtreg.server.request_warnings import catching_warnings
+
+_WHY_EFFORT = 0.25  # of that of `mtreg explain`, so that the waterfalls keep up
+
+
+def profile(fitted: FittedModel, body: ProfileBody) -> dict[str, Any]:
+    """Predict one setting, and the curves through it.
+
+    Each list has an entry for the setting itself, and then those of each sweep in turn.
+    """
+    names = fitted.targets.names
+    known = _known_row(fitted, body)
+    with catching_warnings() as caught:
+        setting = fitted.predict_distribution([body.row], known=known)
+    if fitted.training is not None:  # then the page has its own words for an unusual row
+        caught = [warning for warning in caught if warning.kind != "unusual"]
+    warn(*map(str, caught))
+
+    cells = _swept_cells(fitted, body)
+    swept = fitted.distribution(cells, None if known is None else known.repeat(len(cells), axis=0))
+    curves = {"mean": swept.mean}
+    if fitted.has_errors or fitted.calibration is not None:
+        curves["lower"], curves["upper"] = swept.limits(body.coverage)
+
+    def chance(spec: dict[str, Any] | None) -> float | None:
+        return json_number(setting.probability(spec)[0]) if spec else None
+
+    def target(name: str) -> dict[str, Any]:
+        column = names.index(find_column(name, names))
+        own_spec = {name: body.spec[name]} if body.spec and name in body.spec else None
+        lists = {key: [*map(json_number, values[:, column])] for key, values in curves.items()}
+        discrete = fitted.targets.discrete.get(column)
+        has_grades = discrete is not None and len(discrete.labels) > 2 and fitted.has_errors
+        grades = discrete.values.tolist() if discrete and has_grades else []
+        chances = [chance({name: (grade, grade)}) for grade in grades]
+        return lists | {"p_pass": chance(own_spec), "chances": chances}
+
+    unusual = None if fitted.training is None else swept.unusual.tolist()
+    is_unusual = unusual is not None and unusual[0]
+    return {
+        "p_pass": chance(body.spec),
+        "targets": [target(name) for name in body.targets],
+        "unusual": unusual,
+        "blamed": blamed_columns(fitted, fitted.encoding.expand(cells[:1])) if is_unusual else [],
+    }
+
+
+def why(fitted: FittedModel, body: SettingBody) -> dict[str, Any]:
+    """Explain one setting, and say where its measured targets then move the prediction."""
+    found = attribute(fitted, [body.row], effort=_WHY_EFFORT)
+    answer = in_bands(found, fitted.spectrum).to_dict()
+    if body.known:
+        means = fitted.distribution(fitted.encoding.read([body.row]), _known_row(fitted, body)).mean
+        answer["with_known"] = dict(zip(found.targets, map(json_number, means[0]), strict=True))
+    return answer
+
+
+def suggestions(fitted: FittedModel, body: PageSuggestBody) -> dict[str, Any]:
+    found = search(fitted, body)
+    cells = fitted.encoding.read(found)
+    goals = [*(body.maximize or []), *(body.minimize or [])]
+    own_columns = {*fitted.encoding.columns, *fitted.targets.names}
+    sums = pl.DataFrame([column for column in found if column.name in set(goals) - own_columns])
+    return listed_rows(fitted, cells, None, body.coverage, body.spec, others=sums)
+
+
+def listed_rows(
+    fitted: FittedModel,
+    cells: Floats,
+    known: Floats | None,
+    coverage: float | None,
+    spec: dict[str, Any] | None,
+    others: pl.DataFrame,
+) -> dict[str, Any]:
+    """Describe rows that the page lists, each of which can be loaded as its setting.
+
+    They are predicted by the same calls as in `profile`, so loading one shows the same figures.
+    """
+    prediction = fitted.distribution(cells, known)
+    by_target = {"mean": prediction.mean}
+    if coverage is not None:
+        by_target["lower"], by_target["upper"] = prediction.limits(coverage)
+    if known is not None:
+        by_target["measured"] = known
+    columns: dict[str, list[Any]] = {
+        key: [[*map(json_number, row)] for row in values] for key, values in by_target.items()
+    }
+    columns["inputs"] = json_rows(fitted.encoding.table(cells))
+    if others.width:
+        columns["others"] = json_rows(others)
+    if spec:
+        columns["p_pass"] = prediction.probability(spec).tolist()
+    if fitted.training is not None:
+        columns["unusual"] = prediction.unusual.tolist()
+    rows = [{key: values[row] for key, values in columns.items()} for row in range(len(cells))]
+    return {"rows": rows, "others": others.columns}
+
+
+def _known_row(fitted: FittedModel, body: SettingBody) -> Floats | None:
+    if not body.known:
+        return None
+    names = fitted.targets.names
+    known = np.full((1, len(names)), np.nan)
+    for name, value in body.known.items():
+        known[0, names.index(find_column(name, names))] = value
+    return known
+
+
+def _swept_cells(fitted: FittedModel, body: ProfileBody) -> Floats:
+    """Stack the setting, and for each sweep copies of it in which that input takes each value."""
+    columns = fitted.encoding.columns
+    # All the values are read as one short table, since a wide one is slow to read row by row.
+    length = 1 + max((len(sweep.values) for sweep in body.sweeps), default=0)
+    table = {name: [value] * length for name, value in body.row.items()}
+    for sweep in body.sweeps:
+        table[sweep.input] = [body.row.get(sweep.input), *sweep.values, *[None] * length][:length]
+    read = fitted.encoding.read(table)
+
+    blocks = [read[:1]]
+    for sweep in body.sweeps:
+        index, count = columns.index(find_column(sweep.input, columns)), len(sweep.values)
+        blocks.append(read[:1].repeat(count, axis=0))
+        blocks[-1][:, index] = read[1 : 1 + count, index]
+    return np.vstack(blocks)
