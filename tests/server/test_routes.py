@@ -291,7 +291,7 @@ def test_the_work_for_a_client_that_hangs_up_is_dropped(server):
 
     with closing(start_search(server)) as connection:
         whole = cpu_seconds_of(lambda: connection.getresponse().read())
-    assert cpu_seconds_of(abandon_ten) < 3 * whole
+    assert cpu_seconds_of(abandon_ten) < whole
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")

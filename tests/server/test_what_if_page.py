@@ -407,6 +407,23 @@ def test_clock_times_and_zoned_times_are_typed_as_people_write_them(works_page, 
     page.get_by_role("button", name="Reset").click()
 
 
+def test_a_value_is_matched_with_at_most_so_many_ingredients(works_page, works):
+    page, doses = works_page, works.columns[:3]
+    labelled(page, "Direction of the goal").select_option("match")
+    labelled(page, "Goal").fill("load")
+    expect(page.locator(".goal .field-fault")).to_have_text("Type the value to match.")
+    labelled(page, "Value to match").fill("16,5")
+    labelled(page, "Most ingredients").fill("1")
+    for name in doses:
+        page.locator("#ingredients").get_by_label(name).check()
+    suggest(page)
+    labelled(page, "Load suggestion 1").click()
+    expect(page.locator("#profiler")).not_to_contain_class("stale")
+    assert float(group(page, "load").locator("output").inner_text()) == pytest.approx(16.5, abs=0.2)
+    assert [labelled(page, f"Value of {name}").input_value() for name in doses].count("0") >= 2
+    page.get_by_role("button", name="Reset").click()
+
+
 @pytest.mark.parametrize("width", [1280, 360])
 def test_long_names_large_numbers_and_long_warnings_can_be_read(works_page, works, width):
     page = works_page

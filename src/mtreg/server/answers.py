@@ -1,6 +1,5 @@
 """The answers of the public routes. They know nothing of HTTP."""
 
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -8,7 +7,9 @@ import polars as pl
 from mtreg.base.errors import InputError
 from mtreg.base.limits import MAX_REQUEST_EFFECTS
 from mtreg.base.progress import track
-from mtreg.design.suggestions import suggest
+from mtreg.design.answer import Answer
+from mtreg.design.question import Question
+from mtreg.design.suggestions import answer
 from mtreg.explain.attribution import attribute
 from mtreg.explain.local_effects import effect_of
 from mtreg.io.json_rows import json_rows
@@ -27,20 +28,19 @@ def predict(fitted: FittedModel, body: PredictBody) -> dict[str, Any]:
 
 
 def suggest_rows(fitted: FittedModel, body: SuggestBody) -> dict[str, Any]:
-    return {"rows": json_rows(search(fitted, body))}
+    found = search(fitted, body)
+    return {"rows": json_rows(found.rows), "kept": found.kept, "warnings": found.findings}
 
 
-def search(fitted: FittedModel, body: SuggestBody) -> pl.DataFrame:
-    """Run `suggest` with a model that does not recognise its training rows.
+def search(fitted: FittedModel, body: SuggestBody) -> Answer:
+    """Search as `suggest` does, but without passing over the rows that were run already.
 
-    `suggest` passes over the rows that were run already. Here that would let a visitor confirm a
-    guessed recipe, by offering it as the only candidate or by fixing every input.
+    That would let a visitor confirm a guessed recipe, by offering it as the only candidate or by
+    fixing every input.
     """
     _check_rows(fitted, [*(body.candidates or []), *(body.pending or [])])
-    training = fitted.require_training("suggestions")
-    discreet = replace(fitted, training=replace(training, hashes=training.hashes[:0]))
-    arguments = {name: getattr(body, name) for name in SuggestBody.model_fields}
-    return suggest(discreet, **arguments)
+    question = Question(**{name: getattr(body, name) for name in SuggestBody.model_fields})
+    return answer(fitted, question, private=True)
 
 
 def explain(fitted: FittedModel, body: ExplainBody) -> dict[str, Any]:

@@ -113,7 +113,8 @@ def _respond(answer: Callable[[], dict[str, Any]]) -> Response:
             result = answer()
     except InputError as error:
         return refusal(422, str(error))
-    return StrictJson(result | {"warnings": list(dict.fromkeys(map(str, caught)))})
+    findings = [*caught, *result.get("warnings", [])]
+    return StrictJson(result | {"warnings": list(dict.fromkeys(map(str, findings)))})
 
 
 async def _respond_in_thread(

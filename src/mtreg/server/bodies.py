@@ -83,10 +83,16 @@ class SuggestBody(Body):
     spec: Spec | None = None
     maximize: Texts | None = None
     minimize: Texts | None = None
+    match: dict[str, Cell] | None = Field(None, description="For a target, the value to aim at.")
     vary: dict[str, dict[str, Cell] | list[Cell] | Cell] | None = Field(
-        None, description='For an input: {"low": 1, "high": 2}, a list of choices, or a value.'
+        None,
+        description='For an input: {"low": 1, "high": 2}, perhaps with "step" or "log"; a list of '
+        "choices; or a value.",
     )
     where: Texts | None = None
+    tolerance: dict[str, Cell] | None = Field(
+        None, description="For an input, the standard deviation with which it can be set."
+    )
     candidates: Rows | None = None
     explore: bool = False
     pending: Rows | None = None

@@ -40,7 +40,7 @@ def schema_of(served: ServedModel) -> dict[str, Any]:
             "suggest",
             "Find inputs that give the wanted results, as `mtreg suggest` does.",
             bodies.SuggestBody,
-            {"rows": {"type": "array", "items": _reference("Suggestion")}},
+            {"rows": {"type": "array", "items": _reference("Suggestion")}, "kept": _TEXTS},
         ),
         _post(
             "explain",

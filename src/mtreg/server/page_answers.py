@@ -7,7 +7,7 @@ import polars as pl
 
 from mtreg.base.errors import warn
 from mtreg.base.text import json_number
-from mtreg.explain.attribution import attribute, in_bands
+from mtreg.explain.attribution import attribute_cells, in_bands
 from mtreg.io.json_rows import json_rows
 from mtreg.io.names import find_column
 from mtreg.model.fitted import FittedModel
@@ -64,21 +64,23 @@ def profile(fitted: FittedModel, body: ProfileBody) -> dict[str, Any]:
 
 def why(fitted: FittedModel, body: SettingBody) -> dict[str, Any]:
     """Explain one setting, and say where its measured targets then move the prediction."""
-    found = attribute(fitted, [body.row], effort=_WHY_EFFORT)
+    cells = fitted.encoding.read([body.row])
+    found = attribute_cells(fitted, cells, effort=_WHY_EFFORT)
     answer = in_bands(found, fitted.spectrum).to_dict()
     if body.known:
-        means = fitted.distribution(fitted.encoding.read([body.row]), _known_row(fitted, body)).mean
+        means = fitted.distribution(cells, _known_row(fitted, body)).mean
         answer["with_known"] = dict(zip(found.targets, map(json_number, means[0]), strict=True))
     return answer
 
 
 def suggestions(fitted: FittedModel, body: PageSuggestBody) -> dict[str, Any]:
     found = search(fitted, body)
-    cells = fitted.encoding.read(found)
-    goals = [*(body.maximize or []), *(body.minimize or [])]
+    cells = fitted.encoding.read(found.rows)
+    goals = {*(body.maximize or []), *(body.minimize or []), *(body.match or {})}
     own_columns = {*fitted.encoding.columns, *fitted.targets.names}
-    sums = pl.DataFrame([column for column in found if column.name in set(goals) - own_columns])
-    return listed_rows(fitted, cells, None, body.coverage, body.spec, others=sums)
+    sums = pl.DataFrame([column for column in found.rows if column.name in goals - own_columns])
+    listed = listed_rows(fitted, cells, None, body.coverage, body.spec, others=sums)
+    return listed | {"kept": found.kept, "warnings": found.findings}
 
 
 def listed_rows(

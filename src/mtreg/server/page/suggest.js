@@ -36,6 +36,10 @@ export function addSuggestions(page) {
     if (answer?.rows.length) {
       parts.push(...rowList("Suggestions", page.model, suggestions.asked.coverage, answer, load));
     }
+    if (answer?.kept.length) {
+      const rules = named(answer.kept.join("; "));
+      parts.push(element("p", { class: "note" }, "Kept, as in the training table: ", rules));
+    }
     find(".result", section).replaceChildren(...parts);
   });
   page.addView(() => {
@@ -71,7 +75,7 @@ function question({ model, state, setting }) {
   return {
     maximize: goals("maximize").map((goal) => goal.what.trim()),
     minimize: goals("minimize").map((goal) => goal.what.trim()),
-    ...(matches.length ? { match: Object.fromEntries(matches) } : {}),
+    match: Object.fromEntries(matches),
     spec: setting.spec,
     vary: Object.fromEntries(locked.map((name) => [name, setting.row[name]])),
     where,
