@@ -1,4 +1,6 @@
 import errno
+import subprocess
+import sys
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -9,6 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from mtreg import InputError, read_table
+from mtreg.base.atomic import replacing
 from mtreg.io.names import find_column
 from mtreg.io.writing import write_table
 
@@ -113,3 +116,36 @@ def test_too_many_rows_for_a_sheet_are_refused_before_it_is_filled(tmp_path, mon
 def test_a_name_with_a_control_character_finds_its_written_self(tmp_path):
     write_table(pl.DataFrame({"x": [1], "y\x1b[1m": [2]}), path := tmp_path / "out.csv")
     assert find_column("y\x1b[1m", read_table(path).columns) == "y\\x1b[1m"
+
+
+@pytest.mark.parametrize("kind", [date, datetime])
+def test_dates_before_march_1900_go_into_a_sheet_as_text(tmp_path, kind):
+    days = [kind(1850, 6, 1), kind(1900, 1, 15), kind(1900, 2, 28), kind(1900, 3, 1)]
+    write_table(pl.DataFrame({"day": days, "y": [1, 2, 3, 4]}), tmp_path / "old.xlsx")
+    cells = [row[0] for row in openpyxl.load_workbook(tmp_path / "old.xlsx").active.values]
+    assert [isinstance(cell, str) for cell in cells[1:]] == [True, True, True, False]
+    assert read_table(tmp_path / "old.xlsx")["day"].cast(kind).to_list() == days
+
+
+def test_the_next_run_removes_what_a_killed_one_left(tmp_path):
+    path = tmp_path / "out.parquet"
+    script = """
+import os, sys, polars
+from mtreg.io.writing import write_table
+def pieces():
+    yield polars.DataFrame({"a": [1]})
+    os._exit(9)  # as under kill -9, nothing is cleaned up
+write_table(pieces(), sys.argv[1])
+"""
+    subprocess.run([sys.executable, "-c", script, path], check=False)
+    assert len(list(tmp_path.iterdir())) == 2
+    write_table(TABLE, path)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_scratch_file_that_is_in_use_is_left_alone(tmp_path):
+    path = tmp_path / "out.csv"
+    with replacing(path) as scratch:
+        scratch.write_text("the slower writer")
+        write_table(TABLE, path)
+    assert path.read_text() == "the slower writer"

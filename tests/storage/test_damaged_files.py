@@ -89,8 +89,10 @@ def test_altered(path):
 
 
 def test_from_a_newer_version(path):
-    document = json.loads(members()["model.json"]) | {"version": 99}
-    assert "Upgrade mtreg" in refusal(repack(path, {"model.json": json.dumps(document)}))
+    document = json.loads(members()["model.json"]) | {"version": 99, "written_by": "7.1.0"}
+    assert "Upgrade to mtreg 7.1.0 or later" in refusal(
+        repack(path, {"model.json": json.dumps(document)})
+    )
 
 
 @pytest.mark.parametrize("tag", ["a-method-of-next-year", "pathlib.Path"])

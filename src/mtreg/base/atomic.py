@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import sys
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from mtreg.base.errors import InputError
 
@@ -34,13 +37,38 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield Path(path)  # a device or a pipe takes the bytes as they come
         return
     target = Path(path).resolve()  # write through a link, not over it
-    scratch = target.with_name(f".mtreg-{uuid.uuid4().hex}{target.suffix}")
+    prefix = f".mtreg-{zlib.crc32(os.fsencode(target.name)):08x}-"
+    _remove_abandoned(target.parent, prefix)
+    scratch = target.with_name(f"{prefix}{uuid.uuid4().hex}{target.suffix}")
     try:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
+        with scratch.open("xb") as held:
+            with suppress(OSError):  # some network drives have no locks
+                _lock(held)
+            yield scratch
+            os.fsync(held.fileno())
+            if target.exists():
+                shutil.copymode(target, scratch)
+            if sys.platform == "win32":  # it cannot rename an open file
+                held.close()
+            scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _remove_abandoned(folder: Path, prefix: str) -> None:
+    """Remove the scratch files that killed processes left, and the folders named after them."""
+    for scratch in folder.glob(f"{prefix}*"):
+        with suppress(OSError):  # it is in use, is a folder, or is not ours to remove
+            with scratch.open("rb+") as file:
+                _lock(file)
+            scratch.unlink()
+            for pieces in folder.glob(f"{scratch.name}-*"):
+                shutil.rmtree(pieces)
+
+
+def _lock(file: BinaryIO) -> None:
+    """Mark a file as in use until it is closed. Windows needs no mark: it removes no open file."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -21,7 +21,8 @@ def main(args: Sequence[str] | None = None) -> None:
         from mtreg.cli.session import ending_cleanly
 
         with ending_cleanly():
-            app(args, prog_name="mtreg")
+            # On Windows, Typer would replace a column pattern such as yield_* by file names.
+            app(args, prog_name="mtreg", windows_expand_args=False)
     except KeyboardInterrupt:
         sys.exit(130)
     except SystemExit as end:

@@ -161,7 +161,7 @@ class Reading:
     ] = None
     date_order: Annotated[
         str | None,
-        option("--date-order dmy|mdy", "Whether 01/02/2024 has its day first.", "Reading"),
+        option("--date-order dmy|mdy|ymd", "What 01/02/2024 or 24-01-15 means.", "Reading"),
     ] = None
 
     def options(self, also_missing: Iterable[str] = ()) -> "ReadOptions":

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from mtreg.cli.options import Reading
+from mtreg.cli.reading import load_table, read_batches
 from mtreg.io.loaded import LoadedTable
-from mtreg.io.reading import load_table, read_batches
 from mtreg.model.file_columns import inputs_in, targets_in
 from mtreg.storage.model_file import ModelFile
 

@@ -11,6 +11,7 @@ import polars as pl
 from mtreg.base.errors import InputError, collecting_warnings, quoted, suggestion, warn
 from mtreg.base.text import printable
 from mtreg.cli.options import Reading, Scored
+from mtreg.cli.reading import load_table
 from mtreg.cli.roles import find_one, find_target
 from mtreg.cli.saved import SavedModel
 from mtreg.data.censoring import read_targets
@@ -19,7 +20,6 @@ from mtreg.evaluation.drift import Reference, ServiceCheck
 from mtreg.evaluation.results import Evaluation, Scores
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import find_columns, match_column
-from mtreg.io.reading import load_table
 from mtreg.io.times import times_of
 from mtreg.io.validation import as_weights
 from mtreg.numerics.arrays import Floats, measured_mean

@@ -10,6 +10,7 @@ import polars as pl
 
 from mtreg.base.errors import InputError, quoted, warn
 from mtreg.cli.options import Columns, Folds, Modelling, Reading
+from mtreg.cli.reading import load_table, read_batches
 from mtreg.cli.roles import assign_roles, text_columns
 from mtreg.cli.session import warnings_so_far
 from mtreg.cli.table_options import table_parameters
@@ -18,7 +19,6 @@ from mtreg.data.diagnostics import data_warnings
 from mtreg.evaluation.results import Evaluation
 from mtreg.io.large.remainder import Remainder
 from mtreg.io.loaded import LoadedTable, Roles
-from mtreg.io.reading import load_table, read_batches
 from mtreg.io.streaming import sample_file
 from mtreg.io.times import times_of
 from mtreg.model.catalog import model_from_text

@@ -9,6 +9,7 @@ import polars as pl
 
 from mtreg.base import limits
 from mtreg.base.errors import InputError
+from mtreg.base.findings import Finding
 from mtreg.base.params import check_choice, check_int
 from mtreg.io.files.censored import is_censored, respelled
 from mtreg.numerics.arrays import Floats, Ints
@@ -44,7 +45,7 @@ class ReadOptions:
         if self.decimal is not None:
             check_choice("--decimal", self.decimal, (".", ","))
         if self.date_order is not None:
-            check_choice("--date-order", self.date_order, ("dmy", "mdy"))
+            check_choice("--date-order", self.date_order, ("dmy", "mdy", "ymd"))
         check_int("--header-row", self.header_row, low=0, optional=True)
         if self.encoding is not None:
             try:
@@ -97,6 +98,7 @@ class LoadedTable:
     n_rows_in_file: int | None = None  # of all batches, where the reader knows it
     separator: str | None = None  # of a text file
     decimal: str = "."  # "," if any column of numbers has decimal commas
+    findings: tuple[Finding, ...] = ()  # doubts about how the file was read, up to this batch
 
     @staticmethod
     def joined(batches: Sequence["LoadedTable"]) -> "LoadedTable":
@@ -105,6 +107,7 @@ class LoadedTable:
             frame=pl.concat([batch.frame for batch in batches]),
             lines=np.concatenate([batch.lines for batch in batches]),
             kept=pl.concat([batch.kept for batch in batches]),
+            findings=batches[-1].findings,
         )
 
     def __getitem__(self, rows: slice) -> "LoadedTable":

@@ -10,7 +10,8 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from mtreg.base.errors import InputError, quoted, suggestion, warn
+from mtreg.base.errors import InputError, quoted, suggestion
+from mtreg.base.findings import Finding, warn_of
 from mtreg.base.limits import check_target_count
 from mtreg.io import datasets
 from mtreg.io.files.arff import is_arff, read_arff
@@ -23,9 +24,7 @@ from mtreg.io.files.parquet import is_parquet, read_parquet
 from mtreg.io.files.request import Request
 from mtreg.io.files.source import DAMAGED_ARCHIVE, Source
 from mtreg.io.files.workbook import is_workbook, open_sheet
-from mtreg.io.loaded import LoadedTable as LoadedTable
-from mtreg.io.loaded import ReadOptions as ReadOptions
-from mtreg.io.loaded import Upload
+from mtreg.io.loaded import LoadedTable, ReadOptions, Upload
 from mtreg.io.names import find_column
 
 _Path = str | os.PathLike[str]
@@ -63,7 +62,7 @@ def read_table(
     na
         One or more further spellings of a missing value, such as -200.
     date_order
-        "dmy" or "mdy". It settles dates such as 01/02/2024.
+        "dmy", "mdy" or "ymd". It settles dates such as 01/02/2024 and 24-01-15.
 
     Examples
     --------
@@ -82,8 +81,9 @@ def read_table(
         date_order=date_order,
     )
     table = load_table(source, options)
-    for cause in dict.fromkeys(table.ambiguous.values()):
-        warn(f"{cause} For now it is read as text.")
+    causes = dict.fromkeys(table.ambiguous.values())
+    ambiguous = [Finding("ambiguous", f"{cause} For now it is read as text.") for cause in causes]
+    warn_of([*table.findings, *ambiguous])
     return table.frame
 
 
@@ -103,6 +103,7 @@ def read_xy(
     (178, 2)
     """
     table = load_table(source, ReadOptions(**options))
+    warn_of(table.findings)
     columns = table.frame.columns
     wanted = (
         [targets] if isinstance(targets, str) else table.targets if targets is None else targets
@@ -127,7 +128,10 @@ def load_table(
     as_text: Iterable[str] = (),
     keep: Iterable[str] = (),
 ) -> LoadedTable:
-    """The whole table. `as_text` columns stay text; `keep` columns also come as written."""
+    """Read the whole table. It raises no warning: what was noticed is in its `findings`.
+
+    The `as_text` columns stay text, and the `keep` columns also come as they were written.
+    """
     return LoadedTable.joined(
         list(read_batches(source, options, as_text=as_text, keep=keep, is_whole=True))
     )
@@ -159,6 +163,7 @@ def read_batches(
     try:
         batch = None
         for batch in _read_file(Source(file), path.suffix, request):
+            batch = replace(batch, findings=tuple(request.findings))
             yield _with_last_as_targets(batch, dataset.n_targets) if dataset else batch
         if batch is None:
             raise no_rows_error()
@@ -191,7 +196,7 @@ def _read_file(source: Source, suffix: str, request: Request) -> Iterator[Loaded
     if is_npz(source):
         return read_npz(source, request)
     if is_workbook(source):
-        return read_grid(open_sheet(source, request.options), request)
+        return read_grid(open_sheet(source, request), request)
     if suffix.lower() == ".mtr":
         raise InputError("The file is a model, not a table. `mtreg explain` shows what it holds.")
     file = TextFile(source, request.options.encoding)

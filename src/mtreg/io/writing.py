@@ -22,6 +22,7 @@ _Path = str | os.PathLike[str]
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _SHEET_DIGITS = 15
+_FIRST_SHEET_DAY = date(1900, 3, 1)  # spreadsheets disagree on the serial numbers of earlier days
 _CSV_PIECE_CELLS = 1_000_000
 _NOT_WRITTEN = {
     *(".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json"),
@@ -129,7 +130,7 @@ def _inert(text: pl.Series) -> pl.Series:
 def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
     # Polars appends to no file, but it does join files in bounded memory. The pieces lie
     # beside the output because the system's temporary folder may itself be memory.
-    with TemporaryDirectory(prefix=".mtreg-", dir=path.parent) as folder:
+    with TemporaryDirectory(prefix=f"{path.name}-", dir=path.parent) as folder:
         pieces = []
         for number, frame in enumerate(frames):
             pieces.append(Path(folder, f"{number}.parquet"))
@@ -178,17 +179,19 @@ def _fill_sheet(workbook: Any, frames: list[pl.DataFrame]) -> None:
 
 
 def _write_as_text(sheet: Any, row: int, column: int, value: Any, *_: Any) -> int | None:
-    """What a sheet would change: text that looks like a formula, a long integer, a time's zone.
+    """Write as text what a sheet would change, and return None to leave the rest to xlsxwriter.
 
-    None leaves the cell to xlsxwriter.
+    That is text which looks like a formula, a long integer, a time's zone and an early date.
     """
     is_long = isinstance(value, int) and abs(value) >= 10**_SHEET_DIGITS
-    is_text = is_long or isinstance(value, str) or getattr(value, "tzinfo", None)
+    is_early = isinstance(value, date) and value.toordinal() < _FIRST_SHEET_DAY.toordinal()
+    is_text = is_long or is_early or isinstance(value, str) or getattr(value, "tzinfo", None)
     return sheet.write_string(row, column, str(value)) if is_text else None
 
 
 def _write_in_format(style: Any, sheet: Any, row: int, column: int, value: Any, *_: Any) -> int:
-    return sheet.write_datetime(row, column, value, style)
+    status = _write_as_text(sheet, row, column, value)
+    return sheet.write_datetime(row, column, value, style) if status is None else status
 
 
 _WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], Path], None]] = {

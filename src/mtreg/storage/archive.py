@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -109,8 +110,15 @@ def _check_version(document: Any) -> None:
     if version > VERSION:
         raise Refusal(
             f"comes from a newer mtreg: its format is version {version}, and mtreg "
-            f"{__version__} reads up to {VERSION}. Upgrade mtreg to open it."
+            f"{__version__} reads up to {VERSION}. Upgrade {_upgrade(document)} to open it."
         )
+
+
+def _upgrade(document: dict[str, Any]) -> str:
+    """Name the release that wrote the file. Anything but a version number is not repeated."""
+    release = str(document.get("written_by"))
+    is_version = re.fullmatch(r"[0-9][0-9a-z.+]{0,30}", release)
+    return f"to mtreg {release} or later" if is_version else "mtreg"
 
 
 def _parse_array(data: bytes) -> np.ndarray:

@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from mtreg import DataWarning, InputError, read_table, read_xy
-from mtreg.io.reading import ReadOptions, load_table
+from mtreg.io.loaded import ReadOptions
+from mtreg.io.reading import load_table
 
 
 @pytest.fixture
@@ -30,6 +31,15 @@ COLUMNS = [
     (["12%", "12.3 %", "-0.7%", "1e2%"], [0.12, 0.123, -0.007, 1.0]),
     (["1.5×10^-3", "2 x 10^2"], [0.0015, 200.0]),
     (["12,5%"], [0.125]),
+    (
+        ["12 ± 3", "-1.5±0.25", "7 +/- 1", "1.20(3)", "4", "2e3 ± 1e2"],
+        [12.0, -1.5, 7.0, 1.2, 4.0, 2e3],
+    ),
+    (["12,5 ± 0,3"], [12.5]),
+    (["12% ± 3%"], [0.12]),
+    (["18.00.00", "9.30.00", "10.10.10", "NA"], [time(18), time(9, 30), time(10, 10, 10), None]),
+    (["18.01.24", "10.10.10"], [date(2024, 1, 18), date(2010, 10, 10)]),
+    (["24-01-15", "24-01-16"], ["24-01-15", "24-01-16"]),
     (["−3.5", "(3.5)", "3.5-", "－３．５", "1e−2"], [-3.5, -3.5, -3.5, -3.5, 0.01]),
     (["$1,234.50", "-$5", "($5.25)"], [1234.5, -5.0, -5.25]),
     (["12,50 €", "€ 3"], [12.5, 3.0]),
@@ -127,7 +137,7 @@ def test_the_separator_suggests_the_decimal_mark(column_file, separator, value):
 def test_units_and_partial_percent_signs_get_a_warning(column_file):
     with pytest.warns(DataWarning, match="'12 mg'"):
         assert read_table(column_file(["12 mg", "15 mg"]))["x"].dtype == pl.String
-    for cells in (["1.2 ± 0.1", "1.5 ± 0.2"], ["998 kg/m3", "997 kg/m3"], ["1.20(3)", "1.5(2)"]):
+    for cells in (["12 ± 3%", "15 ± 2%"], ["998 kg/m3", "997 kg/m3"], ["12(3)", "15(2)"]):
         with pytest.warns(DataWarning, match="If they are measurements"):
             read_table(column_file(cells))
     with pytest.warns(DataWarning, match="'12%' on line 2"):
@@ -222,3 +232,54 @@ def test_a_second_line_of_labels_is_named_as_the_cause(saved):
     assert len(caught) == 1
     with pytest.raises(InputError, match=r"Line 2 has .* second header"):
         read_xy(path, "c")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "31-Jan-24 18:05:09",
+        "31.01.2024 18.05.09",
+        "31-JAN-24 06.05.09.000000 PM",
+        "2024-01-31-18.05.09.000000",
+        "2024-01-31_18-05-09",
+        "2024-01-31_18:05:09",
+        "2024-01-31 18:05:09:000",
+        "2024-01-31 18:05:09,000",
+        "20240131T180509",
+        "20240131 180509",
+        "20240131_180509",
+        "20240131 18:05:09",
+        "31JAN2024:18:05:09",
+        "31/Jan/2024:18:05:09",
+        "1/31/2024 6:05:09 p.m.",
+        "18:05:09 31/01/2024",
+        "6:05:09 PM 1/31/2024",
+        "Wed Jan 31 18:05:09 2024",
+    ],
+)
+def test_times_as_historians_and_loggers_write_them(column_file, cell):
+    assert read_table(column_file([cell] * 2))["x"][0] == datetime(2024, 1, 31, 18, 5, 9)
+
+
+@pytest.mark.parametrize(
+    ("order", "day"), [("dmy", (2013, 2, 1)), ("mdy", (2013, 1, 2)), ("ymd", (2001, 2, 13))]
+)
+@pytest.mark.parametrize("day_text", ["01-02-13", "01/02/13"])
+def test_a_short_date_is_read_in_the_order_given(column_file, day_text, order, day):
+    times = read_table(column_file([day_text, f"{day_text} 0:05"]), date_order=order)["x"]
+    assert times.to_list() == [datetime(*day), datetime(*day, 0, 5)]
+    assert read_table(column_file([day_text] * 2), date_order=order)["x"][0] == date(*day)
+
+
+def test_the_order_of_a_short_date_with_dashes_is_never_guessed(column_file):
+    path = column_file(["1-01-13 0:05", "24-01-13 0:05"])
+    with pytest.raises(InputError, match=r"'1-01-13 0:05' on line 2 .* dmy, mdy or ymd"):
+        read_xy(path, "n")
+    with pytest.raises(InputError, match="'24-01-13 0:05' on line 3 is no date in the order mdy"):
+        read_xy(path, "n", date_order="mdy")
+    assert read_table(path, date_order="dmy")["x"][0] == datetime(2013, 1, 1, 0, 5)
+
+
+def test_doubts_are_values_on_the_loaded_table(saved):
+    table = load_table(saved("a,b\n" + '1,"1,234"\n2,"2,345"\n3,"3,456"\n' + "Total,\n"))
+    assert ("spelling", ("b",)) in [(found.kind, found.columns) for found in table.findings]

@@ -13,8 +13,8 @@ from polars.testing import assert_frame_equal
 
 from mtreg import InputError, read_table, read_xy
 from mtreg.io.files import parquet
-from mtreg.io.loaded import Upload
-from mtreg.io.reading import ReadOptions, load_table, read_batches
+from mtreg.io.loaded import ReadOptions, Upload
+from mtreg.io.reading import load_table, read_batches
 
 
 def test_air_quality(real_files):

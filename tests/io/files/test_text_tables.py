@@ -126,10 +126,9 @@ def test_other_encodings_are_named(saved):
 
 
 @pytest.mark.parametrize("n_rows", [1, 5])
-def test_utf8_with_a_stray_byte_names_the_encoding_taken(saved, n_rows):
+def test_utf8_with_a_stray_byte_keeps_its_numbers(saved, n_rows):
     path = saved(("site,t\n" + "Köln,1\n" * n_rows).encode() + b"at 5\xb0,2\n")
-    with pytest.warns(DataWarning, match="(?i)read as .*(1252|18030).*'Köln' becomes"):
-        read_table(path)
+    assert read_table(path)["t"].to_list() == [1] * n_rows + [2]
     with pytest.raises(InputError, match=f"Line {n_rows + 2} is not text in utf-8"):
         read_table(path, encoding="utf-8")
 

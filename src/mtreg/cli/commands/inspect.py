@@ -26,9 +26,9 @@ def inspect_table(
     """
     import polars as pl
 
+    from mtreg.cli.reading import load_table
     from mtreg.cli.roles import assign_roles
     from mtreg.data.diagnostics import data_warnings, summarise
-    from mtreg.io.reading import load_table
 
     loaded = load_table(table, reading.options(), as_text=columns.categories or [])
     roles = assign_roles(loaded, columns, options.Folds())

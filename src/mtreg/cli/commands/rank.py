@@ -38,9 +38,9 @@ def rank(
     Example:
       mtreg rank results/scores.csv --control fca --plot ranks.svg
     """
+    from mtreg.cli.reading import load_table
     from mtreg.evaluation.benchmark import ranking
     from mtreg.evaluation.benchmark.folder import latest_cells
-    from mtreg.io.reading import load_table
     from mtreg.io.writing import check_output
 
     if plot is not None:

@@ -9,7 +9,7 @@ from itertools import chain
 import polars as pl
 
 from mtreg.base import limits
-from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.errors import InputError, quoted
 from mtreg.io.files import grid
 from mtreg.io.files.dates import parse_dates
 from mtreg.io.files.decoding import Lines, TextFile
@@ -66,7 +66,7 @@ def read_arff(file: TextFile, request: Request) -> Iterator[LoadedTable]:
     )
     file.source.check_span(n_sparse, len(attributes))
 
-    for block in _blocks(file.lines(first_line), attributes):
+    for block in _blocks(file.lines(first_line), attributes, request):
         table = declared_table(_typed(block, attributes, targets), block.lines, request)
         yield replace(table, targets=targets)
 
@@ -176,16 +176,22 @@ def _cell(token: str) -> str:
     return "" if token == "?" else _unquoted(token)
 
 
-def _blocks(blocks: Iterable[Lines], attributes: list[_Attribute]) -> Iterator[CellBlock]:
+def _blocks(
+    blocks: Iterable[Lines], attributes: list[_Attribute], request: Request
+) -> Iterator[CellBlock]:
     weighted: list[int] = []
     for lines in blocks:
         if (block := _plain_block(lines, len(attributes))) is not None:
             yield block
-        else:
-            yield from grid.in_blocks(_rows(lines, attributes, weighted), len(attributes))
-    if weighted:
-        message = f"Rows have weights, as on line {weighted[0]}, which are not read. To use them, "
-        warn(f"{message}make them a column and name it with --weight.")
+            continue
+        for block in grid.in_blocks(_rows(lines, attributes, weighted), len(attributes)):
+            if weighted:
+                request.note(
+                    "row weights",
+                    f"Rows have weights, as on line {weighted[0]}, which are not read. To use "
+                    "them, make them a column and name it with --weight.",
+                )
+            yield block
 
 
 def _rows(lines: Lines, attributes: list[_Attribute], weighted: list[int]) -> Iterator[Row]:

@@ -18,7 +18,7 @@ class Form(IntFlag):
     FLAG = auto()
     DATE = auto()
     TIME = auto()
-    ROUGH_NUMBER = auto()  # <0.05, 5 ± 1 or n.d.
+    ROUGH_NUMBER = auto()  # <0.05, ~5 or n.d.
     QUANTITY = auto()  # 12 mg
     WORD = auto()
     # and may have some of these traits.
@@ -40,12 +40,16 @@ class Form(IntFlag):
     DAY_FIRST = auto()
     MONTH_FIRST = auto()
     EITHER_FIRST = auto()  # 01/02/2024
+    YEAR_FIRST = auto()
+    UNORDERED = auto()  # 24-01-15, whose other traits are all the orders that it can be read in
+    DOTTED_TIME = auto()  # 18.00.00
     DURATION = auto()  # 36:00 or PT3H
 
 
 VALUE = Form.NUMBER | Form.FLAG | Form.DATE | Form.TIME
 NEAR_NUMBER = Form.ROUGH_NUMBER | Form.QUANTITY
 CURRENCIES = Form.DOLLAR | Form.EURO | Form.POUND | Form.YEN
+ORDERS = {"dmy": Form.DAY_FIRST, "mdy": Form.MONTH_FIRST, "ymd": Form.YEAR_FIRST}
 
 # These are gaps in any column.
 NO_LABEL = [
@@ -89,6 +93,7 @@ _QUANTITY = rf"^{_DIGITS} ?[\p{{L}}°%‰/²³]{{1,8}}(?:/\p{{L}}+[23])?$"
 _NAMED_DATE = r"^[A-Za-z]{3,9}[.,]?[ /-].*[0-9](st|nd|rd|th)?[ ,/-]"
 _MAY_BE_A_DATE = (
     rf"^[0-9]{{1,4}}[/.年-] ?[0-9]{{1,2}}[/.月-]|^[0-9].*[A-Za-z]{{3}}.*[0-9]|{_NAMED_DATE}"
+    r"|^[0-9]{8}[ T_][0-9]|^[0-9]{1,2}:.* [0-9]+[/.-]"
 )
 _MAY_HOLD_A_VALUE = rf"^(?:[^\p{{L}}]|ca|ap|ab).*\d|^\d|^PT?\d|{_NAMED_DATE}"
 
@@ -144,18 +149,40 @@ def _dates(text: pl.Series) -> Ints:
         return forms
     day_first = dates.parse_dates(text)
     found = _form_where(Form.DATE, day_first.is_not_null())
-    has_order = text.str.contains(dates.DAY_AND_MONTH_DIGITS)
+    plain = dates.respelled(text) if dates.parse_iso_dates(text) is None else text
+    has_order = plain.str.contains(dates.DAY_AND_MONTH_DIGITS)
     if has_order.any():
-        month_first = dates.parse_dates(text, day_first=False)
-        is_dotted = has_order & text.str.contains(r"^[0-9]+\.")  # no country puts the month first
+        month_first = dates.parse_dates(text, "mdy")
+        is_dotted = has_order & plain.str.contains(r"^[0-9]+\.")  # no country puts the month first
         is_day_first = day_first.is_not_null() & (month_first.is_null() | is_dotted)
         is_month_first = month_first.is_not_null() & day_first.is_null()
         found |= _form_where(Form.DAY_FIRST, is_day_first)
         found |= _form_where(Form.DATE | Form.MONTH_FIRST, is_month_first)
         found |= _form_where(Form.EITHER_FIRST, (day_first != month_first) & ~is_dotted)
-    found |= _form_where(Form.WITH_TIME, text.str.contains(":", literal=True)) * (found > 0)
-    found |= _form_where(Form.WITH_ZONE, text.str.contains(dates.WITH_ZONE)) * (found > 0)
+        is_year_first = has_order & dates.parse_dates(text, "ymd").is_not_null()
+        found |= _form_where(Form.YEAR_FIRST, is_year_first) * (found > 0)
+        found = _with_unordered_dates(found, text)
+    found |= _form_where(Form.WITH_TIME, plain.str.contains(":", literal=True)) * (found > 0)
+    found |= _form_where(Form.WITH_ZONE, plain.str.contains(dates.WITH_ZONE)) * (found > 0)
+    is_dotted_time = text.str.contains(dates.DOTTED_TIME).to_numpy()
+    found[is_dotted_time & (found == 0)] = Form.WORD
+    found[is_dotted_time] |= Form.DOTTED_TIME.value
+    found[is_dotted_time & text.str.starts_with("24").to_numpy()] |= Form.DURATION.value
     forms[rows.to_numpy()] = found
+    return forms
+
+
+def _with_unordered_dates(forms: Ints, text: pl.Series) -> Ints:
+    """Mark cells such as 24-01-15. Without a time they count as words, since codes look alike."""
+    is_unordered = text.str.contains(dates.UNORDERED_DATE).to_numpy()
+    if not is_unordered.any():
+        return forms
+    own = text.filter(is_unordered)
+    orders = np.zeros(len(own), dtype=np.int32)
+    for order, form in ORDERS.items():
+        orders |= _form_where(form, dates.parse_dates(own, order).is_not_null())
+    kinds = np.where(own.str.contains("[ T]").to_numpy(), Form.DATE, Form.WORD)
+    forms[is_unordered] = np.where(orders > 0, kinds | orders | Form.UNORDERED.value, 0)
     return forms
 
 

@@ -3,12 +3,10 @@
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import count
 
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import warn
 from mtreg.io.files import dates
 from mtreg.io.files.cells import FALSE, NO_LABEL, TRUE, Form
 from mtreg.io.files.footers import MOST_FOOTER_ROWS, data_blocks
@@ -33,14 +31,14 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
     plain = head.plain_columns(excluded={*as_text, *kept})
     held: deque[CellBlock] = deque()
 
-    def blocks(*, is_quiet: bool = True) -> Iterator[CellBlock]:
-        return data_blocks(grid.blocks(layout, plain), layout, grid.head, is_quiet=is_quiet)
+    def blocks() -> Iterator[CellBlock]:
+        return data_blocks(grid.blocks(layout, plain), layout, grid.head, request)
 
-    for attempt in count():
+    while True:
         held.clear()
         survey = head.of_only(plain)  # these may never come as text, so the head speaks for them
         n_rows = 0
-        for block in blocks(is_quiet=attempt > 0):
+        for block in blocks():
             survey.add(block)
             n_rows += len(block.lines)
             if request.is_whole:
@@ -55,7 +53,11 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
         for position, name in enumerate(layout.names)
         if name or survey.columns[position].forms
     }
-    warn(*filter(None, [layout.warning, *(column.warning for column in used.values())]))
+    if layout.warning:
+        request.note("header", layout.warning)
+    for position, column in used.items():
+        if column.warning:
+            request.note("spelling", column.warning, names[position])
     types = {position: column.type for position, column in used.items()}
     ambiguous = {names[i]: column.ambiguity for i, column in used.items() if column.ambiguity}
     censored = {names[i]: column.censored for i, column in used.items() if column.censored}
@@ -141,11 +143,11 @@ def _parse(text: pl.Series, column_type: ColumnType, codes: Sequence[str]) -> pl
     if dtype == pl.Float64:
         return parse_numbers(text, column_type.decimal)
     if dtype in (pl.Date, pl.Datetime):
-        return dates.parse_dates(text, day_first=column_type.day_first).cast(dtype)
+        return dates.parse_dates(text, column_type.date_order).cast(dtype)
     if dtype == pl.Duration:
-        return dates.parse_durations(text)
+        return dates.parse_durations(dates.with_colons(text))
     if dtype == pl.Time:
-        return dates.parse_clocks(text).dt.total_nanoseconds().cast(dtype)
+        return dates.parse_clocks(dates.with_colons(text)).dt.total_nanoseconds().cast(dtype)
     if dtype == pl.Boolean:
         truths = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
         return text.str.to_lowercase().replace_strict(truths, default=None, return_dtype=dtype)

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+import chardet
 import numpy as np
 
-from mtreg.base.errors import InputError, warn
+from mtreg.base.errors import InputError
 from mtreg.base.limits import MAX_LINE_BYTES
 from mtreg.io.files.source import GZIP, Source
 from mtreg.numerics.arrays import Ints
@@ -43,7 +44,7 @@ class TextFile:
     def __init__(self, source: Source, encoding: str | None) -> None:
         sample = _sample(source)
         self.source = source
-        self.encoding = encoding or (_detected_encoding(sample) if sample else "utf-8")
+        self.encoding = encoding or _detected_encoding(sample)
 
     def lines(self, start: int = 1) -> Iterator[Lines]:
         """The text from line `start` on, in blocks of about BLOCK_BYTES."""
@@ -91,7 +92,7 @@ def _as_lines(data: bytes, first: int) -> Lines:
 
 
 def _sample(source: Source) -> bytes:
-    """The lines that tell encodings apart. They may come late, so the whole file is seen."""
+    """Return the lines that tell encodings apart. They may come late, so all the file is read."""
     lines: list[re.Match[bytes]] = []
     with source.unpacked() as file:
         start = chunk = file.read(2**16) + file.readline(MAX_LINE_BYTES)
@@ -107,29 +108,13 @@ def _sample(source: Source) -> bytes:
 
 
 def _detected_encoding(sample: bytes) -> str:
-    import chardet
-
     encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(
             "The file is not text, a workbook or Parquet. Save the table as CSV or xlsx, or "
             "name its --encoding."
         )
-    if not encoding.lower().startswith("utf") and (word := _word_in_utf8(sample)):
-        warn(
-            f"The file is read as {encoding}, as some of its bytes are not UTF-8, so {word!r} "
-            f"becomes {word.encode().decode(encoding, 'replace')!r}. Correct those bytes; "
-            "--encoding utf-8 names their line."
-        )
     return encoding
-
-
-def _word_in_utf8(sample: bytes) -> str | None:
-    """One that shows the garbling, if too much of the sample is valid UTF-8 to be chance."""
-    text = sample.decode(errors="replace")
-    words = [word for word in re.findall(r"[^\s,;|\"\ufffd]{1,40}", text) if not word.isascii()]
-    is_mostly_valid = len(words) >= text.count("\ufffd")
-    return words[0] if words and is_mostly_valid else None
 
 
 def places(data: bytes, character: str) -> Ints:

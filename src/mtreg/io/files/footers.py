@@ -8,10 +8,10 @@ from itertools import islice, pairwise
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import warn
 from mtreg.io.files import grid
 from mtreg.io.files.cells import VALUE, Form, form_matrix
 from mtreg.io.files.grid import CellBlock, Row, TableLayout
+from mtreg.io.files.request import Request
 
 MOST_FOOTER_ROWS = 40
 _TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|somme|合计|总计|合計", re.IGNORECASE)
@@ -24,9 +24,9 @@ _LETTERS = re.compile(r"[^\W\d]{3}")
 
 
 def data_blocks(
-    blocks: Iterable[CellBlock], layout: TableLayout, head: list[Row], *, is_quiet: bool
+    blocks: Iterable[CellBlock], layout: TableLayout, head: list[Row], request: Request
 ) -> Iterator[CellBlock]:
-    """The blocks with only their data. A row that is left out and may be data gets a warning."""
+    """Yield the blocks with only their data. Rows that are left out and may be data are noted."""
     held: deque[CellBlock] = deque()
     for block in blocks:
         block = _without_header(block.without(grid.empty_rows(block.cells)), layout, head)
@@ -37,10 +37,11 @@ def data_blocks(
 
     above = [row for row in head if row.line >= layout.first_line]
     footer = _Tail(above).footer(held) if held and above else []
-    if not is_quiet and (notable := [row for row in footer if not row.is_comment]):
-        warn(
+    if notable := [row for row in footer if not row.is_comment]:
+        request.note(
+            "footer",
             f"Line {notable[0].line} ({_label(notable[0])[:40]!r}) and any below it are taken for "
-            "totals or notes, and left out. If they are data, move them up."
+            "totals or notes, and left out. If they are data, move them up.",
         )
     for block in held:
         data = block.without(pl.Series(block.lines >= footer[0].line)) if footer else block

@@ -18,8 +18,14 @@ _PLAIN_CHARACTERS = {
     "’": "'",
     "￥": "¥",
 }
+_PLUS_MINUS = r" *(?:±|\+/-) *[0-9.,]*[0-9]"
 _REWRITES = (
     (r"""^(?:'([^']+)'?|="(.+)")$""", "$1$2"),  # what keeps a spreadsheet from changing a cell
+    # A value with its uncertainty. In 12 ± 3%, the percent sign may belong to either.
+    (rf"^(.*[0-9]){_PLUS_MINUS}$", "$1"),
+    (rf"^(.*[0-9] ?%){_PLUS_MINUS} ?%$", "$1"),
+    (rf"^(.*[0-9][eE][+-]?[0-9]+){_PLUS_MINUS}[eE][+-]?[0-9]+$", "$1"),
+    (r"^([+-]?[0-9]*[.,][0-9]+)\([0-9]{1,2}\)$", "$1"),
     (r" ?[×x] ?10\^([+-]?[0-9]+)$", "e$1"),
     (r"^\((.+)\)$", "-$1"),  # accountants' negatives
     (r"^([^+-]+)-$", "-$1"),
@@ -56,10 +62,10 @@ def _parse_spelled(text: pl.Series, decimal: str) -> pl.Series:
 
 def bare_digits(text: pl.Series) -> pl.Series:
     """Numbers with nothing left but a sign, digits, points, commas and an exponent."""
-    return _changed(text, text.str.contains(r"[^0-9.,eE+-]|-$"), _undress)
+    return _changed(text, text.str.contains(r"[^0-9.,eE+-]|-$"), _without_signs_and_spaces)
 
 
-def _undress(text: pl.Series) -> pl.Series:
+def _without_signs_and_spaces(text: pl.Series) -> pl.Series:
     text = text.str.replace_many(_PLAIN_CHARACTERS)
     for pattern, replacement in _REWRITES:
         text = text.str.replace(pattern, replacement)

@@ -1,10 +1,11 @@
 """What the caller wants of a table, in the terms that every format shares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from mtreg.base.findings import Finding
 from mtreg.io.files.numbers import parse_numbers
 from mtreg.io.frames import nan_as_null
 from mtreg.io.loaded import LoadedTable, ReadOptions
@@ -14,11 +15,20 @@ from mtreg.numerics.arrays import Ints
 
 @dataclass(frozen=True)
 class Request:
+    """One reading of one table: what is asked for, and what the readers notice on the way."""
+
     name: str
     options: ReadOptions
     as_text: tuple[str, ...]
     keep: tuple[str, ...]
     is_whole: bool  # the table will be held in memory anyway, so a reader may hold it too
+    findings: list[Finding] = field(default_factory=list)
+
+    def note(self, kind: str, message: str, *columns: str) -> None:
+        """Record a doubt about how the file was read, unless it has been recorded already."""
+        finding = Finding(kind, message, columns=columns)
+        if finding not in self.findings:
+            self.findings.append(finding)
 
     def text_columns(self, names: list[str]) -> list[str]:
         return list(dict.fromkeys(filter(None, (match_column(n, names) for n in self.as_text))))

@@ -11,7 +11,7 @@ import polars as pl
 
 from mtreg.base.errors import quoted
 from mtreg.base.limits import MAX_CELL_CHARACTERS, long_cell_error
-from mtreg.io.files.cells import CURRENCIES, NEAR_NUMBER, VALUE, Form, forms_of
+from mtreg.io.files.cells import CURRENCIES, NEAR_NUMBER, ORDERS, VALUE, Form, forms_of
 from mtreg.io.files.grid import CellBlock, Plain
 from mtreg.io.loaded import ReadOptions
 from mtreg.io.values import words_among_numbers_message
@@ -30,7 +30,7 @@ _KIND_NAMES = {
 class ColumnType(NamedTuple):
     dtype: pl.DataType
     decimal: str = "."
-    day_first: bool = True
+    date_order: str = "dmy"
 
 
 TEXT = ColumnType(pl.String())
@@ -145,7 +145,7 @@ class Survey:
         marks = orders = 0
         for seen, kind in zip(self.columns, kinds, strict=True):
             marks |= self._marks(seen) if kind == Form.NUMBER else 0
-            orders |= seen.forms if kind == Form.DATE else 0
+            orders |= seen.forms if kind == Form.DATE and not seen.forms & Form.UNORDERED else 0
         inferred = [
             self._infer(name, seen, kind, marks, orders)
             for name, seen, kind in zip(names, self.columns, kinds, strict=True)
@@ -176,6 +176,10 @@ class Survey:
         misfits = _ANY_CELL & ~kind
         if not seen.count(misfits | kind):
             return Inference(ColumnType(pl.Float64()))
+        if _holds_dotted_times(seen):
+            return Inference(_time_type(seen))
+        if seen.forms & Form.UNORDERED and not seen.count(_ANY_CELL, but=_ANY_DATE):
+            return self._infer_unordered_date(name, seen)
         if seen.forms & Form.LIMIT and not seen.count(_ANY_CELL, but=Form.NUMBER | Form.LIMIT):
             return self._infer_censored(name, seen, marks)
         if kind == Form.WORD:
@@ -189,8 +193,7 @@ class Survey:
             return self._infer_date(name, seen, orders)
         if kind == Form.FLAG:
             return Inference(ColumnType(pl.Boolean()))
-        is_duration = seen.forms & Form.DURATION
-        return Inference(ColumnType(pl.Duration("us") if is_duration else pl.Time()))
+        return Inference(_time_type(seen))
 
     def _marks(self, seen: FormCounts) -> int:
         """The decimal marks that a column of numbers is sure to use."""
@@ -244,8 +247,10 @@ class Survey:
         return Inference(ColumnType(pl.Float64(), decimal or "."), warning=warning)
 
     def _infer_date(self, name: str, seen: FormCounts, file_orders: int) -> Inference:
+        if self.options.date_order == "ymd" and not seen.count(Form.DATE, but=Form.YEAR_FIRST):
+            return Inference(_date_type(seen, "ymd"))
         both = Form.DAY_FIRST | Form.MONTH_FIRST
-        given = {None: 0, "dmy": Form.DAY_FIRST, "mdy": Form.MONTH_FIRST}[self.options.date_order]
+        given = ORDERS.get(self.options.date_order or "", 0) & both
         order = seen.forms & both or given or file_orders & both
         if seen.forms & both == both:
             ambiguity = (
@@ -259,13 +264,50 @@ class Survey:
                 "month first, and no other date tells. Give --date-order dmy or --date-order mdy."
             )
             return Inference(TEXT, ambiguity)
-        zone = "UTC" if seen.count(Form.WITH_ZONE) == seen.count(Form.DATE) else None
-        dtype = pl.Datetime("us", zone) if seen.forms & Form.WITH_TIME else pl.Date()
-        return Inference(ColumnType(dtype, day_first=order != Form.MONTH_FIRST))
+        return Inference(_date_type(seen, "mdy" if order == Form.MONTH_FIRST else "dmy"))
+
+    def _infer_unordered_date(self, name: str, seen: FormCounts) -> Inference:
+        """Dates such as 24-01-15 are read in the order that the user gives, and never guessed."""
+        order = self.options.date_order
+        if order is None and not seen.forms & Form.DATE:
+            return Inference(TEXT)
+        if order is None:
+            ambiguity = (
+                f"In column {name!r}, {seen.cite(Form.UNORDERED, 1)} may have the day, the month "
+                "or the year first. Give --date-order dmy, mdy or ymd."
+            )
+            return Inference(TEXT, ambiguity)
+        ordered = Form.UNORDERED | Form.DAY_FIRST | Form.MONTH_FIRST
+        if misfit := seen.cite(ordered, 1, but=ORDERS[order]):
+            if not seen.forms & Form.DATE:  # codes, beside another column of dates
+                return Inference(TEXT)
+            ambiguity = (
+                f"In column {name!r}, {misfit} is no date in the order {order}. Correct it, or "
+                "give another --date-order."
+            )
+            return Inference(TEXT, ambiguity)
+        return Inference(_date_type(seen, order))
+
+
+def _date_type(seen: FormCounts, order: str) -> ColumnType:
+    zone = "UTC" if seen.count(Form.WITH_ZONE) == seen.count(_ANY_CELL) else None
+    dtype = pl.Datetime("us", zone) if seen.forms & Form.WITH_TIME else pl.Date()
+    return ColumnType(dtype, date_order=order)
+
+
+def _time_type(seen: FormCounts) -> ColumnType:
+    return ColumnType(pl.Duration("us") if seen.forms & Form.DURATION else pl.Time())
+
+
+def _holds_dotted_times(seen: FormCounts) -> bool:
+    """Whether every cell can be a time such as 18.00.00, and most cannot be dates."""
+    n_cells = seen.count(_ANY_CELL)
+    return seen.count(Form.DOTTED_TIME) == n_cells and 2 * seen.count(Form.DATE) < n_cells
 
 
 _DECIMALS = Form.NUMBER | Form.NOT_INTEGER
 _ANY_CELL = int(VALUE | NEAR_NUMBER | Form.WORD)
+_ANY_DATE = int(Form.DATE | Form.UNORDERED)
 _NO_VALUE = int(NEAR_NUMBER | Form.WORD)
 _GAP_OR_PADDED = int(Form.GAP | Form.PADDED)
 _ANY_COMMA = int(Form.COMMA | Form.COMMA_OR_THOUSANDS)
@@ -321,7 +363,7 @@ def _words_warning(name: str, seen: FormCounts) -> str | None:
 
 
 def _units_warning(name: str, seen: FormCounts) -> str | None:
-    """For a column in which no cell is a bare number, but most are close: 12 mg or 5 ± 1."""
+    """For a column in which no cell is a bare number, but most are close: 12 mg or ~5."""
     examples = {text for _, text in seen.cells(NEAR_NUMBER)}
     are_labels = not seen.forms & Form.ROUGH_NUMBER and all(map(str.isalnum, examples))  # 2nd
     if are_labels or seen.count(NEAR_NUMBER) <= seen.count(Form.WORD):

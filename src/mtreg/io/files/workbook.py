@@ -15,9 +15,9 @@ from mtreg.io.files import grid
 from mtreg.io.files.cells import Form
 from mtreg.io.files.grid import CellBlock, Plain, Row, TableLayout
 from mtreg.io.files.layout import Head
+from mtreg.io.files.request import Request
 from mtreg.io.files.source import ZIP, Source
 from mtreg.io.files.workbook_archive import Merge, checked_workbook, ods_merges
-from mtreg.io.loaded import ReadOptions
 from mtreg.io.names import match_column
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -31,10 +31,11 @@ def is_workbook(source: Source) -> bool:
         return any(name.startswith(("xl/", "content.xml")) for name in archive.namelist())
 
 
-def open_sheet(source: Source, options: ReadOptions) -> "SheetGrid":
+def open_sheet(source: Source, request: Request) -> "SheetGrid":
+    options, is_zip = request.options, source.start.startswith(ZIP)
     try:
         # Not by its path, so that the extension does not matter.
-        with checked_workbook(source) if source.start.startswith(ZIP) else source.open() as file:
+        with checked_workbook(source, request) if is_zip else source.open() as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
         sheet = _named_sheet(book, options.sheet) if options.sheet else _table_sheet(book)
     except calamine.CalamineError as error:
@@ -45,7 +46,7 @@ def open_sheet(source: Source, options: ReadOptions) -> "SheetGrid":
     limits.check_column_count(sheet.width)
     source.check_span(sheet.height, sheet.width)
     merges = sheet.merged_cell_ranges
-    if merges is None and source.start.startswith(ZIP):
+    if merges is None and is_zip:
         merges = ods_merges(source, book.sheet_names.index(sheet.name))
     return SheetGrid(sheet, options.header_row or 1, merges or [])
 

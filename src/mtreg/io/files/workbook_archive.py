@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import warn
+from mtreg.io.files.request import Request
 from mtreg.io.files.source import Source
 
 _FILLED_CELL = r'<(?:\w+:)?c [^>]*?\br="[A-Z]{1,3}[0-9]{1,9}"(?:[^>]*[^/>])?><[^/]'
@@ -25,7 +25,7 @@ _XLSB_ROW, _XLSB_FILLED_CELLS = 0, {*range(2, 12), 62}  # types of record in [MS
 Merge = tuple[tuple[int, int], tuple[int, int]]  # the first and last (row, column), from 0
 
 
-def checked_workbook(source: Source) -> IO[bytes]:
+def checked_workbook(source: Source, request: Request) -> IO[bytes]:
     """Refuse what would exhaust memory: the library lays out every cell up to the farthest one."""
     n_empty = n_zeros = 0
     with source.archive() as archive:
@@ -47,9 +47,10 @@ def checked_workbook(source: Source) -> IO[bytes]:
         # A program that cannot calculate stores 0, and asks the next one to do so.
         has_stand_ins = n_zeros > 0 and _asks_to_be_calculated(archive)
         if n_uncalculated := n_empty + has_stand_ins * n_zeros:
-            warn(
+            request.note(
+                "formulas",
                 f"The workbook has {n_uncalculated:,} formulas without a stored value, which read "
-                "as empty. Have a spreadsheet program recalculate it, and save it."
+                "as empty. Have a spreadsheet program recalculate it, and save it.",
             )
         return _without_stored_zeros(archive) if has_stand_ins else source.open()
 
