@@ -1,5 +1,6 @@
 """The table that `mtreg predict` writes, made batch by batch."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -14,14 +15,23 @@ from mtreg.io.writing import check_rows_fit
 from mtreg.model.file_columns import inputs_in, known_in, side_by_side
 from mtreg.model.fitted import FittedModel
 
+_WORD = re.compile(r"(?i)^(?![-+]?inf)[^\W\d]|\d[+-]$")  # such as HIGH, B2 or 3+
 
-def parse_spec(texts: Iterable[str]) -> dict[str, tuple[Any, Any]]:
-    spec = {}
+
+def parse_spec(texts: Iterable[str]) -> dict[str, Any]:
+    """Read each COL=LOW:HIGH. A pass/fail or graded target may have words, as in stable=true."""
+    spec: dict[str, Any] = {}
     for text in texts:
-        name, low, high = options.parse_range(text, "--spec", "strength=35:50", "strength=35:")
+        name, _, limits = text.rpartition("=")
+        sides = [side.strip() or None for side in limits.split(":")]
+        if name and len(sides) <= 2 and any(side and _WORD.search(side) for side in sides):
+            wanted = sides[0] if len(sides) == 1 else tuple(sides)
+        else:
+            name, *ends = options.parse_range(text, "--spec", "strength=35:50", "strength=35:")
+            wanted = tuple(ends)
         if name in spec:
             raise InputError(f"--spec names {name!r} twice. Give both sides as LOW:HIGH.")
-        spec[name] = low, high
+        spec[name] = wanted
     return spec
 
 

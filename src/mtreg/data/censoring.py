@@ -1,11 +1,14 @@
 """Target cells past a detection limit, such as "<0.5". Each is a gap with a bound."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mtreg.base.errors import InputError, quoted
+from mtreg.data.levels import Levels, find_levels
 from mtreg.io import frames
 from mtreg.io.values import as_numbers, distinct_cells, number_of
 from mtreg.numerics.arrays import Floats, Ints
@@ -50,20 +53,38 @@ class TargetCells(NamedTuple):
     censored: Censored | None
 
 
-def read_targets(y: Any, n_rows: int | None = None) -> TargetCells:
-    """As `frames.target_matrix`, for targets whose cells may state a limit."""
+def read_targets(
+    y: Any, n_rows: int | None = None, levels: Mapping[int, Levels] | None = None
+) -> TargetCells:
+    """Read targets whose cells hold numbers, detection limits, pass/fail results or grades.
+
+    `levels` holds the grades of some columns by position, as `find_levels` returns them.
+    """
+    columns, names = frames.target_columns(y)
+    levels = {**find_levels(y), **(levels or {})}
+    levels_by_name = {names[place]: levels[place] for place in levels if place < len(names)}
     limits_by_name = {}
 
     def convert(values: np.ndarray, name: str) -> Floats:
+        if name in levels_by_name:
+            return levels_by_name[name].read(values, name)
         if values.dtype.kind not in "OU":
             return as_numbers(values, name)
         cells = distinct_cells(values, name)
         limits = cells.spread(map(_side_and_limit, cells.distinct), (0, np.nan))
         if limits[:, 0].any():
             limits_by_name[name] = limits
+        elif cells.distinct and all(number_of(cell) is None for cell in cells.distinct):
+            raise InputError(
+                f"Target {name!r} should hold numbers, but has {quoted(cells.distinct, most=5)}. "
+                "If these are grades, give them from the lowest to the highest with levels=."
+            )
         return as_numbers(np.where(limits[:, 0], np.array(None), values), name)
 
     Y, names = frames.target_matrix(y, n_rows, convert)
+    if not frames.is_frame(columns) and columns.dtype.kind in "fiu":  # which is not converted
+        for name, grades in levels_by_name.items():
+            grades.read(Y[:, names.index(name)], name)
     if not limits_by_name:
         return TargetCells(Y, names, None)
     censored = Censored(np.zeros(Y.shape, dtype=np.int8), np.full(Y.shape, np.nan))

@@ -1,6 +1,6 @@
 """What an evaluation leaves behind: plain arrays that reports and model files can hold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 from mtreg import metrics
 from mtreg.base.storable import require, storable
 from mtreg.base.text import aligned, json_number
+from mtreg.data.levels import Levels
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 
 METRICS = ("mae", "mse", "rmse", "r2", "evs", "rrmse", "bias", "rpd")
+LEVEL_METRICS = ("brier", "accuracy")  # given only if a target is pass/fail or graded
 
 _KEPT_ROWS = 20_000
 _KEPT_CELLS = 400_000
@@ -45,10 +47,13 @@ class Scores:
     baseline_rmse: Floats
     counts: Ints  # the measured cells behind each target's figures
     bias: Floats = field(default_factory=lambda: np.empty(0))  # prediction minus truth
+    brier: Floats = field(default_factory=lambda: np.empty(0))  # of a pass/fail target's chance
+    accuracy: Floats = field(default_factory=lambda: np.empty(0))  # of the nearest level
 
     def __post_init__(self) -> None:
-        if not self.bias.size:  # format 1 did not keep it
-            object.__setattr__(self, "bias", np.full(len(self.targets), np.nan))
+        for name in ("bias", *LEVEL_METRICS):
+            if not getattr(self, name).size:  # an older file did not keep it
+                object.__setattr__(self, name, np.full(len(self.targets), np.nan))
         shapes = {value.shape for value in vars(self).values() if isinstance(value, np.ndarray)}
         require(shapes == {(len(self.targets),)}, "scores that do not match their targets")
 
@@ -61,8 +66,12 @@ class Scores:
         *,
         train_mean: ArrayLike | None = None,
         sample_weight: Floats | None = None,
+        levels: Mapping[int, Levels] | None = None,
     ) -> Self:
-        """Score two (rows, targets) arrays. `train_mean` is as in `metrics.rrmse`."""
+        """Score two (rows, targets) arrays. `train_mean` is as in `metrics.rrmse`.
+
+        `levels` are those of the pass/fail and graded targets, by position.
+        """
         weights = np.ones(len(truth)) if sample_weight is None else sample_weight
         options: dict[str, Any] = {"sample_weight": weights, "multioutput": "raw_values"}
         mse = metrics.mse(truth, predictions, **options)
@@ -70,6 +79,13 @@ class Scores:
         own_ratio = metrics.rrmse(truth, predictions, **options)
         guess = measured_mean(truth, weights) if train_mean is None else np.asarray(train_mean)
         counted = ~np.isnan(truth) & (weights > 0)[:, None]
+        brier, accuracy = np.full((2, len(targets)), np.nan)
+        for column, own in (levels or {}).items():
+            true, predicted = truth[:, [column]], predictions[:, [column]]
+            is_right = np.where(np.isnan(true), np.nan, own.nearest(predicted) == true)
+            (accuracy[column],) = measured_mean(is_right, weights)
+            if own.is_pass_fail:
+                (brier[column],) = measured_mean((predicted.clip(0, 1) - true) ** 2, weights)
         return cls(
             targets=list(targets),
             n_rows=int(counted.any(axis=1).sum()),
@@ -84,7 +100,14 @@ class Scores:
             baseline_rmse=np.sqrt(measured_mean((truth - guess) ** 2, weights)),
             counts=counted.sum(axis=0),
             bias=metrics.bias(truth, predictions, **options),
+            brier=brier,
+            accuracy=accuracy,
         )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the metrics that apply to these targets."""
+        return METRICS if np.isnan(self.accuracy).all() else (*METRICS, *LEVEL_METRICS)
 
     @property
     def rpd(self) -> Floats:
@@ -94,14 +117,14 @@ class Scores:
     @property
     def overall(self) -> dict[str, float]:
         """Each metric's mean over the targets for which it is defined."""
-        return {name: defined_mean(getattr(self, name)) for name in METRICS}
+        return {name: defined_mean(getattr(self, name)) for name in self.names}
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `mtreg fit --json` prints, with None for what is undefined."""
         return {
             "rows": self.n_rows,
             "targets": {
-                target: {name: json_number(getattr(self, name)[column]) for name in METRICS}
+                target: {name: json_number(getattr(self, name)[column]) for name in self.names}
                 for column, target in enumerate(self.targets)
             },
             "overall": {name: json_number(value) for name, value in self.overall.items()},
@@ -110,13 +133,13 @@ class Scores:
 
     def to_frame(self) -> pl.DataFrame:
         """One row per target, one column per metric."""
-        columns = {name: getattr(self, name) for name in METRICS}
+        columns = {name: getattr(self, name) for name in self.names}
         return pl.DataFrame({"target": self.targets, **columns}, nan_to_null=True)
 
     def __repr__(self) -> str:
-        figures = np.column_stack([getattr(self, name) for name in METRICS])
+        figures = np.column_stack([getattr(self, name) for name in self.names])
         figures = np.vstack([figures, list(self.overall.values())])
-        table = text_table([*self.targets, "overall"], METRICS, figures)
+        table = text_table([*self.targets, "overall"], self.names, figures)
         return f"Scores on {self.n_rows:,} rows, rrmse against the {self.baseline} mean\n{table}"
 
 

@@ -73,7 +73,9 @@ def judge_far_values(table: Table, is_measurement: Bools) -> Verdicts:
     code_rows, code_columns = _codes(table, is_measurement)
     table = table.without(code_rows, code_columns)
     far = far_values(table, is_measurement)
-    factors = _Trial(table, far, int(is_measurement.sum())).factors() if len(far.rows) else []
+    factors: Floats = np.empty(0)
+    if len(far.rows):
+        factors = _Trial(table, far, int(is_measurement.sum())).factors()
     return Verdicts(
         np.concatenate([code_rows, far.rows]),
         np.concatenate([code_columns, far.columns]),
@@ -236,7 +238,7 @@ class _Trial:
         return chances
 
     def _are_shared(self, place: int, factors: Floats) -> Bools:
-        """Tell which far cells of a column come again: as one number, or in rows near each other."""
+        """Tell which far cells of a column come again, as one number or in nearby rows."""
         column, cells, usual = self._columns[place], self._cells[place], self._usual[:, place]
         is_shared = np.zeros(len(cells), dtype=bool)
         is_ordinary = ~np.isnan(self._ordinary.values(self._sample, np.array(column)))

@@ -68,10 +68,8 @@ def check_distinct(names: list[str]) -> list[str]:
     return names
 
 
-def target_matrix(
-    y: Any, n_rows: int | None = None, convert: Callable[[np.ndarray, str], Floats] = as_numbers
-) -> tuple[Floats, list[str]]:
-    """Targets as float64 (rows, targets) with NaN in the gaps, and their names (or y0, y1, ...)."""
+def target_columns(y: Any) -> tuple[Any, list[str]]:
+    """Return the targets as a frame or a two-dimensional array, and their names or y0, y1, ..."""
     given = _as_frame_or_array(y)
     if not given.shape:
         raise InputError(f"This estimator requires y to be passed, but the target y is {y!r}.")
@@ -79,6 +77,14 @@ def target_matrix(
     if len(columns.shape) != 2 or 0 in columns.shape:
         raise InputError(f"y has shape {given.shape}, not (rows,) or (rows, targets).")
     names = column_names(given) or column_names(y) or [f"y{i}" for i in range(columns.shape[1])]
+    return columns, names
+
+
+def target_matrix(
+    y: Any, n_rows: int | None = None, convert: Callable[[np.ndarray, str], Floats] = as_numbers
+) -> tuple[Floats, list[str]]:
+    """Targets as float64 (rows, targets) with NaN in the gaps, and their names (or y0, y1, ...)."""
+    columns, names = target_columns(y)
     if is_frame(columns) or columns.dtype.kind not in "fiub":
         Y = np.empty(columns.shape)
         for position, name in enumerate(names):
@@ -162,6 +168,15 @@ def is_declared_category(table: Any, position: int) -> bool:
     if isinstance(table, pl.DataFrame):
         return table.to_series(position).dtype in (pl.Categorical, pl.Enum)
     return is_pandas_dataframe(table) and table.iloc[:, position].dtype.name == "category"
+
+
+def category_order(data: Any, position: int) -> list[Any]:
+    """Return the categories of a pandas series or column, if they are declared ordered."""
+    if is_pandas_series(data):
+        data = data.to_frame()
+    if is_pandas_dataframe(data) and getattr(data.dtypes.iloc[position], "ordered", False):
+        return list(data.dtypes.iloc[position].categories)
+    return []
 
 
 def has_time_zone(table: Any, position: int) -> bool:

@@ -1,6 +1,6 @@
 """What a reader is told, and what it returns."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from mtreg.base.errors import InputError
 from mtreg.base.findings import Finding
 from mtreg.base.params import check_choice, check_int
 from mtreg.io.files.censored import is_censored, respelled
+from mtreg.io.values import flag_of, is_flag_word
 from mtreg.numerics.arrays import Floats, Ints
 
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
@@ -136,12 +137,18 @@ class LoadedTable:
         self.check(columns)
         return pl.DataFrame([self._as_numbers(self.frame[column]) for column in columns])
 
-    def measurements(self, columns: Iterable[str]) -> pl.DataFrame:
-        """As `numbers`, but a column with detection limits is text: "1.25", "<0.5" or "<LOD"."""
-        return pl.DataFrame({name: self._measured(name) for name in columns})
+    def measurements(self, columns: Iterable[str], graded: Collection[str] = ()) -> pl.DataFrame:
+        """Return columns of targets as numbers, but those that are more than numbers as they are.
 
-    def _measured(self, name: str) -> pl.Series:
+        Those are pass/fail results, the `graded` columns, and columns with detection limits, which
+        become text such as "1.25", "<0.5" or "<LOD".
+        """
+        return pl.DataFrame({name: self._measured(name, name in graded) for name in columns})
+
+    def _measured(self, name: str, is_graded: bool) -> pl.Series:
         column = self.frame[name]
+        if is_graded or _holds_pass_fail(column):
+            return column
         if name in self.censored or (name not in self.ambiguous and is_censored(column)):
             return respelled(column, self.censored.get(name, "."), self.missing_codes)
         return self.numbers([name]).to_series()
@@ -160,10 +167,21 @@ class LoadedTable:
         if column.dtype.is_numeric() or column.dtype == pl.Boolean:
             return column.cast(pl.Float64)
         text = column.cast(pl.String)  # a declared category may have numbers as its labels
+        if _holds_pass_fail(column):
+            return text.replace_strict({word: flag_of(word) for word in text.drop_nulls().unique()})
         numbers = text.cast(pl.Float64, strict=False)
         for row in (numbers.is_null() & text.is_not_null()).arg_true().head(1):
+            remedy = "Choose another column, or mark such cells missing with --na."
+            if not numbers.count():
+                remedy = "Choose another column or, for grades, give their order with --levels."
             raise InputError(
                 f"Column {column.name!r} must hold numbers, but line {self.lines[row]} has "
-                f"{text[row][:40]!r}. Choose another column, or mark such cells missing with --na."
+                f"{text[row][:40]!r}. {remedy}"
             )
         return numbers
+
+
+def _holds_pass_fail(column: pl.Series) -> bool:
+    if column.dtype not in (pl.Boolean, pl.String, pl.Categorical, pl.Enum) or not column.count():
+        return False
+    return all(map(is_flag_word, column.drop_nulls().unique()))

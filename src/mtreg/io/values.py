@@ -19,7 +19,8 @@ GAP = -1
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
-_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+FLAG_WORDS = (("false", "true"), ("no", "yes"), ("fail", "pass"))
+_FLAGS = {word: float(flag) for pair in FLAG_WORDS for flag, word in enumerate(pair)}
 _SECOND = np.timedelta64(1, "s")
 
 
@@ -156,6 +157,11 @@ def plain_spelling(level: str) -> str:
 def flag_of(cell: Any) -> float | None:
     flag = _FLAGS.get(level_of(cell).lower(), number_of(cell))
     return flag if flag in (0, 1) else None
+
+
+def is_flag_word(cell: Any) -> bool:
+    """Tell whether a cell is a boolean, or a word for one such as "yes" or "fail"."""
+    return level_of(cell).lower() in _FLAGS
 
 
 def is_empty(cell: Any) -> bool:

@@ -127,7 +127,7 @@ class Prediction:
 
         A key may also summarise several targets, as "max(p_*)" does.
         """
-        wanted = read_spec(spec, self._targets.names)
+        wanted = read_spec(spec, self._targets.names, self._targets.levels)
         if wanted.has_summaries:
             return self._share_of_draws(wanted)
         limits, errors = wanted.target_limits(len(self._targets.names)), self._errors

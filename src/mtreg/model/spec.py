@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from mtreg.base.errors import InputError, suggestion
+from mtreg.base.errors import InputError, quoted, suggestion
+from mtreg.data.levels import Levels
 from mtreg.io.names import find_columns, match_column
+from mtreg.io.values import flag_of, is_flag_word
 from mtreg.numerics.arrays import Bools, Floats, Ints
 from mtreg.targets.bounds import low_and_high
 
@@ -82,14 +84,18 @@ def read_quantity(text: str, targets: list[str]) -> Quantity | None:
     return Quantity(text.strip(), np.array([place_of[name] for name in names]), statistic)
 
 
-def read_spec(spec: Any, targets: list[str]) -> Spec:
-    """Read the user's {quantity: (low, high)}. A target may also be given by its position."""
+def read_spec(spec: Any, targets: list[str], levels: Mapping[int, Levels] | None = None) -> Spec:
+    """Read the user's {quantity: (low, high)}. A target may also be given by its position.
+
+    A target with `levels` may be limited to one of them, as in {"stable": True}, or by their names.
+    """
     if not isinstance(spec, Mapping):
         raise InputError(f"A spec must look like {{{targets[0]!r}: (10, None)}}, not {spec!r}.")
     quantities = [_quantity_of_key(key, targets) for key in spec]
     limits = np.empty((2, len(quantities)))
     for place, (quantity, pair) in enumerate(zip(quantities, spec.values(), strict=True)):
-        limits[:, place] = _read_range(pair, quantity)
+        own_levels = None if quantity.statistic else (levels or {}).get(int(quantity.targets[0]))
+        limits[:, place] = _read_range(pair, quantity, own_levels)
     return Spec(quantities, limits)
 
 
@@ -102,11 +108,38 @@ def _quantity_of_key(key: Any, targets: list[str]) -> Quantity:
     raise InputError(f"The spec names {str(key)!r}, which the model does not predict. {hint}")
 
 
-def _read_range(pair: Any, quantity: Quantity) -> tuple[float, float]:
-    low, high = low_and_high(pair)
+def _read_range(pair: Any, quantity: Quantity, levels: Levels | None) -> tuple[float, float]:
+    if levels is not None:
+        low, high = low_and_high(_in_numbers(pair, quantity.name, levels))
+    elif isinstance(pair, bool | np.bool_ | str) and is_flag_word(pair):
+        flag = flag_of(pair) or 0.0  # a target of zeros and ones
+        low, high = flag - 0.5, flag + 0.5
+    else:
+        low, high = low_and_high(pair)
     if not low <= high:
         raise InputError(
             f"The limits of {quantity.name!r} are {pair!r}. Give (low, high) with low not above "
             "high; None leaves a side open."
         )
     return low, high
+
+
+def _in_numbers(given: Any, name: str, levels: Levels) -> Any:
+    """Return a range that names levels as numbers. It reaches halfway to the levels outside it."""
+
+    def range_of(level: Any) -> tuple[float, float]:
+        value = levels.value_of(level)
+        if value is None:
+            raise InputError(
+                f"The spec gives {level!r} for {name!r}, whose levels are {quoted(levels.labels)}."
+            )
+        return levels.range_around(value)
+
+    def end(level: Any, side: int) -> Any:
+        return range_of(level)[side] if isinstance(level, str | bool | np.bool_) else level
+
+    if isinstance(given, Mapping):
+        return {key: end(level, key == "high") for key, level in given.items()}
+    if not isinstance(given, tuple | list | np.ndarray):
+        return range_of(given)
+    return [end(level, side) for side, level in enumerate(given)] if len(given) == 2 else given

@@ -97,12 +97,21 @@ def _skill(scores: Scores, column: int) -> Skill:
         "RPD": number(scores.rpd[column], 3),
         "RRMSE": ratio(rrmse),
     }
+    if "accuracy" in scores.names:
+        accuracy = scores.accuracy[column]
+        figures["Brier"] = ratio(scores.brier[column])
+        figures["accuracy"] = "-" if np.isnan(accuracy) else f"{accuracy:.1%}"
     skill = partial(Skill, scores.targets[column], figures)
     if np.isnan(rrmse):
         cause = "It never varies." if count else "No held-out row measures it."
         return skill("undefined", "undefined", cause)
     off_by = number(rmse, 3), number(scores.baseline_rmse[column], 3)
     detail = "Off by {}; the mean is off by {}.".format(*off_by)
+    if not np.isnan(scores.brier[column]):
+        brier = ratio(scores.brier[column]), ratio(scores.baseline_rmse[column] ** 2)
+        detail = "Brier score {}; the pass rate alone scores {}.".format(*brier)
+    if not np.isnan(scores.accuracy[column]):
+        detail += f" Right in {scores.accuracy[column]:.0%} of the rows."
     if count < scores.n_rows:
         detail += f" Measured in {counted(count, 'row')}."
     if abs(rrmse - 1) < _TIE:

@@ -10,6 +10,7 @@ import numpy as np
 from mtreg.base.errors import InputError, quoted, warn
 from mtreg.base.storable import require, storable
 from mtreg.data.censoring import read_targets
+from mtreg.data.levels import Levels
 from mtreg.features.encoding import Encoding, without_codes
 from mtreg.io import frames
 from mtreg.io.names import match_column
@@ -66,6 +67,12 @@ class Targets:
                 ends = domain(transform.name, self.limits[:, target])
                 targets = replace(targets.within(target, *ends), transforms=transforms)
         return targets
+
+    @property
+    def levels(self) -> dict[int, Levels]:
+        """The levels of the pass/fail and graded targets, by position."""
+        declared = self.discrete.items()
+        return {at: Levels(each.values, each.labels) for at, each in declared if each.labels}
 
     def with_discrete(self, by_target: Mapping[int, Discrete]) -> Self:
         """Declare the only values that some targets take. Their ends become the bounds."""
