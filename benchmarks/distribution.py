@@ -26,7 +26,8 @@ from sklearn.model_selection import RepeatedKFold
 from sklearn.preprocessing import StandardScaler
 
 import mtreg
-from mtreg.model.training import TrainingData
+from mtreg.data.dataset import Dataset
+from mtreg.model.training import TableOptions, TrainingData
 
 RECORD = HERE / "results" / "distribution.csv"
 COVERAGE, DRAWS, BINS, SPECS = 0.9, 400, 10, 12
@@ -111,7 +112,7 @@ def forest(X: Any, Y: Any, new: Any, rng: np.random.Generator) -> np.ndarray:
 def peer(draw: Callable[..., np.ndarray], folds: Iterator[Fold]) -> dict[str, float]:
     scores = []
     for X, Y, new, truth in folds:
-        data = TrainingData.of(X, Y)
+        data = TrainingData.of(Dataset.of(X, Y), TableOptions())
         scaler = StandardScaler().fit(data.inputs)
         inputs, new_inputs = map(scaler.transform, (data.inputs, data.encoding.transform(new)))
         scores.append(crps(draw(inputs, Y, new_inputs, np.random.default_rng(0)), truth) / Y.std(0))

@@ -23,7 +23,7 @@ from problems import PROBLEMS, smooth
 
 import mtreg
 import mtreg.cli
-from mtreg.model.catalog import model_from_text
+from mtreg.model.making import model_from_text
 from mtreg.numerics.arrays import Floats
 
 MB = 10**6

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from quiet import ignoring_warnings
 
 import mtreg
-from mtreg.base.errors import ignoring_warnings
 from mtreg.evaluation.single_pass import fit_and_evaluate
 from mtreg.storage.archive import VERSION
 

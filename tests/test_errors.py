@@ -4,7 +4,8 @@ import warnings
 import pytest
 
 from mtreg import make_model
-from mtreg.base.errors import DataWarning, collecting_warnings, warn
+from mtreg.base.errors import DataWarning, warn
+from mtreg.cli.session import collecting_warnings
 
 
 def test_a_warning_keeps_its_kind_and_columns_between_processes():

@@ -18,15 +18,16 @@ from .evaluation.permutation import importance as importance
 from .evaluation.results import Evaluation as Evaluation
 from .evaluation.results import Importance as Importance
 from .evaluation.results import Scores as Scores
+from .evaluation.single_pass import fit_and_evaluate as fit_and_evaluate
 from .explain.attribution import Attribution as Attribution
 from .explain.attribution import attribute as attribute
 from .explain.local_effects import effects as effects
 from .io.reading import read_table as read_table
 from .io.reading import read_xy as read_xy
-from .model.catalog import make_model as make_model
 from .model.catalog import model_names as model_names
 from .model.joint_intervals import JointIntervals as JointIntervals
 from .model.known_targets import KnownTargets as KnownTargets
+from .model.making import make_model as make_model
 from .model.prediction import Prediction as Prediction
 from .model.regressor import TableRegressor as TableRegressor
 from .report.page import write_report as write_report

@@ -7,7 +7,7 @@ from command_line import refusal, run
 from sklearn.linear_model import Ridge
 
 import mtreg
-from mtreg.model.catalog import model_from_text
+from mtreg.model.making import model_from_text
 
 SOURCE = """
 from sklearn.linear_model import Ridge

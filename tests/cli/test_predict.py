@@ -9,7 +9,6 @@ from polars.testing import assert_frame_equal
 
 import mtreg
 from mtreg.cli import saved
-from mtreg.model.fitted import FittedModel
 from mtreg.models import LinearRegressor
 
 PREDICT = "predict plant.mtr plant.csv"
@@ -29,7 +28,7 @@ def test_each_format_holds_the_same_numbers(name):
 
 def test_too_many_rows_for_a_sheet_are_refused_before_any_is_predicted(plant, monkeypatch):
     plant[np.zeros(2**20, dtype=int)].write_parquet("long.parquet")
-    monkeypatch.delattr(FittedModel, "predict_distribution")
+    monkeypatch.delattr("mtreg.cli.predictions.predict_checked")
     assert "do not fit a sheet" in refusal("predict plant.mtr long.parquet -o p.xlsx")
 
 

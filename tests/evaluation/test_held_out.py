@@ -209,7 +209,7 @@ def test_repeated_rows_give_a_warning_that_groups_cure(has_identifier):
     if has_identifier:
         X = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "id": np.arange(100)})
         model = make_pipeline(make_column_transformer(("passthrough", ["a", "b"])), model)
-    with pytest.warns(DataWarning, match="optimistic.*--group") as caught:
+    with pytest.warns(DataWarning, match="optimistic.*groups=") as caught:
         flattered = evaluate(model, X, Y)
     assert flattered.warnings == [str(warning.message) for warning in caught]
     assert flattered.rrmse < 0.7

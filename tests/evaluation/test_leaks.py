@@ -26,7 +26,7 @@ def test_near_copies_point_to_groups(rng, n_cases, width, jitter):
     X = rng.normal(size=(n_cases, width))[cases] + rng.normal(0, jitter, (len(cases), width))
     Y = rng.normal(size=(n_cases, 2))[cases] + rng.normal(0, 0.1, (len(cases), 2))
     X = np.column_stack([X, rng.permutation(len(X))])  # an identifier, which copies do not share
-    with pytest.warns(DataWarning, match="near-copies.*--group"):
+    with pytest.warns(DataWarning, match="near-copies.*groups="):
         evaluate(Ridge(), X, Y)
     assert evaluate(Ridge(), X, Y, groups=cases).warnings == []
 
@@ -53,14 +53,14 @@ def daily(values):
 def test_random_walks_beside_a_date_point_to_time(rng):
     order = rng.permutation(150)
     X, Y = daily(rng.normal(size=(150, 2)).cumsum(axis=0)), rng.normal(size=(150, 2)).cumsum(axis=0)
-    with pytest.warns(DataWarning, match="--time 'day'"):
+    with pytest.warns(DataWarning, match="time='day'"):
         evaluate(make_model("br"), X.iloc[order], Y[order], cv=3)
     assert evaluate(make_model("br"), X, Y, cv=3, time=X["day"]).warnings == []
 
 
 def test_a_model_that_follows_a_walk_closely_is_noticed_without_a_date(rng):
     X, y = np.arange(200.0)[:, None], rng.normal(size=200).cumsum()
-    with pytest.warns(DataWarning, match="Neighbouring rows.*--time"):
+    with pytest.warns(DataWarning, match="Neighbouring rows.*time="):
         errors = evaluate(
             GaussianProcessRegressor(Matern(50, nu=0.5), optimizer=None), X, y
         ).residuals

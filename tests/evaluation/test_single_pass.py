@@ -98,7 +98,7 @@ def test_no_folds_give_a_plain_model():
     fitted, evaluation = fit_and_evaluate(make_model("br"), *table(40), cv=0)
     assert type(fitted) is TableRegressor
     assert evaluation is None
-    with pytest.raises(InputError, match="--folds 0"):
+    with pytest.raises(InputError, match="cv=0"):
         fit_and_evaluate(make_model("br"), *table(40), cv=0, coverage=0.9)
 
 

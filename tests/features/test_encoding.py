@@ -10,15 +10,19 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mtreg import DataWarning, InputError, make_model
+from mtreg.base.findings import warn_of
+from mtreg.data.dataset import Dataset
 from mtreg.io.reading import load_table
-from mtreg.model.surprises import tallying_surprises
-from mtreg.model.training import TrainingData
+from mtreg.model.diagnostics import Diagnostics, predict_checked
+from mtreg.model.training import TableOptions, TrainingData
 
 
 def encoded(X, y=None, *, categories=None, **options):
     """The encoding of X, and its training inputs."""
     y = np.arange(len(X)) if y is None else y
-    data = TrainingData.of(X, y, categories=categories, **options)
+    dataset = Dataset.of(X, y, **options).typed(categories)
+    data = TrainingData.of(dataset.take(dataset.counted_rows), TableOptions(categories))
+    warn_of(data.findings)
     return data.encoding, data.inputs
 
 
@@ -220,17 +224,18 @@ def test_rows_far_outside_are_counted_with_their_columns(as_table):
 @pytest.mark.parametrize("law", ["normal", "exponential", "lognormal"])
 def test_ordinary_rows_seldom_raise_the_alarm(law):
     X = getattr(np.random.default_rng(0), law)(size=(10_300, 10))
-    with tallying_surprises() as tally:
-        fitted(X[:300]).predict(X[300:])
+    model = fitted(X[:300]).fitted_
+    _, tally = predict_checked(model, model.rows(X[300:]))
     assert tally.n_far_rows < 0.005 * tally.n_rows
 
 
 def test_batches_are_tallied_into_one_warning_of_each_kind():
     model = fitted(pl.DataFrame({"a": [1.0, 2.0], "c": ["x", "y"]}))
-    with tallying_surprises() as tally:
-        for a, c in [(1e3, "x"), (1.0, "z"), (1e3, "z")]:
-            model.predict(pl.DataFrame({"a": [a], "c": [c]}))
-    new, far = tally.messages()
+    tally = Diagnostics()
+    for a, c in [(1e3, "x"), (1.0, "z"), (1e3, "z")]:
+        rows = model.fitted_.rows(pl.DataFrame({"a": [a], "c": [c]}))
+        tally.add(predict_checked(model.fitted_, rows)[1])
+    new, far = map(str, tally.findings())
     assert "2 of 3 rows: 'z' in column 'c'" in new
     assert far.startswith("2 of 3 rows lie far outside")
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut, TimeSeriesSplit, cross_val_predict
 
 import mtreg
-from mtreg.model.catalog import model_from_text
+from mtreg.model.making import model_from_text
 from mtreg.models import LinearRegressor, MeanRegressor, SingleTargetRegressor
 
 QUICK = {"erc": "n_chains=2", "fire": "n_trees=10", "morf": "n_trees=50", "rlc": "n_combinations=6"}

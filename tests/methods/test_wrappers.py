@@ -16,7 +16,7 @@ import mtreg
 from mtreg.methods.learners.named import LEARNERS
 from mtreg.methods.rlc import _random_weights
 from mtreg.methods.tsf_stack import _medoids
-from mtreg.model.catalog import model_from_text
+from mtreg.model.making import model_from_text
 from mtreg.models import (
     ChainEnsembleRegressor,
     FeatureStackRegressor,

@@ -18,7 +18,8 @@ from sklearn.svm import SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mtreg import DataWarning, InputError, TableRegressor, make_model
-from mtreg.model.training import TrainingData
+from mtreg.data.dataset import Dataset
+from mtreg.model.training import TableOptions, TrainingData
 from mtreg.models import LinearRegressor
 
 
@@ -161,7 +162,7 @@ def test_groups_reach_the_method_under_metadata_routing():
 def test_an_array_of_floats_is_not_copied(dtype):
     X = np.random.default_rng(0).random((200_000, 40), dtype=dtype)
     tracemalloc.start()
-    data = TrainingData.of(X, X[:, 0])
+    data = TrainingData.of(Dataset.of(X, X[:, 0]), TableOptions())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert data.inputs is X
@@ -177,7 +178,7 @@ def test_the_users_array_is_left_as_it_was():
 
 def test_an_encoding_from_a_sample_serves_batches():
     X, Y = plant(200)
-    encoding = TrainingData.of(X[:50], Y[:50]).encoding
+    encoding = TrainingData.of(Dataset.of(X[:50], Y[:50]), TableOptions()).encoding
     batches = [encoding.transform(X[start : start + 7]) for start in range(0, 200, 7)]
     model = LinearRegression().fit(np.vstack(batches), Y)
     assert_allclose(model.predict(encoding.transform(X)), Y, atol=1e-10)

@@ -374,7 +374,7 @@ def test_a_total_is_imposed_as_the_nearest_row_within_bounds():
 def test_a_total_in_the_data_is_pointed_out_and_kept_by_auto():
     X, Y = mixture(100)
     model, (message,) = told(auto().fit, X, Y)
-    assert "add up to 98.1 in every row" in message and "--total a+b+c+d=98.1" in message
+    assert "add up to 98.1 in every row" in message and "total=(names, 98.1)" in message
     assert_allclose(model.predict(X)[:, :4].sum(axis=1), 98.1, rtol=0, atol=1e-9)
     model, (message,) = told(make_model("pct").fit, X, Y.select(pl.all().round(1)))
     assert "about 98.1 " in message and model.fitted_.targets.total is None

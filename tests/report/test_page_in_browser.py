@@ -8,6 +8,7 @@ from cut_off_text import FIND_CUT_OFF
 from made_up_results import random_evaluation
 
 import mtreg
+from mtreg.base.findings import Finding
 from mtreg.evaluation.benchmark.comparison import Comparison
 
 NAMES = ["<script>alert(1)</script>", "$a_b$", "抗压强度"]
@@ -16,7 +17,7 @@ HOLDERS = "td, th, .plot, figure, li, body"
 
 
 def comparison():
-    best = random_evaluation(60, NAMES, warnings=NAMES)
+    best = random_evaluation(60, NAMES, findings=[Finding("odd", name) for name in NAMES])
     other = replace(best, scores=random_evaluation(60, NAMES, seed=1).scores)
     return Comparison({NAMES[0]: best, LONG: other}, failures={NAMES[1]: NAMES[0]})
 

@@ -2,8 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -48,31 +47,6 @@ def warn(*messages: str, kind: str | None = None, columns: Iterable[str] = ()) -
         frame, level = frame.f_back, level + 1
     for message in messages:
         warnings.warn(DataWarning(message, kind=kind, columns=columns), stacklevel=level)
-
-
-@contextmanager
-def collecting_warnings() -> Iterator[list[str]]:
-    """Hold back each `DataWarning`, and list the first message of each kind and columns."""
-    messages: list[str] = []
-    seen: set[Hashable] = set()
-    show_others = warnings.showwarning
-
-    def hold(warning: Any, *details: Any) -> None:
-        if not isinstance(warning, DataWarning):
-            return show_others(warning, *details)
-        key = (warning.kind or str(warning), warning.columns)
-        if key not in seen:
-            seen.add(key)
-            messages.append(str(warning))
-
-    with warnings.catch_warnings(action="always", category=DataWarning):
-        warnings.showwarning = hold  # type: ignore[assignment]
-        yield messages
-
-
-def ignoring_warnings() -> warnings.catch_warnings:
-    """Silence each `DataWarning`, as in folds where a fit on all rows has given it once."""
-    return warnings.catch_warnings(action="ignore", category=DataWarning)
 
 
 def quoted(names: Iterable[object], *, most: int = 8) -> str:

@@ -28,6 +28,14 @@ class Finding:
         return f"{self.message} {self.remedy}".rstrip()
 
 
+def first_of_each(findings: Iterable[Finding]) -> list[Finding]:
+    """Keep the first finding of each kind in each set of columns. Folds repeat them."""
+    firsts: dict[tuple[str, tuple[str, ...]], Finding] = {}
+    for finding in findings:
+        firsts.setdefault((finding.kind, finding.columns), finding)
+    return list(firsts.values())
+
+
 def warn_of(findings: Iterable[Finding]) -> None:
     """Raise each finding as a `DataWarning`, at the line of the user's program that led to it.
 

@@ -4,6 +4,7 @@ The pieces of work are cut, and their results summed, in a fixed order, so the n
 does not change a result.
 """
 
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -49,6 +50,7 @@ def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -
     if count == 1 or (isinstance(items, list | tuple | range) and len(items) < 2):
         yield from map(function, items)
         return
+    function = _with_sklearn_config(function)
     pool = ThreadPoolExecutor(count, initializer=_thread_count.set, initargs=(1,))
     pending: deque[Future[_Result]] = deque()
     try:
@@ -60,6 +62,23 @@ def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _with_sklearn_config(function: Callable[[_Item], _Result]) -> Callable[[_Item], _Result]:
+    """Hand the caller's scikit-learn settings, which it keeps per thread, to the workers.
+
+    Its own `Parallel` would do so too, but it also swaps the process's warning filters in each.
+    """
+    sklearn = sys.modules.get("sklearn")
+    if sklearn is None:
+        return function
+    config = sklearn.get_config()
+
+    def configured(item: _Item) -> _Result:
+        with sklearn.config_context(**config):
+            return function(item)
+
+    return configured
 
 
 def _cores(n_jobs: int) -> int:

@@ -12,6 +12,7 @@ from mtreg.base.progress import track
 from mtreg.cli import options
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.writing import check_rows_fit
+from mtreg.model.diagnostics import Diagnostics, predict_checked
 from mtreg.model.file_columns import inputs_in, known_in, side_by_side
 from mtreg.model.fitted import FittedModel
 
@@ -38,11 +39,13 @@ def parse_spec(texts: Iterable[str]) -> dict[str, Any]:
 def predicted_frames(
     fitted: FittedModel,
     batches: Iterable[LoadedTable],
+    diagnostics: Diagnostics,
     *,
     use_known: bool,
     path: str | None,
     **columns: Any,
 ) -> Iterator[pl.DataFrame]:
+    """Yield the predictions of each batch, and count what is amiss in it into `diagnostics`."""
     has_known = False
     for batch in track(batches, "Batches predicted"):
         check_rows_fit(path, batch.n_rows_in_file)
@@ -50,7 +53,10 @@ def predicted_frames(
         known = known_in(batch, fitted) if use_known else None
         has_known |= known is not None and not np.isnan(known).all()
         with_spread = any(columns.get(name) for name in ("coverage", "std", "spec"))
-        prediction = fitted.predict_distribution(inputs, known, with_spread=with_spread)
+        prediction, of_batch = predict_checked(
+            fitted, fitted.rows(inputs), known, with_spread=with_spread
+        )
+        diagnostics.add(of_batch)
         yield side_by_side(batch.kept, prediction.columns(**columns))
     if use_known and not has_known:
         warn("No target is measured in any row, so --use-known changed nothing.")

@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError, collecting_warnings, quoted, suggestion, warn
+from mtreg.base.errors import InputError, quoted, suggestion, warn
+from mtreg.base.findings import warn_of
 from mtreg.base.text import printable
 from mtreg.cli.options import Reading, Scored
 from mtreg.cli.reading import load_table
 from mtreg.cli.roles import find_one, find_target
 from mtreg.cli.saved import SavedModel
+from mtreg.cli.session import collecting_warnings
 from mtreg.data.censoring import read_targets
 from mtreg.data.diagnostics import numbers_the_rows
 from mtreg.evaluation.drift import Reference, ServiceCheck
@@ -22,6 +24,7 @@ from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import find_columns, match_column
 from mtreg.io.times import times_of
 from mtreg.io.validation import as_weights
+from mtreg.model.diagnostics import predict_checked
 from mtreg.numerics.arrays import Floats, measured_mean
 
 _ADDED_BY_PREDICT = ("_lower", "_upper", "_std", "_measured", "p_pass")
@@ -90,7 +93,8 @@ def score_model(
         raise InputError(f"{message} {remedy}")
     places = [saved.targets.index(name) for name in targets]
     fitted, means = saved.fitted, saved.fitted.targets.means
-    prediction = fitted.predict_distribution(saved.inputs_in(truth))
+    prediction, diagnostics = predict_checked(fitted, fitted.rows(saved.inputs_in(truth)))
+    warn_of(diagnostics.findings())
     means = None if means is None else means[places]
     new = _evaluation(truth, targets, prediction.mean[:, places], columns, means)
     check = ServiceCheck(

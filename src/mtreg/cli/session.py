@@ -3,14 +3,17 @@
 import errno
 import io
 import os
+import re
 import signal
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from mtreg.base.errors import DataWarning, InputError
+from mtreg.base.findings import Finding
 from mtreg.cli.progress import showing_progress
 from mtreg.cli.terminal import tell
 
@@ -29,7 +32,13 @@ _REMEDIES = {
     errno.EROFS: "Write to another folder.",
 }
 
-_shown: dict[str, bool] = {}  # each warning of this command, and whether it is about the data
+# The remedy of a finding names a setting as Python does. Most options have the same name.
+_SETTING = re.compile(r"""(?<![\w'"-])([a-z]+)=(True|"[^"]*"|'[^']*'|(?![\w(\[{]))""")
+_TOTAL = re.compile(r"total=\(names, (.+)\)")
+_FLAGS = {"groups": "--group", "categories": "--category", "transforms": "--transform"}
+_MOST_PARTS_SHOWN = 8
+
+_shown: dict[str, Finding | None] = {}  # each warning of this command; None if not about the data
 
 
 @contextmanager
@@ -65,10 +74,12 @@ def reporting(*, quiet: bool) -> Iterator[None]:
     """Show each warning once, as it comes and without Python's trimmings; and the progress."""
     _shown.clear()
 
-    def show_warning(message: Warning | str, *_: Any) -> None:
-        if str(message) not in _shown:
-            _shown[str(message)] = isinstance(message, DataWarning)
-            tell(f"Warning: {message}")
+    def show_warning(warning: Warning | str, *_: Any) -> None:
+        finding = _finding_of(warning)
+        text = str(finding or warning)
+        if text not in _shown:
+            _shown[text] = finding
+            tell(f"Warning: {text}")
 
     progress = nullcontext() if quiet else showing_progress()
     with warnings.catch_warnings(action="always", category=DataWarning), progress:
@@ -76,9 +87,56 @@ def reporting(*, quiet: bool) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Hold back the warnings about the data, and list the first of each kind and columns."""
+    messages: list[str] = []
+    seen = set()
+    show_others = warnings.showwarning
+
+    def hold(warning: Any, *details: Any) -> None:
+        finding = _finding_of(warning)
+        if finding is None:
+            show_others(warning, *details)
+        elif (key := (warning.kind or str(warning), warning.columns)) not in seen:
+            seen.add(key)
+            messages.append(str(finding))
+
+    with warnings.catch_warnings(action="always", category=DataWarning):
+        warnings.showwarning = hold  # type: ignore[assignment]
+        yield messages
+
+
+def findings_so_far() -> list[Finding]:
+    """Return what this command has said about the data, for its report."""
+    return [finding for finding in _shown.values() if finding is not None]
+
+
 def warnings_so_far() -> list[str]:
-    """Those about the data, for a command's JSON or its report."""
-    return [message for message, is_about_data in _shown.items() if is_about_data]
+    """Return the same as text, for the command's JSON."""
+    return list(map(str, findings_so_far()))
+
+
+def with_flags(finding: Finding) -> Finding:
+    """Return the finding with the options of the command line in its remedy."""
+
+    def flag(setting: re.Match[str]) -> str:
+        name, value = setting.groups()
+        option = _FLAGS.get(name, f"--{name}")
+        return option if value in ("", "True") else f"{option} {value}"
+
+    parts = "+".join(finding.columns) if len(finding.columns) <= _MOST_PARTS_SHOWN else "A+B+C"
+    remedy = _SETTING.sub(flag, finding.remedy)
+    remedy = _TOTAL.sub(lambda total: f"--total {parts}={total[1]}", remedy)
+    return replace(finding, remedy=remedy)
+
+
+def _finding_of(warning: Warning | str) -> Finding | None:
+    if not isinstance(warning, DataWarning):
+        return None
+    if warning.finding is None:
+        return Finding(warning.kind or "warning", str(warning), columns=warning.columns)
+    return with_flags(warning.finding)
 
 
 def _explained(error: OSError) -> str:

@@ -5,52 +5,53 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError, quoted, warn
 from mtreg.cli.options import Columns, Folds, Modelling, Reading
 from mtreg.cli.reading import load_table, read_batches
 from mtreg.cli.roles import assign_roles, text_columns
-from mtreg.cli.session import warnings_so_far
+from mtreg.cli.session import findings_so_far, with_flags
 from mtreg.cli.table_options import table_parameters
-from mtreg.data.censoring import read_targets
+from mtreg.data.dataset import Dataset
 from mtreg.data.diagnostics import data_warnings
+from mtreg.data.roles import dataset_of_file, dataset_of_sample
 from mtreg.evaluation.results import Evaluation
-from mtreg.io.large.remainder import Remainder
 from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.streaming import sample_file
-from mtreg.io.times import times_of
-from mtreg.model.catalog import model_from_text
+from mtreg.model.making import model_from_text
 from mtreg.model.regressor import TableRegressor
 from mtreg.numerics.arrays import Ints
 
 
 @dataclass(frozen=True)
 class Training:
+    """A file's training rows, and what is needed to speak of them by their places in it."""
+
     name: str  # of the file, without its folder
     roles: Roles
     modelling: Modelling
-    X: pl.DataFrame
-    Y: pl.DataFrame
-    per_row: dict[str, Any]  # the groups, time and sample_weight that `evaluate` takes
-    warnings: list[str]
+    dataset: Dataset  # only a sample, if the file is too large to hold
+    Y: Any  # the targets as the file has them, with any detection limits
     n_rows: int  # in the whole file
-    origins: Ints  # (rows of X, 2): each one's position in the table, and its line
-    remainder: Remainder | None = None  # if X and Y are only a sample of the file
+    lines: Ints  # of each row of the dataset
 
     def model(self, method: str, **params: Any) -> TableRegressor:
         return model_from_text(method, **table_parameters(self.modelling, self.roles), **params)
 
     def placed(self, evaluation: Evaluation) -> Evaluation:
-        """The evaluation, with the places of its rows in the file and the file's own warnings."""
-        rows, lines = self.origins[evaluation.rows].T
+        """Return the evaluation with its rows' places in the file, and the file's own findings."""
         scheme = evaluation.scheme
-        if self.remainder is not None:
-            scheme += f", in a sample of {self.X.height:,}"
-        warnings = list(dict.fromkeys([*self.warnings, *evaluation.warnings]))
+        if self.dataset.remainder is not None:
+            scheme += f", in a sample of {self.dataset.n_rows:,}"
+        findings = [*findings_so_far(), *map(with_flags, evaluation.findings)]
         return replace(
-            evaluation, n_rows=self.n_rows, rows=rows, lines=lines, scheme=scheme, warnings=warnings
+            evaluation,
+            n_rows=self.n_rows,
+            rows=self.dataset.ids[evaluation.rows],
+            lines=self.lines[evaluation.rows],
+            scheme=scheme,
+            findings=list({str(finding): finding for finding in findings}.values()),
         )
 
 
@@ -60,40 +61,32 @@ def load_training(
     """Read the table, give its columns their roles, and warn of what may mislead."""
     table = load_table(source, reading.options(), as_text=text_columns(columns, folds))
     roles = _training_roles(source, columns, modelling, folds, table)
+    dataset = replace(dataset_of_file(table, roles), missing=reading.na or [])
+    warn(*_inspected(dataset, roles))
     Y = table.measurements(roles.targets)
-    table.check(roles.inputs)
-    X = table.frame[roles.inputs]
-    per_row = {
-        "groups": roles.group and table.frame[roles.group].to_numpy(),
-        "time": times_of(table, roles.time),
-        "sample_weight": roles.weight and table.weights(roles.weight),
-    }
-    measured = pl.DataFrame(read_targets(Y).Y, schema=roles.targets, orient="row")
-    warn(*data_warnings(X, measured, categories=roles.categories))
-    origins = np.column_stack([np.arange(X.height), table.lines])
-    return Training(
-        Path(source).name, roles, modelling, X, Y, per_row, warnings_so_far(), X.height, origins
-    )
+    return Training(Path(source).name, roles, modelling, dataset, Y, dataset.n_rows, table.lines)
 
 
 def sample_training(
     source: str, columns: Columns, modelling: Modelling, folds: Folds, reading: Reading, seed: int
 ) -> Training:
-    """As `load_training`, for a file that may not fit in memory. Only a sample of it is held."""
+    """Do as `load_training`, but hold only a sample of a file that may not fit in memory."""
     read = partial(read_batches, source, reading.options(), as_text=text_columns(columns, folds))
-    drawn, roles = sample_file(
-        read, partial(_training_roles, source, columns, modelling, folds), seed
-    )
-    sample, remainder, n_rows = drawn
-    assert sample.origins is not None
-    X, Y = sample.X, pl.DataFrame(sample.Y, schema=roles.targets, orient="row", nan_to_null=True)
-    per_row = {"groups": sample.groups, "time": sample.time, "sample_weight": sample.weights}
-    where = "" if remainder is None else f"In a sample of {X.height:,} rows: "
-    warn(*(where + text for text in data_warnings(X, Y, categories=roles.categories)))
-    name = Path(source).name
-    return Training(
-        name, roles, modelling, X, Y, per_row, warnings_so_far(), n_rows, sample.origins, remainder
-    )
+    assign = partial(_training_roles, source, columns, modelling, folds)
+    drawn, roles = sample_file(read, assign, seed)
+    dataset = replace(dataset_of_sample(drawn, roles), missing=reading.na or [])
+    where = "" if drawn.remainder is None else f"In a sample of {dataset.n_rows:,} rows: "
+    warn(*(where + text for text in _inspected(dataset, roles)))
+    assert drawn.sample.origins is not None
+    lines = drawn.sample.origins[:, 1]
+    return Training(Path(source).name, roles, modelling, dataset, dataset.Y, drawn.n_rows, lines)
+
+
+def _inspected(dataset: Dataset, roles: Roles) -> list[str]:
+    """Return the warnings that `mtreg inspect` gives of these columns."""
+    assert dataset.cells is not None
+    Y = pl.DataFrame(dataset.Y, schema=dataset.targets, orient="row")
+    return data_warnings(dataset.X, Y, categories=roles.categories, schema=dataset.cells.schema)
 
 
 def _training_roles(

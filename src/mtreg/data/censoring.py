@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtreg.base.errors import InputError, quoted
+from mtreg.base.findings import Finding
 from mtreg.data.levels import Levels, find_levels
 from mtreg.io import frames
 from mtreg.io.values import as_numbers, distinct_cells, number_of
@@ -29,22 +30,23 @@ class Censored:
         limits = np.where(np.isinf(self.limits), np.fmin.reduce(Y, axis=0), self.limits)
         return np.where(self.sides, limits, Y)
 
-    def written(self, Y: Floats, rows: Ints | slice) -> np.ndarray:
-        """Y, which holds these rows, as the text that `read_targets` reads back."""
-        sides, limits = self.sides[rows], self.limits[rows]
-        stated = np.char.add(np.where(sides > 0, ">", "<"), limits.astype(str))
-        stated = np.select([np.isinf(limits), sides != 0], ["<LOD", stated], "")
-        return np.where(np.isnan(Y), stated, Y.astype(str))
+    def take(self, rows: Ints) -> "Censored | None":
+        """Return the same for some rows, or None if none of their cells is censored."""
+        return Censored(self.sides[rows], self.limits[rows]) if self.sides[rows].any() else None
 
-    def unstated_limits(self, Y: Floats, names: list[str]) -> dict[str, str]:
-        """A warning for each target whose limit had to be assumed."""
+    def unstated_limits(self, Y: Floats, names: list[str]) -> list[Finding]:
+        """Return a finding for each target whose detection limit had to be assumed."""
         counts, least = np.isinf(self.limits).sum(axis=0), np.fmin.reduce(Y, axis=0)
-        return {
-            names[at]: f"Target {names[at]!r} is not detected in {counts[at]:,} of {len(Y):,} "
-            f"rows, with no limit given. They count as below its least value, {least[at]:.12g}. "
-            "If you know the limit, write it there, as in <0.5."
+        return [
+            Finding(
+                "detection limit",
+                f"Target {names[at]!r} is not detected in {counts[at]:,} of {len(Y):,} rows, with "
+                f"no limit given. They count as below its least value, {least[at]:.12g}.",
+                "If you know the limit, write it there, as in <0.5.",
+                columns=(names[at],),
+            )
             for at in np.flatnonzero(counts)
-        }
+        ]
 
 
 class TargetCells(NamedTuple):

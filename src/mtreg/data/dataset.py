@@ -1,61 +1,96 @@
-"""A checked table, with everything that is known of its rows."""
+"""A training table that has been checked and read once, with all that is known of its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
+from mtreg.data.cells import Cells
 from mtreg.data.censoring import Censored, read_targets
 from mtreg.data.folds import Fold
+from mtreg.data.schema import Schema
 from mtreg.data.splits import Plan, as_times, in_order_of_start, plan_folds
 from mtreg.io import frames
 from mtreg.io.large.remainder import Remainder
+from mtreg.io.names import find_column
 from mtreg.io.validation import as_group_labels, as_weights, check_measured
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A checked table with everything that is known of its rows."""
+    """The rows that a model is fitted to. A fold is `take(rows)`, and reads nothing again."""
 
-    X: Any  # as it came: a frame or an array
-    Y: Floats  # (rows, targets), NaN in the gaps
+    X: Any  # the inputs as they came, a frame or an array, for models of other libraries
+    Y: Floats  # (rows, targets), NaN where a value is missing or censored
     targets: list[str]
     y_ndim: int
     has_target_names: bool
-    weights: Floats | None
-    groups: Ints | None  # with a time, numbered in the order in which they begin
-    time: Ints | None  # ranks
-    remainder: Remainder | None = None  # if these rows are drawn from a table too large to hold
-    times_as_given: np.ndarray | None = None
-    censored: Censored | None = None  # the gaps of Y that lie past a detection limit
+    ids: Ints  # each row's position in the user's table; −1 if that is not known
+    censored: Censored | None = None  # the cells of Y that lie past a detection limit
+    weights: Floats | None = None
+    groups: Ints | None = None  # labels from 0; with a time, in the order in which they begin
+    time: Ints | None = None  # the rank of each row's time
+    times_as_given: np.ndarray | None = None  # numbers or dates
+    time_columns: list[str] = field(default_factory=list)  # where the table holds those, if known
+    cells: Cells | None = None  # the inputs as numbers, once `typed` has read them
+    categories: Any = None  # the columns that were declared categories when they were read
+    missing: list[str] = field(default_factory=list)  # the codes that a file used for empty cells
+    remainder: Remainder | None = None  # the other rows, if the table is too large to hold
 
     @classmethod
     def of(
         cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> Self:
+        """Check the arguments of `fit`. A `time` that names a column of X takes it out of X."""
         table = frames.as_table(X)
         n_rows = table.shape[0]
         Y, targets, censored = read_targets(y, n_rows)
         frames.check_index_order(X, y)
         weights = as_weights(sample_weight, n_rows)
         check_measured(Y, weights, targets)
-        labels = None if groups is None else as_group_labels(groups, n_rows)
-        times = None if time is None else as_times(time, n_rows)
-        moments = None if times is None else np.unique(times, return_inverse=True)[1]
-        if labels is not None and moments is not None:
-            labels = in_order_of_start(labels, moments)
-        return cls(
+        dataset = cls(
             X=table,
             Y=Y,
             targets=targets,
             y_ndim=1 if frames.is_one_dimensional(y) else 2,
             has_target_names=frames.column_names(y) is not None,
-            weights=None if sample_weight is None else weights,
-            groups=labels,
-            time=moments,
-            times_as_given=times,
+            ids=np.arange(n_rows),
             censored=censored,
+            weights=None if sample_weight is None else weights,
+            groups=None if groups is None else as_group_labels(groups, n_rows),
+        )
+        return dataset if time is None else dataset._with_time(time)
+
+    def typed(self, categories: Any = None) -> Self:
+        """Return the dataset with its inputs read as cells, unless they already are."""
+        if self.cells is not None and np.array_equal(categories, self.categories):
+            return self
+        cells = Cells.read(self.X, Schema.of(self.X, categories))
+        return replace(self, cells=cells, categories=categories)
+
+    def take(self, rows: Ints) -> Self:
+        """Return the dataset of some rows, in the given order."""
+        if np.array_equal(rows, np.arange(self.n_rows)):
+            return self
+        cells = None if self.cells is None else self.cells.take(rows)
+        is_own_cells = self.cells is not None and self.cells.values is self.X
+        if is_own_cells and cells is not None and cells.values.shape[1] == self.X.shape[1]:
+            X = cells.values  # an array of floats is its own cells, and is copied only once
+        else:
+            X = frames.take_rows(self.X, rows)
+        return replace(
+            self,
+            X=X,
+            Y=self.Y[rows],
+            ids=self.ids[rows],
+            censored=self.censored and self.censored.take(rows),
+            weights=frames.take_rows(self.weights, rows),
+            groups=None if self.groups is None else _ranks(self.groups[rows]),
+            time=None if self.time is None else _ranks(self.time[rows]),
+            times_as_given=frames.take_rows(self.times_as_given, rows),
+            cells=cells,
+            remainder=self.remainder and self.remainder.for_rows(rows),
         )
 
     @property
@@ -63,23 +98,46 @@ class Dataset:
         return len(self.Y)
 
     @property
+    def row_weights(self) -> Floats:
+        """The weight of each row, which is 1 if none was given."""
+        return np.ones(self.n_rows) if self.weights is None else self.weights
+
+    @property
+    def time_order(self) -> Ints:
+        """The rows from the earliest to the latest, or in the table's order if it has no time."""
+        if self.time is None:
+            return np.arange(self.n_rows)
+        return np.argsort(self.time, kind="stable")
+
+    @property
+    def counted_rows(self) -> Ints:
+        """The rows that a model learns from: those of positive weight, in time order."""
+        order = self.time_order
+        return order[self.row_weights[order] > 0]
+
+    @property
+    def hold_out_labels(self) -> Ints | None:
+        """A label shared by the rows that must be held out together: a group, or else a time."""
+        return self.time if self.groups is None else self.groups
+
+    @property
     def unit(self) -> str:
-        """What is independent, for messages."""
+        """The word for what is independent of each other, for messages."""
         return "rows" if self.groups is None else "groups"
 
     def weights_of(self, rows: Ints) -> Floats:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
 
     def units_of(self, rows: Ints) -> Ints:
-        """A label per row, shared by rows that are not independent of each other."""
+        """Return a label per row, shared by rows that are not independent of each other."""
         return rows if self.groups is None else self.groups[rows]
 
     def measured_in(self, rows: Ints) -> Bools:
-        """Which targets these rows have anything to teach about."""
+        """Return which targets are measured in one of these rows at least."""
         return self.weights_of(rows) @ ~np.isnan(self.Y[rows]) > 0
 
     def plan(self, cv: Any, seed: int, *, allow_single: bool = True) -> Plan:
-        """The folds for `cv`. With a time, a splitter sees the rows in that order."""
+        """Return the folds for `cv`. With a time, a splitter sees the rows in that order."""
         if self.time is None or not hasattr(cv, "split"):
             return plan_folds(
                 cv,
@@ -91,7 +149,29 @@ class Dataset:
                 Y=self.Y,
                 allow_single=allow_single,
             )
-        order = np.argsort(self.time, kind="stable")
+        order = self.time_order
         X, Y, groups = (frames.take_rows(part, order) for part in (self.X, self.Y, self.groups))
         folds, scheme = plan_folds(cv, self.n_rows, groups=groups, X=X, Y=Y)
         return Plan([Fold(order[train], order[test]) for train, test in folds], scheme)
+
+    def _with_time(self, time: Any) -> Self:
+        X = self.X
+        if isinstance(time, str):
+            names = frames.input_names(X)
+            columns = [find_column(time, names)]
+            place = names.index(columns[0])
+            time = frames.column_values(X, place)
+            X = frames.take_columns(X, [other for other in range(len(names)) if other != place])
+        else:
+            columns = frames.column_names(time) or []
+        times = as_times(time, self.n_rows)
+        ranks = _ranks(times)
+        groups = None if self.groups is None else in_order_of_start(self.groups, ranks)
+        return replace(
+            self, X=X, groups=groups, time=ranks, times_as_given=times, time_columns=columns
+        )
+
+
+def _ranks(values: np.ndarray) -> Ints:
+    """Number the distinct values from 0, in their order."""
+    return np.unique(values, return_inverse=True)[1]

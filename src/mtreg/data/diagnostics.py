@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass
@@ -11,10 +12,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError, ignoring_warnings, quoted
+from mtreg.base.errors import DataWarning, InputError, quoted
+from mtreg.base.findings import Finding
 from mtreg.base.text import json_number
 from mtreg.data.schema import (
     FEWEST_ROWS_TO_JUDGE,
+    Schema,
     columns_phrase,
     kind_of,
     left_out_message,
@@ -60,9 +63,16 @@ def summarise(frame: pl.DataFrame, *, categories: Collection[str] = ()) -> list[
 
 
 def data_warnings(
-    X: pl.DataFrame, Y: pl.DataFrame | None = None, *, categories: Collection[str] = ()
+    X: pl.DataFrame,
+    Y: pl.DataFrame | None = None,
+    *,
+    categories: Collection[str] = (),
+    schema: Schema | None = None,
 ) -> list[str]:
-    """Warnings about the inputs X and the targets Y, each with its remedy."""
+    """Warnings about the inputs X and the targets Y, each with its remedy.
+
+    `schema` is that of X, if its columns have been typed already.
+    """
     X = _with_null_gaps(X)
     Y = pl.DataFrame() if Y is None else _with_null_gaps(Y)
     columns = [*X, *Y]
@@ -71,9 +81,11 @@ def data_warnings(
     measures = [c for c in X if c.dtype.is_numeric() and c.name not in categories]
     targets = [column for column in Y if column.dtype.is_numeric()]
     strings = [column for column in X if column.dtype == pl.String]
-    texts = [
-        c.name for c in X if not c.dtype.is_numeric() and _kind(c, c.name in categories) == "text"
-    ]
+    if schema is None:
+        others = [column for column in X if not column.dtype.is_numeric()]
+        texts = [c.name for c in others if _kind(c, c.name in categories) == "text"]
+    else:
+        texts = schema.names_of("text")
     return [
         *_column_faults([*measures, *targets], _missing_codes),
         *_copies_of_targets(measures, targets),
@@ -86,14 +98,14 @@ def data_warnings(
     ]
 
 
-def targets_among_inputs(table: Any, Y: Floats, targets: list[str]) -> list[str]:
+def targets_among_inputs(table: Any, Y: Floats, targets: list[str]) -> list[Finding]:
     """The warning of `data_warnings`, for inputs that have a target's name and its values."""
     names = frames.column_names(table) or []
     shared = set(names).intersection(targets)
     columns = {n: frames.column_values(table, at) for at, n in enumerate(names) if n in shared}
     inputs = [pl.Series(n, values) for n, values in columns.items() if values.dtype.kind in "fiu"]
     twins = [pl.Series(name, y) for name, y in zip(targets, Y.T, strict=True) if name in shared]
-    return list(_copies_of_targets(inputs, twins))
+    return [Finding("copy of a target", text) for text in _copies_of_targets(inputs, twins)]
 
 
 def _column_faults(
@@ -122,7 +134,7 @@ def _count_distinct(column: pl.Series) -> int:
 def _kind(column: pl.Series, is_category: bool) -> str | None:
     """None for a column that `fit` refuses, with a message of its own."""
     try:
-        with ignoring_warnings():
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
             return kind_of(column.to_frame(), 0, column.name, is_category=is_category)
     except InputError:
         return None

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.findings import Finding
 from mtreg.base.storable import require, storable
 from mtreg.io import frames
 from mtreg.io.names import find_column, match_column
@@ -92,24 +93,25 @@ class Schema:
         """The columns to read from a file as text, however much they look like numbers."""
         return self.names_of("category")
 
-    def check_zones(self, table: Any) -> None:
+    def zone_findings(self, table: Any) -> list[Finding]:
         """Times without a zone count as UTC, which is wrong if only one side has one."""
         if self.zoned is None or "date" not in self.kinds:
-            return
-        places = self.locate(table)
+            return []
+        places, findings = self.locate(table), []
         for position in self.positions("date"):
             name, has_zone = self.names[position], frames.has_time_zone(table, places[position])
             if has_zone == (name in self.zoned):
                 continue
             if distinct_cells(frames.column_values(table, places[position]), name).distinct:
                 now, then = ("a", "none") if has_zone else ("no", "one")
-                warn(
+                message = (
                     f"The times in {name!r} have {now} time zone, but in training they had "
-                    f"{then}. Times without a zone count as UTC, so they may be off by hours. "
-                    "Write them as in training.",
-                    kind="time zone",
-                    columns=[name],
+                    f"{then}. Times without a zone count as UTC, so they may be off by hours."
                 )
+                findings.append(
+                    Finding("time zone", message, "Write them as in training.", (name,))
+                )
+        return findings
 
     def locate(self, table: Any) -> Sequence[int]:
         """Where each of our columns is in `table`: by name if both have names, else by position."""

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
 from mtreg.base.errors import InputError
@@ -42,6 +43,22 @@ class ForwardFolds:
         has_order = groups is not None and np.ptp(groups) > 0
         n_blocks = min(self.n_splits + 1, max(n_rows // _FEWEST_ROWS_TO_TUNE_ON, 2))
         yield from _forward_folds(np.asarray(groups) if has_order else np.arange(n_rows), n_blocks)
+
+
+def tuned_forward(model: Any) -> Any:
+    """Return a clone in which every `cv` that is None or a count follows the order of time."""
+    params = model.get_params()
+    splitters = {}
+    for key, value in params.items():
+        if key.rpartition("__")[2] != "cv":
+            continue
+        # The `cv` of a `TableRegressor` means no folds at all when it is None.
+        is_wrapper = f"{key.removesuffix('cv')}regressor" in params
+        if isinstance(value, Integral):
+            splitters[key] = ForwardFolds(int(value))
+        elif value is None and not is_wrapper:
+            splitters[key] = ForwardFolds()
+    return clone(model).set_params(**splitters)
 
 
 def plan_folds(

@@ -34,8 +34,8 @@ from mtreg.design.training_space import History, by_model_input, model_inputs
 from mtreg.features.encoders import NEW
 from mtreg.io import frames
 from mtreg.io.names import distinct_names, match_column
+from mtreg.model.diagnostics import diagnose
 from mtreg.model.fitted import FittedModel, fitted_model
-from mtreg.model.review import review
 from mtreg.numerics.arrays import Floats
 
 
@@ -210,10 +210,9 @@ def _read_rows(model: FittedModel, table: Any, key: str, findings: list[Finding]
     """Return the cells of a user's table, and note new categories and missing values."""
     with under_key(key):
         rows = model.rows(table)
-        found = review(model, rows, with_spread=True)
+        found = diagnose(model, rows, with_spread=True)
     # Unusual rows are the search's to avoid.
-    for warning in replace(found, n_unusual_rows=0, n_far_rows=0).warnings():
-        findings.append(Finding(str(warning.kind), str(warning), columns=warning.columns))
+    findings += replace(found, n_unusual_rows=0, n_far_rows=0).findings()
     return rows.cells
 
 
@@ -248,7 +247,7 @@ def _among_usual_rows(task: Task, model: FittedModel) -> Task:
     def domain_distance(cells: Floats) -> Floats:
         cells = cells[:, :n_inputs]
         cells = np.where(is_stated, np.clip(cells, training.low, training.high), cells)
-        return model.domain.distance(model.encoding.expand(cells))
+        return model.require_domain().distance(model.encoding.expand(cells))
 
     return task if model.domain is None else replace(task, domain_distance=domain_distance)
 

@@ -9,18 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mtreg import metrics
-from mtreg.base.errors import InputError, collecting_warnings, quoted, warn
+from mtreg.base.errors import InputError, quoted
+from mtreg.base.findings import Finding, first_of_each, warn_of
 from mtreg.base.params import draw_seed
 from mtreg.data.dataset import Dataset
 from mtreg.data.diagnostics import targets_among_inputs
+from mtreg.data.folds import Fold
 from mtreg.data.splits import Plan
-from mtreg.evaluation.leaks import leak_warnings
+from mtreg.evaluation.leaks import leak_findings
 from mtreg.evaluation.results import Evaluation, Scores
-from mtreg.evaluation.series import time_order_warnings
-from mtreg.features.outliers import WildCells, agreed_on
+from mtreg.evaluation.series import series_findings
+from mtreg.features.outliers import agreed_on
 from mtreg.io import frames
 from mtreg.model.catalog import METHODS
-from mtreg.model.cross_fitting import FoldFit, HeldOut, fit_folds
+from mtreg.model.cross_fitting import FoldFit, fit_folds
+from mtreg.model.held_out import HeldOut
 from mtreg.model.regressor import TableRegressor
 from mtreg.numerics.arrays import Floats, Ints
 
@@ -37,7 +40,7 @@ def evaluate(
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Evaluation:
-    """Held-out predictions of any regressor, their folds, and their scores.
+    """Return held-out predictions of any regressor, with their folds and their scores.
 
     Parameters
     ----------
@@ -66,13 +69,31 @@ def evaluate(
     """
     dataset = Dataset.of(X, Y, sample_weight, groups, time)
     plan = dataset.plan(cv, draw_seed(random_state))
-    started = process_time()
-    with collecting_warnings() as messages:
-        fits = [fit.without_model() for fit in fit_folds(model, dataset, plan.folds, n_jobs)]
-    seconds = process_time() - started
-    evaluation = summarise(model_label(model), dataset, plan, fits, seconds, messages)
-    warn(*evaluation.warnings)
+    evaluation = evaluate_dataset(model, dataset, plan, n_jobs)
+    warn_of(evaluation.findings)
     return evaluation
+
+
+def evaluate_dataset(model: Any, dataset: Dataset, plan: Plan, n_jobs: int | None) -> Evaluation:
+    """Do what `evaluate` does, for rows that are read and folds that are cut already."""
+    started = process_time()
+    fits = [fit.without_model() for fit in fit_folds(model, dataset, plan.folds, n_jobs)]
+    seconds = process_time() - started
+    findings = findings_of_folds(fits, dataset, plan.folds)
+    return summarise(model_label(model), dataset, plan, fits, seconds, findings)
+
+
+def findings_of_folds(
+    fits: Sequence[FoldFit], dataset: Dataset, folds: Sequence[Fold]
+) -> list[Finding]:
+    """Return once what the folds' models found in their rows. Most must agree on a wild cell."""
+    trained = dataset.ids[np.concatenate([fold.train for fold in folds])]
+    wild_cells = agreed_on([fit.wild_cells for fit in fits], trained[trained >= 0])
+    others = [finding for fit in fits for finding in fit.findings if not finding.rows]
+    # Counted on the whole table, this one takes the place of the folds' own.
+    censored = dataset.censored
+    of_limits = [] if censored is None else censored.unstated_limits(dataset.Y, dataset.targets)
+    return [*first_of_each([*of_limits, *others]), *(cells.finding() for cells in wild_cells)]
 
 
 def summarise(
@@ -81,16 +102,9 @@ def summarise(
     plan: Plan,
     fits: Sequence[FoldFit],
     cpu_seconds: float,
-    messages: Sequence[str] = (),
-    wild_cells: Sequence[WildCells] | None = None,
+    findings: Sequence[Finding] = (),
 ) -> Evaluation:
-    """Score the folds. What may mislead goes into `warnings`, for the caller to raise.
-
-    `wild_cells` are those of a fit on all rows, if there is one.
-    """
-    if wild_cells is None:
-        trained = np.concatenate([fold.train for fold in plan.folds])
-        wild_cells = agreed_on([fit.wild_cells for fit in fits], trained)
+    """Score the folds, and add what may mislead in them to the `findings` of the model."""
     fold_means = np.array([fit.train_mean for fit in fits])
     tested = np.concatenate([fit.test for fit in fits])
     fold_of = np.repeat(np.arange(len(fits)), [len(fit.test) for fit in fits])
@@ -109,12 +123,11 @@ def summarise(
     folds[rows], predictions[rows] = fold_of[first], pooled[first]
     is_shuffled = "shuffled" in plan.scheme  # other folds were chosen on purpose
     found = [
-        *messages,
-        *map(str, wild_cells),
+        *findings,
         *_censored(dataset),
         *targets_among_inputs(dataset.X, dataset.Y, dataset.targets),
-        *leak_warnings(dataset, plan.folds),
-        *(time_order_warnings(dataset, folds, predictions) if is_shuffled else []),
+        *leak_findings(dataset, plan.folds),
+        *(series_findings(dataset, folds, predictions) if is_shuffled else []),
         *_starved(dataset, plan),
         *_unscored(dataset, tested, scores),
     ]
@@ -132,12 +145,12 @@ def summarise(
         predictions=predictions,
         cpu_seconds=cpu_seconds,
         weights=dataset.weights,
-        warnings=list(dict.fromkeys(found)),
+        findings=list(dict.fromkeys(found)),
     ).with_times(dataset.times_as_given)
 
 
 def model_label(model: Any) -> str:
-    """A method's name in the catalog, or else the name of its class."""
+    """Return a method's name in the catalog, or else the name of its class."""
     inner = model.regressor if isinstance(model, TableRegressor) else model
     params = inner.get_params(deep=False) if hasattr(inner, "get_params") else {}
     matches = {
@@ -161,34 +174,37 @@ def _fold_rrmse(dataset: Dataset, fit: FoldFit) -> Floats:
     )
 
 
-def _censored(dataset: Dataset) -> list[str]:
+def _censored(dataset: Dataset) -> list[Finding]:
     if dataset.censored is None:
         return []
-    names = np.array(dataset.targets)[dataset.censored.sides.any(axis=0)]
-    return [
-        *dataset.censored.unstated_limits(dataset.Y, dataset.targets).values(),
+    names = np.array(dataset.targets)[dataset.censored.sides.any(axis=0)].tolist()
+    message = (
         f"The errors of {quoted(names)} leave out {np.count_nonzero(dataset.censored.sides):,} "
-        "values past a detection limit. Those were learned from, but their errors are not known.",
-    ]
+        "values past a detection limit. Those were learned from, but their errors are not known."
+    )
+    return [Finding("unscored limits", message, columns=tuple(names))]
 
 
-def _starved(dataset: Dataset, plan: Plan) -> list[str]:
+def _starved(dataset: Dataset, plan: Plan) -> list[Finding]:
     train, test = plan.folds[-1]
     n_others = dataset.n_rows - len(test)
     if dataset.groups is None or dataset.time is None or 2 * len(train) >= n_others:
         return []
-    return [
+    message = (
         f"The groups overlap in time, so even the last fold trains on {len(train):,} of "
-        f"{n_others:,} rows, and the estimate is pessimistic. Give either the groups or the time."
-    ]
+        f"{n_others:,} rows, and the estimate is pessimistic."
+    )
+    return [Finding("overlapping groups", message, "Give either the groups or the time.")]
 
 
-def _unscored(dataset: Dataset, tested: Ints, scores: Scores) -> list[str]:
+def _unscored(dataset: Dataset, tested: Ints, scores: Scores) -> list[Finding]:
     measured = (dataset.weights_of(tested) > 0).astype(int) @ ~np.isnan(dataset.Y[tested])
-    short = (scores.counts < measured) | (scores.counts == 0)
-    if not short.any():
+    is_short = (scores.counts < measured) | (scores.counts == 0)
+    if not is_short.any():
         return []
-    return [
-        f"Target {quoted(np.array(dataset.targets)[short])} is measured so rarely that some folds "
-        "could not learn or test it. Its errors come from the other folds, if any."
-    ]
+    names = np.array(dataset.targets)[is_short].tolist()
+    message = (
+        f"Target {quoted(names)} is measured so rarely that some folds could not learn or test "
+        "it. Its errors come from the other folds, if any."
+    )
+    return [Finding("rare target", message, columns=tuple(names))]

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.spatial.distance import cdist
 
+from mtreg.base.findings import Finding
 from mtreg.data.dataset import Dataset
 from mtreg.data.diagnostics import is_replicated_design
 from mtreg.data.folds import Fold
@@ -26,13 +27,16 @@ _SEARCHED_COLUMNS = 60
 _FEWEST_VALUES = 15  # a column with fewer has gaps between its rows anyway
 
 
-def leak_warnings(dataset: Dataset, folds: Sequence[Fold]) -> list[str]:
+def leak_findings(dataset: Dataset, folds: Sequence[Fold]) -> list[Finding]:
+    """Return a finding if held-out rows have their group, or copies, among the training rows."""
     n_tested = sum(len(fold.test) for fold in folds)
     if dataset.groups is not None and (n_split := _count_seen(dataset.groups, folds)):
-        return [
+        message = (
             f"{n_split:,} of {n_tested:,} held-out rows have their group among the training rows, "
-            "so the estimate is optimistic. Leave cv out, or use a splitter such as GroupKFold."
-        ]
+            "so the estimate is optimistic."
+        )
+        remedy = "Leave cv out, or use a splitter such as GroupKFold."
+        return [Finding("split groups", message, remedy)]
     keys = _repeat_keys(dataset)
     n_repeats = 0 if keys is None else _count_seen(keys, folds)
     if n_repeats >= _SHARE_WORTH_A_WARNING * n_tested:
@@ -41,10 +45,8 @@ def leak_warnings(dataset: Dataset, folds: Sequence[Fold]) -> list[str]:
         found = f"About {share:.0%} of the held-out rows are near-copies of a training row"
     else:
         return []
-    return [
-        f"{found}, so the estimate is optimistic for new cases. Keep the rows of one case "
-        "together with --group (groups= in Python)."
-    ]
+    message = f"{found}, so the estimate is optimistic for new cases."
+    return [Finding("repeated rows", message, "Keep the rows of one case together with groups=.")]
 
 
 def _count_seen(labels: Ints, folds: Sequence[Fold]) -> int:

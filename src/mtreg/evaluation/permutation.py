@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtreg.base.errors import collecting_warnings, warn
+from mtreg.base.findings import warn_of
 from mtreg.base.params import draw_seed
 from mtreg.base.progress import track
 from mtreg.data.dataset import Dataset
-from mtreg.evaluation.leaks import leak_warnings
+from mtreg.evaluation.held_out import findings_of_folds
+from mtreg.evaluation.leaks import leak_findings
 from mtreg.evaluation.results import Importance
 from mtreg.io import frames
-from mtreg.model.cross_fitting import FoldFit, fit_folds, predict_matrix, predict_quietly
+from mtreg.model.cross_fitting import FoldFit, fit_folds, predict_matrix
+from mtreg.model.estimator import TableModel
 from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Floats, Ints, measured_mean, row_blocks
 from mtreg.predictors.scaling import Scaler
@@ -56,10 +58,11 @@ def importance(
     seed = draw_seed(random_state)
     folds = dataset.plan(cv, seed).folds
     shuffler = Shuffler(dataset, sum(len(fold.test) for fold in folds), seed)
-    with collecting_warnings() as messages:
-        for fit in fit_folds(model, dataset, folds, n_jobs):
-            shuffler.add(fit)
-    warn(*messages, *leak_warnings(dataset, folds))
+    fits = []
+    for fit in fit_folds(model, dataset, folds, n_jobs):
+        shuffler.add(fit)
+        fits.append(fit.without_model())
+    warn_of([*findings_of_folds(fits, dataset, folds), *leak_findings(dataset, folds)])
     return shuffler.result()
 
 
@@ -77,7 +80,7 @@ class Shuffler:
     """Sums squared errors fold by fold, so that no fold's model has to be kept."""
 
     def __init__(self, dataset: Dataset, n_tested: int, seed: int) -> None:
-        self._sample = dataset
+        self._dataset = dataset
         self._rng = np.random.default_rng(seed)
         self._counted = np.flatnonzero(dataset.weights_of(np.arange(dataset.n_rows)))
         n_columns, n_targets = dataset.X.shape[1], len(dataset.targets)
@@ -88,7 +91,7 @@ class Shuffler:
         self._spectrum: list[str] = []
 
     def add(self, fit: FoldFit, *, shows_progress: bool = False) -> None:
-        dataset = self._sample
+        dataset = self._dataset
         n_draws = math.ceil(self._draws_per_row * len(fit.test))
         drawn = np.resize(self._rng.permutation(len(fit.test)), n_draws)
         rows, intact = fit.test[drawn], fit.predictions[drawn]
@@ -103,22 +106,22 @@ class Shuffler:
         # Values come from the whole table: within one fold, a group's column may be constant.
         donors = self._rng.choice(self._counted, n_draws, replace=n_draws > len(self._counted))
         places = {name: place for place, name in enumerate(frames.input_names(dataset.X))}
-        spectrum = fit.model.fitted_.spectrum if hasattr(fit.model, "fitted_") else []
+        spectrum = fit.model.points.spectrum if isinstance(fit.model, TableModel) else []
         self._spectrum = spectrum if set(spectrum) <= set(places) else []
         channels = [places[name] for name in self._spectrum]
         if channels:
             own, lent = (frames.take_rows(dataset.X, each) for each in (rows, donors))
-            self._shuffled[channels] += _along_spectrum(fit.model.fitted_, own, lent, squared_error)
+            self._shuffled[channels] += _along_spectrum(fit.model.points, own, lent, squared_error)
         others = np.delete(np.arange(len(places)), channels)
         width = max(len(places), len(dataset.targets))
         batches = list(row_blocks(len(others), max(_BATCH_CELLS // (n_draws * width), 1)))
         for batch in track(batches, "Importance", len(batches)) if shows_progress else batches:
             columns = others[batch].tolist()
-            predictions = predict_quietly(fit.model, _stacked(dataset.X, rows, donors, columns))
+            predictions = predict_matrix(fit.model, _stacked(dataset.X, rows, donors, columns))
             self._shuffled[columns] += squared_error(predictions.reshape(len(columns), n_draws, -1))
 
     def result(self) -> Importance:
-        dataset = self._sample
+        dataset = self._dataset
         varies = Scaler.fit(dataset.Y[self._counted], dataset.weights_of(self._counted)).varies
         baseline = np.where(varies & (self._of_mean > 0), self._of_mean, np.nan)
         rise = np.sqrt(self._shuffled / baseline) - np.sqrt(self._intact / baseline)

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from mtreg import metrics
+from mtreg.base.findings import Finding
 from mtreg.base.storable import require, storable
 from mtreg.base.text import aligned, json_number
 from mtreg.data.levels import Levels
@@ -192,7 +193,7 @@ class Importance:
         return f"Rise in held-out RRMSE when a column is shuffled\n{table}"
 
 
-@storable("evaluation")
+@storable("evaluation-3")
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation:
     """Held-out predictions, their folds, and their scores.
@@ -225,7 +226,7 @@ class Evaluation:
     weights: Floats | None = None
     lines: Ints | None = None  # each entry's line in the file, if there was one
     importance: Importance | None = None
-    warnings: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # what may make the scores mislead
     moments: Floats | None = None  # each entry's time, if one was given
     has_dates: bool = False  # whether those are seconds since 1970
 
@@ -244,6 +245,11 @@ class Evaluation:
     @property
     def targets(self) -> list[str]:
         return self.scores.targets
+
+    @property
+    def warnings(self) -> list[str]:
+        """The findings as text."""
+        return list(map(str, self.findings))
 
     @property
     def n_folds(self) -> int:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from mtreg.base.findings import Finding
 from mtreg.data.dataset import Dataset
 from mtreg.io import frames
 from mtreg.numerics.arrays import Bools, Floats, Ints, autocorrelation, measured_mean
@@ -21,7 +22,7 @@ _SIGNS_BY_DATE = (0.3, 0.5)
 _SIGNS_BY_PLACE = (0.6, 0.85)
 
 
-def time_order_warnings(dataset: Dataset, folds: Ints, predictions: Floats) -> list[str]:
+def series_findings(dataset: Dataset, folds: Ints, predictions: Floats) -> list[Finding]:
     """`folds` and `predictions` have an entry per row: -1 and NaN if no fold tested it."""
     if dataset.time is not None or dataset.n_rows < _FEWEST_ROWS:
         return []
@@ -31,20 +32,23 @@ def time_order_warnings(dataset: Dataset, folds: Ints, predictions: Floats) -> l
     for name in dates[:_MOST_DATES_TRIED]:
         order = np.argsort(columns[name], kind="stable")
         if _is_series(dataset.Y, folds, predictions, order, _SIGNS_BY_DATE):
-            return [_message(f"Rows that are close in {name!r}", f"--time {name!r}")]
+            return [_finding(f"Rows that are close in {name!r}", (name,))]
 
     order = np.arange(dataset.n_rows)
     if _is_series(dataset.Y, folds, predictions, order, _SIGNS_BY_PLACE):
         others = [values for name, values in columns.items() if not _TIME_NAME.search(name)]
         if not any(map(_sorts_the_table, [*others, *dataset.Y.T])):
-            return [_message("Neighbouring rows", "--time COL")]
+            return [_finding("Neighbouring rows")]
     return []
 
 
-def _message(rows: str, option: str) -> str:
-    return (
+def _finding(rows: str, columns: tuple[str, ...] = ()) -> Finding:
+    return Finding(
+        "series",
         f"{rows} have errors that go together, and they lie in different folds. If you will "
-        f"predict later rows, the estimate is optimistic: give {option} (time= in Python)."
+        "predict later rows, the estimate is optimistic.",
+        f"Give time={columns[0]!r}." if columns else "Give the time of each row with time=.",
+        columns,
     )
 
 

@@ -1,4 +1,4 @@
-"""One run of the folds for the errors, the intervals, the known targets and the importance."""
+"""What `mtreg fit` does: fit a model, and run folds once for its scores and its importance."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtreg.base.errors import InputError, collecting_warnings, ignoring_warnings, warn
+from mtreg.base.errors import InputError
+from mtreg.base.findings import Finding, warn_of
 from mtreg.base.params import draw_seed
 from mtreg.base.text import number
 from mtreg.base.threads import using_threads
@@ -17,8 +18,6 @@ from mtreg.data.folds import Fold
 from mtreg.evaluation.held_out import model_label, summarise
 from mtreg.evaluation.permutation import Shuffler
 from mtreg.evaluation.results import Evaluation
-from mtreg.features.outliers import without_wild_cells
-from mtreg.io.large.remainder import Remainder
 from mtreg.model.calibrating import (
     calibrate_cv_plus,
     calibrate_split,
@@ -27,9 +26,9 @@ from mtreg.model.calibrating import (
     without_models,
 )
 from mtreg.model.calibration import Calibration
-from mtreg.model.cross_fitting import FoldFit, HeldOut, fit_folds, fit_rows
-from mtreg.model.fit_errors import own_posteriors, with_censored_drawn, with_errors
-from mtreg.model.point_model import points_only
+from mtreg.model.cross_fitting import FoldFit, fit_clone, fit_folds
+from mtreg.model.held_out import HeldOut, scored_truth
+from mtreg.model.meta_estimator import with_uncertainty
 from mtreg.model.regressor import TableRegressor
 from mtreg.numerics.arrays import measured_mean
 
@@ -51,32 +50,61 @@ def fit_and_evaluate(
     with_importance: bool = True,
     random_state: Any = 0,
     n_jobs: int | None = None,
-    remainder: Remainder | None = None,
 ) -> tuple[TableRegressor, Evaluation | None]:
-    """Fit a clone on all rows, and learn from its folds all that they can tell.
+    """Do what `mtreg fit` does: return a fitted clone of the model, and its evaluation.
 
-    With `coverage` the model holds the fold models that its guarantee needs: all of them for CV+,
-    one for split conformal, none in time order. `cv=0` skips the folds, and gives no evaluation.
-    With a `remainder`, X and Y are its sample: every fit also sums it, and the sample is scored.
+    The clone is the model that `model.fit` gives. The folds, which are those of `evaluate`, add
+    its scores and the importance of its inputs. With `coverage`, they also give its intervals a
+    guarantee. `cv=0` skips the folds, and gives no evaluation.
+
+    Examples
+    --------
+    >>> import mtreg
+    >>> X, Y = mtreg.read_xy("dataset:demo")
+    >>> model, evaluation = mtreg.fit_and_evaluate(mtreg.make_model("br"), X, Y, coverage=0.9)
+    >>> model.coverage_, evaluation.scheme
+    (0.9, '10 shuffled folds')
     """
-    dataset = replace(Dataset.of(X, Y, sample_weight, groups, time), remainder=remainder)
+    fitted, evaluation = fit_and_evaluate_dataset(
+        model,
+        Dataset.of(X, Y, sample_weight, groups, time),
+        cv=cv,
+        coverage=coverage,
+        with_importance=with_importance,
+        seed=draw_seed(random_state),
+        n_jobs=n_jobs,
+    )
+    warn_of(fitted.findings_ if evaluation is None else evaluation.findings)
+    return fitted, evaluation
+
+
+def fit_and_evaluate_dataset(
+    model: TableRegressor,
+    dataset: Dataset,
+    *,
+    cv: Any,
+    coverage: float | None,
+    with_importance: bool,
+    seed: int,
+    n_jobs: int | None,
+) -> tuple[TableRegressor, Evaluation | None]:
+    """Do what `fit_and_evaluate` does, for rows that are read already, and without its warnings."""
+    dataset = model.typed(dataset)
     if cv == 0:
         if coverage is not None:
-            raise InputError("Intervals need held-out errors. Drop --folds 0, or --coverage.")
-        return fit_rows(model, dataset), None
+            raise InputError("A guarantee needs folds. Leave out either cv=0 or the coverage.")
+        return fit_clone(model, dataset), None
 
-    seed = draw_seed(random_state)
     plan = dataset.plan(cv, seed)
     calibrating = [] if coverage is None else _calibrating_folds(dataset, plan.folds)
     if coverage is not None:
         check_enough_rows(dataset, calibrating, coverage)
-    with collecting_warnings() as messages, points_only():
-        fitted = fit_rows(model, dataset)
+    fitted = fit_clone(model, dataset)
 
     shuffler = Shuffler(dataset, sum(len(fold.test) for fold in plan.folds), seed)
     fits: list[FoldFit] = []
     started, shuffling_seconds = process_time(), 0.0
-    with ignoring_warnings(), using_threads(n_jobs):  # whole folds share cores best
+    with using_threads(n_jobs):  # whole folds share cores best
         for fit in fit_folds(model, dataset, plan.folds, n_jobs or -1):
             if with_importance:
                 shuffling_seconds -= thread_time()
@@ -86,42 +114,46 @@ def fit_and_evaluate(
             fits.append(fit if is_needed else fit.without_model())
     cpu_seconds = process_time() - started - shuffling_seconds
 
-    wild_cells = fitted.fitted_.wild_cells
-    label = model_label(model)
-    evaluation = summarise(label, dataset, plan, fits, cpu_seconds, messages, wild_cells)
-    dataset = with_censored_drawn(dataset, fitted.fitted_.targets, evaluation.predictions)
-    if wild_cells:
-        dataset = replace(dataset, Y=without_wild_cells(dataset.Y, wild_cells))
-        evaluation.warnings.extend(_errors_of_sound_cells(evaluation, dataset))
-    if with_importance:
-        evaluation = replace(evaluation, importance=shuffler.result())
-    rng = np.random.default_rng(seed)
-    fitted.fitted_ = with_errors(
-        fitted.fitted_,
-        dataset,
-        HeldOut.of(fits, dataset),
-        posteriors=own_posteriors(fitted.regressor_, fitted.fitted_),
+    held_out = HeldOut.of(fits, dataset)
+    truth = scored_truth(fitted.points, dataset, held_out)
+    evaluation = summarise(model_label(model), dataset, plan, fits, cpu_seconds, fitted.findings_)
+    evaluation = replace(
+        evaluation,
+        importance=shuffler.result() if with_importance else None,
+        findings=evaluation.findings + _errors_without_wild_cells(fitted, evaluation, truth),
     )
+
+    whole = fitted.fitted_
+    if not whole.has_errors:  # the regressor holds no rows out for itself
+        whole = with_uncertainty(fitted, dataset, held_out)
+        fitted = fitted.with_fitted(whole)
     if coverage is not None:
-        calibration = _calibrate(fitted, dataset, [f for f in fits if f.model is not None], rng)
+        kept = [fit for fit in fits if fit.model is not None]
+        calibration = _calibrate(fitted, truth, kept, np.random.default_rng(seed))
         calibration.scores(coverage, joint=True)  # refuses now what prediction would refuse
         calibration = replace(calibration, coverage=coverage)
-        fitted.fitted_ = replace(fitted.fitted_, calibration=calibration)
-    warn(*evaluation.warnings)
+        fitted = fitted.with_fitted(replace(whole, calibration=calibration))
     return fitted, evaluation
 
 
-def _errors_of_sound_cells(evaluation: Evaluation, sound: Dataset) -> list[str]:
-    """The scores count wild cells, so that all methods are scored alike."""
-    errors = np.where(np.isnan(sound.Y), np.nan, evaluation.truth - evaluation.predictions)
-    rmse = np.sqrt(measured_mean(errors**2, sound.weights_of(np.arange(sound.n_rows))))
+def _errors_without_wild_cells(
+    model: TableRegressor, evaluation: Evaluation, sound: Dataset
+) -> list[Finding]:
+    """The scores count wild cells, so that all methods are scored alike. Say what those add."""
+    if not model.points.wild_cells:
+        return []
+    errors = np.where(np.isnan(sound.Y), np.nan, evaluation.residuals)
+    rmse = np.sqrt(measured_mean(errors**2, sound.row_weights))
     lower = np.flatnonzero(rmse < _NOTABLY_LOWER * evaluation.scores.rmse)[:_MOST_TARGETS_SHOWN]
+    if not len(lower):
+        return []
     figures = ", ".join(f"{number(rmse[at])} for {sound.targets[at]!r}" for at in lower)
-    return [f"The errors count the wild cells. Without them the RMSE is {figures}."] * bool(figures)
+    message = f"The errors count the wild cells. Without them the RMSE is {figures}."
+    return [Finding("scored outliers", message)]
 
 
 def _calibrating_folds(dataset: Dataset, folds: Sequence[Fold]) -> Sequence[Fold]:
-    """The last fold alone where that is plenty, which keeps the file small and prediction quick."""
+    """Take the last fold alone where that is plenty: the file stays small, and prediction quick."""
     is_plenty = default_method(dataset) == "split" and len(folds[-1].test) >= _FEWEST_ROWS_TO_SPLIT
     return folds[-1:] if is_plenty else folds
 

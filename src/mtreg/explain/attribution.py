@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from mtreg.base.findings import warn_of
 from mtreg.base.params import check_real, draw_seed
 from mtreg.base.progress import track
 from mtreg.base.text import json_number
 from mtreg.evaluation.results import text_table
 from mtreg.explain.shapley import Game, exact_values, sampled_values
+from mtreg.model.diagnostics import diagnose
 from mtreg.model.fitted import FittedModel, fitted_model
 from mtreg.numerics.arrays import Floats, spaced_rows
 from mtreg.predictors.primitives import Composition, Linear
@@ -97,7 +99,7 @@ def attribute(model: Any, X: Any, *, effort: float = 1.0, random_state: Any = 0)
     seed = draw_seed(random_state)
     fitted = fitted_model(model)
     fitted.require_training("explanations")
-    fitted.predict_distribution(X, with_spread=False)  # which warns of rows not to be trusted
+    warn_of(diagnose(fitted, fitted.rows(X), with_spread=False).findings())
     return attribute_cells(fitted, fitted.encoding.read(X), effort=effort, seed=seed)
 
 

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from mtreg.base.storable import require, storable
+from mtreg.data.cells import EMPTY_LEVEL
 from mtreg.data.labels import InputLabel
 from mtreg.io.values import GAP, distinct_cells, flag_of, level_of, number_of, plain_spelling
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 
 MOST_ONE_HOT_LEVELS = 30
 NEW = -2  # the code of a category that training never saw
-EMPTY_LEVEL = ""
 
 _LARGEST_EFFECT = 1e30  # in standard deviations: beyond any real one
 DAY = 86_400.0
@@ -127,12 +127,3 @@ def _meaning(cell: object) -> float | str:
     number = number_of(cell)
     # Longer codes than this share a float with their neighbours.
     return number if number is not None and abs(number) < 2**53 else plain_spelling(level_of(cell))
-
-
-def training_levels(values: np.ndarray, name: str) -> tuple[list[str], Ints]:
-    """The sorted levels of a column, and each row's place among them."""
-    cells = distinct_cells(values, name)
-    names = [level_of(cell) for cell in cells.distinct]
-    levels = sorted({*names, *([EMPTY_LEVEL] if (cells.codes == GAP).any() else [])})
-    code_of = {level: code for code, level in enumerate(levels)}
-    return levels, cells.spread([code_of[name] for name in names], 0)

@@ -4,27 +4,25 @@
 category as its level's code, and NaN where empty. *Inputs* are what a regressor takes.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError
+from mtreg.base.findings import Finding
 from mtreg.base.storable import require, storable
+from mtreg.data.cells import Cells, as_codes, read_cells
 from mtreg.data.labels import InputLabel
 from mtreg.data.schema import USED_KINDS, Schema
 from mtreg.features.encoders import CategoryEncoder, DateEncoder
 from mtreg.io import frames
-from mtreg.io.values import GAP, as_flags, as_numbers, as_seconds, number_of
-from mtreg.numerics.arrays import Bools, Floats, Ints, row_blocks
+from mtreg.io.values import GAP
+from mtreg.numerics.arrays import Bools, Floats, Ints
 
 DIRECT_KINDS = ("number", "flag")  # one input each
-_CONVERTERS = {"number": as_numbers, "flag": as_flags, "date": as_seconds}
-_BLOCK_CELLS = 2**20
 
 
 @storable("table-encoding")
@@ -76,6 +74,22 @@ class Encoding:
     def read(self, X: Any) -> Floats:
         """The cells of any table that has the training columns."""
         return EncodedRows(self, table=frames.as_table(X)).cells
+
+    def recode(self, cells: Cells) -> Floats:
+        """Return the cells of a dataset with this encoding's own columns and category codes.
+
+        An encoding that was learned on some rows of the dataset may lack columns and levels.
+        """
+        place_of = {name: place for place, name in enumerate(cells.schema.used_names)}
+        if len(place_of) == len(self.columns) and not cells.levels:
+            return cells.values
+        values = cells.values[:, [place_of[name] for name in self.columns]]
+        for place, name in enumerate(self.columns):
+            if name in cells.levels:
+                levels = np.array([level or None for level in cells.levels[name]], dtype=object)
+                codes, _ = self._categories[name].codes(levels, name)
+                values[:, place] = np.where(codes == GAP, np.nan, codes)[as_codes(values[:, place])]
+        return values
 
     def expand(self, cells: Floats) -> Floats:
         """The inputs. Plain numbers without gaps are not copied."""
@@ -179,9 +193,9 @@ class EncodedRows:
         empty = pl.repeat(None, len(self), eager=True)
         return pl.DataFrame({name: used.get(name, empty) for name in self.encoding.schema.names})
 
-    def check_zones(self) -> None:
-        if self._table is not None:
-            self.encoding.schema.check_zones(self._table)
+    def zone_findings(self) -> list[Finding]:
+        """Return the findings of dates whose time zone is not written as in training."""
+        return [] if self._table is None else self.encoding.schema.zone_findings(self._table)
 
     def under(self, encoding: Encoding) -> "EncodedRows":
         """The same rows for another encoding of the same columns, such as a fold's."""
@@ -196,63 +210,3 @@ class EncodedRows:
         if new_levels:
             self.new_levels[name] = new_levels
         return codes
-
-
-def as_codes(cells: Floats) -> Ints:
-    """The cells of a category as whole numbers."""
-    return np.nan_to_num(cells, nan=GAP).astype(np.intp)
-
-
-def read_cells(
-    table: Any,
-    schema: Schema,
-    codes_of: Callable[[np.ndarray, str], Ints],
-    missing: Sequence[str] = (),
-) -> Floats:
-    """The cells of the schema's used columns. An array of floats is not copied."""
-    places, positions = schema.locate(table), schema.positions(*USED_KINDS)
-    is_float_array = type(table) is np.ndarray and table.dtype.char in "df"
-    if is_float_array and not missing and set(schema.kinds) == {"number"}:
-        frames.refuse_infinite(table, schema.names)
-        return table
-
-    cells = np.empty((table.shape[0], len(positions)))
-    numeric = [at for at, position in enumerate(positions) if schema.kinds[position] == "number"]
-    sources = [places[positions[at]] for at in numeric]
-    is_plain = not missing and _copy_numbers(table, sources, cells, numeric)
-    for at, position in enumerate(positions):
-        name, kind = schema.names[position], schema.kinds[position]
-        if is_plain and kind == "number":
-            continue
-        values = without_codes(frames.column_values(table, places[position]), missing)
-        if kind in _CONVERTERS:
-            cells[:, at] = _CONVERTERS[kind](values, name)
-        else:
-            codes = codes_of(values, name)
-            cells[:, at] = np.where(codes == GAP, np.nan, codes)
-    frames.refuse_infinite(cells, schema.used_names)
-    return cells
-
-
-def without_codes(values: np.ndarray, codes: Sequence[str]) -> np.ndarray:
-    """Empty cells in place of the codes for missing. "-200" also finds -200.0."""
-    if not codes or values.dtype.kind not in "fiuO":
-        return values
-    numbers = [number for number in map(number_of, codes) if number is not None]
-    if values.dtype.kind == "O":
-        spellings = {*codes, *numbers}
-        is_code = [isinstance(cell, str | Real) and cell in spellings for cell in values]
-        return np.where(is_code, np.array(None), values)
-    precision = values.dtype if values.dtype.kind == "f" else np.float64
-    return np.where(np.isin(values, np.array(numbers, dtype=precision)), np.nan, values)
-
-
-def _copy_numbers(table: Any, places: list[int], cells: Floats, columns: list[int]) -> bool:
-    """Copy plain numbers in blocks, so that no second copy is ever whole. False if they are not."""
-    for rows in row_blocks(len(cells), max(256, _BLOCK_CELLS // max(len(places), 1))):
-        part = table if rows.stop - rows.start == len(cells) else frames.take_rows(table, rows)
-        numbers = frames.plain_numbers(frames.take_columns(part, places)) if places else None
-        if numbers is None:
-            return False
-        cells[rows, columns if len(columns) < cells.shape[1] else slice(None)] = numbers
-    return True

@@ -1,19 +1,18 @@
 """Learning an encoding from the training rows."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from mtreg.data.cells import Cells, as_codes
 from mtreg.data.folds import shuffled_folds
-from mtreg.data.schema import USED_KINDS, Schema
+from mtreg.data.schema import USED_KINDS
 from mtreg.features.encoders import (
     MOST_ONE_HOT_LEVELS,
     CategoryEncoder,
     DateEncoder,
-    training_levels,
 )
-from mtreg.features.encoding import DIRECT_KINDS, Encoding, as_codes, read_cells
+from mtreg.features.encoding import DIRECT_KINDS, Encoding
 from mtreg.features.level_effects import fit_effects, partial_residuals
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
 from mtreg.predictors.scaling import Scaler
@@ -22,30 +21,14 @@ _EFFECT_FOLDS = 10
 _BLOCK_CELLS = 2**18
 
 
-class TrainingCells(NamedTuple):
-    schema: Schema
-    cells: Floats
-    levels: dict[str, list[str]]  # of each category
-
-    @classmethod
-    def read(cls, table: Any, schema: Schema) -> Self:
-        levels = {}
-
-        def codes_of(values: np.ndarray, name: str) -> Ints:
-            levels[name], codes = training_levels(values, name)
-            return codes
-
-        return cls(schema, read_cells(table, schema, codes_of), levels)
-
-
 def fit_encoding(
-    training: TrainingCells, Y: Floats, targets: list[str], weights: Floats, groups: Ints | None
+    training: Cells, Y: Floats, targets: list[str], weights: Floats, groups: Ints | None
 ) -> tuple[Encoding, Floats]:
     """Learn the encoding from rows of positive weight, and return it with their inputs.
 
     Those differ from `expand(cells)` in the effects of levels, which are cross-fitted.
     """
-    schema, cells, levels = training
+    schema, cells, levels = training.schema, training.values, training.levels
     weights = weights / weights.mean()
     kinds = [kind for kind in schema.kinds if kind in USED_KINDS]
     encoders: dict[int, DateEncoder | CategoryEncoder] = {}

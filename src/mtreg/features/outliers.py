@@ -1,37 +1,17 @@
 """Slips of the hand and glitches of a sensor, named by their rows in the user's own table."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Self
 
 import numpy as np
 
-from mtreg.base.errors import warn
+from mtreg.base.findings import Finding
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats, Ints
 
 _MOST_VALUES_SHOWN, _MOST_ROWS_SHOWN = 10, 200
-
-_row_numbers: ContextVar[Ints | None] = ContextVar("row_numbers", default=None)
-
-
-@contextmanager
-def taking_rows(rows: Ints | None) -> Iterator[None]:
-    """In this block, models are fitted on these rows of the user's table; None is all of them."""
-    token = _row_numbers.set(_row_numbers.get() if rows is None else _in_the_table(rows))
-    try:
-        yield
-    finally:
-        _row_numbers.reset(token)
-
-
-def _in_the_table(rows: Ints) -> Ints:
-    numbers = _row_numbers.get()
-    return rows if numbers is None else numbers[rows]
 
 
 @storable("wild-cells")
@@ -47,10 +27,6 @@ class WildCells:
 
     def __post_init__(self) -> None:
         require(self.rows.ndim == 1 and self.rows.shape == self.values.shape, "wild cells")
-
-    def numbered(self) -> Self:
-        """From positions among the rows that are being fitted."""
-        return replace(self, rows=_in_the_table(self.rows))
 
     def __str__(self) -> str:
         count, order = len(self.rows), np.argsort(self.rows)[:_MOST_ROWS_SHOWN]
@@ -69,16 +45,14 @@ class WildCells:
             f"{remedy}: only auto keeps {them} from bending the fit."
         )
 
-
-def warn_of_wild_cells(found: Iterable[WildCells]) -> None:
-    for cells in found:
-        kind = "wild errors" if cells.is_mispredicted else "wild values"
-        warn(str(cells), kind=kind, columns=[cells.column])
+    def finding(self) -> Finding:
+        kind = "wild errors" if self.is_mispredicted else "wild values"
+        return Finding(kind, str(self), columns=(self.column,), rows=tuple(self.rows.tolist()))
 
 
 def agreed_on(by_fold: Sequence[Sequence[WildCells]], trained: Ints) -> list[WildCells]:
     """The cells that most folds found, each once. `trained` has their training rows, end to end."""
-    chances = np.bincount(_in_the_table(trained))
+    chances = np.bincount(trained)
     by_column = defaultdict(list)
     for cells in chain.from_iterable(by_fold):
         by_column[cells.column, cells.is_mispredicted].append(cells)
@@ -92,9 +66,9 @@ def agreed_on(by_fold: Sequence[Sequence[WildCells]], trained: Ints) -> list[Wil
     return agreed
 
 
-def without_wild_cells(Y: Floats, found: Iterable[WildCells]) -> Floats:
+def without_wild_cells(Y: Floats, numbers: Ints, found: Iterable[WildCells]) -> Floats:
     """The targets with a gap at each wild one, and in each row with a wild input."""
-    Y, numbers = Y.copy(), _in_the_table(np.arange(len(Y)))
+    Y = Y.copy()
     for cells in found:
         columns = slice(None) if cells.target is None else cells.target
         Y[np.isin(numbers, cells.rows), columns] = np.nan

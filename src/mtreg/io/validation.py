@@ -60,7 +60,15 @@ def as_group_labels(groups: Any, n_rows: int) -> Ints:
         raise InputError(f"groups has shape {values.shape}. Give one group for each of the rows.")
     if values.dtype == object:
         values = values.astype(str)
-    return np.unique(values.ravel(), return_inverse=True)[1]
+    distinct, labels = np.unique(values.ravel(), return_inverse=True)
+    if distinct.dtype.kind != "U":
+        return labels
+    # A file's groups are read as text. Numbers among them must get the folds that numbers get.
+    try:
+        order = np.argsort(distinct.astype(np.float64), kind="stable")
+    except ValueError:
+        return labels
+    return np.argsort(order)[labels]
 
 
 def typed_times(cells: list[Any]) -> np.ndarray:

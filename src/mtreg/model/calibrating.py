@@ -12,9 +12,9 @@ from mtreg.data.splits import random_part
 from mtreg.features.encoding import EncodedRows
 from mtreg.io import frames
 from mtreg.model.calibration import Calibration, CalibrationFold
-from mtreg.model.cross_fitting import FoldFit, HeldOut
-from mtreg.model.estimator import adopt
+from mtreg.model.cross_fitting import FoldFit, adopt
 from mtreg.model.fitted import FittedModel
+from mtreg.model.held_out import HeldOut
 from mtreg.model.row_errors import RowErrors
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.uncertainty.fit_profile import fit_profile

@@ -11,7 +11,7 @@ import numpy as np
 
 from mtreg.base.storable import require, storable
 from mtreg.features.encoding import EncodedRows, Encoding
-from mtreg.model.point_model import PointModel, points_only
+from mtreg.model.point_model import PointModel
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
 from mtreg.uncertainty.quantiles import ConformalScores, conformal_scores
 from mtreg.uncertainty.scale import NoiseProfile
@@ -86,10 +86,9 @@ class Calibration:
         per_target = self.scores(coverage, joint=joint)
         lower, upper = np.empty((2, *predictions.shape))
         block_rows = max(_BLOCK_CELLS // (len(self.folds) * predictions.shape[1]), 1)
-        with points_only():  # what is new to one fold need not be new to the model
-            for part in row_blocks(len(predictions), block_rows):
-                limits = self._limits(rows.take(part), predictions[part], per_target)
-                lower[part], upper[part] = limits
+        for part in row_blocks(len(predictions), block_rows):
+            limits = self._limits(rows.take(part), predictions[part], per_target)
+            lower[part], upper[part] = limits
         return np.minimum(lower, predictions), np.maximum(upper, predictions)
 
     def _limits(

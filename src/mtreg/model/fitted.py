@@ -4,34 +4,41 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from mtreg.base.deferred import Deferred, resolved
+import numpy as np
+
 from mtreg.base.errors import InputError
+from mtreg.base.findings import Finding
 from mtreg.base.storable import require, storable
-from mtreg.features.encoding import EncodedRows
+from mtreg.data.schema import Schema
+from mtreg.features.encoding import EncodedRows, Encoding
 from mtreg.features.outliers import WildCells
 from mtreg.features.spectra import Pretreatment
 from mtreg.model.calibration import Calibration
-from mtreg.model.point_model import PointModel, wants_points_only
+from mtreg.model.point_model import PointModel
 from mtreg.model.prediction import Prediction
-from mtreg.model.review import review
 from mtreg.model.training_rows import TrainingRows
 from mtreg.numerics.arrays import Floats
+from mtreg.targets.targets import Targets
 from mtreg.uncertainty.conditioning import ErrorCorrelation
 from mtreg.uncertainty.domain import Domain
 from mtreg.uncertainty.error_model import ErrorModel
 from mtreg.uncertainty.extent import Extent
 
 
-@storable("fitted-model")
+@storable("fitted-model-3")
 @dataclass(frozen=True)
 class FittedModel(PointModel):
+    """A point model, with what it knows of its training rows and of its own errors."""
+
     training: TrainingRows | None = None
-    learned_domain: Domain | Extent | Deferred | None = None
-    learned_errors: ErrorModel | Deferred | None = None
-    calibration: Calibration | None = None  # the folds behind a box with a guarantee
-    correlation: ErrorCorrelation | None = None  # all that file format 1 kept of the errors
+    domain: Domain | Extent | None = None  # where the training rows lie
+    errors: ErrorModel | None = None
+    calibration: Calibration | None = None  # the folds behind an interval with a guarantee
+    correlation: ErrorCorrelation | None = None  # of the errors, if no more is known of them
     pretreatment: Pretreatment | None = None  # of the spectrum, which `predictor` includes
     wild_cells: list[WildCells] = field(default_factory=list)  # of the training table
+    time_columns: list[str] = field(default_factory=list)  # that held the training rows' times
+    findings: list[Finding] = field(default_factory=list)  # about the training table
 
     def __post_init__(self) -> None:
         shape = len(self.encoding.columns), len(self.targets.names)
@@ -48,43 +55,22 @@ class FittedModel(PointModel):
         return [self.encoding.labels[channel].name for channel in channels]
 
     @property
-    def domain(self) -> Any:
-        return resolved(self.learned_domain)
-
-    @property
-    def errors(self) -> ErrorModel | None:
-        return resolved(self.learned_errors)
-
-    @property
     def has_errors(self) -> bool:
-        return self.learned_errors is not None
+        return self.errors is not None
 
     def distribution(self, cells: Floats, known: Floats | None = None) -> Prediction:
-        """With no warning."""
+        """Return the predictive distribution of rows that are given as cells."""
         return Prediction(self, EncodedRows(self.encoding, cells=cells), known)
-
-    def predict_distribution(
-        self, X: Any, known: Any = None, *, with_spread: bool = True, like_y: bool = False
-    ) -> Prediction:
-        """For a user's table, with a warning of rows that should not be trusted.
-
-        `with_spread=False` says that only the mean will be looked at.
-        """
-        rows = self.rows(X)
-        if known is not None:
-            known = self.targets.read(known, len(rows), self.encoding)
-        prediction = Prediction(self, rows, known, like_y=like_y)
-        if not wants_points_only():
-            review(
-                self, rows, with_spread=with_spread, is_far_known=prediction.is_far_known
-            ).report()
-        return prediction
 
     def point_model(self) -> PointModel:
         return PointModel(self.encoding, self.predictor, self.targets, self.takes_table)
 
+    def with_training(self, cells: Floats, Y: Floats) -> Self:
+        """Return the model with a sample and a summary of its rows of positive weight."""
+        return replace(self, training=TrainingRows.of(cells, Y))
+
     def with_missing(self, codes: Sequence[str]) -> Self:
-        """A code for an empty cell stays with the model: forgotten later, it would be a number."""
+        """Return the model with codes for an empty cell, which it then never takes for numbers."""
         return replace(self, encoding=replace(self.encoding, missing=list(codes)))
 
     def error_correlation(self) -> ErrorCorrelation:
@@ -98,6 +84,11 @@ class FittedModel(PointModel):
             )
         return self.training
 
+    def require_domain(self) -> Domain | Extent:
+        self.require_training("judging unusual rows")
+        assert self.domain is not None  # only a fold's model has rows and no domain
+        return self.domain
+
     def require_errors(self, purpose: str = "intervals and probabilities") -> ErrorModel:
         self.require_training(purpose)
         if self.errors is None:
@@ -109,9 +100,21 @@ class FittedModel(PointModel):
 
 
 def fitted_model(model: Any) -> FittedModel:
-    """Of any fitted model of mtreg's."""
+    """Return the `FittedModel` of any fitted estimator of mtreg's, a bare method included."""
     if isinstance(model, FittedModel):
         return model
-    from mtreg.model.estimator import adopt  # loads scikit-learn
+    if hasattr(type(model), "fitted_"):
+        return model.fitted_
+    if not hasattr(model, "lowered"):
+        raise InputError(
+            f"A {type(model).__name__} is not one of mtreg's models. Give one from "
+            "mtreg.make_model, or wrap it in mtreg.TableRegressor, and fit that."
+        )
+    from sklearn.utils.validation import check_is_fitted  # which a bare method has loaded already
 
-    return adopt(model)
+    check_is_fitted(model)
+    names = [f"y{column}" for column in range(len(model.target_scaler_.mean))]
+    targets = Targets(names, is_named=False, is_vector=model.y_ndim_ == 1)
+    schema = Schema.of_numbers(model.n_features_in_, list(getattr(model, "feature_names_in_", [])))
+    encoding = Encoding(schema, np.zeros(len(schema.names)), [], allows_gaps=False)
+    return FittedModel(encoding, model.lowered(), targets)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mtreg.base.errors import InputError, ignoring_warnings
+from mtreg.base.errors import InputError
 from mtreg.base.params import check_choice, draw_seed
 from mtreg.base.storable import storable
 from mtreg.data.dataset import Dataset
@@ -18,11 +18,10 @@ from mtreg.model.calibrating import (
     without_models,
 )
 from mtreg.model.calibration import Calibration
-from mtreg.model.cross_fitting import HeldOut, fit_folds, fit_rows, held_out_by_folds
-from mtreg.model.estimator import adopt
-from mtreg.model.fit_errors import with_errors
+from mtreg.model.cross_fitting import fit_clone, fit_folds, held_out_by_folds
 from mtreg.model.fitted import FittedModel
-from mtreg.model.shell import Shell
+from mtreg.model.held_out import HeldOut, scored_truth
+from mtreg.model.meta_estimator import MetaEstimator, with_uncertainty
 from mtreg.numerics.arrays import Floats
 from mtreg.uncertainty.quantiles import check_coverage
 
@@ -35,7 +34,7 @@ _Fitted = tuple[Any, FittedModel, Calibration]
 
 
 @storable("joint-intervals-shell")
-class JointIntervals(Shell):
+class JointIntervals(MetaEstimator):
     """A box that holds all the targets of a row at once, around any regressor.
 
     Split conformal covers with probability at least `coverage`. CV+ uses every row and lands near
@@ -102,17 +101,19 @@ class JointIntervals(Shell):
         self.method_ = default_method(dataset) if self.method == "auto" else self.method
         fit = self._fit_split if self.method_ == "split" else self._fit_cv_plus
         self.estimator_, fitted, calibration = fit(dataset, rng)
+        if dataset.time is not None:  # later rows are not exchangeable with earlier ones
+            calibration = replace(calibration, method="forward")
         self.fitted_ = replace(fitted, calibration=calibration)
 
     def _fit_cv_plus(self, dataset: Dataset, rng: np.random.Generator) -> _Fitted:
         folds = dataset.plan(self.cv, draw_seed(rng), allow_single=False).folds
         if len(folds) < 2:
             raise InputError("CV+ needs at least 2 folds. Give more, or use method='split'.")
-        estimator = fit_rows(self.estimator, dataset)
-        with ignoring_warnings():
-            fits = list(fit_folds(self.estimator, dataset, folds, self.n_jobs))
-        fitted = with_errors(adopt(estimator, dataset), dataset, HeldOut.of(fits, dataset))
-        calibration = calibrate_cv_plus(fitted, dataset, fits, adaptive=self.adaptive, rng=rng)
+        estimator = fit_clone(self.estimator, dataset)
+        fits = list(fit_folds(self.estimator, dataset, folds, self.n_jobs))
+        fitted = with_uncertainty(estimator, dataset, HeldOut.of(fits, dataset))
+        truth = scored_truth(fitted, dataset, HeldOut.of(fits, dataset))
+        calibration = calibrate_cv_plus(fitted, truth, fits, adaptive=self.adaptive, rng=rng)
         return estimator, fitted, calibration
 
     def _fit_split(self, dataset: Dataset, rng: np.random.Generator) -> _Fitted:
@@ -127,14 +128,15 @@ class JointIntervals(Shell):
         errors = None
         if is_scarce and len(dataset.targets) > 1:
             errors = self._training_errors(dataset, fold, rng)
-        fitted = with_errors(adopt(fit.model, dataset), dataset, HeldOut.of([fit], dataset))
+        fitted = with_uncertainty(fit.model, dataset, HeldOut.of([fit], dataset))
+        truth = scored_truth(fitted, dataset, HeldOut.of([fit], dataset))
         calibration = calibrate_split(
-            fitted, dataset, fit, adaptive=self.adaptive, rng=rng, training_errors=errors
+            fitted, truth, fit, adaptive=self.adaptive, rng=rng, training_errors=errors
         )
         return fit.model, fitted, without_models(calibration)
 
     def _hold_out(self, dataset: Dataset, rng: np.random.Generator) -> Fold:
-        if self.cv is not None:
+        if self.cv is not None or dataset.time is not None:
             return dataset.plan(self.cv, draw_seed(rng)).folds[-1]
         share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT_ROWS / dataset.n_rows)
         is_test = random_part(dataset.units_of(np.arange(dataset.n_rows)), share, rng)
@@ -143,7 +145,7 @@ class JointIntervals(Shell):
     def _training_errors(
         self, dataset: Dataset, fold: Fold, rng: np.random.Generator
     ) -> HeldOut | None:
-        """Held-out errors among the training rows, which give each target its scale."""
+        """Return held-out errors among the training rows, which give each target its scale."""
         inner = shuffled_folds(dataset.units_of(fold.train), _SCALE_FOLDS, rng)
         folds = [Fold(fold.train[train], fold.train[test]) for train, test in inner]
         return held_out_by_folds(self.estimator, dataset, folds, self.n_jobs) if folds else None

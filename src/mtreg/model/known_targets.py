@@ -7,14 +7,12 @@ import numpy as np
 from mtreg.base.params import draw_seed
 from mtreg.base.storable import storable
 from mtreg.data.dataset import Dataset
-from mtreg.model.cross_fitting import fit_rows, held_out_by_folds
-from mtreg.model.estimator import adopt
-from mtreg.model.fit_errors import with_errors
-from mtreg.model.shell import Shell
+from mtreg.model.cross_fitting import fit_clone, held_out_by_folds
+from mtreg.model.meta_estimator import MetaEstimator, with_uncertainty
 
 
 @storable("known-targets-shell")
-class KnownTargets(Shell):
+class KnownTargets(MetaEstimator):
     """Any regressor, made sharper by whichever targets are already measured in a row.
 
     It learns how the model's held-out errors on the targets move together. At prediction, the
@@ -52,7 +50,7 @@ class KnownTargets(Shell):
 
     def _fit(self, dataset: Dataset, rng: np.random.Generator) -> None:
         folds = dataset.plan(self.cv, draw_seed(rng)).folds
-        estimator = fit_rows(self.estimator, dataset)
+        estimator = fit_clone(self.estimator, dataset)
         held_out = held_out_by_folds(self.estimator, dataset, folds, self.n_jobs)
-        self.fitted_ = with_errors(adopt(estimator, dataset), dataset, held_out)
+        self.fitted_ = with_uncertainty(estimator, dataset, held_out)
         self.estimator_ = estimator

@@ -1,8 +1,5 @@
 """From rows to their point predictions."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,23 +15,12 @@ from mtreg.targets.targets import Targets
 
 _BLOCK_ROWS = 8192
 
-_points_only = ContextVar("points_only", default=False)
-wants_points_only = _points_only.get
-
-
-@contextmanager
-def points_only() -> Iterator[None]:
-    """As in folds: models hold out no rows for a distribution, and warn of no rows they predict."""
-    token = _points_only.set(True)
-    try:
-        yield
-    finally:
-        _points_only.reset(token)
-
 
 @storable("point-model")
 @dataclass(frozen=True)
 class PointModel:
+    """The encoding of a table's columns, the predictor, and what the targets keep to."""
+
     encoding: Encoding
     predictor: Predictor  # from the inputs to the targets in their own units
     targets: Targets
@@ -44,7 +30,7 @@ class PointModel:
         return EncodedRows(self.encoding, table=frames.as_table(X))
 
     def predict(self, cells: Floats) -> Floats:
-        """(rows, targets), with no warning."""
+        """Return the predictions, (rows, targets), of rows that are given as cells."""
         return self.predict_rows(EncodedRows(self.encoding, cells=cells))
 
     def predict_rows(self, rows: EncodedRows) -> Floats:

@@ -83,8 +83,7 @@ class Prediction:
     @property
     def unusual(self) -> Bools:
         """Which rows are unlike the training rows, judged on all their columns together."""
-        self._model.require_training("judging unusual rows")
-        return self._model.domain.distance(self._rows.inputs) > 1
+        return self._model.require_domain().distance(self._rows.inputs) > 1
 
     def interval(self, coverage: float = 0.9, *, joint: bool = True) -> tuple[Floats, Floats]:
         """Lower and upper limits that hold all of a row's targets at once, or each on its own."""

@@ -2,38 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from functools import partial
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import clone
 from sklearn.utils import Tags
 
-from mtreg.base.errors import InputError, warn
 from mtreg.base.storable import storable
 from mtreg.base.threads import using_threads
 from mtreg.data.dataset import Dataset
-from mtreg.features.encoding import Encoding
-from mtreg.features.outliers import warn_of_wild_cells
 from mtreg.io.large.dask_tables import is_dask, sample_dask
-from mtreg.io.large.remainder import Remainder, sums_remainder
-from mtreg.methods.auto.regressor import AutoRegressor
-from mtreg.methods.contract.estimator import MultiTargetRegressor
-from mtreg.methods.learners.any_regressor import fit_any_regressor
-from mtreg.model.cross_fitting import HeldOut, held_out_by_folds
+from mtreg.io.large.remainder import sums_remainder
+from mtreg.model.cross_fitting import held_out_by_folds
 from mtreg.model.estimator import TableModel
-from mtreg.model.fit_errors import own_posteriors, with_censored_drawn, with_errors
-from mtreg.model.fit_steps import fit_table
-from mtreg.model.fitted import FittedModel
-from mtreg.model.point_model import wants_points_only
-from mtreg.model.scaled_fit import Learned, ScaledFit
-from mtreg.model.training import TrainingData
-from mtreg.numerics.arrays import Floats
-from mtreg.predictors.primitives import Composition, Predictor
+from mtreg.model.fit import fit_points, with_domain
+from mtreg.model.held_out import sample_errors
+from mtreg.model.method_fit import can_hold_out
+from mtreg.model.training import TableOptions
 
-TABLE_OPTIONS = ("categories", "spectrum", "bounds", "transforms", "total")
+TABLE_OPTIONS = tuple(option.name for option in fields(TableOptions))
 
 
 @storable("table-regressor")
@@ -74,6 +61,8 @@ class TableRegressor(TableModel):
         The columns of y; y0, y1, ... if it had no names.
     target_means_
         The weighted training mean of each target.
+    findings_
+        What may mislead in the training table, as `fit` has warned of it.
 
     Examples
     --------
@@ -105,44 +94,40 @@ class TableRegressor(TableModel):
         self.spectrum = spectrum
         self.cv = cv
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Learn the encoding and the regressor. y may have gaps where it was not measured."""
-        if is_dask(X) and sums_remainder(self.regressor):
-            seed = self.regressor.random_state
-            return self._fit_sample(
-                *sample_dask(X, y, sample_weight, groups, seed), knows_rows=False
-            )
-        data = self._begin_fit(X, y, sample_weight, groups)
-        is_auto = isinstance(self.regressor, AutoRegressor)
-        # What the predictions rest on must not depend on whether a distribution is wanted.
-        holds_out = _holds_out(self.regressor) and (
-            is_auto or data.uses_held_out or (self.cv is None and not wants_points_only())
+    def fit_dataset(self, dataset: Dataset, *, points_only: bool = False) -> Self:
+        """Fit the points, and keep the held-out rows from which the uncertainty is learned."""
+        options = TableOptions(**{name: getattr(self, name) for name in TABLE_OPTIONS})
+        dataset = self.typed(dataset)
+        model, regressor, held_out = fit_points(
+            self.regressor, dataset, options, holds_out=not points_only
         )
+        sample = None
+        if not points_only:
+            model = with_domain(model, dataset)
+            # A method whose own `cv` gave no held-out predictions lends it to the folds.
+            cv = self.cv
+            if cv is None and not len(held_out.rows) and can_hold_out(regressor):
+                cv = getattr(self.regressor, "cv", None)
+            if cv is not None:
+                held_out = held_out_by_folds(self, dataset, dataset.plan(cv, seed=0).folds)
+            sample = sample_errors(
+                model, dataset, held_out, regressor=regressor, has_tuned=cv is None
+            )
+        self._forget_fit()
+        self.regressor_, self._points_, self._error_sample_ = regressor, model, sample
+        return self
 
-        def learn(data: TrainingData, T: Floats) -> Learned:
-            if holds_out:
-                regressor = clone(self.regressor)
-                held_out = regressor.fit_and_hold_out(*data.arguments(T))
-            else:
-                regressor, held_out = fit_any_regressor(self.regressor, *data.arguments(T)), None
-            return Learned.of(regressor, held_out, T)
-
-        return self._end_fit(fit_table(data, learn, is_auto=is_auto))
+    def typed(self, dataset: Dataset) -> Dataset:
+        return dataset.typed(self.categories)
 
     def describe(self) -> str | None:
-        """The fitted method in the table's own names and units, or None if it has no such form."""
-        labels, pretreatment, parts = self.encoding_.labels, self.fitted_.pretreatment, []
+        """Write the fitted method out in the table's names and units, if it has such a form."""
+        labels, pretreatment, parts = self.encoding_.labels, self.points.pretreatment, []
         if pretreatment is not None:
             labels = pretreatment.labels(labels)
             parts.append(f"The spectrum is taken {pretreatment}.")
         if hasattr(self.regressor_, "describe"):
-            parts.append(self.regressor_.describe(labels, self.fitted_.targets.fitted_names))
+            parts.append(self.regressor_.describe(labels, self.points.targets.fitted_names))
         return "\n\n".join(filter(None, parts)) or None
 
     def __sklearn_tags__(self) -> Tags:
@@ -150,74 +135,14 @@ class TableRegressor(TableModel):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit_sample(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        groups: Any,
-        remainder: Remainder | None,
-        *,
-        knows_rows: bool = True,
-    ) -> Self:
-        """Fit a table that is kept elsewhere. Its sample alone settles the encoding.
-
-        `knows_rows=False` names no wild cells, as their places in that table are not known.
-        """
-        data = self._begin_fit(X, y, sample_weight, groups)
-        if remainder is not None and data.targets.is_transformed:
-            raise InputError(
-                "Transforms need the whole table in memory. Call .compute() on it, or transform "
-                "that column yourself."
-            )
-
-        def learn(data: TrainingData, T: Floats) -> Learned:
-            encode = partial(_prepared, data.encoding, data.input_steps)
-            rest = None if remainder is None else remainder.encoded_by(encode)
-            regressor = clone(self.regressor)
-            return Learned.of(regressor, regressor._hold_out_sample(*data.arguments(T), rest), T)
-
-        fit = fit_table(data, learn, is_auto=False)
-        return self._end_fit(fit if knows_rows else replace(fit, data=replace(fit.data, wild=[])))
-
-    def _begin_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingData:
-        self._forget_fit()
-        options = {name: getattr(self, name) for name in TABLE_OPTIONS}
-        return TrainingData.of(X, y, sample_weight, groups, **options)
-
-    def _end_fit(self, fit: ScaledFit) -> Self:
-        fitted, dataset = fit.data.fitted_model(fit.predictor), fit.data.dataset
-        if not wants_points_only():  # the caller of folds names each cell once
-            _name_cells(fitted, dataset)
-            learn = partial(with_errors, fitted, posteriors=own_posteriors(fit.regressor, fitted))
-            if self.cv is not None:
-                folds = dataset.plan(self.cv, seed=0).folds
-                fitted = learn(dataset, held_out_by_folds(self, dataset, folds))
-            elif len(rows := np.flatnonzero(~np.isnan(fit.held_out).all(axis=1))):
-                dataset = with_censored_drawn(dataset, fitted.targets, fit.held_out_means)
-                held_out = HeldOut(rows, fitted.targets.constrain(fit.held_out_means[rows]))
-                fitted = learn(dataset, held_out.counted_in(dataset), has_tuned=True)
-        self.regressor_, self.fitted_ = fit.regressor, fitted
-        return self
+    def _dataset(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> Dataset:
+        """Take only a sample of a Dask table, if the method can pass over the other rows."""
+        if time is not None or not (is_dask(X) and sums_remainder(self.regressor)):
+            return Dataset.of(X, y, sample_weight, groups, time)
+        *sample, remainder = sample_dask(X, y, sample_weight, groups, self.regressor.random_state)
+        dataset = Dataset.of(*sample)
+        return replace(dataset, ids=np.full(dataset.n_rows, -1), remainder=remainder)
 
     def _threads(self) -> AbstractContextManager[None]:
         n_jobs = getattr(getattr(self, "regressor_", None), "n_jobs", None)
         return nullcontext() if n_jobs is None else using_threads(n_jobs)
-
-
-def _name_cells(fitted: FittedModel, dataset: Dataset) -> None:
-    warn_of_wild_cells(fitted.wild_cells)
-    if dataset.censored is not None:
-        for name, message in dataset.censored.unstated_limits(dataset.Y, dataset.targets).items():
-            warn(message, kind="detection limit", columns=[name])
-
-
-def _prepared(encoding: Encoding, steps: list[Predictor], X: Any) -> Floats:
-    inputs = encoding.transform(X)
-    return Composition(steps).predict(inputs) if steps else inputs
-
-
-def _holds_out(regressor: Any) -> bool:
-    """A user's subclass with a `fit` of its own must be fitted by that."""
-    is_method = isinstance(regressor, MultiTargetRegressor)
-    return is_method and type(regressor).fit.__module__.startswith("mtreg.")

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from mtreg.features.outliers import WildCells
-from mtreg.model.scaled_fit import ScaledFit
+from mtreg.model.method_fit import MethodFit
 from mtreg.model.training import TrainingData
 from mtreg.numerics.arrays import Bools, Floats, Ints
 from mtreg.numerics.outliers import LENIENT, STRICT, Bulk, Evidence, far_cells, unexplained
@@ -24,17 +24,16 @@ _WORTH_A_REFIT = 0.05  # of a target's squared error
 
 def screen_values(data: TrainingData, *, repairs: bool) -> TrainingData:
     """Wild by robust scale. A wild target becomes a gap, and a wild input is mended."""
-    cells, Y, encoding = data.cells, data.Y[data.counted], data.encoding
+    cells, Y, encoding = data.cells.values, data.Y, data.encoding
     inputs, targets = _wild_values(data, STRICT)
     if _are_common([*inputs.values(), *targets.values()], data):
         more_inputs, more_targets = _wild_values(data, LENIENT)
         inputs, targets = inputs | more_inputs, targets | more_targets
-    numbers = np.arange(data.dataset.n_rows)[data.counted]
     found = [
-        WildCells(encoding.columns[place], None, numbers[rows], cells[rows, place].astype(float))
+        WildCells(encoding.columns[place], None, rows, cells[rows, place].astype(float))
         for place, rows in inputs.items()
     ] + [
-        WildCells(data.targets.names[target], target, numbers[rows], Y[rows, target])
+        WildCells(data.targets.names[target], target, rows, Y[rows, target])
         for target, rows in targets.items()
     ]
     data = replace(data, wild=found)
@@ -43,21 +42,21 @@ def screen_values(data: TrainingData, *, repairs: bool) -> TrainingData:
 
     is_dropped = np.zeros(data.Y.shape, dtype=bool)
     for target, rows in targets.items():
-        is_dropped[numbers[rows], target] = True
+        is_dropped[rows, target] = True
     if inputs:
         limits = _ordinary_range(cells, inputs)
         cells, unknown = _mended(cells, inputs, limits)
-        is_dropped[numbers[unknown]] |= len(unknown) <= _SPARE_ROWS * len(cells)
-        data = replace(data, cells=cells, cell_limits=limits)
+        is_dropped[unknown] |= len(unknown) <= _SPARE_ROWS * len(cells)
+        data = replace(data, cells=replace(data.cells, values=cells), cell_limits=limits)
     data = data.without(is_dropped)
     return data.encoded(data.Y)
 
 
 def _wild_values(data: TrainingData, needed: Evidence) -> tuple[dict[int, Ints], dict[int, Ints]]:
     """By column of the inputs, and of the targets, their places among the rows that count."""
-    cells, Y = data.cells, data.Y[data.counted]
+    cells, Y = data.cells.values, data.Y
     least = np.where(np.equal(data.encoding.kinds, "number"), 0, np.inf)
-    expanded = data.inputs[data.counted, len(data.encoding.fill) :]  # dates and categories
+    expanded = data.inputs[:, len(data.encoding.fill) :]  # dates and categories
     return (
         unexplained(far_cells(cells, least, needed), cells, Y, expanded, needed=needed),
         unexplained(far_cells(Y, needed=needed), Y, cells, expanded, needed=needed),
@@ -66,7 +65,7 @@ def _wild_values(data: TrainingData, needed: Evidence) -> tuple[dict[int, Ints],
 
 def _are_common(wild_rows: list[Ints], data: TrainingData) -> bool:
     """A table with many gross slips has smaller ones too, so less evidence will do for those."""
-    return sum(map(len, wild_rows)) > _COMMON_SHARE * (data.cells.size + data.Y.size)
+    return sum(map(len, wild_rows)) > _COMMON_SHARE * (data.cells.values.size + data.Y.size)
 
 
 def _ordinary_range(cells: Floats, wild: dict[int, Ints]) -> Floats:
@@ -97,7 +96,7 @@ def _mended(cells: Floats, wild: dict[int, Ints], limits: Floats) -> tuple[Float
     return cells, np.unique(rows[~fits.any(axis=1)])
 
 
-def screen_errors(fit: ScaledFit) -> tuple[TrainingData, bool]:
+def screen_errors(fit: MethodFit) -> tuple[TrainingData, bool]:
     """Wild by held-out error. The data has gaps there, and where a mended input proves wrong.
 
     Also tells whether those cells weigh enough to fit again without them.
@@ -120,7 +119,7 @@ def screen_errors(fit: ScaledFit) -> tuple[TrainingData, bool]:
         wild |= _wild_errors(data, T, predictions, np.flatnonzero(is_judged))
     errors = np.nan_to_num(T - predictions)
     is_dropped = is_mended & (np.abs(errors) > _WRONG_GUESS * noise) & (noise > 0)
-    is_dropped &= data.cells.shape[1] <= _MOST_COLUMNS_TO_BLAME
+    is_dropped &= data.cells.values.shape[1] <= _MOST_COLUMNS_TO_BLAME
     found = []
     for target, at in wild.items():
         is_dropped[at, target] = True
@@ -144,10 +143,8 @@ def _wild_errors(data: TrainingData, T: Floats, predictions: Floats, rows: Ints)
 
 def _is_ordinary(data: TrainingData) -> Bools:
     """The rows with no other cause for a large error: an empty input, or a rare level."""
-    is_plain = ~np.isnan(data.cells.sum(axis=1))
-    for name in data.levels:
-        codes = data.cells[:, data.encoding.columns.index(name)].astype(np.intp)
+    is_plain = ~np.isnan(data.cells.values.sum(axis=1))
+    for name in data.cells.levels:
+        codes = data.cells.values[:, data.encoding.columns.index(name)].astype(np.intp)
         is_plain &= np.bincount(codes)[codes] > _RARE_LEVEL_ROWS
-    is_ordinary = np.zeros(data.dataset.n_rows, dtype=bool)
-    is_ordinary[data.counted] = is_plain
-    return is_ordinary
+    return is_plain

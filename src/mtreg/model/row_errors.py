@@ -122,7 +122,9 @@ class RowErrors:
     @cached_property
     def excess(self) -> Floats:
         """The variance beyond an ordinary row's, from empty cells and from lying far out."""
-        farness = (self._model.domain.distance(self._rows.inputs) - _FAR).clip(0, 1)[:, None]
+        farness = (self._model.require_domain().distance(self._rows.inputs) - _FAR).clip(0, 1)[
+            :, None
+        ]
         if not farness.any():
             return self.gaps
         return self.gaps + farness * (sum(self._variances) - self._errors.typical_variance).clip(0)

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from mtreg.base.errors import InputError
+from mtreg.base.findings import warn_of
 from mtreg.base.limits import MAX_REQUEST_EFFECTS
 from mtreg.base.progress import track
 from mtreg.design.answer import Answer
@@ -13,6 +14,7 @@ from mtreg.design.suggestions import answer
 from mtreg.explain.attribution import attribute
 from mtreg.explain.local_effects import effect_of
 from mtreg.io.json_rows import json_rows
+from mtreg.model.diagnostics import predict_checked
 from mtreg.model.fitted import FittedModel
 from mtreg.server.bodies import ExplainBody, PredictBody, SuggestBody, check_size
 
@@ -22,7 +24,9 @@ def predict(fitted: FittedModel, body: PredictBody) -> dict[str, Any]:
         raise InputError('"rows" is empty. Give at least one row, as {column: value}.')
     _check_rows(fitted, body.rows)
     known = body.rows if body.use_known else None
-    prediction = fitted.predict_distribution(body.rows, known, with_spread=body.needs_spread)
+    rows = fitted.rows(body.rows)
+    prediction, diagnostics = predict_checked(fitted, rows, known, with_spread=body.needs_spread)
+    warn_of(diagnostics.findings())
     columns = prediction.columns(body.coverage, body.std, body.spec, body.flag)
     return {"rows": json_rows(pl.DataFrame(columns))}
 

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from mtreg.base.errors import warn
+from mtreg.base.findings import warn_of
 from mtreg.base.text import json_number
 from mtreg.explain.attribution import attribute_cells, in_bands
 from mtreg.io.json_rows import json_rows
 from mtreg.io.names import find_column
+from mtreg.model.diagnostics import blamed_columns, predict_checked
 from mtreg.model.fitted import FittedModel
-from mtreg.model.review import blamed_columns
 from mtreg.numerics.arrays import Floats
 from mtreg.server.answers import search
 from mtreg.server.bodies import PageSuggestBody, ProfileBody, SettingBody
@@ -28,7 +29,8 @@ def profile(fitted: FittedModel, body: ProfileBody) -> dict[str, Any]:
     names = fitted.targets.names
     known = _known_row(fitted, body)
     with catching_warnings() as caught:
-        setting = fitted.predict_distribution([body.row], known=known)
+        setting, diagnostics = predict_checked(fitted, fitted.rows([body.row]), known)
+        warn_of(diagnostics.findings())
     if fitted.training is not None:  # then the page has its own words for an unusual row
         caught = [warning for warning in caught if warning.kind != "unusual"]
     warn(*map(str, caught))

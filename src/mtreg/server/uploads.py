@@ -6,11 +6,13 @@ from typing import Any
 
 import polars as pl
 
+from mtreg.base.findings import warn_of
 from mtreg.base.limits import MAX_REQUEST_CELLS, MAX_UPLOAD_UNPACKED_BYTES
 from mtreg.base.progress import track
 from mtreg.io.loaded import LoadedTable, ReadOptions, Upload
 from mtreg.io.reading import read_batches
 from mtreg.io.writing import as_csv
+from mtreg.model.diagnostics import predict_checked
 from mtreg.model.file_columns import inputs_in, known_in, side_by_side
 from mtreg.model.fitted import FittedModel
 from mtreg.server.bodies import UploadOptions, check_size
@@ -24,7 +26,9 @@ def predict_upload(fitted: FittedModel, contents: bytes, options: UploadOptions)
     table = _without_earlier_predictions(_read(fitted, contents, options), fitted)
     known = known_in(table, fitted) if options.use_known else None
     inputs = inputs_in(table, fitted)
-    prediction = fitted.predict_distribution(inputs, known, with_spread=options.needs_spread)
+    rows = fitted.rows(inputs)
+    prediction, diagnostics = predict_checked(fitted, rows, known, with_spread=options.needs_spread)
+    warn_of(diagnostics.findings())
     columns = prediction.columns(options.coverage, options.std, options.spec, options.flag)
     frame = side_by_side(table.kept, columns)
 

@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 from mtreg.base.errors import InputError
 from mtreg.base.storable import storable
-from mtreg.model import catalog  # noqa: F401
+from mtreg.model import making  # noqa: F401
 from mtreg.storage import stand_in  # noqa: F401
 from mtreg.storage.migrations import version1  # noqa: F401
 

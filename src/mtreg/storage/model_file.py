@@ -3,16 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mtreg.base import findings  # noqa: F401
 from mtreg.base.atomic import replacing
-from mtreg.base.deferred import Deferred
 from mtreg.base.errors import InputError
 from mtreg.base.storable import require
 from mtreg.evaluation.results import Evaluation
@@ -20,9 +17,8 @@ from mtreg.model.fitted import FittedModel, fitted_model
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors import elementwise, forest  # noqa: F401
 from mtreg.storage.archive import Refusal, damaged, read_archive, write_archive
-from mtreg.storage.migrations import version1_predictors  # noqa: F401
+from mtreg.storage.migrations import version1_predictors, version2  # noqa: F401
 from mtreg.storage.packing import Packer, Unpacker, as_stand_in
-from mtreg.uncertainty.error_model import ErrorModel
 
 _TRIAL_ROWS = 5  # with one, arrays of the wrong shape could still broadcast
 
@@ -42,8 +38,8 @@ def save(model: Any, path: str | os.PathLike[str], *, evaluation: Evaluation | N
         raise InputError("A search cannot be saved whole. Save its best_estimator_.")
     if not isinstance(evaluation, Evaluation | None):
         raise InputError("evaluation must be what mtreg.evaluate returned, or None.")
+    model = _finished(as_stand_in(model) or model)
     packer = Packer()
-    model = as_stand_in(model) or model
     document = {"model": packer.pack(model), "objects": packer.objects}
     if not _is_fitted(model):
         raise InputError("This model is not fitted yet. Call fit before saving it.")
@@ -104,7 +100,7 @@ class ModelFile:
 
     def checked(self) -> "ModelFile":
         """With every part rebuilt, so that damage to any is found now."""
-        _ = self.model, self.fitted.errors, self.evaluation
+        _ = self.model, self.fitted, self.evaluation
         return self
 
     @cached_property
@@ -113,11 +109,8 @@ class ModelFile:
             return fitted_model(self.model)
         with _refusing(self._path):
             fitted = self._unpack(self._document["fitted"])
-            _try_points(fitted)
-        if not fitted.has_errors:
+            _try_out(fitted)
             return fitted
-        # That trial takes longer than a plain prediction, so it waits until the errors are used.
-        return replace(fitted, learned_errors=Deferred(partial(self._tried_errors, fitted)))
 
     @cached_property
     def model(self) -> Any:
@@ -126,10 +119,9 @@ class ModelFile:
             require(_is_fitted(model), "it is not fitted")
             extras = self._unpack(self._document.get("extras"))  # only in format 1
             if extras and extras.get("na"):
-                model.fitted_ = model.fitted_.with_missing(list(map(str, extras["na"])))
-            _try_points(fitted_model(model))
-            self._tried_errors(fitted_model(model))
-            if hasattr(model, "fitted_"):
+                model = model.with_fitted(model.fitted_.with_missing(list(map(str, extras["na"]))))
+            _try_out(fitted_model(model))
+            if hasattr(type(model), "fitted_"):
                 model.describe()  # it reads attributes that a prediction does not
             return model
 
@@ -139,16 +131,6 @@ class ModelFile:
             evaluation = self._unpack(self._document["evaluation"])
             require(isinstance(evaluation, Evaluation | None), "the evaluation")
             return evaluation
-
-    def _tried_errors(self, fitted: FittedModel) -> ErrorModel | None:
-        with _refusing(self._path):
-            prediction = fitted.distribution(_empty_rows(fitted))
-            if fitted.has_errors:
-                require(np.isfinite(prediction.std).all(), "its errors are no numbers")
-            if fitted.calibration is not None:
-                with suppress(InputError):  # a sound model refuses too, if it had too few rows
-                    prediction.interval(0.5)
-        return fitted.errors
 
 
 @contextmanager
@@ -164,15 +146,30 @@ def _refusing(path: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"{name} {damaged(_fault(error))}") from error
 
 
-def _try_points(fitted: FittedModel) -> None:
+def _try_out(fitted: FittedModel) -> None:
     """Each part has checked itself. Whether the parts fit together shows in predictions."""
     cells = _empty_rows(fitted)
-    mean = fitted.distribution(cells).mean
+    prediction = fitted.distribution(cells)
+    mean = prediction.mean
     require(np.isfinite(mean).all(), "it predicts no numbers")
     if fitted.domain is not None:
         fitted.domain.distance(fitted.encoding.expand(cells))
     if fitted.correlation is not None:
         fitted.distribution(cells, known=np.where(np.eye(*mean.shape), 0.0, np.nan))
+    if fitted.has_errors:
+        require(np.isfinite(prediction.std).all(), "its errors are no numbers")
+    if fitted.calibration is not None:
+        with suppress(InputError):  # a sound model refuses too, if it had too few rows
+            prediction.interval(0.5)
+
+
+def _finished(model: Any) -> Any:
+    """Return the estimator with its `fitted_`, and that of any inside it, ready as plain data."""
+    inner = model
+    while hasattr(type(inner), "fitted_") and _is_fitted(inner):
+        fitted_model(inner)
+        inner = getattr(inner, "estimator_", None)
+    return model
 
 
 def _empty_rows(fitted: FittedModel) -> Floats:

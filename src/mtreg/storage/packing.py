@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from mtreg.base.deferred import Deferred
 from mtreg.base.errors import InputError
 from mtreg.base.storable import STORABLE, require
 from mtreg.storage.annotations import built, check_attributes
@@ -41,8 +40,6 @@ class Packer:
 
     def pack(self, value: Any) -> Any:
         match value:
-            case Deferred():
-                return self.pack(value.result())
             case np.bool_() | np.integer() | np.floating() | np.str_():
                 return self.pack(float(value) if isinstance(value, np.floating) else value.item())
             case float() if not math.isfinite(value):

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mtreg.base.errors import InputError, warn
+from mtreg.base.errors import InputError
+from mtreg.base.findings import Finding
 from mtreg.data.schema import positions_of
 from mtreg.numerics.arrays import Floats
 
@@ -32,19 +33,22 @@ def as_bounds(bounds: Any, names: list[str]) -> Floats | None:
     return limits
 
 
-def warn_of_values_outside(limits: Floats, Y: Floats, names: list[str]) -> None:
-    for name, y, (low, high) in zip(names, Y.T, limits.T, strict=True):
+def values_outside(bounds: Floats, Y: Floats, names: list[str]) -> list[Finding]:
+    """Return a finding for each target that has training values outside its bounds."""
+    findings = []
+    for name, y, (low, high) in zip(names, Y.T, bounds.T, strict=True):
         outside = y[(y < low) | (y > high)]
         if len(outside):
             values = list(dict.fromkeys(outside.tolist()))
             shown = ", ".join(f"{value:.12g}" for value in values[:_MOST_VALUES_SHOWN])
             more = ", ..." if len(values) > _MOST_VALUES_SHOWN else ""
-            warn(
+            message = (
                 f"Target {name!r} is outside its bounds, {low:g} to {high:g}, in {len(outside):,} "
-                f"of {len(y):,} training rows: {shown}{more}. Check those values, or the bounds.",
-                kind="bounds",
-                columns=[name],
+                f"of {len(y):,} training rows: {shown}{more}."
             )
+            remedy = "Check those values, or the bounds."
+            findings.append(Finding("bounds", message, remedy, columns=(name,)))
+    return findings
 
 
 def low_and_high(pair: Any) -> tuple[float, float]:

@@ -9,9 +9,10 @@ import numpy as np
 
 from mtreg.base.errors import InputError, quoted, warn
 from mtreg.base.storable import require, storable
+from mtreg.data.cells import without_codes
 from mtreg.data.censoring import read_targets
 from mtreg.data.levels import Levels
-from mtreg.features.encoding import Encoding, without_codes
+from mtreg.features.encoding import Encoding
 from mtreg.io import frames
 from mtreg.io.names import match_column
 from mtreg.numerics.arrays import Bools, Floats

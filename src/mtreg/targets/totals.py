@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.errors import InputError, quoted
+from mtreg.base.findings import Finding
 from mtreg.base.storable import require, storable
 from mtreg.data.schema import positions_of
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, spaced_rows
 
 _SAMPLE_ROWS = 1000
 _FEWEST_ROWS = 8
-_MOST_PARTS_SHOWN = 8
 _MOST_TARGETS_SEARCHED = 100
 # The scatter of a sum, over that of its typical part.
 _ROUNDED, _EXACT = 0.05, 1e-4
@@ -84,38 +84,39 @@ def as_total(asked: Any, names: list[str], bounds: Floats) -> Total | None:
     return total
 
 
-def warn_of_broken_total(total: Total, Y: Floats, names: list[str]) -> None:
-    """Unless the parts miss it only as a little noise would."""
+def broken_total(total: Total, Y: Floats, names: list[str]) -> list[Finding]:
+    """Return a finding if the parts miss their total by more than a little noise would."""
     sums = Y[:, total.parts].sum(axis=1)
     sums = sums[~np.isnan(sums)]
     if len(sums) < 2:
-        return
+        return []
     typical, spread = np.median(sums), np.nanstd(Y[:, total.parts], axis=0)
     scatter = np.median(np.abs(sums - typical)) / 0.6745
     is_off = abs(typical - total.value) > 2 * scatter + _ROUNDED * spread.max()
-    if is_off or scatter > spread.max():
-        parts = [names[part] for part in total.parts]
-        warn(
-            f"In the training rows {quoted(parts)} add up to between {sums.min():.6g} and "
-            f"{sums.max():.6g}, not to {total.value:g}. Check the total and its parts.",
-            kind="broken total",
-            columns=parts,
-        )
+    if not is_off and scatter <= spread.max():
+        return []
+    parts = tuple(names[part] for part in total.parts)
+    message = (
+        f"In the training rows {quoted(parts)} add up to between {sums.min():.6g} and "
+        f"{sums.max():.6g}, not to {total.value:g}."
+    )
+    return [Finding("broken total", message, "Check the total and its parts.", parts)]
 
 
 class SeenTotal(NamedTuple):
     total: Total
     is_exact: bool  # or else only as far as the parts were rounded
 
-    def warn(self, names: list[str]) -> None:
-        parts, value = [names[part] for part in self.total.parts], f"{self.total.value:.12g}"
-        shown = "+".join(parts) if len(parts) <= _MOST_PARTS_SHOWN else "A+B+C"
-        warn(
-            f"Targets {quoted(parts)} add up to {'' if self.is_exact else 'about '}{value} in "
-            f"every row. To keep any method's predictions to that, give --total {shown}={value}, "
-            f"or in Python total=(names, {value}).",
-            kind="total",
-            columns=parts,
+    def finding(self, names: list[str]) -> Finding:
+        """Say which targets add up, and how to keep predictions to that."""
+        parts = tuple(names[part] for part in self.total.parts)
+        value = f"{self.total.value:.12g}"
+        about = "" if self.is_exact else "about "
+        return Finding(
+            "total",
+            f"Targets {quoted(parts)} add up to {about}{value} in every row.",
+            f"To keep any method's predictions to that, give total=(names, {value}).",
+            parts,
         )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from quiet import ignoring_warnings
 from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
@@ -17,7 +18,6 @@ from sklearn.preprocessing import (
 )
 
 import mtreg
-from mtreg.base.errors import ignoring_warnings
 from mtreg.models import LinearRegressor
 
 rng = np.random.default_rng(0)

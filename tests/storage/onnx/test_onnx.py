@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 from exported import run, session_of, untidy_rows
 from numpy.testing import assert_allclose, assert_array_equal
+from quiet import ignoring_warnings
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -18,7 +19,6 @@ from sklearn.svm import SVR
 from stored_models import FOLDER, small_model, table
 
 import mtreg
-from mtreg.base.errors import ignoring_warnings
 from mtreg.base.storable import STORABLE
 from mtreg.cli import main
 from mtreg.model.fitted import fitted_model

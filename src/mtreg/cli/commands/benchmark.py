@@ -54,8 +54,15 @@ def benchmark(
             raise InputError(f"The results would replace {source!r}. Give -o another folder.")
         training = load_training(source, columns, options.Modelling(), folds, reading)
         # All tables share the methods, so the column's own type must say that it is a category.
-        X = training.X.cast(dict.fromkeys(training.roles.categories, pl.Categorical))
-        return BenchmarkTable(path.stem, X, training.Y, **training.per_row)
+        X = training.dataset.X.cast(dict.fromkeys(training.roles.categories, pl.Categorical))
+        return BenchmarkTable(
+            path.stem,
+            X,
+            training.Y,
+            groups=training.dataset.groups,
+            time=training.dataset.times_as_given,
+            sample_weight=training.dataset.weights,
+        )
 
     result = benchmarking.benchmark(
         methods or None,

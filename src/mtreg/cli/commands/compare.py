@@ -35,14 +35,8 @@ def compare(
         text: training.model(text, random_state=seed)
         for text in methods or comparison.DEFAULT_MODELS
     }
-    result = comparison.compare(
-        models,
-        training.X,
-        training.Y,
-        cv=folds.count,
-        random_state=seed,
-        n_jobs=jobs,
-        **training.per_row,
+    result = comparison.compare_dataset(
+        models, training.dataset, cv=folds.count, random_state=seed, n_jobs=jobs
     )
     placed = {label: training.placed(each) for label, each in result.evaluations.items()}
     result = replace(result, evaluations=placed)
@@ -54,7 +48,7 @@ def compare(
     if output.as_json:
         answer = result.to_dict()
         for figures in answer["models"].values():
-            figures.update(rows=training.X.height, rows_scored=figures["rows"])
+            figures.update(rows=training.dataset.n_rows, rows_scored=figures["rows"])
         show_json(answer | {"report": report, "warnings": result.warnings})
     else:
         show(f"{result!r}\n\nThe best, {result.best}, per target:")

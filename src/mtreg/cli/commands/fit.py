@@ -2,6 +2,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from mtreg.base.errors import InputError
+from mtreg.base.findings import warn_of
 from mtreg.base.text import abridged, counted, printable
 from mtreg.cli import options
 from mtreg.cli.options import option
@@ -46,14 +47,15 @@ def fit(
     Example:
       mtreg fit plant.xlsx -t ph -t yield -o plant.mtr --coverage 0.9 --report plant.html
     """
+    from mtreg.base.params import draw_seed
     from mtreg.cli.outputs import check_outputs
     from mtreg.cli.training import load_training, sample_training
     from mtreg.evaluation.results import METRICS
-    from mtreg.evaluation.single_pass import fit_and_evaluate
-    from mtreg.features.outliers import taking_rows
+    from mtreg.evaluation.single_pass import fit_and_evaluate_dataset
     from mtreg.io.large.remainder import sums_remainder
     from mtreg.io.streaming import is_worth_streaming
-    from mtreg.model.catalog import DEFAULT_METHOD, model_from_text
+    from mtreg.model.catalog import DEFAULT_METHOD
+    from mtreg.model.making import model_from_text
     from mtreg.storage.model_file import save
 
     method = DEFAULT_METHOD if method is None else method
@@ -70,20 +72,16 @@ def fit(
         training = sample_training(table, columns, modelling, folds, reading, seed)
     else:
         training = load_training(table, columns, modelling, folds, reading)
-    with taking_rows(training.origins[:, 0]):
-        model, evaluation = fit_and_evaluate(
-            training.model(method, random_state=seed, n_jobs=jobs),
-            training.X,
-            training.Y,
-            cv=folds.count,
-            coverage=coverage,
-            with_importance=model_path is not None or report is not None,
-            random_state=seed,
-            n_jobs=jobs,
-            remainder=training.remainder,
-            **training.per_row,
-        )
-    model.fitted_ = model.fitted_.with_missing(reading.na or [])
+    model, evaluation = fit_and_evaluate_dataset(
+        training.model(method, random_state=seed, n_jobs=jobs),
+        training.dataset,
+        cv=folds.count,
+        coverage=coverage,
+        with_importance=model_path is not None or report is not None,
+        seed=draw_seed(seed),
+        n_jobs=jobs,
+    )
+    warn_of(model.findings_ if evaluation is None else evaluation.findings)
     inputs = model.encoding_.columns
     if evaluation is not None:
         evaluation = replace(training.placed(evaluation), model=method, inputs=inputs)
@@ -108,7 +106,7 @@ def fit(
         "guarantee": None if coverage is None else model.guarantee(),
         "model": model_path,
         "report": report,
-        "warnings": warnings_so_far() if evaluation is None else evaluation.warnings,
+        "warnings": warnings_so_far(),
     }
     if output.as_json:
         show_json(result)
@@ -161,3 +159,4 @@ def _show_fit(result: dict[str, Any], evaluation: "Evaluation | None") -> None:
         show("The model was not saved. Add -o FILE.mtr to keep it.")
     else:
         show(f"Saved the model to {result['model']}")
+        show("The file holds rows of this table. `mtreg export` writes a graph without them.")

@@ -11,7 +11,8 @@ def models(*, output: options.Output) -> None:
     Example:
       mtreg models
     """
-    from mtreg.model.catalog import DEFAULT_METHOD, METHODS, make_model
+    from mtreg.model.catalog import DEFAULT_METHOD, METHODS
+    from mtreg.model.making import make_model
 
     if output.as_json:
         entries = {

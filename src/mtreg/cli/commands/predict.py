@@ -6,10 +6,11 @@ from contextlib import nullcontext
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
-from mtreg.base.errors import collecting_warnings, warn
+from mtreg.base.errors import warn
 from mtreg.base.text import counted
 from mtreg.cli import options
 from mtreg.cli.options import option
+from mtreg.cli.session import collecting_warnings
 from mtreg.cli.terminal import show_json, tell
 
 if TYPE_CHECKING:
@@ -56,13 +57,14 @@ def predict(
       mtreg predict plant.mtr today.csv --keep batch --coverage 0.9 -o predictions.csv
       mtreg predict plant.mtr today.csv --spec ph=6.5:7.5 --spec yield=80: --flag
     """
+    from mtreg.base.findings import warn_of
     from mtreg.base.progress import listening
     from mtreg.base.threads import using_threads
     from mtreg.cli.outputs import files_of
     from mtreg.cli.predictions import parse_spec, predicted_frames
     from mtreg.cli.saved import SavedModel
     from mtreg.io.writing import check_table_output, write_table
-    from mtreg.model.surprises import tallying_surprises
+    from mtreg.model.diagnostics import Diagnostics
 
     options.check_coverage(coverage)
     if path is not None:
@@ -70,6 +72,7 @@ def predict(
     saved = SavedModel(model_path)
     asked = {"coverage": coverage, "std": std, "spec": parse_spec(spec or []), "flag": flag}
 
+    diagnostics = Diagnostics()
     # Progress would be drawn across rows that go to the same screen.
     is_on_screen = path is None and sys.stdout.isatty()
     with (
@@ -77,25 +80,26 @@ def predict(
         using_threads(jobs),
         collecting_warnings() as messages,
     ):
-        with tallying_surprises() as surprises:
-            batches = saved.batches(table, reading, keep or [])
-            frames = predicted_frames(
-                saved.fitted, batches, use_known=use_known, path=path, **asked
-            )
-            if path is None and output.as_json:
-                _stream_json(frames)
-            else:
-                write_table(frames, path)
-        surprises.report()
+        batches = saved.batches(table, reading, keep or [])
+        frames = predicted_frames(
+            saved.fitted, batches, diagnostics, use_known=use_known, path=path, **asked
+        )
+        if path is None and output.as_json:
+            _stream_json(frames)
+        else:
+            write_table(frames, path)
+        warn_of(diagnostics.findings())
     warn(*messages)
 
     if path is None and output.as_json:
-        sys.stdout.write(f'\n], "rows": {surprises.n_rows}, "warnings": {json.dumps(messages)}}}\n')
+        sys.stdout.write(
+            f'\n], "rows": {diagnostics.n_rows}, "warnings": {json.dumps(messages)}}}\n'
+        )
     elif output.as_json:
-        written = {"rows": surprises.n_rows, "targets": saved.targets, "output": path}
+        written = {"rows": diagnostics.n_rows, "targets": saved.targets, "output": path}
         show_json(written | {"warnings": messages})
     elif path is not None and not output.quiet:
-        tell(f"Wrote {counted(surprises.n_rows, 'row')} to {path}")
+        tell(f"Wrote {counted(diagnostics.n_rows, 'row')} to {path}")
 
 
 def _stream_json(frames: Iterator["pl.DataFrame"]) -> None:

@@ -6,7 +6,7 @@ from mtreg.base.errors import InputError, warn
 from mtreg.base.text import counted, number, ratio
 from mtreg.cli import options
 from mtreg.cli.options import argument, option
-from mtreg.cli.session import warnings_so_far
+from mtreg.cli.session import findings_so_far, warnings_so_far
 from mtreg.cli.terminal import show, show_json, show_scores, show_table
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def score(
         from mtreg.report.page import write_report
 
         label = Path(model_path or str(predictions)).name
-        shown = replace(check.evaluation, model=label, warnings=warnings_so_far())
+        shown = replace(check.evaluation, model=label, findings=findings_so_far())
         headline = "The errors have drifted since fitting." if check.warnings() else None
         write_report(shown, report, title=Path(truth).name, headline=headline)
     if output.as_json:

@@ -6,15 +6,17 @@ from typing import Any
 import polars as pl
 from numpy.typing import ArrayLike
 
-from mtreg.base.errors import ignoring_warnings, warn
+from mtreg.base.findings import Finding, warn_of
 from mtreg.base.params import check_n_jobs, draw_seed
 from mtreg.base.progress import track
 from mtreg.base.text import json_number
 from mtreg.data.dataset import Dataset
 from mtreg.evaluation.benchmark.contestants import failure_message, labelled_models, suited_to
-from mtreg.evaluation.held_out import evaluate
+from mtreg.evaluation.held_out import evaluate_dataset
 from mtreg.evaluation.results import Evaluation, text_table
-from mtreg.model.catalog import DEFAULT_METHOD, make_model
+from mtreg.model.catalog import DEFAULT_METHOD
+from mtreg.model.cross_fitting import typed_for
+from mtreg.model.making import make_model
 
 BASELINE = "mean"
 DEFAULT_MODELS = tuple(dict.fromkeys([DEFAULT_METHOD, "fca", "morf", "br"]))
@@ -122,24 +124,27 @@ def compare(
     >>> mtreg.compare(["br"], *mtreg.read_xy("dataset:demo"), cv=2).best
     'br'
     """
+    dataset = Dataset.of(X, Y, sample_weight, groups, time)
+    return compare_dataset(models, dataset, cv=cv, random_state=random_state, n_jobs=n_jobs)
+
+
+def compare_dataset(
+    models: Any, dataset: Dataset, *, cv: Any, random_state: Any, n_jobs: int | None
+) -> Comparison:
+    """Do what `compare` does, for rows that are read already."""
     check_n_jobs(n_jobs)
     asked = labelled_models(DEFAULT_MODELS if models is None else models, random_state)
-    dataset = Dataset.of(X, Y, sample_weight, groups, time)
     plan = dataset.plan(cv, draw_seed(random_state))
-    options: Any = {
-        "groups": groups,
-        "time": time,
-        "sample_weight": sample_weight,
-        "n_jobs": n_jobs,
-    }
 
     everyone = asked if BASELINE in asked else asked | {BASELINE: make_model(BASELINE)}
     evaluations, errors = {}, {}
     for label, model in track(everyone.items(), "Methods", len(everyone)):
         try:
-            with ignoring_warnings():  # each is given once, below
-                evaluation = evaluate(suited_to(dataset, model), X, Y, cv=plan.folds, **options)
-            evaluations[label] = replace(evaluation, model=label, scheme=plan.scheme)
+            model = suited_to(dataset, model)
+            dataset = typed_for(model, dataset)
+            evaluations[label] = replace(
+                evaluate_dataset(model, dataset, plan, n_jobs), model=label
+            )
         except Exception as error:
             errors[label] = error
     if errors.keys() >= asked.keys():
@@ -147,5 +152,6 @@ def compare(
 
     comparison = Comparison(evaluations, {k: failure_message(e) for k, e in errors.items()})
     failures = [f"{label!r} failed: {why}" for label, why in comparison.failures.items()]
-    warn(*comparison.warnings, *failures)
+    found = [finding for each in evaluations.values() for finding in each.findings]
+    warn_of([*dict.fromkeys(found), *(Finding("failed method", text) for text in failures)])
     return comparison

@@ -16,7 +16,7 @@ from mtreg.evaluation.held_out import model_label
 from mtreg.io import frames
 from mtreg.methods.contract.estimator import MultiTargetRegressor
 from mtreg.methods.learners.any_regressor import check_regressor, warn_of_missing_tag
-from mtreg.model.catalog import model_from_text
+from mtreg.model.making import model_from_text
 from mtreg.model.regressor import TableRegressor
 
 

@@ -7,7 +7,6 @@ import time
 from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, wait
-from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +17,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from mtreg.base.errors import InputError, collecting_warnings
+from mtreg.base.errors import InputError
 from mtreg.base.extras import import_extra
 from mtreg.base.threads import using_threads
 from mtreg.data.dataset import Dataset
@@ -55,20 +54,19 @@ def run(tasks: Sequence[Task], n_jobs: int | None, client: Any) -> Outcomes:
 def run_fold(model: Any, fold: Fold, dataset: Dataset) -> Outcome:
     """Fit on one thread, wherever this runs, so that the place cannot change the result."""
     # A cluster's worker may run other folds beside this one. The process's clock would count
-    # them too, and their warnings would be mixed up with these, so those go to its log.
+    # them too.
     is_alone = threading.current_thread() is threading.main_thread()
     clock = time.process_time if is_alone else time.thread_time
-    held_back = collecting_warnings() if is_alone else nullcontext(list[str]())
     try:
         parallel = [key for key, value in named(model, "n_jobs") if value is not None]
         model = clone(model).set_params(**dict.fromkeys(parallel, 1))
-        with using_threads(1), threadpool_limits(1, user_api="openmp"), held_back as warned:
+        with using_threads(1), threadpool_limits(1, user_api="openmp"):
             started = clock()
             fit = fit_fold(model, dataset, fold)
             cpu_seconds = clock() - started
     except Exception as error:
         return failure_message(error)
-    return FoldResult(fit.predictions, fit.train_mean, cpu_seconds, warned)
+    return FoldResult(fit.predictions, fit.train_mean, cpu_seconds, list(map(str, fit.findings)))
 
 
 def run_in_processes(tasks: Sequence[Task], n_processes: int) -> Outcomes:

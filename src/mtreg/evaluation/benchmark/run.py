@@ -12,6 +12,7 @@ import polars as pl
 
 from mtreg.base.cluster import connected
 from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.findings import Finding
 from mtreg.base.params import check_int, check_n_jobs, draw_seed
 from mtreg.base.progress import track
 from mtreg.data.dataset import Dataset
@@ -236,7 +237,8 @@ def _evaluate(cell: _CellPlan, outcomes: dict[str, Any]) -> Evaluation | str:
         cpu_seconds += result.cpu_seconds
         warned = warned or result.warnings  # the other folds' differ in their counts
     try:
-        return summarise(cell.label, task.dataset, cell.plan, fits, cpu_seconds, warned)
+        findings = [Finding("warning", text) for text in warned]
+        return summarise(cell.label, task.dataset, cell.plan, fits, cpu_seconds, findings)
     except InputError as error:
         return str(error)
 

@@ -84,11 +84,11 @@ class Remainder:
     sample: Rows
     sieve: _Sieve
 
-    def for_rows(self, training: Ints | None) -> Self:
+    def for_rows(self, training: Ints) -> Self:
         """For a fit on these rows of the sample, without what would give the others away."""
-        if training is None:
-            return self
-        sieve = replace(self.sieve, barred=_HoldOut.beside(self.sample, training))
+        sieve = self.sieve
+        if len(training) < len(self.sample.Y):
+            sieve = replace(sieve, barred=_HoldOut.beside(self.sample, training))
         return replace(self, sample=self.sample.take(training), sieve=sieve)
 
     def encoded_by(self, encode: Callable[[Any], Any]) -> Self:

@@ -10,8 +10,8 @@ from mtreg.base.storable import storable
 from mtreg.features.encoding import Encoding
 from mtreg.methods.learners.lowering import lower
 from mtreg.model.calibration import Calibration, CalibrationFold
-from mtreg.model.estimator import TableModel, adopt
-from mtreg.model.fitted import FittedModel
+from mtreg.model.estimator import TableModel
+from mtreg.model.fitted import FittedModel, fitted_model
 from mtreg.model.joint_intervals import JointIntervals
 from mtreg.model.known_targets import KnownTargets
 from mtreg.model.regressor import TableRegressor
@@ -37,7 +37,7 @@ def _table(**state: Any) -> TableRegressor:
         return TableRegressor(**state)
     encoding, extent = state["encoding_"]
     predictor = lower(state["regressor_"])
-    fitted = built(FittedModel, encoding, predictor, _targets(state), learned_domain=extent)
+    fitted = built(FittedModel, encoding, predictor, _targets(state), domain=extent)
     return _estimator(TableRegressor, fitted, state)
 
 
@@ -80,7 +80,7 @@ def _targets(state: dict[str, Any]) -> Targets:
 def _wrapped(model: Any, state: dict[str, Any]) -> FittedModel:
     if isinstance(model, TableModel):
         return model.fitted_
-    return replace(adopt(model), targets=_targets(state))
+    return replace(fitted_model(model), targets=_targets(state))
 
 
 def _fold(member: Any, whole: FittedModel, state: dict[str, Any]) -> CalibrationFold:

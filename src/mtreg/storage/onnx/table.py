@@ -7,8 +7,9 @@ from onnx import ModelProto, TensorProto, helper
 
 from mtreg import __version__
 from mtreg.base.errors import InputError
+from mtreg.data.cells import without_codes
 from mtreg.features.encoders import CYCLE_DAYS, DAY, CategoryEncoder, DateEncoder
-from mtreg.features.encoding import DIRECT_KINDS, Encoding, without_codes
+from mtreg.features.encoding import DIRECT_KINDS, Encoding
 from mtreg.io.values import number_of
 from mtreg.model.point_model import PointModel
 from mtreg.numerics.arrays import Floats

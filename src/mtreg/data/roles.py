@@ -1,0 +1,36 @@
+"""From the columns that a user names in a file to the dataset that a model is fitted to."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from mtreg.data.dataset import Dataset
+from mtreg.io.large.remainder import SampledTable
+from mtreg.io.loaded import LoadedTable, Roles
+from mtreg.io.times import times_of
+
+
+def dataset_of_file(table: LoadedTable, roles: Roles) -> Dataset:
+    """Return the typed dataset of a file's columns in these roles."""
+    Y = table.measurements(roles.targets)
+    table.check(roles.inputs)
+    dataset = Dataset.of(
+        table.frame[roles.inputs],
+        Y,
+        sample_weight=roles.weight and table.weights(roles.weight),
+        groups=roles.group and table.frame[roles.group].to_numpy(),
+        time=times_of(table, roles.time),
+    )
+    return replace(dataset, time_columns=roles.time).typed(roles.categories or None)
+
+
+def dataset_of_sample(drawn: SampledTable, roles: Roles) -> Dataset:
+    """Return the typed dataset of a large file's sample, with the way to its other rows."""
+    sample = drawn.sample
+    assert sample.origins is not None
+    Y = pl.DataFrame(sample.Y, schema=roles.targets, orient="row")
+    dataset = Dataset.of(sample.X, Y, sample.weights, sample.groups, sample.time)
+    dataset = replace(
+        dataset, ids=sample.origins[:, 0], time_columns=roles.time, remainder=drawn.remainder
+    )
+    return dataset.typed(roles.categories or None)

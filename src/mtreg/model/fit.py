@@ -1,0 +1,98 @@
+"""The one way from a dataset to a model, in two halves.
+
+`fit_points` learns the point predictions, and returns the predictions of the rows that the method
+held out. `fit_uncertainty` learns from such rows how far new measurements will lie from their
+predictions. Folds call only the first. The estimators and the command line compose the two.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mtreg.data.dataset import Dataset
+from mtreg.data.splits import tuned_forward
+from mtreg.model.catalog import recipe_for
+from mtreg.model.empty_cells import gap_variance
+from mtreg.model.fitted import FittedModel
+from mtreg.model.held_out import ErrorSample, HeldOut
+from mtreg.model.method_fit import MethodCall, fit_method
+from mtreg.model.surrogates import fit_surrogates
+from mtreg.model.training import TableOptions, TrainingData
+from mtreg.model.training_rows import kept_rows
+from mtreg.uncertainty.domain import Domain
+from mtreg.uncertainty.fit_error_model import fit_error_model
+
+
+class PointFit(NamedTuple):
+    """The result of `fit_points`."""
+
+    model: FittedModel  # as yet without its uncertainty
+    regressor: Any  # the fitted method
+    held_out: HeldOut  # the rows that the method itself held out; none if it cannot
+
+
+def fit_points(
+    regressor: Any, dataset: Dataset, options: TableOptions, *, holds_out: bool = True
+) -> PointFit:
+    """Prepare the table by the regressor's recipe, and fit a clone of the regressor to it.
+
+    `holds_out=False` spares the work of held-out predictions, unless the recipe needs them.
+    """
+    recipe = recipe_for(regressor)
+    if dataset.time is not None:
+        regressor = tuned_forward(regressor)
+
+    rows = dataset.counted_rows
+    data = TrainingData.of(dataset.take(rows), options)
+    for prepare in recipe.before:
+        data = prepare(data)
+
+    has_weight = dataset.row_weights[dataset.time_order] > 0
+    method = MethodCall(regressor, holds_out or recipe.needs_held_out, has_weight)
+    fit = fit_method(method, data)
+    for review in recipe.after:
+        fit = review(fit)
+
+    data = fit.data
+    wild_cells = [replace(cells, rows=data.dataset.ids[cells.rows]) for cells in data.wild]
+    wild_cells = [cells for cells in wild_cells if cells.rows.min() >= 0]
+    model = FittedModel(
+        encoding=replace(data.encoding, missing=dataset.missing),
+        predictor=fit.predictor,
+        targets=data.targets,
+        pretreatment=data.pretreatment,
+        wild_cells=wild_cells,
+        time_columns=dataset.time_columns,
+        findings=[*data.findings, *(cells.finding() for cells in wild_cells)],
+    ).with_training(data.cells.values, data.Y)
+    was_held_out = ~np.isnan(fit.held_out).all(axis=1)
+    predictions = data.targets.constrain(fit.held_out_means[was_held_out])
+    return PointFit(model, fit.regressor, HeldOut(rows[was_held_out], predictions))
+
+
+def with_domain(model: FittedModel, dataset: Dataset) -> FittedModel:
+    """Return the model with the region of its training rows, by which it tells unusual rows."""
+    training = model.require_training("judging unusual rows")
+    rows = dataset.counted_rows[kept_rows(training.n_rows, training.cells.shape[1])]
+    groups = None if dataset.groups is None else dataset.groups[rows]
+    inputs = model.encoding.expand(training.cells)
+    return replace(model, domain=Domain.fit(inputs, model.encoding.is_quantity, groups=groups))
+
+
+def fit_uncertainty(model: FittedModel, sample: ErrorSample) -> FittedModel:
+    """Return the model with an error model, learned from predictions of rows that it never saw."""
+    training = model.require_training("a distribution")
+    points = model.point_model()
+    on_scale = model.targets.to_error_scale
+    with np.errstate(invalid="ignore"):
+        residuals = on_scale(sample.rows.truth) - on_scale(sample.rows.predictions)
+    residuals[np.isinf(residuals)] = np.nan
+
+    posteriors, extrapolation = sample.posteriors, None
+    if posteriors is None:
+        posteriors, extrapolation = fit_surrogates(points, training)
+    inputs = model.encoding.expand(sample.cells)
+    gaps = gap_variance(points, training, sample.cells)
+    errors = fit_error_model(sample.rows, residuals, inputs, gaps, posteriors, extrapolation)
+    return replace(model, errors=errors, correlation=None)

@@ -1,0 +1,159 @@
+"""The steps that `fit` takes before and after the method, and the recipes that list them.
+
+A step before the method takes `TrainingData` and returns it changed. A step after it takes the
+`MethodFit`, judges by its held-out errors, and may fit again. A clean table costs one fit.
+To add a step, write such a function and name it in a recipe at the end of this file.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mtreg.features.spectra import spectrum_columns
+from mtreg.features.spectrum_choice import best_pretreatment, find_pretreatment
+from mtreg.model.method_fit import MethodFit, fit_method
+from mtreg.model.repairs import screen_errors, screen_values
+from mtreg.model.training import TrainingData
+from mtreg.numerics.arrays import measured_mean
+from mtreg.targets.totals import broken_total, find_total
+from mtreg.targets.transform_choice import (
+    are_skewed_and_positive,
+    is_proven,
+    propose_transforms,
+)
+
+
+class Recipe(NamedTuple):
+    """What is done around a method, in order."""
+
+    before: Sequence[Callable[[TrainingData], TrainingData]]
+    after: Sequence[Callable[[MethodFit], MethodFit]]
+    needs_held_out: bool = False  # whether the steps change the predictions by held-out errors
+
+
+def name_wild_values(data: TrainingData) -> TrainingData:
+    return screen_values(data, repairs=False)
+
+
+def repair_wild_values(data: TrainingData) -> TrainingData:
+    return screen_values(data, repairs=True)
+
+
+def name_wild_errors(fit: MethodFit) -> MethodFit:
+    if fit.data.wild:  # which would have bent the fit, and so the errors of other rows
+        return fit
+    return replace(fit, data=replace(fit.data, wild=screen_errors(fit)[0].wild))
+
+
+def repair_wild_errors(fit: MethodFit) -> MethodFit:
+    data, is_worth_refitting = screen_errors(fit)
+    if is_worth_refitting:
+        return fit_method(fit.method, data.encoded(data.Y))
+    return replace(fit, data=data)
+
+
+def check_total(data: TrainingData) -> TrainingData:
+    """Check the total that the user gave, or else tell of one that the targets seem to have."""
+    targets = data.targets
+    if targets.total is not None:
+        return data.noting(*broken_total(targets.total, data.Y, targets.names))
+    seen = find_total(data.Y)
+    return data if seen is None else data.noting(seen.finding(targets.names))
+
+
+def keep_exact_total(data: TrainingData) -> TrainingData:
+    """Hold predictions to a total that every training row has exactly."""
+    seen = find_total(data.Y) if data.targets.total is None else None
+    if seen is None or not seen.is_exact or not seen.total.is_within(data.targets.limits):
+        return data
+    return replace(data, targets=replace(data.targets, total=seen.total))
+
+
+def pretreat_spectrum(data: TrainingData) -> TrainingData:
+    """Choose the pretreatment of the spectrum that the user has named, by held-out error."""
+    if data.options.spectrum is None:
+        return data
+    places = spectrum_columns(data.options.spectrum, data.encoding.schema)
+    if not places:
+        return data
+    input_of = {place: at for at, place in enumerate(data.encoding.sources.tolist())}
+    channels = np.array([input_of[place] for place in places])
+    pretreatment = best_pretreatment(channels, data.inputs, data.on_error_scale(), data.weights)
+    return replace(data, pretreatment=pretreatment)
+
+
+def find_spectrum(data: TrainingData) -> TrainingData:
+    """Look for a spectrum among the inputs, if the user has not said whether there is one."""
+    if data.options.spectrum is not None:
+        return data
+    encoding = data.encoding
+    names = [encoding.columns[place] for place in encoding.sources[: len(encoding.fill)]]
+    pretreatment = find_pretreatment(names, data.inputs, data.on_error_scale(), data.weights)
+    return replace(data, pretreatment=pretreatment)
+
+
+def try_transforms(data: TrainingData) -> TrainingData:
+    """Take the transforms that a quick pilot model proposes, with a fallback if it is unsure."""
+    is_open = ~np.isin(np.arange(data.Y.shape[1]), data.asked_transforms)
+    is_skewed = is_open & are_skewed_and_positive(data.Y, data.weights)
+    proposals, input_logs = propose_transforms(
+        data.prepared, data.Y, data.weights, data.targets.limits, is_open, is_skewed
+    )
+    if data.dataset.censored is not None:  # a limit gives a skew, and hides what lies below it
+        is_skewed &= ~(data.dataset.censored.sides < 0).any(axis=0)
+    targets = data.targets.within(is_skewed, low=0)
+
+    proposed = {at: proposal.transform for at, proposal in proposals.items()}
+    sure = {at: proposal.transform for at, proposal in proposals.items() if proposal.is_sure}
+    fallback = None
+    if len(sure) < len(proposed):
+        fallback = replace(data, targets=targets.transformed(sure))
+    targets = targets.transformed(proposed)
+    return replace(data, targets=targets, input_logs=input_logs, fallback=fallback)
+
+
+def keep_proven_transforms(fit: MethodFit) -> MethodFit:
+    """Keep the transforms that were in doubt only if they beat a fit without them."""
+    data = fit.data
+    if data.fallback is None:
+        return fit
+    plain = fit_method(fit.method, data.fallback)
+    is_at_stake = np.not_equal(data.targets.fitted_names, plain.data.targets.fitted_names)
+    if data.input_logs is not None:
+        is_at_stake[:] = True
+    Y = data.Y[:, is_at_stake]
+    with_them, without = fit.held_out_means[:, is_at_stake], plain.held_out_means[:, is_at_stake]
+    return fit if is_proven(Y, with_them, without, data.weights) else plain
+
+
+def share_total(fit: MethodFit) -> MethodFit:
+    """Let the parts with the largest held-out errors give way most to their total."""
+    data = fit.data
+    if data.targets.total is None:
+        return fit
+    guesses = fit.held_out_means
+    if np.isnan(guesses).all():
+        guesses = measured_mean(data.Y, data.weights)
+    total = data.targets.total.shared_by(data.Y - guesses, data.weights)
+    return replace(fit, data=replace(data, targets=replace(data.targets, total=total)))
+
+
+# A classic method does only what it is asked to, so that it stays the method of the literature.
+AS_ASKED = Recipe(
+    before=[name_wild_values, check_total, pretreat_spectrum],
+    after=[name_wild_errors, share_total],
+)
+AUTOMATIC = Recipe(
+    before=[
+        repair_wild_values,
+        check_total,
+        keep_exact_total,
+        pretreat_spectrum,
+        find_spectrum,
+        try_transforms,
+    ],
+    after=[keep_proven_transforms, repair_wild_errors, share_total],
+    needs_held_out=True,
+)

@@ -1,0 +1,20 @@
+"""The parts of file format 2 that have changed since, rebuilt as today's when a file is opened."""
+
+from typing import Any
+
+from mtreg.base.findings import Finding
+from mtreg.base.storable import storable
+from mtreg.evaluation.results import Evaluation
+from mtreg.model.fitted import FittedModel
+from mtreg.storage.annotations import built
+
+
+@storable("fitted-model")
+def _fitted_model(learned_domain: Any, learned_errors: Any, **fields: Any) -> FittedModel:
+    return built(FittedModel, domain=learned_domain, errors=learned_errors, **fields)
+
+
+@storable("evaluation")
+def _evaluation(warnings: list[str], **fields: Any) -> Evaluation:
+    findings = [built(Finding, "warning", message) for message in warnings]
+    return built(Evaluation, findings=findings, **fields)
