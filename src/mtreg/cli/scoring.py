@@ -102,6 +102,11 @@ def score_model(
         Reference.of(fitted, saved.file.evaluation, places),
         is_unusual=None if fitted.training is None else prediction.unusual,
     )
+    if fitted.training is not None:
+        cells = fitted.encoding.read(saved.inputs_in(truth))
+        is_seen = fitted.training.contains_results(cells, new.truth, places)
+        is_scored = ~np.isnan(new.truth).all(axis=1) & (as_weights(new.weights, new.n_rows) > 0)
+        check = replace(check, n_training_rows=int((is_seen & is_scored).sum()))
     if coverage is None and not fitted.has_errors and fitted.calibration is None:
         return check
     coverage = coverage or (fitted.calibration and fitted.calibration.coverage) or 0.9

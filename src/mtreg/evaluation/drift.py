@@ -91,6 +91,7 @@ class ServiceCheck:
     coverage: float | None = None
     is_inside: Bools | None = None  # for each row
     is_unusual: Bools | None = None
+    n_training_rows: int = 0  # among the rows that are scored
 
     def with_boxes(self, coverage: float, lower: Floats, upper: Floats) -> Self:
         truth = self.evaluation.truth
@@ -121,6 +122,7 @@ class ServiceCheck:
         return answer | {
             "rows": self.evaluation.n_rows,
             "rows_scored": len(self._scored),
+            "training_rows": self.n_training_rows,
             "coverage": self.coverage,
             "periods": [{"period": name} | each.to_dict() for name, each in self.by_period.items()],
         }

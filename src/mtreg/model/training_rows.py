@@ -51,6 +51,16 @@ class TrainingRows:
         """Which of these rows are training rows."""
         return np.isin(_hashes(cells), self.hashes)
 
+    def contains_results(self, cells: Floats, Y: Floats, targets: list[int]) -> Bools:
+        """Say which rows are training rows with the same results, and not new runs of a setting.
+
+        `Y` has the columns `targets`. Results can be compared only for the rows that are kept.
+        """
+        kept_results = _hashes(np.hstack([self.cells, self.Y[:, targets]]))
+        has_same_results = np.isin(_hashes(np.hstack([cells, Y])), kept_results)
+        is_kept = np.isin(_hashes(cells), _hashes(self.cells))
+        return np.where(is_kept, has_same_results, self.contains(cells))
+
 
 def kept_rows(n_rows: int, n_columns: int) -> Ints:
     size = np.clip(_MOST_CELLS // max(n_columns, 1), _FEWEST_ROWS, _MOST_ROWS)

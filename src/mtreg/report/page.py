@@ -78,8 +78,18 @@ def write_report(
             raise InputError("importance must come from mtreg.importance, for the same targets.")
         evaluation = replace(evaluation, importance=importance)
     template = "comparison.html" if isinstance(result, Comparison) else "evaluation.html"
-    page = _environment().get_template(template)
-    html = page.render(title=title, headline=headline, result=result, **_parts(evaluation, model))
+    write_page(template, evaluation, path, model, title=title, headline=headline, result=result)
+
+
+def write_page(
+    template: str,
+    evaluation: Evaluation,
+    path: str | os.PathLike[str],
+    model: Any = None,
+    **more: Any,
+) -> None:
+    """Fill evaluation.html, or a template that extends it and needs `more`, and write it whole."""
+    html = _environment().get_template(template).render(**_parts(evaluation, model), **more)
     with replacing(path) as scratch:
         scratch.write_text(html, encoding="utf-8")
 

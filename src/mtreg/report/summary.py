@@ -48,11 +48,16 @@ def overall_skill(scores: Scores) -> str:
     """One sentence on all the targets together."""
     n_targets = len(scores.targets)
     n_better = sum(skill.outcome == "better" for skill in skills(scores))
-    everything = {1: "the target", 2: "both targets"}.get(n_targets, f"all {n_targets:,} targets")
     if n_better == 0:
         return "The model is not clearly better than guessing the mean."
-    where = everything if n_better == n_targets else f"{n_better:,} of {n_targets:,} targets"
-    return f"The model beats guessing the mean on {where}."
+    return f"The model beats guessing the mean on {some_of(n_better, n_targets)}."
+
+
+def some_of(count: int, n_targets: int) -> str:
+    """Word a count of targets, as "both targets" or "2 of 5 targets"."""
+    if count < n_targets:
+        return f"{count:,} of {n_targets:,} targets"
+    return {1: "the target", 2: "both targets"}.get(n_targets, f"all {n_targets:,} targets")
 
 
 def correlations(evaluation: Evaluation, entries: Ints) -> tuple[Floats, Floats]:

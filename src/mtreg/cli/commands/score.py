@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -59,12 +58,12 @@ def score(
 
     warn(*check.warnings())
     if report is not None:
-        from mtreg.report.page import write_report
+        from mtreg.report.service import write_service_report
 
         label = Path(model_path or str(predictions)).name
-        shown = replace(check.evaluation, model=label, findings=findings_so_far())
-        headline = "The errors have drifted since fitting." if check.warnings() else None
-        write_report(shown, report, title=Path(truth).name, headline=headline)
+        write_service_report(
+            check, report, title=Path(truth).name, model_name=label, findings=findings_so_far()
+        )
     if output.as_json:
         show_json(check.to_dict() | {"report": report, "warnings": warnings_so_far()})
         return
