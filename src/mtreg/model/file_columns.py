@@ -35,10 +35,31 @@ def inputs_in(table: LoadedTable, model: PointModel) -> pl.DataFrame:
 def targets_in(table: LoadedTable, model: PointModel) -> dict[str, str]:
     """The targets that the table has, each with its name there."""
     columns, targets = table.frame.columns, model.targets.names
+    if earlier_predictions(columns, model):
+        return {name: f"{name}_measured" for name in targets if f"{name}_measured" in columns}
     taken = {*targets, *model.encoding.columns}
     spare = [column for column in columns if column not in taken]
     found = {t: t if t in columns else match_column(t, spare) for t in targets}
     return {target: column for target, column in found.items() if column is not None}
+
+
+def earlier_predictions(columns: list[str], model: PointModel) -> list[str]:
+    """Return the columns that `side_by_side` added, if the table is one that it laid out.
+
+    There a target's own name heads its predictions, which must never be taken for measurements.
+    """
+    targets, place_of = model.targets.names, {name: at for at, name in enumerate(columns)}
+    if not all(name in place_of for name in targets):
+        return []
+    first = min(place_of[name] for name in targets)
+    has_kept_target = any(place_of.get(f"{name}_measured", first) < first for name in targets)
+    # A lab's own table may well hold limits as NAME_lower and NAME_upper, but not beside these.
+    has_verdict = columns[-1] in ("p_pass", "unusual")
+    has_intervals = all(f"{name}_lower" in place_of for name in targets)
+    if not (has_kept_target or (has_verdict and has_intervals)):
+        return []
+    added = {name + suffix for name in targets for suffix in ("", "_lower", "_upper", "_std")}
+    return [name for name in columns[first:] if name in added or name in ("p_pass", "unusual")]
 
 
 def known_in(table: LoadedTable, model: PointModel) -> Floats:
