@@ -27,7 +27,7 @@ from mtreg.io.json_rows import json_rows
 from mtreg.model.fitted import fitted_model
 from mtreg.server.bodies import PredictBody, read_body
 from mtreg.server.guards import AllowedHosts
-from mtreg.server.listening import Listener, warn_if_exposed
+from mtreg.server.listening import Listener
 from mtreg.server.served import ServedModel, typical_row
 
 YIELD = "<b>yield</b>"
@@ -212,9 +212,7 @@ def test_only_the_servers_own_names_are_answered(server):
         assert (status, "--allow-host" in found["detail"]) == (400, True)
 
 
-def test_beyond_loopback_it_warns_and_still_checks_names():
-    with pytest.warns(mtreg.DataWarning, match="other machines can reach it"):
-        warn_if_exposed("0.0.0.0")
+def test_beyond_loopback_it_still_checks_names():
     hosts = AllowedHosts.of("0.0.0.0", is_loopback=False)
     assert ("192.0.2.1:8000" in hosts, "other.example" in hosts) == (True, False)
 
@@ -260,8 +258,8 @@ def test_every_ipv6_address_includes_the_ipv4_ones(model, monkeypatch):
     """The address that is printed, `localhost`, often leads to 127.0.0.1."""
     create_server = Mock(return_value=Mock(getsockname=lambda: ("::", 8000, 0, 0)))
     monkeypatch.setattr(socket, "create_server", create_server)
-    with pytest.warns(mtreg.DataWarning, match="other machines"):
-        listener = Listener(ServedModel("plant", fitted_model(model)), "::", 8000)
+    listener = Listener(ServedModel("plant", fitted_model(model)), "::", 8000)
+    assert "other machines can reach it" in str(*listener.findings)
     assert listener.url == "http://localhost:8000/"
     assert create_server.call_args.kwargs["dualstack_ipv6"]
 
@@ -349,6 +347,22 @@ def test_the_page_starts_at_an_ordinary_setting_that_was_never_run(X):
     row = typical_row(fitted_model(model))
     assert not np.isclose(X, row).all(axis=1).any()
     assert not model.predict_distribution(row[None]).unusual[0]
+
+
+def test_earlier_predictions_are_never_taken_for_measurements(folder, plant, tmp_path):
+    model, lab, output = folder / "plant.mtr", tmp_path / "lab.csv", tmp_path / "output.csv"
+    plant[:20].write_csv(lab)
+    run("predict", model, lab, "-o", output, *(f"--keep={name}" for name in plant.columns))
+    # A lab's own limits and notes beside a target leave it a measurement.
+    extras = {
+        f"{name}_{end}": 0 for name in ("ph", YIELD) for end in ("lower", "upper", "measured")
+    }
+    plant[:20].with_columns(**extras).write_csv(tmp_path / "own.csv")
+    first, *others = (
+        run("score --json", table, "--model", model).json()["targets"]
+        for table in (lab, output, tmp_path / "own.csv")
+    )
+    assert others == [first, first]
 
 
 def test_a_clock_time_may_be_sent_as_it_is_written(works_server, works):

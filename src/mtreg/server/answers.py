@@ -5,16 +5,16 @@ from typing import Any
 import polars as pl
 
 from mtreg.base.errors import InputError
-from mtreg.base.findings import warn_of
 from mtreg.base.limits import MAX_REQUEST_EFFECTS
+from mtreg.base.params import check_real, draw_seed
 from mtreg.base.progress import track
 from mtreg.design.answer import Answer
 from mtreg.design.question import Question
 from mtreg.design.suggestions import answer
-from mtreg.explain.attribution import attribute
+from mtreg.explain.attribution import attribute_cells
 from mtreg.explain.local_effects import effect_of
 from mtreg.io.json_rows import json_rows
-from mtreg.model.diagnostics import predict_checked
+from mtreg.model.diagnostics import diagnose, predict_checked
 from mtreg.model.fitted import FittedModel
 from mtreg.server.bodies import ExplainBody, PredictBody, SuggestBody, check_size
 
@@ -26,9 +26,8 @@ def predict(fitted: FittedModel, body: PredictBody) -> dict[str, Any]:
     known = body.rows if body.use_known else None
     rows = fitted.rows(body.rows)
     prediction, diagnostics = predict_checked(fitted, rows, known, with_spread=body.needs_spread)
-    warn_of(diagnostics.findings())
     columns = prediction.columns(body.coverage, body.std, body.spec, body.flag)
-    return {"rows": json_rows(pl.DataFrame(columns))}
+    return {"rows": json_rows(pl.DataFrame(columns)), "warnings": diagnostics.findings()}
 
 
 def suggest_rows(fitted: FittedModel, body: SuggestBody) -> dict[str, Any]:
@@ -53,8 +52,10 @@ def explain(fitted: FittedModel, body: ExplainBody) -> dict[str, Any]:
     if body.rows is not None:
         if len(body.rows) != 1:
             raise InputError(f"A request explains one row, and this has {len(body.rows):,}.")
-        found = attribute(fitted, body.rows, effort=body.effort, random_state=body.random_state)
-        return found.to_dict()
+        check_real("effort", body.effort)
+        rows, seed = fitted.rows(body.rows), draw_seed(body.random_state)
+        found = attribute_cells(fitted, rows.cells, effort=body.effort, seed=seed)
+        return found.to_dict() | {"warnings": diagnose(fitted, rows, with_spread=False).findings()}
     if len(columns := body.effect or []) > MAX_REQUEST_EFFECTS:
         raise InputError(f"A request may ask for the effects of {MAX_REQUEST_EFFECTS} inputs.")
     effects = [effect_of(fitted, column) for column in track(columns, "Effects", len(columns))]

@@ -15,7 +15,6 @@ from mtreg.base.progress import listening
 from mtreg.model.fitted import FittedModel
 from mtreg.server import answers, bodies, openapi, page_answers, uploads
 from mtreg.server.guards import AllowedHosts, Guards, StrictJson, refusal
-from mtreg.server.request_warnings import catching_warnings
 from mtreg.server.served import ServedModel
 
 # Predictions have threads of their own, so that they never queue behind a search.
@@ -108,13 +107,13 @@ def _add_questions(app: FastAPI) -> None:
 
 
 def _respond(answer: Callable[[], dict[str, Any]]) -> Response:
+    """Turn an answer into JSON. What it noticed in the data is under "warnings", as findings."""
     try:
-        with catching_warnings() as caught:
-            result = answer()
+        result = answer()
     except InputError as error:
         return refusal(422, str(error))
-    findings = [*caught, *result.get("warnings", [])]
-    return StrictJson(result | {"warnings": list(dict.fromkeys(map(str, findings)))})
+    messages = dict.fromkeys(str(finding) for finding in result.get("warnings", []))
+    return StrictJson(result | {"warnings": list(messages)})
 
 
 async def _respond_in_thread(

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 
 import uvicorn
 
-from mtreg.base.errors import InputError, warn
+from mtreg.base.errors import InputError
+from mtreg.base.findings import Finding
 from mtreg.server.app import make_app
 from mtreg.server.guards import AllowedHosts
-from mtreg.server.request_warnings import routing_warnings
 from mtreg.server.served import ServedModel
 
 _SECONDS_TO_FINISH = 2  # for requests that are under way at Ctrl-C
@@ -37,8 +37,19 @@ class Listener:
         except InputError:
             self._socket.close()
             raise
-        warn_if_exposed(self.host)
         self._app = make_app(served, hosts)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Say so if other machines can reach the server."""
+        if _is_loopback(self.host):
+            return []
+        message = (
+            f"The server listens on {self.host}, so other machines can reach it. It has no "
+            "password and no encryption: whoever reaches it can use the model, and see the "
+            "ranges of its columns."
+        )
+        return [Finding("exposed", message, "Leave out --host to keep it on this machine.")]
 
     @property
     def url(self) -> str:
@@ -59,18 +70,8 @@ class Listener:
             lifespan="off",
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
-        with self._socket, routing_warnings():
+        with self._socket:
             _QuietlyStoppingServer(config).run(sockets=[self._socket])
-
-
-def warn_if_exposed(address: str) -> None:
-    if not _is_loopback(address):
-        warn(
-            f"The server listens on {address}, so other machines can reach it. It has no "
-            "password and no encryption: whoever reaches it can use the model, and see the "
-            "ranges of its columns. Leave out --host to keep it on this machine.",
-            kind="exposed",
-        )
 
 
 def _is_loopback(address: str) -> bool:

@@ -5,18 +5,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import warn
-from mtreg.base.findings import warn_of
 from mtreg.base.text import json_number
 from mtreg.explain.attribution import attribute_cells, in_bands
 from mtreg.io.json_rows import json_rows
 from mtreg.io.names import find_column
-from mtreg.model.diagnostics import blamed_columns, predict_checked
+from mtreg.model.diagnostics import predict_checked
 from mtreg.model.fitted import FittedModel
+from mtreg.model.prediction import Prediction
 from mtreg.numerics.arrays import Floats
 from mtreg.server.answers import search
 from mtreg.server.bodies import PageSuggestBody, ProfileBody, SettingBody
-from mtreg.server.request_warnings import catching_warnings
 
 _WHY_EFFORT = 0.25  # of that of `mtreg explain`, so that the waterfalls keep up
 
@@ -26,42 +24,48 @@ def profile(fitted: FittedModel, body: ProfileBody) -> dict[str, Any]:
 
     Each list has an entry for the setting itself, and then those of each sweep in turn.
     """
-    names = fitted.targets.names
     known = _known_row(fitted, body)
-    with catching_warnings() as caught:
-        setting, diagnostics = predict_checked(fitted, fitted.rows([body.row]), known)
-        warn_of(diagnostics.findings())
-    if fitted.training is not None:  # then the page has its own words for an unusual row
-        caught = [warning for warning in caught if warning.kind != "unusual"]
-    warn(*map(str, caught))
-
+    setting, diagnostics = predict_checked(fitted, fitted.rows([body.row]), known)
     cells = _swept_cells(fitted, body)
     swept = fitted.distribution(cells, None if known is None else known.repeat(len(cells), axis=0))
     curves = {"mean": swept.mean}
     if fitted.has_errors or fitted.calibration is not None:
         curves["lower"], curves["upper"] = swept.limits(body.coverage)
 
-    def chance(spec: dict[str, Any] | None) -> float | None:
-        return json_number(setting.probability(spec)[0]) if spec else None
-
-    def target(name: str) -> dict[str, Any]:
-        column = names.index(find_column(name, names))
-        own_spec = {name: body.spec[name]} if body.spec and name in body.spec else None
-        lists = {key: [*map(json_number, values[:, column])] for key, values in curves.items()}
-        discrete = fitted.targets.discrete.get(column)
-        has_grades = discrete is not None and len(discrete.labels) > 2 and fitted.has_errors
-        grades = discrete.values.tolist() if discrete and has_grades else []
-        chances = [chance({name: (grade, grade)}) for grade in grades]
-        return lists | {"p_pass": chance(own_spec), "chances": chances}
-
-    unusual = None if fitted.training is None else swept.unusual.tolist()
-    is_unusual = unusual is not None and unusual[0]
-    return {
-        "p_pass": chance(body.spec),
-        "targets": [target(name) for name in body.targets],
-        "unusual": unusual,
-        "blamed": blamed_columns(fitted, fitted.encoding.expand(cells[:1])) if is_unusual else [],
+    answer: dict[str, Any] = {
+        "p_pass": _chance(setting, body.spec),
+        "targets": [_target(fitted, name, setting, curves, body.spec) for name in body.targets],
+        "unusual": None,
+        "blamed": [],
+        "warnings": diagnostics.findings(),
     }
+    if fitted.training is not None:  # then the page has its own words for an unusual row
+        answer["unusual"] = swept.unusual.tolist()
+        answer["blamed"] = diagnostics.unusual_columns
+        answer["warnings"] = [each for each in diagnostics.findings() if each.kind != "unusual"]
+    return answer
+
+
+def _target(
+    fitted: FittedModel,
+    name: str,
+    setting: Prediction,
+    curves: dict[str, Floats],
+    spec: dict[str, Any] | None,
+) -> dict[str, Any]:
+    """Describe one target: its curves, its chance of lying within its limits, and of each grade."""
+    column = fitted.targets.names.index(find_column(name, fitted.targets.names))
+    levels = fitted.targets.levels.get(column)
+    chances = []
+    if levels is not None and not levels.is_pass_fail and fitted.has_errors:
+        chances = [_chance(setting, {name: label}) for label in levels.labels]
+    own_spec = {name: spec[name]} if spec and name in spec else None
+    lists = {key: [*map(json_number, values[:, column])] for key, values in curves.items()}
+    return lists | {"p_pass": _chance(setting, own_spec), "chances": chances}
+
+
+def _chance(setting: Prediction, spec: dict[str, Any] | None) -> float | None:
+    return json_number(setting.probability(spec)[0]) if spec else None
 
 
 def why(fitted: FittedModel, body: SettingBody) -> dict[str, Any]:

@@ -10,12 +10,12 @@ import numpy as np
 from mtreg import __version__
 from mtreg.base import limits
 from mtreg.base.text import json_number
+from mtreg.data.levels import Levels
 from mtreg.evaluation.results import Evaluation
 from mtreg.explain.local_effects import CATEGORICAL_KINDS, columns_by_importance
 from mtreg.io.json_rows import json_rows
 from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Floats
-from mtreg.targets.discrete import Discrete
 
 _FEWEST_ROWS_AVERAGED = 5
 _MOST_LEVELS_TRIED = 10
@@ -98,18 +98,17 @@ class ServedModel:
         figures["mean"] = fitted.targets.means
         return [
             {"name": name}
-            | _kind_of_target(fitted.targets.discrete.get(place))
+            | _kind_of_target(fitted.targets.levels.get(place))
             | {key: json_number(values[place]) for key, values in figures.items()}
             for place, name in enumerate(names)
         ]
 
 
-def _kind_of_target(discrete: Discrete | None) -> dict[str, Any]:
-    if discrete is None or not discrete.labels:
+def _kind_of_target(levels: Levels | None) -> dict[str, Any]:
+    if levels is None:
         return {"kind": "number"}
-    values = discrete.values.tolist()
-    kind = "pass_fail" if values == [0, 1] else "grade"
-    return {"kind": kind, "levels": discrete.labels, "values": values}
+    kind = "pass_fail" if levels.is_pass_fail else "grade"
+    return {"kind": kind, "levels": levels.labels, "values": levels.values.tolist()}
 
 
 def typical_row(fitted: FittedModel) -> Floats:

@@ -6,14 +6,19 @@ from typing import Any
 
 import polars as pl
 
-from mtreg.base.findings import warn_of
 from mtreg.base.limits import MAX_REQUEST_CELLS, MAX_UPLOAD_UNPACKED_BYTES
 from mtreg.base.progress import track
 from mtreg.io.loaded import LoadedTable, ReadOptions, Upload
 from mtreg.io.reading import read_batches
 from mtreg.io.writing import as_csv
 from mtreg.model.diagnostics import predict_checked
-from mtreg.model.file_columns import inputs_in, known_in, side_by_side
+from mtreg.model.file_columns import (
+    earlier_predictions,
+    inputs_in,
+    known_in,
+    side_by_side,
+    targets_in,
+)
 from mtreg.model.fitted import FittedModel
 from mtreg.server.bodies import UploadOptions, check_size
 from mtreg.server.page_answers import listed_rows
@@ -28,7 +33,6 @@ def predict_upload(fitted: FittedModel, contents: bytes, options: UploadOptions)
     inputs = inputs_in(table, fitted)
     rows = fitted.rows(inputs)
     prediction, diagnostics = predict_checked(fitted, rows, known, with_spread=options.needs_spread)
-    warn_of(diagnostics.findings())
     columns = prediction.columns(options.coverage, options.std, options.spec, options.flag)
     frame = side_by_side(table.kept, columns)
 
@@ -47,7 +51,8 @@ def predict_upload(fitted: FittedModel, contents: bytes, options: UploadOptions)
         others=pl.DataFrame(others),
     )
     csv = "".join(as_csv([frame], separator, decimal=table.decimal))
-    return shown | {"n_rows": frame.height, "csv": csv}
+    findings = [*table.findings, *diagnostics.findings()]
+    return shown | {"n_rows": frame.height, "csv": csv, "warnings": findings}
 
 
 def _read(fitted: FittedModel, contents: bytes, options: UploadOptions) -> LoadedTable:
@@ -65,18 +70,11 @@ def _read(fitted: FittedModel, contents: bytes, options: UploadOptions) -> Loade
 
 
 def _without_earlier_predictions(table: LoadedTable, fitted: FittedModel) -> LoadedTable:
-    """Turn a table that was downloaded from the page back into the one that was uploaded.
-
-    In a download a target's own name heads its predictions, and its measurements are NAME_measured.
-    """
-    targets, columns = fitted.targets.names, set(table.frame.columns)
-    has_intervals = all({name, f"{name}_lower", f"{name}_upper"} <= columns for name in targets)
-    measured = {f"{name}_measured": name for name in targets if f"{name}_measured" in columns}
-    is_download = set(targets) <= columns and (measured or (has_intervals and "unusual" in columns))
-    if not is_download:
+    """Turn a table that was downloaded from the page back into the one that was uploaded."""
+    added = earlier_predictions(table.frame.columns, fitted)
+    if not added:
         return table
-    added = {name + suffix for name in targets for suffix in ("", "_lower", "_upper", "_std")}
-    added = (added | {"p_pass", "unusual"}) & columns - set(fitted.encoding.columns)
+    measured = {column: target for target, column in targets_in(table, fitted).items()}
     return replace(
         table,
         frame=table.frame.drop(added).rename(measured),

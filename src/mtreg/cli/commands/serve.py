@@ -31,6 +31,7 @@ def serve(
     """
     import_extra("fastapi")
     import_extra("uvicorn")
+    from mtreg.base.findings import warn_of
     from mtreg.base.progress import listening
     from mtreg.server.listening import Listener
     from mtreg.server.served import ServedModel
@@ -39,6 +40,7 @@ def serve(
     file = ModelFile.read(model_path)
     served = ServedModel(Path(model_path).stem, file.fitted, file.evaluation)
     listener = Listener(served, host, port, other_names=other_names or [])
+    warn_of(listener.findings)
     if as_json:
         show_json({"url": listener.url, "host": listener.host, "port": listener.port})
     else:

@@ -58,7 +58,7 @@ export function readSetting(model, state) {
 
   const row = model.inputs.map(({ name, parse }) => [name, read("values", name, parse)]);
   const [known, spec] = [[], []];
-  for (const { name, parse } of model.targets) {
+  for (const { name, parse, limit } of model.targets) {
     const [min, max, must, measured] = ["min", "max", "must", "measured"].map((part) =>
       read(part, name, parse),
     );
@@ -67,7 +67,8 @@ export function readSetting(model, state) {
       const message = "Min is above Max. Swap them, or empty one.";
       faults.push({ part: "max", name, label: labelOf("max", name), message });
     } else if (must !== null || min !== null || max !== null) {
-      spec.push([name, [must ?? min, must ?? max]]);
+      const end = (value, side) => (value === null ? null : limit(value, side));
+      spec.push([name, [end(must ?? min, -1), end(must ?? max, 1)]]);
     }
   }
   return {

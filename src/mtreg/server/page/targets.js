@@ -7,6 +7,7 @@ import { figure, parseNumber, percent } from "./format.js";
  * Add to the server's description of a target:
  *
  * - `parts`, the fields that it has, with `parse(text)`, its inverse `text`, and any `choices`;
+ * - `limit(value, side)`, where the range of a min (side -1) or a max (side 1) ends;
  * - `format(value)` for a prediction, `amount(value)` for a part of one, and
  *   `interval(lower, upper)`, which is missing where an interval would say nothing;
  * - `axis(values)`, the axis of its charts.
@@ -25,6 +26,7 @@ function numberTarget({ low, high, rmse, mean }) {
     parts: ["min", "max", "measured"],
     parse: parseNumber,
     text: String,
+    limit: (value) => value,
     format,
     amount: format,
     interval: (lower, upper) => `${format(lower)} to ${format(upper)}`,
@@ -68,5 +70,11 @@ function levelsOf(levels, values) {
     const distances = values.map((each) => Math.abs(each - value));
     return levels[distances.indexOf(Math.min(...distances))];
   }
-  return { choices: levels, parse, text };
+  // A limit lies halfway to the next level, so that it takes in all of its own.
+  function limit(value, side) {
+    const place = values.indexOf(value);
+    const next = values[place + side] ?? 2 * value - values[place - side];
+    return (value + next) / 2;
+  }
+  return { choices: levels, parse, text, limit };
 }
