@@ -15,6 +15,7 @@ from mtreg.base.storable import require, storable
 from mtreg.io import frames
 from mtreg.io.names import find_column, match_column
 from mtreg.io.values import (
+    GAP,
     Cells,
     distinct_cells,
     number_of,
@@ -31,6 +32,7 @@ _IDENTIFIER_SHARE = 0.9  # of the cells are distinct
 _FREE_TEXT_SHARE = 0.5  # of the cells are distinct, and they run to _FREE_TEXT_WORDS on average
 _FREE_TEXT_WORDS = 4
 _MOSTLY_NUMBERS_SHARE = 0.8
+_EMPTY_SHARE_OF_A_MARK = 0.1  # with fewer empty cells, a constant was just not written down
 
 
 @storable("schema")
@@ -41,6 +43,7 @@ class Schema:
     is_named: bool  # False for an array, whose names we made up
     zoned: list[str] | None = None  # the dates that came with a time zone, if that was noted
     clocks: list[str] = field(default_factory=list)  # the numbers that were times of day
+    zones: dict[str, str] = field(default_factory=dict)  # of the dates whose zone is a place
 
     def __post_init__(self) -> None:
         require(len(set(self.names)) == len(self.names) == len(self.kinds), "column names")
@@ -61,7 +64,8 @@ class Schema:
         zoned = [names[position] for position in dates if frames.has_time_zone(table, position)]
         numbers = [position for position, kind in enumerate(kinds) if kind == "number"]
         clocks = [names[at] for at in numbers if frames.holds_clock_times(table, at)]
-        return cls(names, kinds, frames.is_frame(table), zoned, clocks)
+        zones = {names[at]: zone for at in dates if (zone := frames.named_time_zone(table, at))}
+        return cls(names, kinds, frames.is_frame(table), zoned, clocks, zones)
 
     @classmethod
     def of_numbers(cls, count: int, names: list[str]) -> Self:
@@ -171,7 +175,7 @@ def kind_of(table: Any, position: int, name: str, *, is_category: bool = False) 
         return "empty"
     has_category_type = frames.is_declared_category(table, position)
     if letter in "fiu":
-        return "codes" if is_category or has_category_type else "number"
+        return "codes" if is_category or has_category_type or _is_mark(values) else "number"
     if letter == "b":
         return "flag"
     if letter in "mMc" and not is_category:
@@ -181,7 +185,7 @@ def kind_of(table: Any, position: int, name: str, *, is_category: bool = False) 
     if not cells.distinct:
         return "empty"
     if all(isinstance(cell, bool | np.bool_) for cell in cells.distinct):
-        return "flag"
+        return "codes" if cells.distinct == [True] and (cells.codes == GAP).any() else "flag"
     if not is_category and not has_category_type:
         if all(seconds_of(cell) is not None for cell in cells.distinct):
             return "date"
@@ -191,6 +195,17 @@ def kind_of(table: Any, position: int, name: str, *, is_category: bool = False) 
         return "text"
     is_typed = not any(isinstance(cell, str) for cell in cells.distinct)
     return "codes" if is_typed else "category"
+
+
+def _is_mark(values: np.ndarray) -> bool:
+    """Tell whether a column holds one number or nothing, so that an empty cell means "no".
+
+    Filled with its mean, it would be constant. As a category, empty is a level of its own.
+    """
+    if values.dtype.kind != "f" or np.fmin.reduce(values) != (mark := np.fmax.reduce(values)):
+        return False
+    empty_share = np.isnan(values).mean()
+    return bool(empty_share > (0 if mark == 1 else _EMPTY_SHARE_OF_A_MARK))
 
 
 def _are_numbers(cells: Cells, name: str, *, keeps_digits: bool) -> bool:

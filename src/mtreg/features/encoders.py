@@ -1,10 +1,11 @@
 """How one column that is not a plain number becomes inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from mtreg.base.storable import require, storable
 from mtreg.data.cells import EMPTY_LEVEL
@@ -17,35 +18,49 @@ NEW = -2  # the code of a category that training never saw
 
 _LARGEST_EFFECT = 1e30  # in standard deviations: beyond any real one
 DAY = 86_400.0
+_CLOCK_DAYS = 30 * 366  # before and after the training rows
 CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
 
 
 @storable("date-encoder")
 @dataclass(frozen=True)
 class DateEncoder:
-    """Days since the first training date, and a sine and cosine for each cycle in the data."""
+    """Days since the first training date, and a sine and cosine for each cycle in the data.
+
+    Cycles follow the local clock, as people and plants do. It is kept as a list of its changes, so
+    that a model needs no database of time zones.
+    """
 
     origin: float  # seconds since 1970
     cycles: list[str]
     fill: Floats
+    clock_changes: Floats = field(default_factory=lambda: np.empty(0))  # in seconds since 1970
+    clock_steps: Floats = field(default_factory=lambda: np.empty(0))  # the seconds that each adds
 
     def __post_init__(self) -> None:
         require(set(self.cycles) <= set(CYCLE_DAYS), "an unknown cycle")
         require(self.fill.shape == (1 + 2 * len(self.cycles),), "the inputs of a date")
         require(np.isfinite(self.fill).all() and abs(self.origin) < 2**62, "the inputs of a date")
+        require(self.clock_changes.shape == self.clock_steps.shape, "the changes of the clock")
+        require(
+            np.isfinite([self.clock_changes, self.clock_steps]).all(), "the changes of the clock"
+        )
 
     @classmethod
-    def fit(cls, seconds: Floats, weights: Floats) -> Self:
+    def fit(cls, seconds: Floats, weights: Floats, zone: str | None = None) -> Self:
         known = seconds[~np.isnan(seconds)]
         span = np.ptp(known) / DAY
         step = np.diff(np.unique(known)).min(initial=np.inf) / DAY
         # A cycle can be told from a trend once it has come round, and if dates fall within it.
         cycles = [name for name, days in CYCLE_DAYS.items() if span >= days > 1.1 * step]
-        origin = float(known.min())
-        return cls(origin, cycles, measured_mean(_date_inputs(seconds, origin, cycles), weights))
+        encoder = cls(float(known.min()), cycles, np.zeros(1 + 2 * len(cycles)))
+        if zone is not None and cycles:
+            changes, steps = _clock_changes(zone, known.min(), known.max())
+            encoder = replace(encoder, clock_changes=changes, clock_steps=steps)
+        return replace(encoder, fill=measured_mean(encoder._inputs(seconds), weights))
 
     def transform(self, seconds: Floats) -> Floats:
-        inputs = _date_inputs(seconds, self.origin, self.cycles)
+        inputs = self._inputs(seconds)
         return np.where(np.isnan(inputs), self.fill, inputs)
 
     def labels(self, name: str) -> list[InputLabel]:
@@ -55,15 +70,38 @@ class DateEncoder:
             *(InputLabel(f"{name} ({wave} of the {cycle})") for cycle, wave in waves),
         ]
 
+    def _inputs(self, seconds: Floats) -> Floats:
+        inputs = [(seconds - self.origin) / DAY]
+        shifts = np.r_[0, np.cumsum(self.clock_steps)]
+        local = seconds + shifts[np.searchsorted(self.clock_changes, seconds, side="right")]
+        for cycle in self.cycles:
+            period = DAY * CYCLE_DAYS[cycle]
+            angle = 2 * np.pi * (local % period) / period
+            # Two weekdays share each cosine. A tree would part them by its rounding error.
+            inputs += [np.sin(angle).round(12), np.cos(angle).round(12)]
+        return np.column_stack(inputs)
 
-def _date_inputs(seconds: Floats, origin: float, cycles: list[str]) -> Floats:
-    inputs = [(seconds - origin) / DAY]
-    for cycle in cycles:
-        period = DAY * CYCLE_DAYS[cycle]
-        angle = 2 * np.pi * (seconds % period) / period
-        # Two weekdays share each cosine. A tree would part them by its rounding error.
-        inputs += [np.sin(angle).round(12), np.cos(angle).round(12)]
-    return np.column_stack(inputs)
+
+def _clock_changes(zone: str, first: float, last: float) -> tuple[Floats, Floats]:
+    """Return when a zone's clocks change, and by how much, for decades around these moments.
+
+    The first change lies before all time, and leads from UTC to the zone.
+    """
+
+    def offsets_at(seconds: Floats) -> Floats:
+        moments = pl.from_epoch(pl.Series(seconds.astype(np.int64)), time_unit="s")
+        local = moments.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+        offsets = local.dt.base_utc_offset() + local.dt.dst_offset()
+        return offsets.dt.total_seconds().to_numpy().astype(float)
+
+    days = np.arange(first // DAY - _CLOCK_DAYS, last // DAY + _CLOCK_DAYS) * DAY
+    daily = offsets_at(days)
+    changing = np.flatnonzero(np.diff(daily))
+    quarter_hours = days[changing, None] + np.arange(0, DAY + 1, 900)
+    offsets = offsets_at(quarter_hours.ravel()).reshape(quarter_hours.shape)
+    is_changed = offsets != daily[changing, None]
+    changes = quarter_hours[np.arange(len(changing)), is_changed.argmax(axis=1)]
+    return np.r_[-(2.0**64), changes], np.r_[daily[0], np.diff(daily)[changing]]
 
 
 @storable("category-encoder")

@@ -35,7 +35,7 @@ def fit_encoding(
     many_levels = {}
     for place, (name, kind) in enumerate(zip(schema.used_names, kinds, strict=True)):
         if kind == "date":
-            encoders[place] = DateEncoder.fit(cells[:, place], weights)
+            encoders[place] = DateEncoder.fit(cells[:, place], weights, schema.zones.get(name))
         elif name in levels and len(levels[name]) <= MOST_ONE_HOT_LEVELS:
             codes = as_codes(cells[:, place])
             encoders[place] = CategoryEncoder.one_hot(levels[name], codes, weights)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import time
 from typing import Any
+from zoneinfo import available_timezones
 
 import narwhals as nw
 import numpy as np
@@ -177,6 +178,18 @@ def category_order(data: Any, position: int) -> list[Any]:
     if is_pandas_dataframe(data) and getattr(data.dtypes.iloc[position], "ordered", False):
         return list(data.dtypes.iloc[position].categories)
     return []
+
+
+def named_time_zone(table: Any, position: int) -> str | None:
+    """Return the zone of a column of times, if it is a place such as Europe/Berlin."""
+    zone = None
+    if is_frame(table):
+        (dtype,) = nw.from_native(take_columns(table, [position])).collect_schema().dtypes()
+        zone = getattr(dtype, "time_zone", None)
+    if zone is None and (values := column_values(table, position)).dtype == object:
+        zones = {str(cell.tzinfo) for cell in values if getattr(cell, "tzinfo", None)}
+        zone = zones.pop() if len(zones) == 1 else None
+    return zone if zone not in (None, "UTC") and zone in available_timezones() else None
 
 
 def has_time_zone(table: Any, position: int) -> bool:

@@ -108,6 +108,11 @@ def _numbers(graph: Graph, cells: str, encoding: Encoding) -> str:
 def _date(graph: Graph, name: str, encoder: DateEncoder) -> str:
     seconds = graph.op("Cast", name, to=TensorProto.DOUBLE)
     inputs = [graph.op("Div", graph.op("Sub", seconds, float(encoder.origin)), DAY)]
+    if len(encoder.clock_changes):  # cycles follow the local clock
+        has_changed = graph.op("GreaterOrEqual", seconds, encoder.clock_changes)
+        has_changed = graph.op("Cast", has_changed, to=TensorProto.DOUBLE)
+        shifts = graph.op("MatMul", has_changed, encoder.clock_steps[:, None])
+        seconds = graph.op("Add", seconds, shifts)
     for cycle in encoder.cycles:
         period = DAY * CYCLE_DAYS[cycle]
         phase = graph.op("Mod", seconds, period, fmod=1)

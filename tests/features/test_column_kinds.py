@@ -1,0 +1,58 @@
+"""Columns that are not what their type suggests: marks, local times and row counters."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import mtreg
+from mtreg import make_model
+
+
+@pytest.mark.parametrize("mark", [1, 2.5, True])
+def test_a_column_of_one_value_or_nothing_has_its_effect(mark):
+    rng = np.random.default_rng(0)
+    x, is_marked = rng.random(100), rng.random(100) < 0.37
+    X = pl.DataFrame({"x": x, "coated": [mark if each else None for each in is_marked]})
+    model = make_model("br").fit(X, x + 10 * is_marked + rng.normal(0, 0.1, 100))
+    p = model.predict_distribution(pl.DataFrame({"x": [0.5, 0.5], "coated": [mark, None]}))
+    assert_allclose(p.mean, [10.5, 0.5], atol=0.1)
+    assert p.std.max() < 0.15
+
+
+def test_a_constant_that_was_once_not_written_down_stays_a_number():
+    X = pl.DataFrame({"x": np.linspace(0, 1, 50), "bar": [None, *[5.0] * 49]})
+    assert make_model("br").fit(X, np.arange(50)).encoding_.kinds == ["number", "number"]
+
+
+def hourly_load(zone):
+    """A load that follows the clock in Berlin. The clocks change after the first 1,400 hours."""
+    start = datetime(2024, 2, 1)
+    moments = pl.datetime_range(start, start + timedelta(days=80), "1h", eager=True)
+    moments = moments.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    hours = moments.dt.convert_time_zone("Europe/Berlin").dt.hour().to_numpy()
+    noise = np.random.default_rng(0).normal(0, 0.3, len(hours))
+    return pl.DataFrame({"when": moments}), 15 * np.sin(2 * np.pi * hours / 24) + noise
+
+
+@pytest.mark.filterwarnings("ignore::mtreg.DataWarning")  # later dates are unusual
+@pytest.mark.parametrize("library", ["polars", "pandas"])
+def test_cycles_follow_the_local_clock_after_it_changes(library, tmp_path):
+    X, y = hourly_load("Europe/Berlin")
+    if library == "pandas":
+        times = pd.to_datetime(X["when"].to_numpy(), utc=True)
+        X = pd.DataFrame({"when": times.tz_convert("Europe/Berlin")})
+    mtreg.save(make_model("br").fit(X[:1400], y[:1400]), tmp_path / "m.mtr")
+    model = mtreg.load(tmp_path / "m.mtr")
+    predictions = model.predict(X[1400:])
+    assert np.sqrt(np.mean((predictions - y[1400:]) ** 2)) < 0.32
+
+    elsewhere = hourly_load("Asia/Tokyo")[0][1400:]
+    assert_allclose(model.predict(elsewhere), predictions)
+    runtime = pytest.importorskip("onnxruntime")
+    session = runtime.InferenceSession(mtreg.to_onnx(model).SerializeToString())
+    seconds = elsewhere["when"].dt.epoch("s").to_numpy()[:, None]
+    assert_allclose(session.run(None, {"when": seconds})[0][:, 0], predictions, atol=1e-6)
