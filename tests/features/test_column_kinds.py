@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from command_line import run_json
 from numpy.testing import assert_allclose
 
 import mtreg
@@ -56,3 +57,51 @@ def test_cycles_follow_the_local_clock_after_it_changes(library, tmp_path):
     session = runtime.InferenceSession(mtreg.to_onnx(model).SerializeToString())
     seconds = elsewhere["when"].dt.epoch("s").to_numpy()[:, None]
     assert_allclose(session.run(None, {"when": seconds})[0][:, 0], predictions, atol=1e-6)
+
+
+def sorted_noise():
+    """A table sorted by its target, whose other inputs say nothing."""
+    rng = np.random.default_rng(0)
+    return pl.DataFrame(rng.random((100, 2)), schema=["a", "b"]), np.sort(rng.normal(size=100))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("Versuch", np.arange(1, 101)),
+        ("Unnamed: 0", np.arange(100.0)),
+        ("Sample no.", np.arange(2100, 2000, -1)),
+        ("batch_id", np.arange(100) ** 2 + 4000),
+    ],
+)
+def test_a_row_counter_is_no_input_unless_asked_for(name, values):
+    X, y = sorted_noise()
+    X = X.with_columns(pl.Series(name, values))
+    with pytest.warns(mtreg.DataWarning, match="as a row counter"):
+        model = make_model("br").fit(X, y)
+    assert model.score(X.drop(name), y) < 0.1
+    assert make_model("br", numbers=[name]).fit(X, y).score(X, y) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("day", np.arange(1, 101)),
+        ("heat", np.arange(20, 120)),
+        ("dose", np.random.default_rng(0).permutation(100)),
+        ("NO", np.arange(100) * 7),
+    ],
+)
+def test_whole_numbers_that_measure_something_stay_inputs(name, values):
+    X, y = sorted_noise()
+    model = make_model("br").fit(X.with_columns(pl.Series(name, values)), y)
+    assert name in model.encoding_.columns
+
+
+def test_the_command_line_takes_a_counter_only_by_name(tmp_path):
+    X, y = sorted_noise()
+    X.with_row_index("row").with_columns(y=y).write_csv(tmp_path / "t.csv")
+    fit = ["fit", tmp_path / "t.csv", "-t", "y", "-m", "br", "--folds", 0]
+    result = run_json(*fit)
+    assert result["inputs"] == ["a", "b"] and "name it in -x" in result["warnings"][0]
+    assert run_json(*fit, "-x", "row", "-x", "a")["inputs"] == ["row", "a"]

@@ -109,6 +109,14 @@ class Modelling:
         list[str] | None,
         option("--total A+B+C=100", "These targets always add up to this.", "What is known"),
     ] = None
+    levels: Annotated[
+        list[str] | None,
+        option(
+            "--levels COL=A,B,C",
+            "A target's grades, from the lowest to the highest. Repeatable.",
+            "What is known",
+        ),
+    ] = None
     spectrum: Annotated[
         list[str] | None,
         option("--spectrum FIRST:LAST", "These inputs are one curve, in order.", "What is known"),

@@ -52,7 +52,7 @@ def assign_roles(
     if columns.inputs:
         inputs = list(dict.fromkeys([*chosen, *channels]))
     categories = [name for name in categories if name in inputs]
-    return Roles(targets, inputs, categories, weight, group, time, channels)
+    return Roles(targets, inputs, categories, weight, group, time, channels, numbers=chosen)
 
 
 def find_one(flag: str, typed: list[str] | None, names: list[str]) -> str | None:

@@ -1,6 +1,6 @@
 """Lining up measured values with their predictions."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +16,8 @@ from mtreg.cli.reading import load_table
 from mtreg.cli.roles import find_one, find_target
 from mtreg.cli.saved import SavedModel
 from mtreg.cli.session import collecting_warnings
-from mtreg.data.censoring import read_targets
 from mtreg.data.diagnostics import numbers_the_rows
+from mtreg.data.levels import Levels, find_levels
 from mtreg.evaluation.drift import Reference, ServiceCheck
 from mtreg.evaluation.results import Evaluation, Scores
 from mtreg.io.loaded import LoadedTable
@@ -25,6 +25,7 @@ from mtreg.io.names import find_columns, match_column
 from mtreg.io.times import times_of
 from mtreg.io.validation import as_weights
 from mtreg.model.diagnostics import predict_checked
+from mtreg.model.file_columns import measured_in
 from mtreg.numerics.arrays import Floats, measured_mean
 
 _ADDED_BY_PREDICT = ("_lower", "_upper", "_std", "_measured", "p_pass")
@@ -36,10 +37,12 @@ def _evaluation(
     predicted: Floats,
     columns: Scored,
     means: Floats | None = None,  # those of training
+    levels: Mapping[int, Levels] | None = None,  # those that the model knows
 ) -> Evaluation:
     """The rows as the one fold of an evaluation."""
     names, header = list(targets.values()), truth.frame.columns
-    measured = measured_values(truth, names)
+    levels = {**find_levels(truth.frame[names]), **(levels or {})}
+    measured = measured_values(truth, names, levels)
     for row, column in np.argwhere(~np.isfinite(predicted) & ~np.isnan(measured))[:1]:
         raise InputError(
             f"Line {truth.lines[row]} of the truth measures {names[column]!r}, but its "
@@ -47,7 +50,9 @@ def _evaluation(
         )
     weight = find_one("--weight", columns.weight, header)
     weights = as_weights(weight and truth.weights(weight), len(measured))
-    scores = Scores.of(measured, predicted, [*targets], train_mean=means, sample_weight=weights)
+    scores = Scores.of(
+        measured, predicted, [*targets], train_mean=means, sample_weight=weights, levels=levels
+    )
     if not scores.n_rows:
         raise InputError(f"Every row that measures {quoted(names)} has a weight of 0.")
     return Evaluation(
@@ -68,9 +73,11 @@ def _evaluation(
     ).with_times(times_of(truth, find_columns(columns.time or [], header)))
 
 
-def measured_values(table: LoadedTable, columns: list[str]) -> Floats:
+def measured_values(
+    table: LoadedTable, columns: list[str], levels: Mapping[int, Levels] | None = None
+) -> Floats:
     """The targets as (rows, targets), NaN in the gaps and past a detection limit."""
-    values = read_targets(table.measurements(columns)).Y
+    values = measured_in(table, columns, levels or {})
     if np.isnan(values).all():
         raise InputError(f"No row measures {quoted(columns)}. Give a table with measured values.")
     return values
@@ -96,7 +103,9 @@ def score_model(
     prediction, diagnostics = predict_checked(fitted, fitted.rows(saved.inputs_in(truth)))
     warn_of(diagnostics.findings())
     means = None if means is None else means[places]
-    new = _evaluation(truth, targets, prediction.mean[:, places], columns, means)
+    new = _evaluation(
+        truth, targets, prediction.mean[:, places], columns, means, fitted.targets.levels_of(places)
+    )
     check = ServiceCheck(
         replace(new, inputs=fitted.encoding.columns),
         Reference.of(fitted, saved.file.evaluation, places),

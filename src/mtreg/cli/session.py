@@ -35,7 +35,12 @@ _REMEDIES = {
 # The remedy of a finding names a setting as Python does. Most options have the same name.
 _SETTING = re.compile(r"""(?<![\w'"-])([a-z]+)=(True|"[^"]*"|'[^']*'|(?![\w(\[{]))""")
 _TOTAL = re.compile(r"total=\(names, (.+)\)")
-_FLAGS = {"groups": "--group", "categories": "--category", "transforms": "--transform"}
+_FLAGS = {
+    "groups": "--group",
+    "categories": "--category",
+    "transforms": "--transform",
+    "numbers": "-x",
+}
 _MOST_PARTS_SHOWN = 8
 
 _shown: dict[str, Finding | None] = {}  # each warning of this command; None if not about the data

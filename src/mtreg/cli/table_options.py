@@ -1,4 +1,4 @@
-"""The texts of --bounds, --transform and --total, as the parameters of `TableRegressor`."""
+"""The texts of options such as --bounds and --levels, as the parameters of `TableRegressor`."""
 
 import math
 from typing import Any
@@ -17,7 +17,25 @@ def table_parameters(options: Modelling, roles: Roles) -> dict[str, Any]:
         "bounds": parse_bounds(options.bounds or [], roles.targets) or None,
         "transforms": _parse_transforms(options.transforms or [], roles.targets) or None,
         "total": _parse_total(options.total or [], roles.targets),
+        "levels": roles.levels or None,
+        "numbers": roles.numbers or None,
     }
+
+
+def parse_levels(texts: list[str], targets: list[str]) -> dict[str, list[str]]:
+    levels = {}
+    for text in texts:
+        typed, _, grades = text.rpartition("=")
+        if not typed or "," not in grades:
+            raise InputError(
+                f"Cannot read --levels {text!r}. Write the grades from the lowest to the highest, "
+                "as in viscosity=LOW,MEDIUM,HIGH."
+            )
+        for target in _targets_meant(typed, targets, "--levels"):
+            if target in levels:
+                raise InputError(f"--levels names {target!r} twice. Give all its grades at once.")
+            levels[target] = [grade.strip() for grade in grades.split(",")]
+    return levels
 
 
 def parse_bounds(texts: list[str], targets: list[str]) -> dict[str, tuple[Any, Any]]:

@@ -12,7 +12,7 @@ from mtreg.cli.options import Columns, Folds, Modelling, Reading
 from mtreg.cli.reading import load_table, read_batches
 from mtreg.cli.roles import assign_roles, text_columns
 from mtreg.cli.session import findings_so_far, with_flags
-from mtreg.cli.table_options import table_parameters
+from mtreg.cli.table_options import parse_levels, table_parameters
 from mtreg.data.dataset import Dataset
 from mtreg.data.diagnostics import data_warnings
 from mtreg.data.roles import dataset_of_file, dataset_of_sample
@@ -63,7 +63,7 @@ def load_training(
     roles = _training_roles(source, columns, modelling, folds, table)
     dataset = replace(dataset_of_file(table, roles), missing=reading.na or [])
     warn(*_inspected(dataset, roles))
-    Y = table.measurements(roles.targets)
+    Y = table.measurements(roles.targets, graded=roles.levels)
     return Training(Path(source).name, roles, modelling, dataset, Y, dataset.n_rows, table.lines)
 
 
@@ -103,4 +103,4 @@ def _training_roles(
             "No column is left as an input. Name fewer targets, drop fewer columns, or make a "
             "time, group or weight column an input too with -x."
         )
-    return roles
+    return replace(roles, levels=parse_levels(modelling.levels or [], roles.targets))

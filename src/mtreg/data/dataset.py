@@ -8,6 +8,7 @@ import numpy as np
 from mtreg.data.cells import Cells
 from mtreg.data.censoring import Censored, read_targets
 from mtreg.data.folds import Fold
+from mtreg.data.levels import Levels, find_levels
 from mtreg.data.schema import Schema
 from mtreg.data.splits import Plan, as_times, in_order_of_start, plan_folds
 from mtreg.io import frames
@@ -28,6 +29,7 @@ class Dataset:
     has_target_names: bool
     ids: Ints  # each row's position in the user's table; −1 if that is not known
     censored: Censored | None = None  # the cells of Y that lie past a detection limit
+    levels: dict[int, Levels] = field(default_factory=dict)  # of pass/fail and graded targets
     weights: Floats | None = None
     groups: Ints | None = None  # labels from 0; with a time, in the order in which they begin
     time: Ints | None = None  # the rank of each row's time
@@ -35,17 +37,26 @@ class Dataset:
     time_columns: list[str] = field(default_factory=list)  # where the table holds those, if known
     cells: Cells | None = None  # the inputs as numbers, once `typed` has read them
     categories: Any = None  # the columns that were declared categories when they were read
+    numbers: Any = None  # and those that were declared numbers
     missing: list[str] = field(default_factory=list)  # the codes that a file used for empty cells
     remainder: Remainder | None = None  # the other rows, if the table is too large to hold
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        *,
+        levels: Any = None,
     ) -> Self:
         """Check the arguments of `fit`. A `time` that names a column of X takes it out of X."""
         table = frames.as_table(X)
         n_rows = table.shape[0]
-        Y, targets, censored = read_targets(y, n_rows)
+        found = find_levels(y, levels)
+        Y, targets, censored = read_targets(y, n_rows, found)
         frames.check_index_order(X, y)
         weights = as_weights(sample_weight, n_rows)
         check_measured(Y, weights, targets)
@@ -57,17 +68,21 @@ class Dataset:
             has_target_names=frames.column_names(y) is not None,
             ids=np.arange(n_rows),
             censored=censored,
+            levels=found,
             weights=None if sample_weight is None else weights,
             groups=None if groups is None else as_group_labels(groups, n_rows),
         )
         return dataset if time is None else dataset._with_time(time)
 
-    def typed(self, categories: Any = None) -> Self:
+    def typed(self, categories: Any = None, numbers: Any = None) -> Self:
         """Return the dataset with its inputs read as cells, unless they already are."""
-        if self.cells is not None and np.array_equal(categories, self.categories):
+        is_same = np.array_equal(categories, self.categories) and np.array_equal(
+            numbers, self.numbers
+        )
+        if self.cells is not None and is_same:
             return self
-        cells = Cells.read(self.X, Schema.of(self.X, categories))
-        return replace(self, cells=cells, categories=categories)
+        cells = Cells.read(self.X, Schema.of(self.X, categories, numbers))
+        return replace(self, cells=cells, categories=categories, numbers=numbers)
 
     def take(self, rows: Ints) -> Self:
         """Return the dataset of some rows, in the given order."""

@@ -19,6 +19,7 @@ from mtreg.data.schema import (
     FEWEST_ROWS_TO_JUDGE,
     Schema,
     columns_phrase,
+    counts_rows,
     kind_of,
     left_out_message,
 )
@@ -34,7 +35,6 @@ _COPY_BLOCK_COLUMNS = 500
 _MOST_COPIES_SHOWN = 5
 _MOST_REPEATS = 20
 _MOST_LABELS_COMPARED = 10_000
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|index)\.?$)|[a-z]I[Dd]$")
 _DATE_NAME = re.compile(r"(?i)date|datum|\bday\b|timestamp|日期")
 _SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050
 _SUBTOTAL = r"(?i)(^| |sub-?)total:?$|小计|汇总$"
@@ -85,13 +85,15 @@ def data_warnings(
         others = [column for column in X if not column.dtype.is_numeric()]
         texts = [c.name for c in others if _kind(c, c.name in categories) == "text"]
     else:
-        texts = schema.names_of("text")
+        # The fit itself names the counters that it leaves out.
+        texts = [name for name in schema.names_of("text") if name not in schema.counters]
     return [
         *_column_faults([*measures, *targets], _missing_codes),
         *_copies_of_targets(measures, targets),
         *([left_out_message(texts)] if texts else []),
         *_respelled_labels(strings),
-        *_column_faults(measures, _disguised_as_number),
+        *(_column_faults(measures, _row_counter) if schema is None else []),
+        *_column_faults(measures, _day_numbers),
         *_totals([*measures, *targets], strings),
         *_repeated_rows(columns, X.width),
         *_column_faults(columns, _without_information),
@@ -168,12 +170,15 @@ def _respelled_labels(strings: list[pl.Series]) -> Iterator[str]:
             )
 
 
-def _disguised_as_number(column: pl.Series) -> Iterator[str]:
+def _row_counter(column: pl.Series) -> Iterator[str]:
     if numbers_the_rows(column):
         yield (
             "Every row has its own whole number in {}, as in an identifier. "
-            "Drop such a column, unless it is a real input."
+            "A fit leaves such a column out, unless -x names it."
         )
+
+
+def _day_numbers(column: pl.Series) -> Iterator[str]:
     if _DATE_NAME.search(column.name) and column.count() and column.is_between(*_SERIAL_DAYS).all():
         yield (
             "The numbers in {} look like a spreadsheet's day numbers. "
@@ -183,12 +188,7 @@ def _disguised_as_number(column: pl.Series) -> Iterator[str]:
 
 def numbers_the_rows(column: pl.Series) -> bool:
     """Whether a column of numbers looks like a row counter or an identifier."""
-    values = _as_floats(column)
-    if len(values) < FEWEST_ROWS_TO_JUDGE or not np.array_equal(values, values.round()):
-        return False
-    counts_up = values.min() in (0, 1) and np.ptp(values) == len(values) - 1
-    is_suspect = counts_up or _IDENTIFIER_NAME.search(column.name)
-    return bool(is_suspect) and column.n_unique() == len(column)
+    return counts_rows(_as_floats(column), column.name)
 
 
 def _totals(measures: list[pl.Series], strings: list[pl.Series]) -> Iterator[str]:

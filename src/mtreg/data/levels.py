@@ -15,6 +15,7 @@ from mtreg.io.values import (
     flag_of,
     is_empty,
     is_flag_word,
+    is_missing_word,
     level_of,
     number_of,
     plain_spelling,
@@ -75,13 +76,14 @@ class Levels:
         """Return a column as values, with NaN where it is empty."""
         found = distinct_cells(cells, name)
         values = [self.value_of(cell) for cell in found.distinct]
-        strays = [cell for cell, value in zip(found.distinct, values, strict=True) if value is None]
+        pairs = zip(found.distinct, values, strict=True)
+        strays = [cell for cell, value in pairs if value is None and not is_missing_word(cell)]
         if strays:
             raise InputError(
                 f"Target {name!r} has {quoted(strays, most=5)}, but its levels are "
                 f"{quoted(self.labels, most=10)}. Correct those cells, or leave them empty."
             )
-        return found.spread(values, np.nan)
+        return found.spread(values, None).astype(np.float64)
 
     def nearest(self, values: Floats) -> Floats:
         """Return the value of the level that lies nearest to each number."""
@@ -98,6 +100,16 @@ def pass_fail(word: Any = True) -> Levels:
     """Return the two levels of a pass/fail target, in the words that go with this one."""
     labels = next(pair for pair in FLAG_WORDS if level_of(word).lower() in pair)
     return Levels(np.array([0.0, 1.0]), list(labels))
+
+
+def declared_levels(models: Any) -> Any:
+    """Return the `levels` of a model, of the one that it wraps, or of the first of some models."""
+    if isinstance(models, Mapping | list | tuple):
+        each = models.values() if isinstance(models, Mapping) else models
+        return next(filter(None, map(declared_levels, each)), None)
+    if not type(models).__module__.startswith("mtreg."):
+        return None
+    return getattr(models, "levels", None) or declared_levels(getattr(models, "estimator", None))
 
 
 def find_levels(y: Any, levels: Any = None) -> dict[int, Levels]:
@@ -123,7 +135,7 @@ def find_levels(y: Any, levels: Any = None) -> dict[int, Levels]:
         cells = frames.column_values(columns, place)
         if place in found or cells.dtype.kind not in "bOU":
             continue
-        words = distinct_cells(cells, name).distinct
+        words = [cell for cell in distinct_cells(cells, name).distinct if not is_missing_word(cell)]
         if words and all(map(is_flag_word, words)):
             found[place] = pass_fail(words[0])
         elif (order := frames.category_order(y, place)) and None in map(number_of, order):

@@ -12,7 +12,7 @@ from mtreg.io.times import times_of
 
 def dataset_of_file(table: LoadedTable, roles: Roles) -> Dataset:
     """Return the typed dataset of a file's columns in these roles."""
-    Y = table.measurements(roles.targets)
+    Y = table.measurements(roles.targets, graded=roles.levels)
     table.check(roles.inputs)
     dataset = Dataset.of(
         table.frame[roles.inputs],
@@ -20,8 +20,11 @@ def dataset_of_file(table: LoadedTable, roles: Roles) -> Dataset:
         sample_weight=roles.weight and table.weights(roles.weight),
         groups=roles.group and table.frame[roles.group].to_numpy(),
         time=times_of(table, roles.time),
+        levels=roles.levels,
     )
-    return replace(dataset, time_columns=roles.time).typed(roles.categories or None)
+    return replace(dataset, time_columns=roles.time).typed(
+        roles.categories or None, roles.numbers or None
+    )
 
 
 def dataset_of_sample(drawn: SampledTable, roles: Roles) -> Dataset:
@@ -33,4 +36,4 @@ def dataset_of_sample(drawn: SampledTable, roles: Roles) -> Dataset:
     dataset = replace(
         dataset, ids=sample.origins[:, 0], time_columns=roles.time, remainder=drawn.remainder
     )
-    return dataset.typed(roles.categories or None)
+    return dataset.typed(roles.categories or None, roles.numbers or None)

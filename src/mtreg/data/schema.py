@@ -1,6 +1,7 @@
 """What kind of column each input is, and where to find it in a later table."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import time, timedelta
 from difflib import get_close_matches
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.errors import InputError, quoted
 from mtreg.base.findings import Finding
 from mtreg.base.storable import require, storable
 from mtreg.io import frames
@@ -32,6 +33,15 @@ _IDENTIFIER_SHARE = 0.9  # of the cells are distinct
 _FREE_TEXT_SHARE = 0.5  # of the cells are distinct, and they run to _FREE_TEXT_WORDS on average
 _FREE_TEXT_WORDS = 4
 _MOSTLY_NUMBERS_SHARE = 0.8
+_FIRST_ROWS = 50  # which show at once that most columns are no counters
+_DENSE_COUNTER, _FIRST_COUNT = 0.7, 5
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])id$)|[a-z]I[Dd]$")
+_COUNTER_NAME = re.compile(
+    r"(?i)(^|[\W_])(no|nr|number|index|row|run|sample|counter|#)\.?$|^unnamed|^column_1$"
+)
+_TIME_NAME = re.compile(
+    r"(?i)(^|[\W_])(t|time|age|(second|minute|min|hour|day|week|month|year|cycle|step)s?)($|[\W_])"
+)
 _EMPTY_SHARE_OF_A_MARK = 0.1  # with fewer empty cells, a constant was just not written down
 
 
@@ -44,28 +54,42 @@ class Schema:
     zoned: list[str] | None = None  # the dates that came with a time zone, if that was noted
     clocks: list[str] = field(default_factory=list)  # the numbers that were times of day
     zones: dict[str, str] = field(default_factory=dict)  # of the dates whose zone is a place
+    counters: list[str] = field(default_factory=list)  # the "text" that only numbers the rows
 
     def __post_init__(self) -> None:
         require(len(set(self.names)) == len(self.names) == len(self.kinds), "column names")
         require(set(self.kinds) <= {*USED_KINDS, *UNUSED_KINDS}, "an unknown kind of column")
 
     @classmethod
-    def of(cls, table: Any, categories: Any = None) -> Self:
-        """The schema of a table. `categories` names or numbers the columns that hold codes."""
+    def of(cls, table: Any, categories: Any = None, numbers: Any = None) -> Self:
+        """Return the schema of a table.
+
+        `categories` names the columns that hold codes, and `numbers` those that are inputs even if
+        they look like a row counter. Both also take positions.
+        """
         names = frames.input_names(table)
-        if categories is None or isinstance(categories, str | Integral):
-            categories = [] if categories is None else [categories]
-        declared = positions_of(categories, names, "categories")
+        declared = positions_of(_as_list(categories), names, "categories")
+        wanted = positions_of(_as_list(numbers), names, "numbers")
         kinds = [
             kind_of(table, position, name, is_category=position in declared)
             for position, name in enumerate(names)
         ]
+        counters = [at for at in _counters(table, names, kinds) if at not in wanted]
+        kinds = ["text" if at in counters else kind for at, kind in enumerate(kinds)]
         dates = [position for position, kind in enumerate(kinds) if kind == "date"]
         zoned = [names[position] for position in dates if frames.has_time_zone(table, position)]
-        numbers = [position for position, kind in enumerate(kinds) if kind == "number"]
-        clocks = [names[at] for at in numbers if frames.holds_clock_times(table, at)]
+        numeric = [position for position, kind in enumerate(kinds) if kind == "number"]
+        clocks = [names[at] for at in numeric if frames.holds_clock_times(table, at)]
         zones = {names[at]: zone for at in dates if (zone := frames.named_time_zone(table, at))}
-        return cls(names, kinds, frames.is_frame(table), zoned, clocks, zones)
+        return cls(
+            names,
+            kinds,
+            frames.is_frame(table),
+            zoned,
+            clocks,
+            zones,
+            [names[at] for at in counters],
+        )
 
     @classmethod
     def of_numbers(cls, count: int, names: list[str]) -> Self:
@@ -115,6 +139,20 @@ class Schema:
                 findings.append(
                     Finding("time zone", message, "Write them as in training.", (name,))
                 )
+        return findings
+
+    def left_out(self) -> list[Finding]:
+        """Name the columns that are no inputs."""
+        findings = []
+        if texts := tuple(name for name in self.names_of("text") if name not in self.counters):
+            findings.append(Finding("free text", left_out_message(texts), columns=texts))
+        if self.counters:
+            message = (
+                "Left out of the inputs, as a row counter or identifier: "
+                f"{columns_phrase(self.counters)}."
+            )
+            remedy = "Drop such a column or, if it is a real input, name it in numbers=."
+            findings.append(Finding("row counter", message, remedy, tuple(self.counters)))
         return findings
 
     def locate(self, table: Any) -> Sequence[int]:
@@ -197,6 +235,50 @@ def kind_of(table: Any, position: int, name: str, *, is_category: bool = False) 
     return "codes" if is_typed else "category"
 
 
+def _as_list(columns: Any) -> Collection[Any]:
+    if columns is None:
+        return []
+    return [columns] if isinstance(columns, str | Integral) else columns
+
+
+def _counters(table: Any, names: list[str], kinds: list[str]) -> list[int]:
+    """Return the columns that only number the rows, unless the table has no other input.
+
+    An array has no such column, because whoever made it has chosen its columns.
+    """
+    if not frames.is_frame(table):
+        return []
+    counters = [
+        position
+        for position, (name, kind) in enumerate(zip(names, kinds, strict=True))
+        if kind == "number" and counts_rows(frames.column_values(table, position), name)
+    ]
+    return counters if len(counters) < sum(kind in USED_KINDS for kind in kinds) else []
+
+
+def counts_rows(values: np.ndarray, name: str) -> bool:
+    """Tell whether a column gives each row a whole number of its own, as its name or place.
+
+    That takes the name of an identifier, or numbers that count up from about 1. A few may be left
+    out, as in a fold. A count of days or cycles is a real input, and so is a shuffled design.
+    """
+    if values.dtype.kind not in "fiu" or len(values) < FEWEST_ROWS_TO_JUDGE:
+        return False
+    head = values[:_FIRST_ROWS]
+    if (head % 1).any() or len(np.unique(head)) < len(head):
+        return False
+    if (values % 1).any() or len(np.unique(values)) < len(values):
+        return False
+    if _IDENTIFIER_NAME.search(name):
+        return True
+    is_rising = bool((values[1:] > values[:-1]).all())
+    is_dense = _DENSE_COUNTER * (float(values.max()) - float(values.min())) < len(values)
+    starts_at_one = 0 <= values.min() <= _FIRST_COUNT
+    if _COUNTER_NAME.search(name):
+        return is_dense
+    return bool(is_rising and is_dense and starts_at_one and not _TIME_NAME.search(name))
+
+
 def _is_mark(values: np.ndarray) -> bool:
     """Tell whether a column holds one number or nothing, so that an empty cell means "no".
 
@@ -220,17 +302,36 @@ def _are_numbers(cells: Cells, name: str, *, keeps_digits: bool) -> bool:
     counts = cells.counts()
     is_mostly_numbers = counts[is_number].sum() >= _MOSTLY_NUMBERS_SHARE * counts.sum()
     numbers = [number_of(cells.distinct[code]) or 0.0 for code in np.flatnonzero(is_number)]
-    # A few whole numbers beside a word are labels: 1, 2, 3 and "more".
-    are_labels = len(numbers) < FEWEST_ROWS_TO_JUDGE and all(map(float.is_integer, numbers))
     words = [cells.distinct[code] for code in np.flatnonzero(~is_number)]
-    if is_mostly_numbers and not are_labels:
+    if is_mostly_numbers and not _are_labels(numbers):
         raise InputError(
             f"Column {name!r} holds numbers, but also {quoted(words, most=5)}. Correct those "
             "cells or leave them empty, or declare the column a category."
         )
-    if not are_labels and len(numbers) > 2 >= len(words):
-        warn(words_among_numbers_message(name, words), kind="words among numbers", columns=[name])
     return False
+
+
+def _are_labels(numbers: list[float]) -> bool:
+    """A few whole numbers beside a word are labels, as in 1, 2, 3 and "more"."""
+    return len(numbers) < FEWEST_ROWS_TO_JUDGE and all(map(float.is_integer, numbers))
+
+
+def words_among_numbers(
+    table: Any, levels: Mapping[str, list[str]], categories: Any
+) -> list[Finding]:
+    """Name the undeclared categories that hold numbers but for a word or two, such as "n/a"."""
+    names, findings = frames.input_names(table), []
+    declared = positions_of(_as_list(categories), names, "categories")
+    for name, own in levels.items():
+        position = names.index(name)
+        if position in declared or frames.is_declared_category(table, position):
+            continue
+        words = [level for level in own if level and number_of(level) is None]
+        numbers = [number for number in map(number_of, own) if number is not None]
+        if 0 < len(words) <= 2 < len(numbers) and not _are_labels(numbers):
+            message = words_among_numbers_message(name, words)
+            findings.append(Finding("words among numbers", message, columns=(name,)))
+    return findings
 
 
 def _is_text(cells: Cells) -> bool:

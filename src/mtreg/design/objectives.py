@@ -17,6 +17,7 @@ from scipy.special import log_ndtr, ndtr
 
 from mtreg.base.errors import InputError, suggestion
 from mtreg.base.limits import MAX_LIMITED_TARGETS
+from mtreg.data.levels import Levels
 from mtreg.design.expressions import parse_formula
 from mtreg.design.formulas import Formula
 from mtreg.design.question import Question, under_key
@@ -138,10 +139,12 @@ class Goal:
     spec: Mapping[Any, Any]  # as the user wrote it
 
     @classmethod
-    def read(cls, question: Question, space: Space, targets: list[str]) -> Self:
+    def read(
+        cls, question: Question, space: Space, targets: list[str], levels: Mapping[int, Levels]
+    ) -> Self:
         """Read the spec and the objectives. With neither, the goal is to learn of the targets."""
         outcomes = _Outcomes()
-        spec = read_spec(question.spec, targets)
+        spec = read_spec(question.spec, targets, levels)
         for quantity, (low, high) in zip(spec.quantities, spec.limits.T, strict=True):
             outcomes.restrict(quantity, low, high)
         objectives = _read_objectives(question, space, targets, outcomes)

@@ -152,7 +152,7 @@ def answer(model: FittedModel, question: Question, *, private: bool = False) -> 
         inputs, listed = [*inputs, *figures], np.hstack([listed, values])
 
     stated = space = Space.read(inputs, question.where, model.targets.names)
-    goal = Goal.read(question, space, model.targets.names)
+    goal = Goal.read(question, space, model.targets.names, model.targets.levels)
     if goal.is_empty and not question.explore:
         raise InputError(
             "Say what you want: a spec, something to maximize, minimize or match, or to explore."

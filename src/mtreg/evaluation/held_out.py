@@ -15,6 +15,7 @@ from mtreg.base.params import draw_seed
 from mtreg.data.dataset import Dataset
 from mtreg.data.diagnostics import targets_among_inputs
 from mtreg.data.folds import Fold
+from mtreg.data.levels import declared_levels
 from mtreg.data.splits import Plan
 from mtreg.evaluation.leaks import leak_findings
 from mtreg.evaluation.results import Evaluation, Scores
@@ -67,7 +68,7 @@ def evaluate(
     >>> evaluation.scheme, evaluation.rrmse < 1
     ('3 shuffled folds', True)
     """
-    dataset = Dataset.of(X, Y, sample_weight, groups, time)
+    dataset = Dataset.of(X, Y, sample_weight, groups, time, levels=declared_levels(model))
     plan = dataset.plan(cv, draw_seed(random_state))
     evaluation = evaluate_dataset(model, dataset, plan, n_jobs)
     warn_of(evaluation.findings)
@@ -114,7 +115,12 @@ def summarise(
     if not (weights @ ~np.isnan(truth)).any():
         raise InputError("No held-out row has a measured target. Give more rows, or other folds.")
     scores = Scores.of(
-        truth, pooled, dataset.targets, train_mean=fold_means[fold_of], sample_weight=weights
+        truth,
+        pooled,
+        dataset.targets,
+        train_mean=fold_means[fold_of],
+        sample_weight=weights,
+        levels=dataset.levels,
     )
 
     rows, first = np.unique(tested, return_index=True)

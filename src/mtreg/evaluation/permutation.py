@@ -11,6 +11,7 @@ from mtreg.base.findings import warn_of
 from mtreg.base.params import draw_seed
 from mtreg.base.progress import track
 from mtreg.data.dataset import Dataset
+from mtreg.data.levels import declared_levels
 from mtreg.evaluation.held_out import findings_of_folds
 from mtreg.evaluation.leaks import leak_findings
 from mtreg.evaluation.results import Importance
@@ -54,7 +55,7 @@ def importance(
     >>> max(proline, key=proline.get)
     'cultivar'
     """
-    dataset = Dataset.of(X, Y, sample_weight, groups, time)
+    dataset = Dataset.of(X, Y, sample_weight, groups, time, levels=declared_levels(model))
     seed = draw_seed(random_state)
     folds = dataset.plan(cv, seed).folds
     shuffler = Shuffler(dataset, sum(len(fold.test) for fold in folds), seed)
@@ -68,7 +69,7 @@ def importance(
 
 def importance_of_fitted(model: Any, X: Any, Y: Any, *, random_state: Any = 0) -> Importance:
     """As `importance`, for a fitted model on rows that it has not seen. Y is in its order."""
-    dataset = Dataset.of(X, Y)
+    dataset = Dataset.of(X, Y, levels=declared_levels(model))
     rows = np.arange(dataset.n_rows)
     mean = measured_mean(dataset.Y, dataset.weights_of(rows))
     shuffler = Shuffler(dataset, dataset.n_rows, draw_seed(random_state))

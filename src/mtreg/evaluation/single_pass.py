@@ -15,6 +15,7 @@ from mtreg.base.text import number
 from mtreg.base.threads import using_threads
 from mtreg.data.dataset import Dataset
 from mtreg.data.folds import Fold
+from mtreg.data.levels import declared_levels
 from mtreg.evaluation.held_out import model_label, summarise
 from mtreg.evaluation.permutation import Shuffler
 from mtreg.evaluation.results import Evaluation
@@ -67,7 +68,7 @@ def fit_and_evaluate(
     """
     fitted, evaluation = fit_and_evaluate_dataset(
         model,
-        Dataset.of(X, Y, sample_weight, groups, time),
+        Dataset.of(X, Y, sample_weight, groups, time, levels=declared_levels(model)),
         cv=cv,
         coverage=coverage,
         with_importance=with_importance,

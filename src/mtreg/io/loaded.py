@@ -12,7 +12,7 @@ from mtreg.base.errors import InputError
 from mtreg.base.findings import Finding
 from mtreg.base.params import check_choice, check_int
 from mtreg.io.files.censored import is_censored, respelled
-from mtreg.io.values import flag_of, is_flag_word
+from mtreg.io.values import flag_of, is_flag_word, is_missing_word
 from mtreg.numerics.arrays import Floats, Ints
 
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
@@ -80,6 +80,8 @@ class Roles:
     group: str | None
     time: list[str]  # none, one, or a date and a time of day
     spectrum: list[str] = field(default_factory=list)  # among the inputs
+    numbers: list[str] = field(default_factory=list)  # inputs by name, even if they count the rows
+    levels: dict[str, list[str]] = field(default_factory=dict)  # the grades of some targets
 
 
 @dataclass(frozen=True)
@@ -168,7 +170,8 @@ class LoadedTable:
             return column.cast(pl.Float64)
         text = column.cast(pl.String)  # a declared category may have numbers as its labels
         if _holds_pass_fail(column):
-            return text.replace_strict({word: flag_of(word) for word in text.drop_nulls().unique()})
+            flags = {word: flag_of(word) for word in text.drop_nulls().unique()}
+            return text.replace_strict(flags, return_dtype=pl.Float64)
         numbers = text.cast(pl.Float64, strict=False)
         for row in (numbers.is_null() & text.is_not_null()).arg_true().head(1):
             remedy = "Choose another column, or mark such cells missing with --na."
@@ -184,4 +187,5 @@ class LoadedTable:
 def _holds_pass_fail(column: pl.Series) -> bool:
     if column.dtype not in (pl.Boolean, pl.String, pl.Categorical, pl.Enum) or not column.count():
         return False
-    return all(map(is_flag_word, column.drop_nulls().unique()))
+    words = [word for word in column.drop_nulls().unique() if not is_missing_word(word)]
+    return bool(words) and all(map(is_flag_word, words))

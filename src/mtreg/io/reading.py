@@ -114,7 +114,10 @@ def read_xy(
             f"Name the targets, as in targets=[...]. The columns are {quoted(columns)}."
         )
     check_target_count(len(names))
-    Y = table.measurements(names)
+    # A column of words may hold grades. Their order is given to the model.
+    texts = [table.frame[name] for name in names if table.frame[name].dtype == pl.String]
+    words = [text.name for text in texts if not text.str.contains("[0-9]").any()]
+    Y = table.measurements(names, graded=words)
     table.check(name for name in columns if name not in names)
     if len(names) == len(columns):
         raise InputError("Every column is a target. Leave at least one as an input.")

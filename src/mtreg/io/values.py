@@ -164,6 +164,11 @@ def is_flag_word(cell: Any) -> bool:
     return level_of(cell).lower() in _FLAGS
 
 
+def is_missing_word(cell: Any) -> bool:
+    """Tell whether a cell says that there is no result. Among other words, it may be a name."""
+    return isinstance(cell, str) and cell.strip().lower() in ("na", "n/a", "n.a.", "nan", "-", "–")
+
+
 def is_empty(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell.strip()

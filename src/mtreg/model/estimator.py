@@ -16,6 +16,7 @@ from mtreg.base.findings import Finding, warn_of
 from mtreg.data.cells import without_codes
 from mtreg.data.censoring import read_targets
 from mtreg.data.dataset import Dataset
+from mtreg.data.levels import declared_levels
 from mtreg.data.schema import match_names
 from mtreg.features.encoding import EncodedRows, Encoding
 from mtreg.io import frames
@@ -150,7 +151,8 @@ class TableModel(GapAwareRegressor, ABC):
         predictions = self.predict(frames.as_table(X))
         if self.points.targets.is_named and frames.is_frame(y):
             y = frames.take_columns(y, match_names(self.target_names_, frames.input_names(y)))
-        truth = without_codes(read_targets(y, len(predictions)).Y, self.encoding_.missing)
+        truth = read_targets(y, len(predictions), self.points.targets.levels).Y
+        truth = without_codes(truth, self.encoding_.missing)
         return metrics.r2(truth, predictions, sample_weight=sample_weight)
 
     def lowered(self) -> Predictor:
@@ -194,7 +196,7 @@ class TableModel(GapAwareRegressor, ABC):
         return "fitted_" in vars(self) or "_points_" in vars(self)
 
     def _dataset(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> Dataset:
-        return Dataset.of(X, y, sample_weight, groups, time)
+        return Dataset.of(X, y, sample_weight, groups, time, levels=declared_levels(self))
 
     def _predict(
         self, model: FittedModel, rows: EncodedRows, known: Any, *, with_spread: bool

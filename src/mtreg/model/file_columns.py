@@ -7,6 +7,7 @@ import polars as pl
 
 from mtreg.base.errors import InputError, quoted
 from mtreg.data.censoring import read_targets
+from mtreg.data.levels import Levels
 from mtreg.data.schema import match_names
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import distinct_names, match_column
@@ -73,9 +74,16 @@ def known_in(table: LoadedTable, model: PointModel) -> Floats:
             "Add it, with an empty cell where it was not measured."
         )
     known = np.full((table.frame.height, len(targets)), np.nan)
-    measured = read_targets(table.measurements(found.values())).Y
+    levels = model.targets.levels_of(map(targets.index, found))
+    measured = measured_in(table, list(found.values()), levels)
     known[:, [name in found for name in targets]] = measured
     return known
+
+
+def measured_in(table: LoadedTable, columns: list[str], levels: Mapping[int, Levels]) -> Floats:
+    """Return columns of targets as numbers, with NaN where one is empty or past a limit."""
+    cells = table.measurements(columns, graded=[columns[place] for place in levels])
+    return read_targets(cells, levels=levels).Y
 
 
 def side_by_side(kept: pl.DataFrame, predicted: Mapping[str, np.ndarray]) -> pl.DataFrame:

@@ -13,7 +13,7 @@ def make_model(name: str = DEFAULT_METHOD, **params: Any) -> TableRegressor:
     """Return the named method, ready for tables as they come.
 
     `params` go to the method, except those of `TableRegressor`: `categories`, `spectrum`, `bounds`,
-    `transforms` and `total`.
+    `transforms`, `total`, `levels`, `numbers` and `outliers`.
 
     Examples
     --------

@@ -24,6 +24,8 @@ from mtreg.targets.transform_choice import (
     propose_transforms,
 )
 
+_FEWEST_ZEROS, _SHARE_OF_ZEROS = 3, 0.02
+
 
 class Recipe(NamedTuple):
     """What is done around a method, in order."""
@@ -94,6 +96,14 @@ def find_spectrum(data: TrainingData) -> TrainingData:
     return replace(data, pretreatment=pretreatment)
 
 
+def floor_at_zero(data: TrainingData) -> TrainingData:
+    """Hold a target at 0 or above if its values pile up there. Skew alone shows no floor."""
+    n_zeros, n_measured = (data.Y == 0).sum(axis=0), (~np.isnan(data.Y)).sum(axis=0)
+    is_piled = n_zeros >= np.maximum(_FEWEST_ZEROS, _SHARE_OF_ZEROS * n_measured)
+    has_floor = is_piled & (np.fmin.reduce(data.Y) == 0) & (data.targets.limits[1] > 0)
+    return replace(data, targets=data.targets.within(has_floor, low=0))
+
+
 def try_transforms(data: TrainingData) -> TrainingData:
     """Take the transforms that a quick pilot model proposes, with a fallback if it is unsure."""
     is_open = ~np.isin(np.arange(data.Y.shape[1]), data.asked_transforms)
@@ -101,9 +111,7 @@ def try_transforms(data: TrainingData) -> TrainingData:
     proposals, input_logs = propose_transforms(
         data.prepared, data.Y, data.weights, data.targets.limits, is_open, is_skewed
     )
-    if data.dataset.censored is not None:  # a limit gives a skew, and hides what lies below it
-        is_skewed &= ~(data.dataset.censored.sides < 0).any(axis=0)
-    targets = data.targets.within(is_skewed, low=0)
+    targets = data.targets
 
     proposed = {at: proposal.transform for at, proposal in proposals.items()}
     sure = {at: proposal.transform for at, proposal in proposals.items() if proposal.is_sure}
@@ -152,6 +160,7 @@ AUTOMATIC = Recipe(
         keep_exact_total,
         pretreat_spectrum,
         find_spectrum,
+        floor_at_zero,
         try_transforms,
     ],
     after=[keep_proven_transforms, repair_wild_errors, share_total],

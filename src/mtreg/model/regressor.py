@@ -47,6 +47,11 @@ class TableRegressor(TableModel):
     spectrum : list of names or positions, optional
         Inputs that are one curve, in order. Held-out error chooses how it is pretreated.
         Left unsaid, `auto` looks for one; `[]` says that there is none.
+    levels : dict of {target: grades}, optional
+        The grades of a target from the lowest to the highest, which are fitted as 1, 2, 3. A target
+        of booleans, or of pass/fail, yes/no or true/false, needs no entry.
+    numbers : list of names or positions, optional
+        Columns that are real inputs, although they look like a row counter or an identifier.
     cv : int or splitter, optional
         Folds to run for `predict_distribution`. mtreg's own methods need none, as they hold rows
         out in their one fit.
@@ -84,6 +89,8 @@ class TableRegressor(TableModel):
         transforms: Mapping[Any, str] | None = None,
         total: tuple[Sequence[str | int], float] | None = None,
         spectrum: Sequence[str | int] | None = None,
+        levels: Mapping[Any, Sequence[Any]] | None = None,
+        numbers: Sequence[str | int] | None = None,
         cv: Any = None,
     ) -> None:
         self.regressor = regressor
@@ -92,6 +99,8 @@ class TableRegressor(TableModel):
         self.transforms = transforms
         self.total = total
         self.spectrum = spectrum
+        self.levels = levels
+        self.numbers = numbers
         self.cv = cv
 
     def fit_dataset(self, dataset: Dataset, *, points_only: bool = False) -> Self:
@@ -118,7 +127,7 @@ class TableRegressor(TableModel):
         return self
 
     def typed(self, dataset: Dataset) -> Dataset:
-        return dataset.typed(self.categories)
+        return dataset.typed(self.categories, self.numbers)
 
     def describe(self) -> str | None:
         """Write the fitted method out in the table's names and units, if it has such a form."""
@@ -138,9 +147,9 @@ class TableRegressor(TableModel):
     def _dataset(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> Dataset:
         """Take only a sample of a Dask table, if the method can pass over the other rows."""
         if time is not None or not (is_dask(X) and sums_remainder(self.regressor)):
-            return Dataset.of(X, y, sample_weight, groups, time)
+            return Dataset.of(X, y, sample_weight, groups, time, levels=self.levels)
         *sample, remainder = sample_dask(X, y, sample_weight, groups, self.regressor.random_state)
-        dataset = Dataset.of(*sample)
+        dataset = Dataset.of(*sample, levels=self.levels)
         return replace(dataset, ids=np.full(dataset.n_rows, -1), remainder=remainder)
 
     def _threads(self) -> AbstractContextManager[None]:

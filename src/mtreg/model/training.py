@@ -12,7 +12,7 @@ from mtreg.base.findings import Finding
 from mtreg.data.cells import Cells
 from mtreg.data.dataset import Dataset
 from mtreg.data.diagnostics import targets_among_inputs
-from mtreg.data.schema import Schema, left_out_message
+from mtreg.data.schema import Schema, words_among_numbers
 from mtreg.features.encoders import MOST_ONE_HOT_LEVELS
 from mtreg.features.encoding import Encoding
 from mtreg.features.fit_encoding import fit_encoding
@@ -22,6 +22,7 @@ from mtreg.numerics.arrays import Bools, Floats, measured_mean
 from mtreg.predictors.elementwise import Clip
 from mtreg.predictors.primitives import Composition, Predictor
 from mtreg.targets.bounds import as_bounds, values_outside
+from mtreg.targets.discrete import Discrete
 from mtreg.targets.targets import Targets
 from mtreg.targets.totals import as_total
 from mtreg.targets.transforms import as_transforms
@@ -36,6 +37,8 @@ class TableOptions:
     bounds: Any = None
     transforms: Any = None
     total: Any = None
+    levels: Any = None
+    numbers: Any = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class TrainingData:
     cells: Cells
     encoding: Encoding
     inputs: Floats  # the encoded cells
-    asked_transforms: list[int]  # the targets whose transform the user has named
+    asked_transforms: list[int]  # the targets whose scale the user has settled
     findings: tuple[Finding, ...] = ()
     pretreatment: Pretreatment | None = None  # of the spectrum, if there is one
     cell_limits: Floats | None = None  # (2, columns), finite for an input that had wild cells
@@ -61,7 +64,7 @@ class TrainingData:
     def of(cls, dataset: Dataset, options: TableOptions) -> Self:
         """Check the options against the table, and encode its inputs."""
         limits.check_target_count(len(dataset.targets))
-        dataset = dataset.typed(options.categories)
+        dataset = dataset.typed(options.categories, options.numbers)
         assert dataset.cells is not None
         cells, Y, names = dataset.cells, dataset.Y, dataset.targets
         edges = Y if dataset.censored is None else dataset.censored.edges(Y)
@@ -73,13 +76,24 @@ class TrainingData:
             means=measured_mean(Y, dataset.row_weights),
             bounds=as_bounds(options.bounds, names),
         )
-        findings = (*_unused_columns(cells.schema), *_findings_of_targets(dataset, targets))
+        discrete = {at: Discrete(each.values, each.labels) for at, each in dataset.levels.items()}
+        targets = targets.with_discrete(discrete)
+        _check_usable(cells.schema)
+        findings = (
+            *cells.schema.left_out(),
+            *words_among_numbers(dataset.X, cells.levels, options.categories),
+            *_findings_of_targets(dataset, targets),
+        )
         asked = as_transforms(options.transforms, edges, names, targets.limits)
+        if graded := [names[at] for at in discrete if at in asked and asked[at].name != "none"]:
+            raise InputError(f"{quoted(graded)} has levels, which take no transform. Leave it out.")
         targets = targets.transformed(asked)
         targets = replace(targets, total=as_total(options.total, names, targets.limits))
 
         encoding, inputs = _encode(dataset, cells, edges)
-        return cls(dataset, options, targets, Y, cells, encoding, inputs, list(asked), findings)
+        return cls(
+            dataset, options, targets, Y, cells, encoding, inputs, [*asked, *discrete], findings
+        )
 
     @property
     def weights(self) -> Floats:
@@ -136,15 +150,12 @@ def _encode(dataset: Dataset, cells: Cells, Y: Floats) -> tuple[Encoding, Floats
     return fit_encoding(cells, Y, dataset.targets, dataset.row_weights, dataset.hold_out_labels)
 
 
-def _unused_columns(schema: Schema) -> list[Finding]:
-    """Name the columns that are no inputs, and refuse a table that has no others."""
+def _check_usable(schema: Schema) -> None:
     if not schema.used_names:
         raise InputError(
             f"No input can be used: {quoted(schema.names)} hold identifiers, free text or nothing. "
             "Give a column of numbers, dates or categories."
         )
-    texts = tuple(schema.names_of("text"))
-    return [Finding("free text", left_out_message(texts), columns=texts)] if texts else []
 
 
 def _findings_of_targets(dataset: Dataset, targets: Targets) -> list[Finding]:

@@ -75,6 +75,11 @@ class Targets:
         declared = self.discrete.items()
         return {at: Levels(each.values, each.labels) for at, each in declared if each.labels}
 
+    def levels_of(self, targets: Iterable[int]) -> dict[int, Levels]:
+        """Return the levels of some targets, by their positions among those."""
+        levels = self.levels
+        return {place: levels[at] for place, at in enumerate(targets) if at in levels}
+
     def with_discrete(self, by_target: Mapping[int, Discrete]) -> Self:
         """Declare the only values that some targets take. Their ends become the bounds."""
         targets = replace(self, discrete={**self.discrete, **by_target})
@@ -136,7 +141,7 @@ class Targets:
             if frames.is_frame(known):
                 known = frames.take_columns(known, [names.index(m) for m in filter(None, matches)])
 
-        given = read_targets(known).Y
+        given = read_targets(known, levels=self.levels_of(np.arange(len(targets))[places])).Y
         values = np.full((n_rows, len(targets)), np.nan)
         if given.shape != values[:, places].shape:
             raise InputError(

@@ -68,7 +68,11 @@ def fit(
         raise InputError(f"{flag} needs held-out predictions. Leave out --folds 0.")
     check_outputs(table, model=model_path, report=report)
 
-    if sums_remainder(regressor) and not modelling.transforms and is_worth_streaming(table):
+    if (
+        sums_remainder(regressor)
+        and not (modelling.transforms or modelling.levels)
+        and is_worth_streaming(table)
+    ):
         training = sample_training(table, columns, modelling, folds, reading, seed)
     else:
         training = load_training(table, columns, modelling, folds, reading)

@@ -11,6 +11,7 @@ from mtreg.base.params import check_n_jobs, draw_seed
 from mtreg.base.progress import track
 from mtreg.base.text import json_number
 from mtreg.data.dataset import Dataset
+from mtreg.data.levels import declared_levels
 from mtreg.evaluation.benchmark.contestants import failure_message, labelled_models, suited_to
 from mtreg.evaluation.held_out import evaluate_dataset
 from mtreg.evaluation.results import Evaluation, text_table
@@ -124,7 +125,7 @@ def compare(
     >>> mtreg.compare(["br"], *mtreg.read_xy("dataset:demo"), cv=2).best
     'br'
     """
-    dataset = Dataset.of(X, Y, sample_weight, groups, time)
+    dataset = Dataset.of(X, Y, sample_weight, groups, time, levels=declared_levels(models))
     return compare_dataset(models, dataset, cv=cv, random_state=random_state, n_jobs=n_jobs)
 
 
