@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from command_line import run_json
+from command_line import run
 from numpy.testing import assert_allclose
 
 import mtreg
@@ -102,6 +102,6 @@ def test_the_command_line_takes_a_counter_only_by_name(tmp_path):
     X, y = sorted_noise()
     X.with_row_index("row").with_columns(y=y).write_csv(tmp_path / "t.csv")
     fit = ["fit", tmp_path / "t.csv", "-t", "y", "-m", "br", "--folds", 0]
-    result = run_json(*fit)
+    result = run(*fit, "--json").json()
     assert result["inputs"] == ["a", "b"] and "name it in -x" in result["warnings"][0]
-    assert run_json(*fit, "-x", "row", "-x", "a")["inputs"] == ["row", "a"]
+    assert run(*fit, "-x", "row", "-x", "a", "--json").json()["inputs"] == ["row", "a"]

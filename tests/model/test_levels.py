@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from command_line import run, run_json
+from command_line import run
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import accuracy_score, brier_score_loss
 
@@ -135,7 +135,7 @@ def test_the_command_line_fits_predicts_and_scores_words(model, tmp_path):
     run("predict", saved, table, *specs, "-o", out)
     chances = model.predict_distribution(X).probability({"stable": True, "viscosity": (2, 3)})
     assert_allclose(pl.read_csv(out)["p_pass"], chances, atol=1e-3)
-    scores = run_json("score", table, "--model", saved)["targets"]
+    scores = run("score", table, "--model", saved, "--json").json()["targets"]
     assert scores["stable"]["brier"] == pytest.approx(
         brier_score_loss(STABLE, model.predict(X)[:, 0])
     )
