@@ -21,6 +21,9 @@ HERE = Path(__file__).parent
 RELEASED = read_interface(HERE)
 PAGES = manual_pages(HERE)
 MODELS = sorted(file.stem for file in HERE.glob("*.mtr") if file.stem != "scikit-learn")
+# These views ignored a target's bounds, or that it is a count, and so disagreed with its draws.
+SPREADS = {"std", "noise_std", "model_std"}
+CORRECTED = {"coverage": SPREADS, "counts": SPREADS | {"interval", "joint_interval"}}
 
 
 @pytest.fixture
@@ -56,14 +59,25 @@ def test_a_released_file_predicts_as_it_did_in_python(name):
     now = views(mtreg.load(HERE / f"{name}.mtr"), new, new)
     now["rrmse"] = mtreg.load_evaluation(HERE / f"{name}.mtr").rrmse
     for view, values in then.items():
-        assert_allclose(now[view], values, rtol=1e-6, atol=1e-9, err_msg=view)
+        if view not in CORRECTED.get(name, ()):
+            assert_allclose(now[view], values, rtol=1e-6, atol=1e-9, err_msg=view)
+
+
+@pytest.mark.parametrize("name", CORRECTED)
+def test_a_corrected_spread_is_that_of_the_draws(name):
+    p = mtreg.load(HERE / f"{name}.mtr").predict_distribution(mtreg.read_table(HERE / "new.csv"))
+    assert_allclose(p.std, p.sample(20_000, random_state=0).std(axis=0), rtol=0.03)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_released_file_predicts_as_it_did_on_the_command_line(name, monkeypatch):
     monkeypatch.chdir(HERE)
     now = run(f"predict {name}.mtr new.csv --coverage 0.8 --std --flag").frame()
-    assert_frame_equal(now, pl.read_csv(f"{name}-predicted.csv"), rel_tol=1e-6)
+    then = pl.read_csv(f"{name}-predicted.csv")
+    suffixes = {"std": "^.*_std$", "interval": "^.*_(lower|upper)$"}
+    same = pl.exclude([suffixes[view] for view in suffixes if view in CORRECTED.get(name, ())])
+    assert now.columns == then.columns
+    assert_frame_equal(now.select(same), then.select(same), rel_tol=1e-6)
 
 
 def test_a_released_scikit_learn_model_predicts_as_a_refit_does():

@@ -54,6 +54,8 @@ def test_released_files_still_predict_the_same(stored):
     model = mtreg.load(stored)
     assert model.target_names_ == ["ph", "gain"]
     found = outputs(model)
+    if stored.parts[-2:] == ("v2", "bounds.mtr"):  # its `std` ignored the bounds
+        assert (np.array(found["std"]) <= np.array(expected.pop("std")) + 1e-9).all()
     for name, values in expected.items():
         assert_allclose(found[name], values, rtol=1e-5, atol=1e-5)
 

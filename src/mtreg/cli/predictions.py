@@ -51,7 +51,7 @@ def predicted_frames(
         check_rows_fit(path, batch.n_rows_in_file)
         inputs = inputs_in(batch, fitted)
         known = known_in(batch, fitted) if use_known else None
-        has_known |= known is not None and not np.isnan(known).all()
+        has_known |= known is not None and not np.isnan(known.values).all()
         with_spread = any(columns.get(name) for name in ("coverage", "std", "spec"))
         prediction, of_batch = predict_checked(
             fitted, fitted.rows(inputs), known, with_spread=with_spread

@@ -14,6 +14,7 @@ from mtreg.model.fitted import FittedModel
 from mtreg.model.prediction import Prediction
 from mtreg.model.row_errors import RowErrors
 from mtreg.numerics.arrays import Bools, Floats, Ints
+from mtreg.targets.known import read_known
 
 _MOST_LEVELS_KEPT = 1000  # a stream of identifiers must not fill the memory
 _MOST_COLUMNS_SHOWN = 5
@@ -135,11 +136,15 @@ def predict_checked(
 
     `with_spread=False` says that only the mean will be looked at.
     """
+    findings = []
     if known is not None:
-        known = model.targets.read(known, len(rows), model.encoding)
-    prediction = Prediction(model, rows, known, like_y=like_y)
+        read = read_known(known, len(rows), model.targets, model.encoding)
+        known, findings = read.values, read.findings
+    prediction = Prediction(model, rows, known, like_y=like_y, copy=with_spread)
     is_far_known = prediction.is_far_known
-    return prediction, diagnose(model, rows, with_spread=with_spread, is_far_known=is_far_known)
+    diagnostics = diagnose(model, rows, with_spread=with_spread, is_far_known=is_far_known)
+    diagnostics.of_columns.extend(findings)
+    return prediction, diagnostics
 
 
 def diagnose(

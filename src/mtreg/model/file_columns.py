@@ -13,7 +13,7 @@ from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import distinct_names, match_column
 from mtreg.model.point_model import PointModel
 from mtreg.numerics.arrays import Floats
-from mtreg.targets.targets import warn_of_lookalikes
+from mtreg.targets.known import Known, known_values, lookalikes
 
 
 def inputs_in(table: LoadedTable, model: PointModel) -> pl.DataFrame:
@@ -63,21 +63,20 @@ def earlier_predictions(columns: list[str], model: PointModel) -> list[str]:
     return [name for name in columns[first:] if name in added or name in ("p_pass", "unusual")]
 
 
-def known_in(table: LoadedTable, model: PointModel) -> Floats:
-    """The measured targets as (rows, targets), NaN elsewhere."""
+def known_in(table: LoadedTable, model: PointModel) -> Known:
+    """Return the targets that the table has measured."""
     targets, found = model.targets.names, targets_in(table, model)
     unused = set(table.frame.columns) - {*found.values(), *model.encoding.schema.names}
-    warn_of_lookalikes([target for target in targets if target not in found], unused)
+    findings = lookalikes([target for target in targets if target not in found], unused)
     if not found:
         raise InputError(
             f"--use-known needs a column for at least one of {quoted(targets)}. "
             "Add it, with an empty cell where it was not measured."
         )
-    known = np.full((table.frame.height, len(targets)), np.nan)
-    levels = model.targets.levels_of(map(targets.index, found))
-    measured = measured_in(table, list(found.values()), levels)
-    known[:, [name in found for name in targets]] = measured
-    return known
+    places = [place for place, name in enumerate(targets) if name in found]
+    graded = [found[targets[place]] for place in places if place in model.targets.levels]
+    measured = table.measurements(found.values(), graded=graded)
+    return Known(known_values(measured, places, table.frame.height, model.targets), findings)
 
 
 def measured_in(table: LoadedTable, columns: list[str], levels: Mapping[int, Levels]) -> Floats:

@@ -22,6 +22,7 @@ from mtreg.model.training import TableOptions, TrainingData
 from mtreg.model.training_rows import kept_rows
 from mtreg.uncertainty.domain import Domain
 from mtreg.uncertainty.fit_error_model import fit_error_model
+from mtreg.uncertainty.fit_shape import with_shapes
 
 
 class PointFit(NamedTuple):
@@ -95,4 +96,5 @@ def fit_uncertainty(model: FittedModel, sample: ErrorSample) -> FittedModel:
     inputs = model.encoding.expand(sample.cells)
     gaps = gap_variance(points, training, sample.cells)
     errors = fit_error_model(sample.rows, residuals, inputs, gaps, posteriors, extrapolation)
+    errors = with_shapes(errors, model.targets, sample.rows, inputs)
     return replace(model, errors=errors, correlation=None)

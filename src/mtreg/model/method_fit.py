@@ -41,6 +41,7 @@ class MethodFit:
     T: Floats  # the targets as they were fitted: transformed, with a value in each censored cell
     regressor: Any  # the fitted clone
     held_out: Floats  # predictions of T; NaN for a row that was never held out
+    correction: Predictor | None = None  # of the predictions in the targets' own units
 
     @cached_property
     def scaled_predictor(self) -> Predictor:
@@ -56,7 +57,12 @@ class MethodFit:
     @property
     def held_out_means(self) -> Floats:
         """The held-out predictions, in the targets' own units."""
-        return self._output_steps[0].predict(self.held_out) if self._output_steps else self.held_out
+        return self.in_own_units(self.held_out)
+
+    def in_own_units(self, predictions: Floats) -> Floats:
+        """Turn predictions of T into means in the targets' own units."""
+        steps = self._output_steps
+        return Composition(steps).predict(predictions) if steps else predictions
 
     def completed(self) -> Floats:
         """Return the held-out predictions of T, and the fit's own for rows that have none."""
@@ -71,10 +77,11 @@ class MethodFit:
     @cached_property
     def _output_steps(self) -> list[Predictor]:
         transforms = self.data.targets.transforms
+        corrections = [] if self.correction is None else [self.correction]
         if not transforms:
-            return []
+            return corrections
         guesses = self.completed() if np.isnan(self.held_out).all() else self.held_out
-        return [mean_of_inverse(transforms, self.T, guesses, self.data.weights)]
+        return [mean_of_inverse(transforms, self.T, guesses, self.data.weights), *corrections]
 
 
 def fit_method(method: MethodCall, data: TrainingData) -> MethodFit:

@@ -1,8 +1,9 @@
 """One prediction of some rows. Every answer about them is a view of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,17 +11,31 @@ from mtreg.base.errors import InputError
 from mtreg.base.params import check_int, draw_seed
 from mtreg.features.encoding import EncodedRows
 from mtreg.io.names import distinct_names
-from mtreg.model.row_errors import RowErrors
-from mtreg.model.spec import Spec, read_spec
-from mtreg.numerics.arrays import Bools, Floats, row_blocks
+from mtreg.model.calibration import Calibration
+from mtreg.model.row_errors import ModelWithErrors, RowErrors
+from mtreg.model.spec import read_spec
+from mtreg.numerics.arrays import Bools, Floats, Ints, row_blocks
+from mtreg.targets.discrete import Discrete
+from mtreg.targets.outcome import Outcome
+from mtreg.uncertainty.conditioning import ErrorCorrelation
+from mtreg.uncertainty.distribution import Distribution
 from mtreg.uncertainty.quantiles import TooFewRows, check_coverage
 from mtreg.uncertainty.scaled_errors import N_DRAWS, ScaledErrors
-
-if TYPE_CHECKING:
-    from mtreg.model.fitted import FittedModel
+from mtreg.uncertainty.shape import RowScale
 
 MOST_SAMPLED_VALUES = 250_000_000
-_BLOCK_CELLS = 2**20
+_BLOCK_ROWS = 512
+_BLOCK_CELLS = 2**22
+
+
+class PredictiveModel(ModelWithErrors, Protocol):
+    """The parts of a fitted model that a prediction reads."""
+
+    @property
+    def calibration(self) -> Calibration | None: ...
+    @property
+    def has_errors(self) -> bool: ...
+    def error_correlation(self) -> ErrorCorrelation: ...
 
 
 class Prediction:
@@ -41,44 +56,51 @@ class Prediction:
     """
 
     def __init__(
-        self, model: "FittedModel", rows: EncodedRows, known: Floats | None, *, like_y: bool = False
+        self,
+        model: PredictiveModel,
+        rows: EncodedRows,
+        known: Floats | None,
+        *,
+        like_y: bool = False,
+        shift: Floats | None = None,
+        widen: Floats | float = 1.0,
+        copy: bool = True,
     ) -> None:
-        self._model, self._rows, self._targets = model, rows, model.targets
+        """Predict the rows. `shift` is added to the prediction, and `widen` multiplies its spread.
+
+        The rows are read again for later views, so they are copied, unless `copy` is False.
+        """
+        self._model, self._targets, self._widen = model, model.targets, widen
         self._shaped = model.targets.shaped if like_y else np.asarray
-        self._known = known
-        self._mean = self._point = model.predict_rows(rows)
+        self._unshifted = self._point = model.predict_rows(rows)
+        self._rows = deepcopy(rows, {id(rows.encoding): rows.encoding}) if copy else rows
+        if shift is not None:
+            self._point = self._targets.constrain(self._point + shift)
+        self._mean = self._point
+        self._known: Floats | None = None
         self.is_far_known: Bools = np.zeros(self._point.shape, dtype=bool)
         if known is not None:
-            centre = self._targets.to_error_scale(self._point)
-            with np.errstate(invalid="ignore"):
-                residuals = self._targets.to_error_scale(known) - centre
-            correlation = model.error_correlation()
-            shifts = correlation.shifts(np.where(np.isinf(residuals), np.nan, residuals))
-            self.is_far_known = correlation.are_far(residuals)
-            shifted = np.where(
-                shifts == 0, self._point, self._targets.from_error_scale(centre + shifts)
-            )
-            self._mean = self._settled(shifted)
+            self._condition_on(known)
 
     @property
     def mean(self) -> Floats:
-        """What `predict` gives."""
-        return self._shaped(self._mean)
+        """The mean of a new measurement, which is what `predict` gives."""
+        return self._shaped(self._mean.copy())
 
     @property
     def std(self) -> Floats:
-        """Of a new measurement: its noise, and what the model has not learned."""
-        return self._shaped(self._errors.std)
+        """The standard deviation of a new measurement, from noise and from what is not learned."""
+        return self._shaped(self._std.copy())
 
     @property
     def noise_std(self) -> Floats:
         """The part of `std` that more training rows would not remove."""
-        return self._shaped(self._errors.std * np.sqrt(self._errors.noise_share))
+        return self._shaped(self._std * np.sqrt(self._errors.noise_share))
 
     @property
     def model_std(self) -> Floats:
         """The rest of `std`, in quadrature: what the model has not learned or was not told."""
-        return self._shaped(self._errors.std * np.sqrt(1 - self._errors.noise_share))
+        return self._shaped(self._std * np.sqrt(1 - self._errors.noise_share))
 
     @property
     def unusual(self) -> Bools:
@@ -86,74 +108,65 @@ class Prediction:
         return self._model.require_domain().distance(self._rows.inputs) > 1
 
     def interval(self, coverage: float = 0.9, *, joint: bool = True) -> tuple[Floats, Floats]:
-        """Lower and upper limits that hold all of a row's targets at once, or each on its own."""
+        """Return limits that hold all of a row's targets at once, or each target on its own."""
         check_coverage(coverage)
-        calibration = self._model.calibration
 
         def radii(errors: ScaledErrors) -> Floats:
             return errors.radii(coverage, joint=joint)
 
+        calibration = self._model.calibration
         if calibration is None:
-            return self._as_interval(*self._box(radii, self._errors.spread))
-        box = np.array(calibration.box(self._rows, self._point, coverage, joint=joint))
+            return self._as_interval(self._limits(radii, coverage, joint))
+        limits = np.array(calibration.box(self._rows, self._unshifted, coverage, joint=joint))
+        reach = (limits - self._unshifted) * self._widen
         if self._model.has_errors and self._errors.excess.any():
             # Wider than the guarantee needs, where its rows had nothing like these to show.
-            more = self._box(radii, np.sqrt(self._errors.excess)) - self._mean
-            wider = self._point + np.sign(more) * np.hypot(box - self._point, more)
-            box = np.where(more != 0, wider, box)
+            more = self._reach(
+                radii(self._model.require_errors().scaled) * self._errors.excess**0.5
+            )
+            reach = np.array([-1, 1])[:, None, None] * np.hypot(reach, more)
+        limits = self._point + reach
         if self._known is not None:
             is_sharpened = ~np.isnan(self._known).all(axis=1, keepdims=True)
-            box = np.where(is_sharpened, self._box(radii, self._errors.spread), box)
-        return self._as_interval(*box)
+            limits = np.where(is_sharpened, self._limits(radii, coverage, joint), limits)
+        return self._as_interval(limits)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
-        """Draws of new measurements, as (draws, rows, targets). Rows are drawn independently."""
+        """Draw new measurements, as (draws, rows, targets). Rows are drawn independently."""
         check_int("n_samples", n_samples, low=1)
         if n_samples * self._mean.size > MOST_SAMPLED_VALUES:
             raise InputError(
                 f"{n_samples:,} draws of {len(self._mean):,} rows are over {MOST_SAMPLED_VALUES:,} "
                 "values. Ask for fewer draws, or for fewer rows at a time."
             )
-        rng, errors = np.random.default_rng(draw_seed(random_state)), self._errors
-        draws: Floats = np.zeros((n_samples, *self._mean.shape))
-        for rows, targets, scaled in errors.parts:
-            drawn = scaled.draws[rng.integers(N_DRAWS, size=(n_samples, len(rows)))]
-            draws[:, rows[:, None], targets] = drawn
-        return self._shaped(self._settled(errors.measured(draws)))
+        rng = np.random.default_rng(draw_seed(random_state))
+        draws = np.repeat(self._mean[None], n_samples, axis=0)
+        for rows, distribution in self._distributions(n_samples):
+            draws[:, rows] = distribution.sample(n_samples, rng).swapaxes(0, 1)
+        return self._shaped(draws)
 
-    def probability(self, spec: Mapping[Any, tuple[float | None, float | None]]) -> Floats:
-        """For each row, the chance that every target in {target: (low, high)} is within limits.
+    def probability(self, spec: Mapping[Any, Any]) -> Floats:
+        """Return each row's chance that every target in {target: (low, high)} is within limits.
 
         A key may also summarise several targets, as "max(p_*)" does.
         """
-        wanted = read_spec(spec, self._targets.names, self._targets.levels)
-        if wanted.has_summaries:
-            return self._share_of_draws(wanted)
-        limits, errors = wanted.target_limits(len(self._targets.names)), self._errors
-        low, high = errors.standardised(limits)
-        is_limited = np.isfinite(limits[0]) | np.isfinite(limits[1])
-        chance = np.ones(len(low))
-        for rows, targets, scaled in errors.parts:
-            draws = scaled.draws.T.astype(np.float32, order="C")
-            for block in row_blocks(len(rows), _BLOCK_CELLS // N_DRAWS):
-                passes = np.ones((len(rows[block]), N_DRAWS), dtype=bool)
-                for values, target in zip(draws, targets, strict=True):
-                    if is_limited[target]:
-                        passes &= values >= low[rows[block], target, None]
-                        passes &= values <= high[rows[block], target, None]
-                chance[rows[block]] = np.count_nonzero(passes, axis=1) / N_DRAWS
-        is_certain_miss = (errors.spread == 0) & (
-            (self._mean < limits[0]) | (self._mean > limits[1])
-        )
-        return np.where(is_certain_miss.any(axis=1), 0.0, chance)
+        limits = read_spec(spec, self._targets.names, self._targets.levels)
+        chance = limits.passes(self._mean).astype(float)  # final where every target is known
+        for rows, distribution in self._distributions(N_DRAWS if limits.has_summaries else 1):
+            if limits.has_summaries:
+                draws = distribution.draws(distribution.errors.levels[None])
+                chance[rows] = limits.passes(draws).mean(axis=1)
+            else:
+                chance[rows] = distribution.chance_within(limits.target_limits(self._mean.shape[1]))
+        return chance
 
     def limits(self, coverage: float) -> tuple[Floats, Floats]:
-        """As `interval`. Where the held-out rows are too few for that, from the draws instead."""
+        """Return the joint interval, from the draws if the held-out rows are too few to rank."""
         try:
             return self.interval(coverage)
         except TooFewRows:
-            box = self._box(lambda errors: errors.radii_of_draws(coverage), self._errors.spread)
-            return self._as_interval(*box)
+            limits = self._limits(lambda errors: errors.radii_of_draws(coverage), coverage, True)
+            return self._as_interval(limits)
 
     def columns(
         self, coverage: float | None = None, std: bool = False, spec: Any = None, flag: bool = False
@@ -179,40 +192,100 @@ class Prediction:
     def __repr__(self) -> str:
         return f"<Prediction of {len(self._mean):,} rows × {self._mean.shape[1]:,} targets>"
 
+    def _condition_on(self, known: Floats) -> None:
+        """Move the open targets by what the errors on the known ones tell of theirs."""
+        targets, correlation = self._targets, self._model.error_correlation()
+        centre = targets.to_error_scale(self._point)
+        with np.errstate(invalid="ignore"):
+            residuals = targets.to_error_scale(known) - centre
+        self.is_far_known = correlation.are_far(residuals)
+        shifts = correlation.shifts(np.where(np.isinf(residuals), np.nan, residuals))
+        shifted = np.where(shifts == 0, self._point, targets.from_error_scale(centre + shifts))
+
+        if targets.total is not None:
+            known = targets.total.with_last_part(known, targets.limits)
+        is_known = ~np.isnan(known)
+        constrained = targets.constrain(np.where(is_known, known, shifted), is_known)
+        self._mean, self._known = np.where(is_known, known, constrained), known
+
     @cached_property
     def _errors(self) -> RowErrors:
-        return RowErrors(self._model, self._rows, self._point, self._mean, self._known)
+        return RowErrors(self._model, self._rows, self._point, self._mean, self._known, self._widen)
 
-    def _share_of_draws(self, spec: Spec) -> Floats:
-        """Return, for each row, the share of its draws that meet the specification."""
-        errors, n_passed = self._errors, np.zeros(len(self._mean))
-        for block in row_blocks(N_DRAWS, max(_BLOCK_CELLS // max(self._mean.size, 1), 1)):
-            draws = np.zeros((len(range(N_DRAWS)[block]), *self._mean.shape))
-            for rows, targets, scaled in errors.parts:
-                draws[:, rows[:, None], targets] = scaled.draws[block, None]
-            n_passed += spec.passes(self._settled(errors.measured(draws))).sum(axis=0)
-        return n_passed / N_DRAWS
+    @cached_property
+    def _greatest(self) -> Floats:
+        Y = self._model.require_training("a distribution").Y
+        return np.fmax.reduce(Y, axis=0, initial=0)
 
-    def _box(self, radii_of: Callable[[ScaledErrors], Floats], spread: Floats) -> Floats:
-        """The lower and the upper limits, as (2, rows, targets)."""
-        reach = spread.copy()
-        for rows, targets, scaled in self._errors.parts:
-            reach[rows[:, None], targets] *= radii_of(scaled)
-        centre, restore = self._errors.centre, self._targets.from_error_scale
-        lower, upper = restore(centre - reach), restore(centre + reach)
-        box = np.array([np.minimum(lower, self._mean), np.maximum(upper, self._mean)])
-        return np.where(reach > 0, box, self._mean)
+    @cached_property
+    def _outcomes(self) -> list[Outcome]:
+        places = range(self._mean.shape[1])
+        if not self._model.has_errors:  # a file of the first release, with intervals alone
+            return [self._targets.outcome(target, np.inf) for target in places]
+        errors = self._model.require_errors()
+        return [errors.outcome(self._targets, at, self._greatest[at]) for at in places]
 
-    def _as_interval(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        lower, upper = (self._with_known(self._targets.clip(end)) for end in (lower, upper))
+    def _distributions(self, n_draws: int = 1) -> Iterator[tuple[Ints, Distribution]]:
+        """Yield the rows in blocks that fit in memory with this many draws of each."""
+        errors, error_model = self._errors, self._model.require_errors()
+        scale = RowScale(self._mean, errors.centre, errors.spread, errors.extrapolation_share)
+        if self._targets.total is not None:
+            n_draws = max(n_draws, N_DRAWS)
+        size = int(np.clip(_BLOCK_CELLS // (n_draws * self._mean.shape[1]), 1, _BLOCK_ROWS))
+        for alike, open_targets, scaled in errors.patterns:
+            for block in row_blocks(len(alike), size):
+                rows = alike[block]
+                yield (
+                    rows,
+                    Distribution(
+                        error_model=error_model,
+                        outcomes=self._outcomes,
+                        total=self._targets.total,
+                        scale=RowScale(*(part[rows] for part in scale)),
+                        open=open_targets,
+                        errors=scaled,
+                        inputs=self._rows.inputs[rows],
+                        narrowing=errors.narrowing[rows],
+                    ),
+                )
+
+    @cached_property
+    def _std(self) -> Floats:
+        std = np.zeros(self._mean.shape)
+        for rows, distribution in self._distributions():
+            std[rows] = distribution.std()
+        return std
+
+    def _limits(
+        self, radii_of: Callable[[ScaledErrors], Floats], coverage: float, joint: bool
+    ) -> Floats:
+        """Return the lower and the upper limits, as (2, rows, targets)."""
+        shaped, radii = list(self._model.require_errors().shapes), {}
+        for _, open_targets, scaled in self._errors.patterns:
+            is_shaped = np.isin(open_targets, shaped)
+            radii[id(scaled)] = scaled.holding_draws(radii_of(scaled), is_shaped, coverage, joint)
+        limits = np.array([self._mean] * 2)
+        for rows, distribution in self._distributions():
+            limits[:, rows] = distribution.interval(radii[id(distribution.errors)])
+        return limits
+
+    def _reach(self, distances: Floats) -> Floats:
+        """Return how far down and up, in the targets' units, distances on the error scale go."""
+        ends = self._errors.centre + np.array([-distances, distances])
+        for target, outcome in enumerate(self._outcomes):
+            ends[..., target] = outcome.restore(ends[..., target], self._mean[:, target])
+        return np.where(distances > 0, np.abs(ends - self._mean), 0)
+
+    def _as_interval(self, limits: Floats) -> tuple[Floats, Floats]:
+        """Draw the limits in to values that can be observed, but never past the prediction."""
+        lower, upper = limits
+        for target, outcome in enumerate(self._outcomes):
+            mean = below = above = self._mean[:, target]
+            # Whole limits around a chance of 0.99 would be 0 and 1, which says nothing.
+            if not isinstance(outcome.support, Discrete):
+                below, above = outcome.floor(mean), outcome.ceil(mean)
+            lower[:, target] = np.minimum(outcome.ceil(lower[:, target]), np.minimum(below, mean))
+            upper[:, target] = np.maximum(outcome.floor(upper[:, target]), np.maximum(above, mean))
+        if self._known is not None:
+            lower, upper = np.where(np.isnan(self._known), limits, self._known)
         return self._shaped(lower), self._shaped(upper)
-
-    def _settled(self, values: Floats) -> Floats:
-        """Values as rows that could be measured, with the known ones as they were given."""
-        is_known = None if self._known is None else ~np.isnan(self._known)
-        return self._with_known(self._targets.constrain(self._with_known(values), is_known))
-
-    def _with_known(self, values: Floats) -> Floats:
-        return (
-            values if self._known is None else np.where(np.isnan(self._known), values, self._known)
-        )

@@ -17,6 +17,8 @@ from mtreg.model.method_fit import MethodFit, fit_method
 from mtreg.model.repairs import screen_errors, screen_values
 from mtreg.model.training import TrainingData
 from mtreg.numerics.arrays import measured_mean
+from mtreg.targets.discrete import are_counts, stop_at_zero
+from mtreg.targets.edges import edge_correction
 from mtreg.targets.totals import broken_total, find_total
 from mtreg.targets.transform_choice import (
     are_skewed_and_positive,
@@ -136,6 +138,35 @@ def keep_proven_transforms(fit: MethodFit) -> MethodFit:
     return fit if is_proven(Y, with_them, without, data.weights) else plain
 
 
+def ease_bounds(fit: MethodFit) -> MethodFit:
+    """Correct predictions that run into a bound, or below zero for a count."""
+    # Unless it always holds rows out, a fit must not depend on whether it did this time.
+    judged = fit if fit.data.uses_held_out else replace(fit, held_out=np.full(fit.T.shape, np.nan))
+    return replace(_eased(judged, only_bounds=True), held_out=fit.held_out)
+
+
+def ease_edges(fit: MethodFit) -> MethodFit:
+    """Correct predictions that overshoot all the values of their target."""
+    return _eased(fit, only_bounds=False)
+
+
+def _eased(fit: MethodFit, *, only_bounds: bool) -> MethodFit:
+    data, targets = fit.data, fit.data.targets
+    may_stop = stop_at_zero(data.Y)
+    if only_bounds and targets.bounds is None and not may_stop.any():
+        return fit
+    has_held_out = not np.isnan(fit.held_out).all()
+    predictions = fit.held_out_means if has_held_out else fit.in_own_units(fit.completed())
+    rmse = np.sqrt(measured_mean((data.Y - predictions) ** 2, data.weights))
+    targets = targets.within(may_stop & are_counts(data.Y, rmse), low=0)
+
+    is_eligible = np.isfinite(targets.limits) | (not only_bounds)
+    if (censored := data.dataset.censored) is not None:  # past a detection limit is no overshoot
+        is_eligible &= ~np.array([(censored.sides == side).any(axis=0) for side in (-1, 1)])
+    correction = edge_correction(targets, data.Y, predictions, data.weights, is_eligible)
+    return replace(fit, data=replace(data, targets=targets), correction=correction)
+
+
 def share_total(fit: MethodFit) -> MethodFit:
     """Let the parts with the largest held-out errors give way most to their total."""
     data = fit.data
@@ -151,7 +182,7 @@ def share_total(fit: MethodFit) -> MethodFit:
 # A classic method does only what it is asked to, so that it stays the method of the literature.
 AS_ASKED = Recipe(
     before=[name_wild_values, check_total, pretreat_spectrum],
-    after=[name_wild_errors, share_total],
+    after=[name_wild_errors, ease_bounds, share_total],
 )
 AUTOMATIC = Recipe(
     before=[
@@ -163,6 +194,6 @@ AUTOMATIC = Recipe(
         floor_at_zero,
         try_transforms,
     ],
-    after=[keep_proven_transforms, repair_wild_errors, share_total],
+    after=[keep_proven_transforms, repair_wild_errors, ease_edges, share_total],
     needs_held_out=True,
 )

@@ -107,7 +107,9 @@ class TrainingData:
     @property
     def uses_held_out(self) -> bool:
         """Whether held-out errors go into the point predictions themselves."""
-        return bool(self.targets.total or self.targets.transforms or self.dataset.censored)
+        targets = self.targets
+        is_bounded = targets.bounds is not None
+        return bool(is_bounded or targets.total or targets.transforms or self.dataset.censored)
 
     @property
     def input_steps(self) -> list[Predictor]:

@@ -45,7 +45,7 @@ def predict_upload(fitted: FittedModel, contents: bytes, options: UploadOptions)
     shown = listed_rows(
         fitted,
         fitted.encoding.read(inputs[:n_shown]),
-        None if known is None else known[:n_shown],
+        None if known is None else known.values[:n_shown],
         options.coverage,
         options.spec,
         others=pl.DataFrame(others),

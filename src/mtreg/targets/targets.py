@@ -2,21 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from mtreg.base.errors import InputError, quoted, warn
 from mtreg.base.storable import require, storable
-from mtreg.data.cells import without_codes
-from mtreg.data.censoring import read_targets
 from mtreg.data.levels import Levels
-from mtreg.features.encoding import Encoding
-from mtreg.io import frames
-from mtreg.io.names import match_column
 from mtreg.numerics.arrays import Bools, Floats
-from mtreg.targets.discrete import Discrete
+from mtreg.targets.discrete import Continuous, Discrete, Support, Whole
+from mtreg.targets.outcome import Outcome
 from mtreg.targets.totals import Total
 from mtreg.targets.transforms import Transform, domain, forward, inverse
 
@@ -93,6 +87,21 @@ class Targets:
         bounds[:, which] = bounds[:, which].clip(low, high)
         return replace(self, bounds=bounds if np.isfinite(bounds).any() else None)
 
+    def outcome(self, target: int, greatest: float, count_from: float | None = None) -> Outcome:
+        """Collect all that one target's values obey.
+
+        `greatest` is its greatest training value. A target that was found to be a count has
+        `count_from`, its least possible value.
+        """
+        transform = self.transforms[target] if self.transforms else Transform()
+        low, high = (-np.inf, np.inf) if self.bounds is None else self.bounds[:, target]
+        support: Support = Continuous()
+        if target in self.discrete:
+            support = self.discrete[target]
+        elif count_from is not None:
+            support, low = Whole(), max(low, count_from)
+        return Outcome(transform, low, high, support, greatest)
+
     def to_error_scale(self, values: Floats) -> Floats:
         """Values whose last axis is the targets, on the scale on which errors are modelled.
 
@@ -118,50 +127,3 @@ class Targets:
     def shaped(self, values: Floats) -> Floats:
         """Values whose last axis is the targets, without that axis if y had none."""
         return values[..., 0] if self.is_vector else values
-
-    def read(self, known: Any, n_rows: int, encoding: Encoding) -> Floats:
-        """Measured values as (rows, targets), NaN elsewhere. A frame may lack some targets."""
-        if isinstance(known[0] if isinstance(known, list) and known else known, Mapping):
-            known = frames.as_table(known)
-        names, targets = frames.column_names(known), self.names
-        places: Any = slice(None)
-        if names is not None and (self.is_named or set(names) <= set(targets)):
-            spare = [name for name in names if name not in targets]
-            matches = [t if t in names else match_column(t, spare) for t in targets]
-            places = [place for place, match in enumerate(matches) if match is not None]
-            absent = [
-                target for target, match in zip(targets, matches, strict=True) if match is None
-            ]
-            warn_of_lookalikes(absent, set(names) - {*matches, *encoding.schema.names})
-            if not places:
-                raise InputError(
-                    f"No known value can be used: there is no column named {quoted(targets)}. "
-                    "Add a column for each target that is measured, under that target's name."
-                )
-            if frames.is_frame(known):
-                known = frames.take_columns(known, [names.index(m) for m in filter(None, matches)])
-
-        given = read_targets(known, levels=self.levels_of(np.arange(len(targets))[places])).Y
-        values = np.full((n_rows, len(targets)), np.nan)
-        if given.shape != values[:, places].shape:
-            raise InputError(
-                f"known has shape {given.shape}, not {values[:, places].shape}. Give one row for "
-                "each row of X and one column for each target, with NaN where it is not measured."
-            )
-        values[:, places] = without_codes(given, encoding.missing)
-        return values
-
-
-def warn_of_lookalikes(absent: list[str], unused: Iterable[str]) -> None:
-    """Of columns that are neither input nor target, but may be meant for an absent target."""
-    for column in sorted(unused):
-        stem = column.casefold()
-        starts = [
-            target for target in absent if stem.startswith(target.casefold()) and len(target) > 2
-        ]
-        for target in (get_close_matches(column, absent, n=1, cutoff=0.75) or starts)[:1]:
-            warn(
-                f"Column {column!r} is not used. If it holds {target!r}, give it that name.",
-                kind="unused column",
-                columns=[column, target],
-            )

@@ -63,6 +63,28 @@ class Total:
         values[..., self.parts] = parts
         return values
 
+    def impose_on_draws(
+        self, draws: Floats, bounds: Floats, is_known: Bools, is_whole: Bools
+    ) -> Floats:
+        """As `impose`, but parts that are whole numbers stay so. The masks cover the targets."""
+        imposed = self.impose(draws, bounds, is_known)
+        whole = self.parts[(is_whole & ~is_known)[self.parts]]
+        if not len(whole):
+            return imposed
+        # Rounding the running sum moves each part by less than 1, and keeps a sum that is whole.
+        running = imposed[..., whole].cumsum(axis=-1).round()
+        imposed[..., whole] = np.diff(running, axis=-1, prepend=0).clip(*bounds[:, whole])
+        return self.impose(imposed, bounds, is_known | is_whole)
+
+    def with_last_part(self, known: Floats, bounds: Floats) -> Floats:
+        """Complete the rows of known values, NaN where open, in which only one part is open."""
+        parts = known[:, self.parts]
+        is_last = np.isnan(parts) & (np.isnan(parts).sum(axis=1, keepdims=True) == 1)
+        rest = self.value - np.nansum(parts, axis=1, keepdims=True)
+        known = known.copy()
+        known[:, self.parts] = np.where(is_last, rest.clip(*bounds[:, self.parts]), parts)
+        return known
+
 
 def as_total(asked: Any, names: list[str], bounds: Floats) -> Total | None:
     """The user's (targets, value)."""

@@ -69,6 +69,15 @@ class Transform:
             values = np.maximum(values, 0)
         return self.origin + self.span * FUNCTIONS[_INVERSES[self.name]](values)
 
+    @property
+    def is_convex(self) -> bool:
+        """Whether `inverse` gets ever steeper."""
+        return self.name in ("log", "sqrt")
+
+    def inverse_slope(self, values: Floats) -> Floats:
+        """Return the slope of `inverse`, for a convex transform."""
+        return self.span * (FUNCTIONS["exp"](values) if self.name == "log" else 2 * values)
+
     def label(self, target: str) -> str:
         if self.name == "none":
             return target

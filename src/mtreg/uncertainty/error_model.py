@@ -1,6 +1,6 @@
 """How a new measurement differs from its prediction: by noise, and by what was not learned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,10 +9,24 @@ import numpy as np
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean
 from mtreg.predictors.posterior import Posterior
+from mtreg.targets.outcome import Outcome
+from mtreg.targets.targets import Targets
 from mtreg.uncertainty.conditioning import ErrorCorrelation
-from mtreg.uncertainty.counts import Counts
 from mtreg.uncertainty.scale import NoiseProfile
 from mtreg.uncertainty.scaled_errors import ScaledErrors
+from mtreg.uncertainty.shape import Neighbours, Shape
+
+
+@storable("counts")
+@dataclass(frozen=True)
+class Counts:
+    """The targets that were found to be counts. A new measurement of one is a whole number too."""
+
+    is_count: Bools
+    least: Floats  # 0 for a count that ends there, else minus infinity
+
+    def __post_init__(self) -> None:
+        require(self.is_count.shape == self.least.shape, "the targets that are counts")
 
 
 @storable("extrapolation")
@@ -36,8 +50,8 @@ class Variances(NamedTuple):
     """Each is (rows, targets)."""
 
     noise: Floats
-    unlearned: Floats  # between the training rows, and near them
-    beyond: Floats  # past their range
+    epistemic: Floats  # what is not learned between the training rows, and near them
+    extrapolation: Floats  # past their range
 
 
 @storable("error-model")
@@ -58,6 +72,8 @@ class ErrorModel:
     units: Ints  # a label per row, shared within a group
     unit: str  # "rows" or "groups"
     counts: Counts | None = None
+    shapes: dict[int, Shape] = field(default_factory=dict)  # of the targets that need one
+    neighbours: Neighbours | None = None
 
     def __post_init__(self) -> None:
         n_rows, n_targets = self.residuals.shape
@@ -71,14 +87,20 @@ class ErrorModel:
         require(n_rows > 0 and not np.isinf(self.residuals).any(), "the held-out errors")
 
     def variances(self, inputs: Floats, predictions: Floats) -> Variances:
-        unlearned = np.column_stack([posterior.variance(inputs) for posterior in self.posteriors])
+        epistemic = np.column_stack([posterior.variance(inputs) for posterior in self.posteriors])
         factors: Floats = np.ones(predictions.shape)
         if self.profile is not None:
             factors = self.profile.factors(inputs, predictions) ** 2
         beyond: Floats = np.zeros(predictions.shape)
         if self.extrapolation is not None:
             beyond = self.extrapolation.variance(inputs)
-        return Variances(factors * self.noise, factors * self.amplitudes * unlearned, beyond)
+        return Variances(factors * self.noise, factors * self.amplitudes * epistemic, beyond)
+
+    def outcome(self, targets: Targets, target: int, greatest: float) -> Outcome:
+        """Return what one target's values obey: what was declared, and whether it is a count."""
+        if self.counts is None or not self.counts.is_count[target]:
+            return targets.outcome(target, greatest)
+        return targets.outcome(target, greatest, count_from=self.counts.least[target])
 
     def ties_between(self, inputs: Floats, others: Floats) -> Floats:
         """The correlation of what was not learned, as (1 or targets, rows, other rows)."""

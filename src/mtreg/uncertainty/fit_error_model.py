@@ -6,8 +6,8 @@ import numpy as np
 
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.predictors.posterior import Posterior
-from mtreg.uncertainty.counts import Counts
-from mtreg.uncertainty.error_model import ErrorModel, Extrapolation
+from mtreg.targets.discrete import are_counts, stop_at_zero
+from mtreg.uncertainty.error_model import Counts, ErrorModel, Extrapolation
 from mtreg.uncertainty.fit_profile import fit_profile
 from mtreg.uncertainty.scale import NoiseProfile
 from mtreg.uncertainty.surrogate import left_out_variance
@@ -42,7 +42,7 @@ def fit_error_model(
     """
     rmse = np.nan_to_num(np.sqrt(measured_mean((rows.truth - rows.predictions) ** 2, rows.weights)))
     residuals = residuals * (1 + rows.has_tuned * _TUNING_ROWS / len(np.unique(rows.units)))
-    unlearned = np.column_stack([left_out_variance(posterior, inputs) for posterior in posteriors])
+    epistemic = np.column_stack([left_out_variance(posterior, inputs) for posterior in posteriors])
     amplitudes: Floats = np.ones(len(rmse))
     gap_shares: Floats = np.ones(len(rmse))
     noise: Floats = np.ones(len(rmse)) * [posterior.noise for posterior in posteriors]
@@ -51,11 +51,11 @@ def fit_error_model(
         size = np.where(np.isnan(size), extrapolation.variances, size)
         # The surrogate tells noise from what is not learned. What a model errs beyond the
         # surrogate is not known to depend on the row, and counts as noise.
-        typical = unlearned.mean(axis=0)
+        typical = epistemic.mean(axis=0)
         amplitudes = np.minimum(size / (noise + typical), extrapolation.variances)
         noise = np.maximum(size - amplitudes * typical, 0)
 
-    variance, profile = noise + amplitudes * unlearned, None
+    variance, profile = noise + amplitudes * epistemic, None
     if extrapolation is not None and len(residuals) >= _FEWEST_ROWS_TO_ADAPT:
         scaled = residuals / _nonzero(np.sqrt(variance + gap_shares * gaps))
         profile, factors, ratio = _profile(rows, scaled, inputs, rmse)
@@ -64,7 +64,7 @@ def fit_error_model(
             amplitudes * ratio,
             variance * ratio * factors**2,
         )
-    counts = Counts.find(rows.truth, rmse)
+    counts = Counts(are_counts(rows.truth, rmse), np.where(stop_at_zero(rows.truth), 0.0, -np.inf))
     return ErrorModel(
         rmse=rmse,
         noise=noise,
@@ -82,13 +82,20 @@ def fit_error_model(
     )
 
 
+def blurred_predictions(rows: HeldOutRows, rmse: Floats) -> Floats:
+    """Return the held-out predictions with a little noise, as features for a forest.
+
+    Beside its inputs, a row's exact leave-one-out prediction would betray its own error.
+    """
+    noise = np.random.default_rng(0).standard_normal(rows.predictions.shape)
+    return rows.predictions + _JITTER * rmse * noise
+
+
 def _profile(
     rows: HeldOutRows, scaled: Floats, inputs: Floats, rmse: Floats
 ) -> tuple[NoiseProfile | None, Floats, Floats]:
     """The profile, its factors, and what keeps each target's scaled errors of the same size."""
-    rng = np.random.default_rng(0)
-    # Beside its inputs, a row's exact leave-one-out prediction would betray its own error.
-    blurred = rows.predictions + _JITTER * rmse * rng.standard_normal(scaled.shape)
+    rng, blurred = np.random.default_rng(1), blurred_predictions(rows, rmse)
     profile, factors = fit_profile(inputs, blurred, scaled, rows.units, rng)
     before, after = (measured_mean(z**2, rows.weights) for z in (scaled, scaled / factors))
     return profile, factors, np.nan_to_num(after / _nonzero(before), nan=1.0)

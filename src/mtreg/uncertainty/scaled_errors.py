@@ -1,11 +1,11 @@
 """The errors with their size divided out: their skew, their tails, and the ties between them."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from mtreg.numerics.arrays import Floats, Ints
+from mtreg.numerics.arrays import Bools, Floats, Ints
 from mtreg.uncertainty.conditioning import correlation_about_zero
 from mtreg.uncertainty.quantiles import conformal_scores
 from mtreg.uncertainty.scale import tail_sizes
@@ -29,20 +29,46 @@ class ScaledErrors:
         return sizes * [target.radius for target in found]
 
     def radii_of_draws(self, coverage: float) -> Floats:
-        """Half-widths of a joint box, for errors too few to rank."""
-        worst = np.abs(self.draws).max(axis=1)
-        return np.full(self.values.shape[1], np.quantile(worst, coverage))
+        """Return the half-widths of a joint interval, where the errors are too few to rank."""
+        return np.full(self.values.shape[1], np.quantile(self._sizes.max(axis=1), coverage))
+
+    def holding_draws(self, radii: Floats, which: Bools, coverage: float, joint: bool) -> Floats:
+        """Widen the radii of some targets, if the draws need more than the errors themselves."""
+        if not which.any():
+            return radii
+        sizes = self._sizes / np.where(radii > 0, radii, np.inf)
+        needed = np.quantile(sizes.max(axis=1) if joint else sizes, coverage, axis=0)
+        return np.where(which, radii * np.maximum(needed, 1), radii)
 
     @cached_property
-    def draws(self) -> Floats:
-        """(draws, targets), each target with mean 0 and variance 1. They are always the same.
+    def _sizes(self) -> Floats:
+        """The absolute errors at the copula's levels, as (draws, targets)."""
+        ranks = (self.levels * N_DRAWS).astype(np.intp)
+        return np.abs([self.quantiles(target)[own] for target, own in enumerate(ranks.T)]).T
 
-        Each target follows its own errors. The ties come from whole rows of errors, blurred by a
-        Gaussian copula: the more, the fewer the rows.
+    def quantiles(self, target: int) -> Floats:
+        """Return evenly spaced quantiles of one target's errors, with mean 0 and variance 1."""
+        if target not in self._quantiles:
+            self._quantiles[target] = _quantiles(self.values[:, target])
+        return self._quantiles[target]
+
+    @cached_property
+    def _quantiles(self) -> dict[int, Floats]:
+        return {}
+
+    @cached_property
+    def levels(self) -> Floats:
+        """Draws from the copula: (draws, targets), each between 0 and 1, and always the same.
+
+        The dependence comes from whole rows of errors, blurred by a Gaussian copula: the more so,
+        the fewer the rows.
         """
         ranks = self._blurred_scores(np.random.default_rng(0)).argsort(axis=0).argsort(axis=0)
-        quantiles = np.column_stack([_quantiles(column) for column in self.values.T])
-        return np.take_along_axis(quantiles, ranks, axis=0)
+        return (ranks + 0.5) / N_DRAWS
+
+    def even_levels(self, count: int) -> Floats:
+        """Return fewer draws from the copula, again spread evenly for each target."""
+        return (self.levels[:count].argsort(axis=0).argsort(axis=0) + 0.5) / count
 
     def _blurred_scores(self, rng: np.random.Generator) -> Floats:
         scores = np.column_stack([_normal_scores(column) for column in self.values.T])
@@ -61,6 +87,7 @@ class ScaledErrors:
         return np.sqrt(1 - share) * complete[rows] + np.sqrt(share) * normal
 
 
+@lru_cache(maxsize=8)
 def _normal_grid(count: int) -> Floats:
     from scipy.special import ndtri  # a plain prediction need not wait for this import
 
