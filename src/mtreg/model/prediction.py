@@ -62,20 +62,13 @@ class Prediction:
         known: Floats | None,
         *,
         like_y: bool = False,
-        shift: Floats | None = None,
-        widen: Floats | float = 1.0,
         copy: bool = True,
     ) -> None:
-        """Predict the rows. `shift` is added to the prediction, and `widen` multiplies its spread.
-
-        The rows are read again for later views, so they are copied, unless `copy` is False.
-        """
-        self._model, self._targets, self._widen = model, model.targets, widen
+        """Predict the rows. Later views read them again, so by default they are copied."""
+        self._model, self._targets = model, model.targets
         self._shaped = model.targets.shaped if like_y else np.asarray
-        self._unshifted = self._point = model.predict_rows(rows)
+        self._point = model.predict_rows(rows)
         self._rows = deepcopy(rows, {id(rows.encoding): rows.encoding}) if copy else rows
-        if shift is not None:
-            self._point = self._targets.constrain(self._point + shift)
         self._mean = self._point
         self._known: Floats | None = None
         self.is_far_known: Bools = np.zeros(self._point.shape, dtype=bool)
@@ -117,8 +110,8 @@ class Prediction:
         calibration = self._model.calibration
         if calibration is None:
             return self._as_interval(self._limits(radii, coverage, joint))
-        limits = np.array(calibration.box(self._rows, self._unshifted, coverage, joint=joint))
-        reach = (limits - self._unshifted) * self._widen
+        limits = np.array(calibration.box(self._rows, self._point, coverage, joint=joint))
+        reach = limits - self._point
         if self._model.has_errors and self._errors.excess.any():
             # Wider than the guarantee needs, where its rows had nothing like these to show.
             more = self._reach(
@@ -210,7 +203,7 @@ class Prediction:
 
     @cached_property
     def _errors(self) -> RowErrors:
-        return RowErrors(self._model, self._rows, self._point, self._mean, self._known, self._widen)
+        return RowErrors(self._model, self._rows, self._point, self._mean, self._known)
 
     @cached_property
     def _greatest(self) -> Floats:

@@ -39,7 +39,6 @@ class RowErrors:
     """The centre and spread of new measurements on the error scale, as (rows, targets).
 
     `point` is the model's prediction, and `mean` is that prediction given the `known` targets.
-    `widen` multiplies the whole spread.
     """
 
     def __init__(
@@ -49,9 +48,8 @@ class RowErrors:
         point: Floats,
         mean: Floats,
         known: Floats | None = None,
-        widen: Floats | float = 1.0,
     ) -> None:
-        self._model, self._rows, self._point, self._widen = model, rows, point, widen
+        self._model, self._rows, self._point = model, rows, point
         self._errors = model.require_errors()
         self._is_known = np.zeros(mean.shape, dtype=bool) if known is None else ~np.isnan(known)
         # A known value may lie where the error scale does not reach.
@@ -76,7 +74,7 @@ class RowErrors:
     @cached_property
     def spread(self) -> Floats:
         """The standard deviation of a new measurement."""
-        return np.where(self._is_known, 0.0, self._widen * np.sqrt(self._variance))
+        return np.where(self._is_known, 0.0, np.sqrt(self._variance))
 
     @cached_property
     def noise_share(self) -> Floats:
