@@ -102,7 +102,7 @@ def export(_: Path) -> None:
 
     def error(fitted: Any) -> float:
         expected = fitted.predict(fitted.encoding.read(rows))
-        differences = abs(run(mtreg.to_onnx(fitted), rows) - expected)
+        differences = abs(run(mtreg.to_onnx(fitted, exact=True), rows) - expected)
         return (differences / (expected.std(axis=0) + 1e-6)).max()
 
     older = [error(load_fitted(path)) for path in FOLDER.glob("v1/*.mtr")]

@@ -192,7 +192,7 @@ def test_a_power_law_is_fitted_as_a_line_and_holds_beyond_the_data(tmp_path):
     assert_allclose(told(beside_a_constant.predict, new)[0][:, 0], predictions, rtol=1e-6)
 
     runtime = pytest.importorskip("onnxruntime")
-    session = runtime.InferenceSession(mtreg.to_onnx(model).SerializeToString())
+    session = runtime.InferenceSession(mtreg.to_onnx(model, exact=True).SerializeToString())
     (exported,) = session.run(None, {f"x{at}": new[:, [at]] for at in range(3)})
     assert_allclose(exported[:, 0], predictions, rtol=1e-6)
 

@@ -39,13 +39,13 @@ def assert_same(model, X, proto=None):
     with ignoring_warnings():
         expected = model.predict(X).reshape(len(X), -1)
     spread = expected.std(axis=0) + 1e-6
-    found = run(proto or mtreg.to_onnx(model), X)
+    found = run(proto or mtreg.to_onnx(model, exact=True), X)
     assert_allclose(found / spread, expected / spread, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda file: f"{file.parent.name}-{file.stem}")
 def test_every_stored_model_exports(stored):
-    assert_same(mtreg.load(stored), untidy_rows(), mtreg.to_onnx(load_fitted(stored)))
+    assert_same(mtreg.load(stored), untidy_rows(), mtreg.to_onnx(load_fitted(stored), exact=True))
 
 
 def test_every_primitive_has_an_export():
@@ -53,7 +53,7 @@ def test_every_primitive_has_an_export():
     classes = [cls for cls in STORABLE.values() if isinstance(cls, type)]
     predicting = [cls for cls in classes if hasattr(cls, "predict") and not hasattr(cls, "fit")]
     primitives = {cls for cls in predicting if not issubclass(cls, Readable)} - {Foreign}
-    mtreg.to_onnx(load_fitted(STORED[0]))  # registers every export
+    mtreg.to_onnx(load_fitted(STORED[0]), exact=True)  # registers every export
     assert Forest in primitives
     assert not [cls for cls in primitives if emit.dispatch(cls) is emit.dispatch(object)]
     assert set(predictors.KERNELS) == set(KERNELS)
@@ -138,7 +138,7 @@ def test_codes_times_durations_and_odd_names():
     Y = np.c_[np.sin(hours * np.pi / 12) + X["_0"], X["Dauer/ü"].dt.total_seconds(), np.ones(80)]
     with pytest.warns(mtreg.DataWarning):
         model = small_model("fca").set_params(categories=["_0"]).fit(X, Y)
-    proto = mtreg.to_onnx(model)
+    proto = mtreg.to_onnx(model, exact=True)
     assert [column.name for column in proto.graph.input] == X.columns[:3]
     assert json.loads(proto.metadata_props[0].value) == ["y0", "y1", "y2"]
     assert_same(model, X, proto)  # the codes as "1.0"
@@ -154,6 +154,14 @@ def test_codes_for_missing_values_are_empty_cells():
     empty = X.with_columns(heat=np.nan, furnace=pl.lit(None, pl.String))
     expected = fitted.predict(fitted.encoding.read(empty))
     assert_allclose(run(mtreg.to_onnx(fitted), coded), expected, rtol=1e-9)
+
+
+def test_an_empty_category_may_come_as_none():
+    X = pl.DataFrame({"line": ["east", "west", None] * 6})
+    model = mtreg.make_model("br").fit(X, [1.0, 2.0, 10.0] * 6)
+    feed = {"line": X["line"].to_numpy().reshape(-1, 1)}
+    (found,) = session_of(mtreg.to_onnx(model)).run(None, feed)
+    assert_allclose(found[:, 0], model.predict(X))
 
 
 def test_bounds_hold_in_the_graph():
@@ -184,9 +192,18 @@ def test_transforms_and_a_total_hold_in_the_graph():
     assert parts.min() == 0
 
 
+@pytest.mark.parametrize("unit", [1e-50, 1e50])
+def test_one_target_in_an_extreme_unit_loses_no_digits(unit):
+    X = pl.DataFrame({"a": np.arange(20.0) * unit})
+    model = mtreg.make_model("br").fit(X, (np.arange(20) + np.sin(np.arange(20)) + 30) * unit)
+    assert_allclose(run(mtreg.to_onnx(model), X)[:, 0], model.predict(X), rtol=1e-12)
+
+
 def test_a_bare_method_gives_nan_for_a_row_with_a_gap():
     X = pl.DataFrame({"a": np.arange(9.0)})
-    proto = mtreg.to_onnx(mtreg.models.ClusteringTreeRegressor(significance=1).fit(X, X["a"] > 4))
+    proto = mtreg.to_onnx(
+        mtreg.models.ClusteringTreeRegressor(significance=1).fit(X, X["a"] > 4), exact=True
+    )
     assert_array_equal(run(proto, pl.DataFrame({"a": [0.0, None, 8.0]})), [[0], [np.nan], [1]])
 
 

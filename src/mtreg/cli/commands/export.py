@@ -11,11 +11,15 @@ def export(
     model: options.Model,
     *,
     path: Annotated[str, options.option("-o --output FILE.onnx", "Where to write the graph.")],
+    exact: Annotated[
+        bool, options.option("--exact", "Keep the model as it is, with any training rows in it.")
+    ] = False,
     output: options.Output,
 ) -> None:
     """Write a model as an ONNX graph, to predict without Python.
 
-    The graph takes the table's own columns, and gives what `mtreg predict` does.
+    The graph takes the table's own columns. It holds no training row, and so may differ from
+    `mtreg predict` by up to a tenth of the held-out error.
 
     \b
     Example:
@@ -25,22 +29,43 @@ def export(
     from mtreg.base.extras import import_extra
     from mtreg.cli.outputs import check_outputs
     from mtreg.storage.model_file import load_fitted
-    from mtreg.storage.onnx.onnx_model import to_onnx
+    from mtreg.storage.onnx import onnx_model
 
     type_name = import_extra("onnx").TensorProto.DataType.Name
     check_outputs(model, graph=path)
     fitted = load_fitted(model)
-    proto = to_onnx(fitted)
+    proto, distances = onnx_model.export(fitted, exact=exact)
     with replacing(path) as scratch:
         scratch.write_bytes(proto.SerializeToString())
 
     inputs = {i.name: type_name(i.type.tensor_type.elem_type).lower() for i in proto.graph.input}
     targets = fitted.targets.names
     if output.as_json:
-        show_json({"output": path, "inputs": inputs, "targets": targets})
+        show_json(
+            {
+                "output": path,
+                "inputs": inputs,
+                "targets": targets,
+                "exact": exact,
+                "distance": distances,
+            }
+        )
         return
     show(f"Wrote {printable(path)}, with {counted(len(inputs), 'input')} of shape (rows, 1).\n")
     show_table(["input", "type"], list(inputs.items())[:_MOST_SHOWN_INPUTS], left=(0, 1))
     if len(inputs) > _MOST_SHOWN_INPUTS:
         show("… (--json lists them all)")
     show(f"\nThe columns of its output `predictions`: {', '.join(map(printable, targets))}")
+    show(_closeness(distances, exact))
+
+
+def _closeness(distances: dict[str, float], exact: bool) -> str:
+    if exact:
+        return "It predicts as the model does, and may hold the training rows. Share it with care."
+    farthest = max(distances, key=distances.__getitem__)
+    if distances[farthest] == 0:
+        return "It holds no training row, and its distance from the model is 0."
+    return (
+        f"It holds no training row. It differs from the model by at most "
+        f"{distances[farthest]:.3f} of the held-out error (for {printable(farthest)})."
+    )

@@ -11,6 +11,7 @@ from mtreg.base.errors import InputError
 
 ML_DOMAIN = "ai.onnx.ml"
 _OPSETS = (helper.make_opsetid("", 18), helper.make_opsetid(ML_DOMAIN, 2))
+_ARITHMETIC = ("Add", "Sub", "Mul", "Div")
 _MOST_BYTES = 2_000_000_000  # a protocol buffer holds 2 GiB
 
 
@@ -26,6 +27,9 @@ class Graph:
         self._n_bytes = 0
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        if kind in _ARITHMETIC and isinstance(inputs[0], str) and _seems_neutral(inputs[1]):
+            # onnxruntime would drop the operation. It keeps it if the number is no constant.
+            inputs = (inputs[0], self.op("Expand", inputs[1], self.op("Shape", inputs[0])))
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
         output = next(self._names)
         self._nodes.append(helper.make_node(kind, names, [output], **attributes))
@@ -74,6 +78,14 @@ class Graph:
         graph = _graph([*self._nodes, last], inputs, [output])
         graph.initializer.extend(self._constants)
         return helper.make_model_gen_version(graph, opset_imports=_OPSETS)
+
+
+def _seems_neutral(value: Any) -> bool:
+    """Return whether this is a single number that is 0 or 1 as a float32, but not as a double."""
+    if isinstance(value, str) or np.size(value) != 1:
+        return False
+    number = float(np.ravel(value)[0])
+    return number not in (0, 1) and abs(number) < 2 and np.float32(number) in (0, 1)
 
 
 def _graph(nodes: list[NodeProto], inputs: Sequence[tuple], outputs: Sequence[tuple]) -> GraphProto:

@@ -54,7 +54,7 @@ def model_proto(fitted: PointModel) -> ModelProto:
 
 @emit.register
 def _point_model(model: PointModel, graph: Graph, inputs: Matrix) -> Matrix:
-    """After the encoding. A model inside another, as at the end of a pipeline, needs none."""
+    """Add all that follows the encoding. A model at the end of a pipeline needs no more."""
     values = emit(model.predictor, graph, inputs)
     targets = model.targets
     if targets.bounds is not None:
@@ -63,7 +63,7 @@ def _point_model(model: PointModel, graph: Graph, inputs: Matrix) -> Matrix:
 
 
 def _total(graph: Graph, values: Matrix, total: Total, limits: Floats) -> Matrix:
-    """As `Total.impose`. A target that is no part of the total has no share in it."""
+    """Add the operators of `Total.impose`. A target outside the total has no share in it."""
     is_part, shares = np.zeros((2, values.width))
     is_part[total.parts], shares[total.parts] = 1, total.shares
     low, high = limits
@@ -82,7 +82,7 @@ def _total(graph: Graph, values: Matrix, total: Total, limits: Floats) -> Matrix
 
 
 def _inputs(graph: Graph, encoding: Encoding) -> str:
-    """As `Encoding.transform`."""
+    """Add the operators of `Encoding.transform`."""
     kinds = dict(zip(encoding.columns, encoding.kinds, strict=True))
     direct = [name for name, kind in kinds.items() if kind in DIRECT_KINDS]
     blocks = [_numbers(graph, graph.side_by_side(direct), encoding)] if direct else []
@@ -126,12 +126,15 @@ def _date(graph: Graph, name: str, encoder: DateEncoder) -> str:
 
 
 def _category(graph: Graph, name: str, encoder: CategoryEncoder, missing: list[str]) -> str:
-    """A graph only looks text up, so it lists the usual spellings with what `predict` reads."""
+    """Look the text up in a list of the usual spellings, the first of which is the empty cell."""
     texts = list(
         dict.fromkeys(s for text in ["", *encoder.levels, *missing] for s in _spellings(text))
     )
     cells = without_codes(np.array(texts, dtype=object), [s for c in missing for s in _numerals(c)])
     codes, _ = encoder.codes(cells, name)
+    # onnxruntime turns an empty cell of a frame into one of these words.
+    empty_words = [word for word in ("None", "nan", "<NA>") if word not in texts]
+    texts, codes = [*texts, *empty_words], np.append(codes, np.repeat(codes[0], len(empty_words)))
     rows = graph.op(
         "LabelEncoder",
         graph.op("Reshape", name, [-1]),
