@@ -122,11 +122,11 @@ def test_a_time_holds_out_later_rows_only_in_any_row_order():
     y = X[:, 0] + time / 20 + 0.1 * rng.normal(size=200)
     order = rng.permutation(200)
     models = [mtreg.make_model("br").fit(X[at], y[at], time=time[at]) for at in (order, ...)]
-    shuffled, ordered = (model.predict_distribution(X[:5]).std for model in models)
-    assert_allclose(shuffled, ordered, rtol=0.03)
+    shuffled, ordered = (model.fitted_.errors.rmse for model in models)
+    assert_allclose(shuffled, ordered)
     with ignoring_warnings():
-        timeless = mtreg.make_model("br").fit(X, y).predict_distribution(X[:5]).std
-    assert (ordered > 1.1 * timeless).all()  # the trend lies beyond every earlier row
+        timeless = mtreg.make_model("br").fit(X, y).fitted_.errors.rmse
+    assert ordered > 1.1 * timeless  # the trend lies beyond every earlier row
 
 
 def test_evaluations_that_overlap_in_threads_leave_warnings_as_they_were(table):

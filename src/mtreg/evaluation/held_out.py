@@ -127,13 +127,15 @@ def summarise(
     folds = np.full(dataset.n_rows, -1)
     predictions = np.full(dataset.Y.shape, np.nan)
     folds[rows], predictions[rows] = fold_of[first], pooled[first]
-    is_shuffled = "shuffled" in plan.scheme  # other folds were chosen on purpose
+    # Other folds were chosen on purpose, and a model that has found a series has said so.
+    is_shuffled = "shuffled" in plan.scheme
+    may_hide_series = is_shuffled and not any(each.kind in ("series", "lots") for each in findings)
     found = [
         *findings,
         *_censored(dataset),
         *targets_among_inputs(dataset.X, dataset.Y, dataset.targets),
         *leak_findings(dataset, plan.folds),
-        *(series_findings(dataset, folds, predictions) if is_shuffled else []),
+        *(series_findings(dataset, folds, predictions) if may_hide_series else []),
         *_starved(dataset, plan),
         *_unscored(dataset, tested, scores),
     ]

@@ -1,12 +1,11 @@
 """Signs that the rows are a series in time, whose gaps shuffled folds merely fill in."""
 
-import re
-
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from mtreg.base.findings import Finding
 from mtreg.data.dataset import Dataset
+from mtreg.data.dependence import is_named_like_a_time, sorts_the_table
 from mtreg.io import frames
 from mtreg.numerics.arrays import Bools, Floats, Ints, autocorrelation, measured_mean
 
@@ -14,7 +13,6 @@ _FEWEST_ROWS = 40
 _MOST_CELLS = 200_000
 _MOST_DATES_TRIED = 3
 _SHARE_OF_TARGETS = 0.25
-_TIME_NAME = re.compile(r"(?i)^t$|time|date|year|month|week|day|hour|step|cycle|index")
 
 # The autocorrelation of the errors, and the share of a target's variance that its neighbours
 # explain. The table's own order may have other causes than time, so it takes stronger signs.
@@ -36,8 +34,8 @@ def series_findings(dataset: Dataset, folds: Ints, predictions: Floats) -> list[
 
     order = np.arange(dataset.n_rows)
     if _is_series(dataset.Y, folds, predictions, order, _SIGNS_BY_PLACE):
-        others = [values for name, values in columns.items() if not _TIME_NAME.search(name)]
-        if not any(map(_sorts_the_table, [*others, *dataset.Y.T])):
+        others = [values for name, values in columns.items() if not is_named_like_a_time(name)]
+        if not any(map(sorts_the_table, [*others, *dataset.Y.T])):
             return [_finding("Neighbouring rows")]
     return []
 
@@ -91,11 +89,3 @@ def _are_filled_in(Y: Floats, errors: Floats, least_explained: float) -> Bools:
     )
     is_predictable = by_neighbours < (1 - least_explained) * mean_square(centred)
     return is_predictable & (mean_square(errors) > 0.9 * by_neighbours)
-
-
-def _sorts_the_table(values: np.ndarray) -> bool:
-    """Sorting by a measurement also puts like rows side by side. A row counter is none."""
-    if values.dtype.kind not in "fiu":
-        return False
-    steps = np.diff(values[np.isfinite(values)].astype(np.float64))
-    return bool(((steps >= 0).all() or (steps <= 0).all()) and steps.any() and (steps != 1).any())

@@ -13,6 +13,7 @@ import numpy as np
 from mtreg.data.dataset import Dataset
 from mtreg.data.splits import tuned_forward
 from mtreg.model.catalog import recipe_for
+from mtreg.model.dependence import with_dependence
 from mtreg.model.empty_cells import gap_variance
 from mtreg.model.fitted import FittedModel
 from mtreg.model.held_out import ErrorSample, HeldOut
@@ -34,11 +35,11 @@ class PointFit(NamedTuple):
 
 
 def fit_points(
-    regressor: Any, dataset: Dataset, options: TableOptions, *, holds_out: bool = True
+    regressor: Any, dataset: Dataset, options: TableOptions, *, points_only: bool = False
 ) -> PointFit:
     """Prepare the table by the regressor's recipe, and fit a clone of the regressor to it.
 
-    `holds_out=False` spares the work of held-out predictions, unless the recipe needs them.
+    `points_only` spares the held-out predictions that only the uncertainty would need.
     """
     recipe = recipe_for(regressor)
     if dataset.time is not None:
@@ -50,7 +51,7 @@ def fit_points(
         data = prepare(data)
 
     has_weight = dataset.row_weights[dataset.time_order] > 0
-    method = MethodCall(regressor, holds_out or recipe.needs_held_out, has_weight)
+    method = MethodCall(regressor, recipe.needs_held_out or not points_only, has_weight)
     fit = fit_method(method, data)
     for review in recipe.after:
         fit = review(fit)
@@ -67,6 +68,9 @@ def fit_points(
         time_columns=dataset.time_columns,
         findings=[*data.findings, *(cells.finding() for cells in wild_cells)],
     ).with_training(data.cells.values, data.Y)
+    model = with_dependence(
+        model, fit, serves_new_lots=recipe.serves_new_lots, points_only=points_only
+    )
     was_held_out = ~np.isnan(fit.held_out).all(axis=1)
     predictions = data.targets.constrain(fit.held_out_means[was_held_out])
     return PointFit(model, fit.regressor, HeldOut(rows[was_held_out], predictions))

@@ -20,6 +20,7 @@ from mtreg.model.training_rows import TrainingRows
 from mtreg.numerics.arrays import Floats
 from mtreg.targets.targets import Targets
 from mtreg.uncertainty.conditioning import ErrorCorrelation
+from mtreg.uncertainty.dependence import Dependence
 from mtreg.uncertainty.domain import Domain
 from mtreg.uncertainty.error_model import ErrorModel
 from mtreg.uncertainty.extent import Extent
@@ -37,6 +38,7 @@ class FittedModel(PointModel):
     correlation: ErrorCorrelation | None = None  # of the errors, if no more is known of them
     pretreatment: Pretreatment | None = None  # of the spectrum, which `predictor` includes
     wild_cells: list[WildCells] = field(default_factory=list)  # of the training table
+    dependence: Dependence | None = None  # if the training rows came in lots or in a series
     time_columns: list[str] = field(default_factory=list)  # that held the training rows' times
     findings: list[Finding] = field(default_factory=list)  # about the training table
 

@@ -35,6 +35,7 @@ class Recipe(NamedTuple):
     before: Sequence[Callable[[TrainingData], TrainingData]]
     after: Sequence[Callable[[MethodFit], MethodFit]]
     needs_held_out: bool = False  # whether the steps change the predictions by held-out errors
+    serves_new_lots: bool = False  # whether rows of new lots get a fit that is tuned for them
 
 
 def name_wild_values(data: TrainingData) -> TrainingData:
@@ -196,4 +197,5 @@ AUTOMATIC = Recipe(
     ],
     after=[keep_proven_transforms, repair_wild_errors, ease_edges, share_total],
     needs_held_out=True,
+    serves_new_lots=True,
 )

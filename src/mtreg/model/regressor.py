@@ -108,7 +108,7 @@ class TableRegressor(TableModel):
         options = TableOptions(**{name: getattr(self, name) for name in TABLE_OPTIONS})
         dataset = self.typed(dataset)
         model, regressor, held_out = fit_points(
-            self.regressor, dataset, options, holds_out=not points_only
+            self.regressor, dataset, options, points_only=points_only
         )
         sample = None
         if not points_only:

@@ -12,6 +12,7 @@ from mtreg.model.training_rows import TrainingRows
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.targets.targets import Targets
 from mtreg.uncertainty.conditioning import known_patterns
+from mtreg.uncertainty.dependence import Dependence
 from mtreg.uncertainty.domain import Domain
 from mtreg.uncertainty.error_model import ErrorModel, Variances
 from mtreg.uncertainty.extent import Extent
@@ -23,6 +24,9 @@ _DOMINANT = 3  # times all other variance: from here on, extrapolation decides a
 
 class ModelWithErrors(Protocol):
     """The parts of a fitted model that its errors are worked out from."""
+
+    @property
+    def dependence(self) -> Dependence | None: ...
 
     @property
     def encoding(self) -> Encoding: ...
@@ -104,14 +108,24 @@ class RowErrors:
         distances = self._model.require_domain().distance(self._rows.inputs)
         farness = (distances - _FAR).clip(0, 1)[:, None]
         if not farness.any():
-            return self.gaps
-        return self.gaps + farness * (sum(self._variances) - self._errors.typical_variance).clip(0)
+            return self.gaps + self._unrelated
+        far_out = farness * (sum(self._variances) - self._errors.typical_variance).clip(0)
+        return self.gaps + self._unrelated + far_out
+
+    @cached_property
+    def _unrelated(self) -> Floats:
+        """The variance that a row adds by coming from a new lot or a later period."""
+        if self._model.dependence is None:
+            return np.zeros(self._point.shape)
+        usual = self._variances.noise + self._variances.epistemic
+        return self._model.dependence.added_variance(self._rows.inputs, usual)
 
     @cached_property
     def _variance(self) -> Floats:
         # Known targets tell of the usual errors, but not of those far out or from missing inputs.
         noise, epistemic, extrapolation = self._variances
-        return self.narrowing**2 * (noise + epistemic) + extrapolation + self.gaps
+        usual = self.narrowing**2 * (noise + epistemic)
+        return usual + extrapolation + self.gaps + self._unrelated
 
     @cached_property
     def _variances(self) -> Variances:

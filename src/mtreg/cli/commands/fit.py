@@ -3,17 +3,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from mtreg.base.errors import InputError
 from mtreg.base.findings import warn_of
-from mtreg.base.text import abridged, counted, printable
+from mtreg.base.text import abridged, counted, number, printable
 from mtreg.cli import options
 from mtreg.cli.options import option
 from mtreg.cli.session import warnings_so_far
-from mtreg.cli.terminal import show, show_json, show_paragraph, show_scores
+from mtreg.cli.terminal import show, show_json, show_paragraph, show_scores, show_table
 
 if TYPE_CHECKING:
     from mtreg.evaluation.results import Evaluation
     from mtreg.model.fitted import FittedModel
 
 _MOST_INPUTS_SHOWN = 60
+_MOST_TARGETS_SHOWN = 20
 
 
 def fit(
@@ -105,6 +106,7 @@ def fit(
         "method": method,
         "inputs": inputs,
         **_choices(model.fitted_),
+        "dependence": _dependence(model.fitted_),
         "folds": evaluation and evaluation.scheme,
         "coverage": coverage,
         "guarantee": None if coverage is None else model.guarantee(),
@@ -128,6 +130,24 @@ def _choices(fitted: "FittedModel") -> dict[str, Any]:
         "spectrum": fitted.pretreatment
         and {"columns": fitted.spectrum, "pretreatment": str(fitted.pretreatment)},
     }
+
+
+def _dependence(fitted: "FittedModel") -> dict[str, Any] | None:
+    """Return the errors of new lots or later rows, if the fit has found the rows to need them."""
+    found = fitted.dependence
+    if found is None:
+        return None
+    rmse = dict(zip(fitted.targets.names, found.rmse.tolist(), strict=True))
+    return {"kind": found.kind, "columns": found.columns, "rmse": rmse}
+
+
+def _show_dependence(found: dict[str, Any]) -> None:
+    if found["kind"] == "lots":
+        show("\nThose are the errors within known lots. In a new lot, expect:")
+    else:
+        show("\nThose are the errors between training rows. In a later period, expect:")
+    rows = [[name, number(rmse)] for name, rmse in found["rmse"].items()]
+    show_table(["target", "rmse"], rows[:_MOST_TARGETS_SHOWN])
 
 
 def _show_choices(result: dict[str, Any]) -> None:
@@ -154,6 +174,8 @@ def _show_fit(result: dict[str, Any], evaluation: "Evaluation | None") -> None:
     else:
         show(f"\nHeld-out errors, from {evaluation.scheme}:")
         show_scores(evaluation.scores)
+        if result["dependence"] is not None:
+            _show_dependence(result["dependence"])
     show()
     if result["guarantee"] is not None:
         show_paragraph(result["guarantee"])

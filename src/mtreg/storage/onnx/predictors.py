@@ -21,6 +21,7 @@ from mtreg.predictors.elementwise import (
     StandardiseRows,
 )
 from mtreg.predictors.forest import Forest
+from mtreg.predictors.lots import NewLot, Switch
 from mtreg.predictors.primitives import (
     Blend,
     Composition,
@@ -65,6 +66,20 @@ def _linear(linear: Linear, graph: Graph, x: Matrix) -> Matrix:
 def _rescale(rescale: Rescale, graph: Graph, x: Matrix) -> Matrix:
     scaled = graph.op("Mul", graph.op("Sub", x.name, rescale.center), rescale.factor)
     return Matrix(graph.op("Add", scaled, rescale.offset), x.width)
+
+
+@emit.register
+def _new_lot(model: NewLot, graph: Graph, x: Matrix) -> Matrix:
+    distances = graph.op("Abs", graph.op("Sub", emit(model.projection, graph, x).name, model.keys))
+    is_new = graph.op("Greater", graph.op("ReduceMin", distances, [1]), np.array([model.tolerance]))
+    return Matrix(graph.op("Cast", is_new, to=TensorProto.DOUBLE), 1)
+
+
+@emit.register
+def _switch(switch: Switch, graph: Graph, x: Matrix) -> Matrix:
+    is_set = graph.op("Greater", emit(switch.gate, graph, x).name, np.zeros(1))
+    first, second = emit(switch.where_set, graph, x), emit(switch.otherwise, graph, x)
+    return Matrix(graph.op("Where", is_set, first.name, second.name), first.width)
 
 
 def _gaussian(graph: Graph, squares: str) -> str:
