@@ -1,7 +1,10 @@
 """The past of a process's inputs, as further inputs.
 
-A *lag* is a weighted mean of one column's earlier values: a dead time, followed by a first-order
-response. Its weights sum to 1, so in a steady state it equals the column itself.
+A *lag* is a weighted mean of one column's earlier values, less its present value. The weights are
+those of a dead time followed by a first-order response. In a steady state every lag is 0.
+
+Taking off the present value changes nothing for a linear model. Trees and kernels gain much from
+it, since a transient then looks the same at every operating point.
 """
 
 from dataclasses import dataclass
@@ -23,13 +26,15 @@ class History:
     ages: Floats  # how long before a row its past is read, in rising order
     weights: Floats  # (lags, ages)
     columns: Ints  # the place of each lag's column among the cells
-    delays: Floats  # for each column of the cells, the time in which half of its effect arrives
+    means: Floats  # of each column of the cells, which stand in for a row's empty cells
+    delays: Floats  # for each of those, the time in which half of its effect arrives
 
     def __post_init__(self) -> None:
         require(self.weights.shape == (len(self.columns), len(self.ages)), "the history")
         require(len(self.ages) > 0 and (np.diff(self.ages, prepend=0) > 0).all(), "the history")
         require(np.isfinite(self.weights).all() and np.isfinite(self.ages).all(), "the history")
         require(set(self.columns) <= set(range(len(self.delays))), "the history")
+        require(self.means.shape == self.delays.shape == (len(self.delays),), "the history")
 
     @property
     def span(self) -> float:
@@ -39,22 +44,16 @@ class History:
     def lags(self, times: Floats, cells: Floats, log_times: Floats, log_cells: Floats) -> Floats:
         """Return the lags of some rows as (rows, lags), read from a log that is in time order.
 
-        Each row is worked out on its own, so that no rounding depends on the rows beside it. Empty
-        cells are passed over, and a lag that finds only those takes the row's own value.
+        Each row is worked out on its own, so that no rounding depends on the rows beside it. An
+        empty cell of the log counts as no change.
         """
         used, places = self._used_columns
-        own = cells[:, used]
+        own = np.where(np.isnan(cells), self.means, cells)[:, used]
         lags = np.empty((len(times), len(self.columns)))
-        if len(times) > len(self.ages):  # it pays to narrow the log before reading from it
-            log_cells, used = log_cells[:, used], np.arange(len(used))
-        each_lag = np.arange(len(self.columns))
         for block in row_blocks(len(times), max(_BLOCK_CELLS // (len(self.ages) * len(used)), 1)):
             rows = earlier_rows(times[block], self.ages, log_times)
-            past = read_past(rows, own[block], log_cells, used)
-            is_known = ~np.isnan(past)
-            sums = (self.weights @ np.where(is_known, past, 0.0))[:, each_lag, places]
-            totals = (self.weights @ is_known.astype(float))[:, each_lag, places]
-            lags[block] = np.divide(sums, totals, out=own[block][:, places], where=totals > 0)
+            changes = changes_since(rows, own[block], log_cells, used)
+            lags[block] = (self.weights @ changes)[:, np.arange(len(places)), places]
         return lags
 
     @cached_property
@@ -82,8 +81,9 @@ def earlier_rows(times: Floats, ages: Floats, log_times: Floats) -> Ints:
     return np.where(is_before_nearer, before, np.where(has_after, after, -1))
 
 
-def read_past(rows: Ints, own: Floats, log_cells: Floats, columns: Ints) -> Floats:
-    """Return some columns at the rows that `earlier_rows` found, as (times, ages, columns)."""
+def changes_since(rows: Ints, own: Floats, log_cells: Floats, columns: Ints) -> Floats:
+    """Return the cells of `earlier_rows` less the rows' own, as (times, ages, columns)."""
     if not len(log_cells):
-        return np.repeat(own[:, None], rows.shape[1], axis=1)
-    return np.where(rows[:, :, None] < 0, own[:, None], log_cells[rows[:, :, None], columns])
+        return np.zeros((*rows.shape, len(columns)))
+    changes = log_cells[rows[:, :, None], columns] - own[:, None]
+    return np.where((rows[:, :, None] < 0) | np.isnan(changes), 0.0, changes)

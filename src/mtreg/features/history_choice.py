@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from mtreg.features.history import History, earlier_rows, read_past
+from mtreg.features.history import History, changes_since, earlier_rows
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, spaced_rows
 from mtreg.numerics.ridge import Spectrum
 
@@ -27,9 +27,11 @@ _FOLDS = 4
 _LEAST_GAIN = 0.03  # of the error, for any history at all
 _TOLERANCE = 0.01  # of the least error, within which fewer lags are preferred
 _FEWEST_ROWS = 20
+# In a slow signal, some distant past always fits by chance. So a lag's gain is divided by this
+# power of its mean age.
+_PREFERENCE_FOR_RECENT = 0.4
 # These bound the cost of the search.
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TARGETS, _MOST_CELLS = 3000, 48, 8, 6_000_000
-PREF = 0.0
 
 Lag = tuple[int, int]  # a response and a column
 
@@ -68,7 +70,9 @@ def choose_history(times: Floats, cells: Floats, can_lag: Bools, Y: Floats) -> H
     is_read = weights.any(axis=0)
     delays = np.zeros(cells.shape[1])
     delays[columns[kept]] = step * np.append(0, ages)[search.half_ages(lags)]
-    history = History(step * ages[is_read], weights[:, is_read], columns[kept][places], delays)
+    means = np.nan_to_num(measured_mean(cells, np.ones(len(cells))))
+    lagged = columns[kept][places]
+    history = History(step * ages[is_read], weights[:, is_read], lagged, means, delays)
     return HistoryChoice(history, gain)
 
 
@@ -85,23 +89,24 @@ class _Search:
     @classmethod
     def of(cls, times: Floats, X: Floats, Y: Floats, ages: Ints, step: float) -> tuple[Self, Ints]:
         """Return the search on a sample of a log's rows, and the columns that it looks at."""
-        X = np.nan_to_num(X)
         most = min(_MOST_ROWS, _MOST_CELLS // (len(ages) * min(X.shape[1], _MOST_COLUMNS)))
         # Each target brings its own rows, so that one that is seldom measured is not lost.
         measured = [np.flatnonzero(~np.isnan(target)) for target in Y.T]
         rows = np.unique(np.concatenate([own[spaced_rows(len(own), most)] for own in measured]))
         rows = rows[spaced_rows(len(rows), most)]
         earlier = earlier_rows(times[rows], step * ages, times)
+        present = np.nan_to_num(X[rows])
 
         def past_of(column: int) -> Floats:
-            return read_past(earlier, X[rows, column, None], X, np.array([column]))[:, :, 0]
+            own = present[:, column, None]
+            return own + changes_since(earlier, own, X, np.array([column]))[:, :, 0]
 
         kept = np.arange(X.shape[1])
         if len(kept) > _MOST_COLUMNS:
             likeness = [np.abs(np.nan_to_num(Y[rows]).T @ past_of(at)).max() for at in kept]
             kept = np.sort(np.argsort(likeness)[-_MOST_COLUMNS:])
         past = np.array([past_of(column) for column in kept])
-        return cls(X[np.ix_(rows, kept)], past, Y[rows], _responses(ages), ages), kept
+        return cls(present[:, kept], past, Y[rows], _responses(ages), ages), kept
 
     def forward_errors(self) -> Floats:
         """Return the error on later rows of a ridge regression, for each of the counts of lags."""
@@ -125,8 +130,9 @@ class _Search:
     def best_lags(self) -> Iterator[Lag]:
         """Yield lags in turn, each the one that adds most to those before, over all targets."""
         fits = [_LeastSquares(self._rows(rows), targets) for rows, targets in self._gapless()]
+        handicaps = (self.responses @ self.ages) ** _PREFERENCE_FOR_RECENT
         while fits := [fit for fit in fits if fit.has_room]:
-            gains = np.sum([fit.gains() for fit in fits], axis=0) * (self.responses @ self.ages) ** -PREF
+            gains = np.sum([fit.gains() for fit in fits], axis=0) / handicaps
             column, response = np.unravel_index(gains.argmax(), gains.shape)
             if gains[column, response] < 1e-9:
                 return
@@ -173,7 +179,10 @@ class _Search:
                 patterns.setdefault(is_measured.tobytes(), []).append(target)
         for pattern, targets in patterns.items():
             is_measured = np.frombuffer(pattern, dtype=bool)
-            yield slice(None) if is_measured.all() else np.flatnonzero(is_measured), np.array(targets)
+            yield (
+                slice(None) if is_measured.all() else np.flatnonzero(is_measured),
+                np.array(targets),
+            )
 
 
 class _LeastSquares:
