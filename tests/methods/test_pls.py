@@ -67,3 +67,22 @@ def test_more_components_than_the_inputs_hold_give_least_squares():
     assert_allclose(model.predict(X), design @ np.linalg.lstsq(design, Y)[0], atol=1e-8)
     with pytest.raises(mtreg.InputError, match="n_components"):
         PLSRegressor(n_components=0).fit(X, Y)
+
+
+def test_its_components_and_vip_are_those_of_scikit_learn():
+    X, Y = mixtures(50, 9, 3)
+    ours, theirs = PLSRegressor(n_components=3).fit(X, Y), reference(3).fit(X, Y)
+    for name in ("x_weights_", "x_loadings_", "y_loadings_"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-7)
+    explained = (theirs.x_scores_**2).sum(axis=0) * (theirs.y_loadings_**2).sum(axis=0)
+    vip = np.sqrt(9 * theirs.x_weights_**2 @ explained / explained.sum())
+    assert_allclose(ours.vip_, vip, atol=1e-7)
+    assert_allclose(ours.y_explained_.sum(), theirs.score(X, Y))
+
+
+def test_it_describes_its_components_and_leading_inputs():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    table = dict(zip(["heat", "flow", "noise"], X.T, strict=True))
+    text = mtreg.make_model("pls", n_components=2).fit(table, X[:, 0] + 3 * X[:, 1]).describe()
+    assert "2 components" in text
+    assert "(VIP): flow 1.6" in text
