@@ -1,6 +1,7 @@
 """When each row of a table was measured: from one column, or from a date and a time of day."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from mtreg.base.errors import InputError, quoted
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.validation import typed_times
+from mtreg.numerics.arrays import Floats
 
 _TIME_OF_DAY = r"^\s*([01]?\d|2[0-4])[:.h]([0-5]\d)(?:[:.]([0-5]\d(?:\.\d+)?))?\s*$"
 
@@ -33,6 +35,26 @@ def times_of(table: LoadedTable, names: Sequence[str]) -> np.ndarray | None:
             "Join them into one column."
         )
     return date.to_numpy() + _since_midnight(others[0], table)
+
+
+def as_times(time: Any, n_rows: int) -> np.ndarray:
+    """Return one number or date for each row."""
+    values = np.atleast_1d(np.asarray(time))
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise InputError(f"time has shape {values.shape}. Give one time for each of the rows.")
+    values = values.ravel()
+    if values.dtype.kind in "OUS":
+        values = typed_times(values.tolist())
+    if values.dtype.kind in "fmM" and (n_empty := (~np.isfinite(values)).sum()):
+        raise InputError(f"The time is empty in {n_empty:,} rows. Fill it in, or drop those rows.")
+    return values
+
+
+def time_numbers(times: np.ndarray) -> Floats:
+    """Return numbers as they are, dates as seconds since 1970, and durations as seconds."""
+    if times.dtype.kind in "mM":
+        return times.astype(f"{times.dtype.kind}8[us]").view(np.int64) / 1e6
+    return times.astype(np.float64)
 
 
 def _since_midnight(column: pl.Series, table: LoadedTable) -> np.ndarray:
