@@ -5,10 +5,12 @@ those of a dead time followed by a first-order response. In a steady state every
 
 Taking off the present value changes nothing for a linear model. Trees and kernels gain much from
 it, since a transient then looks the same at every operating point.
+
+Times are numbers here, and dates are seconds since 1970.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,72 +20,111 @@ from mtreg.numerics.arrays import Floats, Ints, row_blocks
 _BLOCK_CELLS = 2**20
 
 
+@storable("process-log")
+@dataclass(frozen=True)
+class Log:
+    """Rows of a process in time order, with one row for each time."""
+
+    columns: list[str]
+    times: Floats
+    cells: Floats
+
+    def __post_init__(self) -> None:
+        require(self.cells.shape == (len(self.times), len(self.columns)), "the recent rows")
+
+    @classmethod
+    def of(cls, columns: list[str], times: Floats, cells: Floats) -> Self:
+        """Sort rows, and leave out the empty ones. Of several with one time, the last counts."""
+        rows = np.flatnonzero(~np.isnan(cells).all(axis=1))
+        rows = rows[np.argsort(times[rows], kind="stable")]
+        rows = rows[np.diff(times[rows], append=np.inf) > 0]
+        return cls(columns, times[rows], cells[rows])
+
+    def joined(self, times: Floats, cells: Floats) -> "Log":
+        """Return the log with more rows, which replace its own of the same times."""
+        all_times, all_cells = np.append(self.times, times), np.concatenate([self.cells, cells])
+        goes_on = (np.diff(all_times[max(len(self.times) - 1, 0) :]) > 0).all()
+        if goes_on and not np.isnan(cells).all(axis=1).any():
+            return Log(self.columns, all_times, all_cells)
+        return Log.of(self.columns, all_times, all_cells)
+
+    def since(self, time: float) -> Self:
+        start = np.searchsorted(self.times, time)
+        return replace(self, times=self.times[start:], cells=self.cells[start:])
+
+    def earlier_rows(self, times: Floats, ages: Floats) -> Ints:
+        """Return the row that is nearest to each age before each time, as (times, ages).
+
+        Only rows before the time itself count. The answer is −1 where none of them is as near as
+        the time itself, as at the start of a log or after a shutdown. The row then stands for its
+        own past, which is a steady state.
+        """
+        wanted = times[:, None] - ages
+        padded = np.concatenate([[-np.inf], self.times, [np.inf]])
+        after = np.searchsorted(self.times, wanted, side="right")
+        next_times = np.minimum(padded[after + 1], times[:, None])
+        is_before_nearer = wanted - padded[after] <= next_times - wanted
+        return np.where(
+            is_before_nearer, after - 1, np.where(next_times < times[:, None], after, -1)
+        )
+
+    def changes_since(self, rows: Ints, own: Floats, places: list[int]) -> Floats:
+        """Return columns of `earlier_rows` less the rows' own values, as (times, ages, columns).
+
+        An empty cell counts as no change.
+        """
+        if not len(self.times):
+            return np.zeros((*rows.shape, len(places)))
+        changes = self.cells[rows[:, :, None], places] - own[:, None]
+        return np.where((rows[:, :, None] < 0) | np.isnan(changes), 0.0, changes)
+
+
+class Timing(NamedTuple):
+    """The times of some rows, and a log that holds their past."""
+
+    times: Floats
+    log: Log
+
+    def take(self, rows: Ints | slice) -> "Timing":
+        return Timing(self.times[rows], self.log)
+
+
 @storable("history")
 @dataclass(frozen=True)
 class History:
-    """The lags that a model takes beside each row's own inputs. Times are numbers or seconds."""
+    """The lags that a model takes beside each row's own inputs."""
 
+    columns: list[str]  # those that have lags
+    means: Floats  # of those columns, which stand in for a row's empty cells
+    delays: Floats  # for each of them, the time in which half of its effect arrives
     ages: Floats  # how long before a row its past is read, in rising order
     weights: Floats  # (lags, ages)
-    columns: Ints  # the place of each lag's column among the cells
-    means: Floats  # of each column of the cells, which stand in for a row's empty cells
-    delays: Floats  # for each of those, the time in which half of its effect arrives
+    sources: Ints  # each lag's place among the columns
 
     def __post_init__(self) -> None:
-        require(self.weights.shape == (len(self.columns), len(self.ages)), "the history")
+        require(self.means.shape == self.delays.shape == (len(self.columns),), "the history")
+        require(self.weights.shape == (len(self.sources), len(self.ages)), "the history")
         require(len(self.ages) > 0 and (np.diff(self.ages, prepend=0) > 0).all(), "the history")
         require(np.isfinite(self.weights).all() and np.isfinite(self.ages).all(), "the history")
-        require(set(self.columns) <= set(range(len(self.delays))), "the history")
-        require(self.means.shape == self.delays.shape == (len(self.delays),), "the history")
+        require(set(self.sources.tolist()) == set(range(len(self.columns))), "the history")
 
     @property
-    def span(self) -> float:
-        """How far back a prediction looks."""
-        return float(self.ages[-1])
+    def reach(self) -> float:
+        """The age beyond which no row matters. The row nearest to an age may be twice as old."""
+        return 2 * float(self.ages[-1])
 
-    def lags(self, times: Floats, cells: Floats, log_times: Floats, log_cells: Floats) -> Floats:
-        """Return the lags of some rows as (rows, lags), read from a log that is in time order.
+    def lags(self, columns: list[str], cells: Floats, timing: Timing) -> Floats:
+        """Return the lags of rows with these columns, as (rows, lags).
 
-        Each row is worked out on its own, so that no rounding depends on the rows beside it. An
-        empty cell of the log counts as no change.
+        Each row is worked out on its own, so that no rounding depends on the rows beside it.
         """
-        used, places = self._used_columns
-        own = np.where(np.isnan(cells), self.means, cells)[:, used]
-        lags = np.empty((len(times), len(self.columns)))
-        for block in row_blocks(len(times), max(_BLOCK_CELLS // (len(self.ages) * len(used)), 1)):
-            rows = earlier_rows(times[block], self.ages, log_times)
-            changes = changes_since(rows, own[block], log_cells, used)
-            lags[block] = (self.weights @ changes)[:, np.arange(len(places)), places]
+        times, log = timing
+        own = cells[:, [columns.index(name) for name in self.columns]]
+        own = np.where(np.isnan(own), self.means, own)
+        places = [log.columns.index(name) for name in self.columns]
+        lags = np.empty((len(times), len(self.sources)))
+        for block in row_blocks(len(times), max(_BLOCK_CELLS // (len(self.ages) * len(places)), 1)):
+            rows = log.earlier_rows(times[block], self.ages)
+            means = self.weights @ log.changes_since(rows, own[block], places)
+            lags[block] = means[:, np.arange(len(self.sources)), self.sources]
         return lags
-
-    @cached_property
-    def _used_columns(self) -> tuple[Ints, Ints]:
-        """The distinct columns that have lags, and each lag's place among those."""
-        return np.unique(self.columns, return_inverse=True)
-
-
-def earlier_rows(times: Floats, ages: Floats, log_times: Floats) -> Ints:
-    """Return the row of a log that is nearest to each age before each time, as (times, ages).
-
-    Only rows before the time itself count. The answer is -1 where none of them is as near as the
-    time itself, as at the start of a log or after a shutdown: the row then stands for its own past.
-    """
-    if not len(log_times):
-        return np.full((len(times), len(ages)), -1)
-    wanted = times[:, None] - ages
-    before = np.searchsorted(log_times, wanted, side="right") - 1
-    next_times = log_times[np.minimum(before + 1, len(log_times) - 1)]
-    # Of several rows with one time, the last stands for all.
-    after = np.searchsorted(log_times, next_times, side="right") - 1
-    has_after = (after > before) & (next_times < times[:, None])
-    wait = np.where(has_after, next_times - wanted, ages)
-    is_before_nearer = (before >= 0) & (wanted - log_times[before] <= wait)
-    return np.where(is_before_nearer, before, np.where(has_after, after, -1))
-
-
-def changes_since(rows: Ints, own: Floats, log_cells: Floats, columns: Ints) -> Floats:
-    """Return the cells of `earlier_rows` less the rows' own, as (times, ages, columns)."""
-    if not len(log_cells):
-        return np.zeros((*rows.shape, len(columns)))
-    changes = log_cells[rows[:, :, None], columns] - own[:, None]
-    return np.where((rows[:, :, None] < 0) | np.isnan(changes), 0.0, changes)

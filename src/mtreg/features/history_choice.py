@@ -7,12 +7,12 @@ that search on earlier rows only, and so decide how many lags are worth having, 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Self
 
 import numpy as np
 
-from mtreg.features.history import History, changes_since, earlier_rows
+from mtreg.features.history import History, Log
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, spaced_rows
 from mtreg.numerics.ridge import Spectrum
 
@@ -42,12 +42,12 @@ class HistoryChoice:
     gain: float  # the share of a linear model's error on later rows that the history saves
 
 
-def choose_history(times: Floats, cells: Floats, can_lag: Bools, Y: Floats) -> HistoryChoice:
-    """Choose the lags for a log, whose rows may be in any order and whose targets may have gaps."""
-    order = np.argsort(times, kind="stable")
-    times, cells, Y = times[order], cells[order], Y[order]
+def choose_history(
+    names: list[str], times: Floats, cells: Floats, can_lag: Bools, Y: Floats
+) -> HistoryChoice:
+    """Choose the lags of the named columns, for rows in time order whose targets may have gaps."""
     steps = np.diff(np.unique(times))
-    ages = _AGES[_AGES <= _LONGEST_MEMORY * len(steps)]
+    ages = _AGES[: np.searchsorted(_AGES, _LONGEST_MEMORY * len(steps), side="right")]
     targets = np.flatnonzero(((~np.isnan(Y)).sum(axis=0) >= _FEWEST_ROWS) & _varies(Y))
     columns = np.flatnonzero(can_lag & _varies(cells))
     if not (len(ages) and len(targets) and len(columns)):
@@ -68,11 +68,16 @@ def choose_history(times: Floats, cells: Floats, can_lag: Bools, Y: Floats) -> H
     responses, places = np.transpose(lags)
     weights = search.responses[responses]
     is_read = weights.any(axis=0)
-    delays = np.zeros(cells.shape[1])
-    delays[columns[kept]] = step * np.append(0, ages)[search.half_ages(lags)]
-    means = np.nan_to_num(measured_mean(cells, np.ones(len(cells))))
-    lagged = columns[kept][places]
-    history = History(step * ages[is_read], weights[:, is_read], lagged, means, delays)
+    used, lagged = np.unique(places, return_inverse=True)
+    sources = columns[kept][used]
+    history = History(
+        columns=[names[source] for source in sources],
+        means=measured_mean(cells[:, sources], np.ones(len(cells))),
+        delays=step * np.append(0, ages)[search.half_ages(lags)[used]],
+        ages=step * ages[is_read],
+        weights=weights[:, is_read],
+        sources=lagged,
+    )
     return HistoryChoice(history, gain)
 
 
@@ -94,12 +99,13 @@ class _Search:
         measured = [np.flatnonzero(~np.isnan(target)) for target in Y.T]
         rows = np.unique(np.concatenate([own[spaced_rows(len(own), most)] for own in measured]))
         rows = rows[spaced_rows(len(rows), most)]
-        earlier = earlier_rows(times[rows], step * ages, times)
+        log = Log.of([""] * X.shape[1], times, X)
+        earlier = log.earlier_rows(times[rows], step * ages)
         present = np.nan_to_num(X[rows])
 
         def past_of(column: int) -> Floats:
             own = present[:, column, None]
-            return own + changes_since(earlier, own, X, np.array([column]))[:, :, 0]
+            return own + log.changes_since(earlier, own, [column])[:, :, 0]
 
         kept = np.arange(X.shape[1])
         if len(kept) > _MOST_COLUMNS:
@@ -112,7 +118,7 @@ class _Search:
         """Return the error on later rows of a ridge regression, for each of the counts of lags."""
         ends = np.linspace(0, len(self.Y), _FOLDS + 2).astype(int)[1:]
         squares = np.zeros((len(_COUNTS), len(_PENALTIES), self.Y.shape[1]))
-        for start, end in zip(ends, ends[1:], strict=False):
+        for start, end in pairwise(ends):
             earlier = self._rows(slice(start))
             lags = list(islice(earlier.best_lags(), _COUNTS[-1]))
             features = self._rows(slice(end)).features(lags)
@@ -122,8 +128,7 @@ class _Search:
                 # A fold with more rows to learn from is more like the final fit.
                 squares[place] += start * np.nansum(errors**2, axis=0)
         totals = sum(
-            start * (~np.isnan(self.Y[start:end])).sum(axis=0)
-            for start, end in zip(ends, ends[1:], strict=False)
+            start * (~np.isnan(self.Y[start:end])).sum(axis=0) for start, end in pairwise(ends)
         )
         return np.sqrt(squares.min(axis=1) / np.maximum(totals, 1)).mean(axis=1)
 
@@ -228,12 +233,12 @@ class _LeastSquares:
         self._products -= overlaps @ explained
 
     def _products_with(self, vectors: Floats) -> Floats:
-        """Return the inner products of all lags with some vectors: (columns, responses, vectors)."""
+        """Return all lags' inner products with vectors, as (columns, responses, vectors)."""
         return self._responses @ (self._past.transpose(0, 2, 1) @ vectors)
 
 
 def _responses(ages: Ints) -> Floats:
-    """Return the weights of each dead time and time constant whose response ends within the ages."""
+    """Return the weights of each dead time and time constant that fit within the ages."""
     widths = np.diff(ages, prepend=0)
     responses = [np.eye(len(ages))]
     for constant in _TIME_CONSTANTS[1:]:

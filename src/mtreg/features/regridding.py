@@ -45,7 +45,7 @@ class Grid:
         return cls(list(names), np.array(wavelengths), affixes[0])
 
     def other_in(self, columns: Sequence[str]) -> "Grid | None":
-        """Return a table's own grid, if it lacks some of these channels and has others like them."""
+        """Return a table's own grid, if it has other channels in place of some of these."""
         if set(self.names) <= set(columns):
             return None
         alike = [name for name in columns if (_parsed(name) or [None])[0] == self.affixes]

@@ -14,7 +14,7 @@ All errors here are in units of the target's held-out RMSE at fitting.
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -34,17 +34,26 @@ _TEMPERING = 0.5  # as errors that persist are less evidence than their number s
 _MEMORY = 30  # in results, at the shortest horizon
 _PRIOR_RESULTS = 4  # what the errors at fitting count for
 _MOST_COUNTED = 4.0  # in running RMSEs, so that one bad result widens the intervals only a little
+_MOST_STEPS = 20  # of the walk between two results, however long the pause
 _CONFORMAL_STEP = 0.1
 _MOST_STRETCH = np.log(3)
 
 
-class Result(NamedTuple):
-    """One row's measurements, as the filters see them."""
+@storable("lab-result")
+@dataclass(frozen=True)
+class Result:
+    """One row's measurements, with what the uncorrected model said of that row."""
 
+    time: float | None
+    key: int  # a digest of the row's inputs
+    values: Floats  # as measured, NaN for a target that was not
+    errors: Floats
+    spreads: Floats  # the model's standard deviation
     features: Floats  # (targets, features)
-    errors: Floats  # of the uncorrected prediction; NaN for a target that was not measured
-    spreads: Floats  # the standard deviation that the uncorrected model gives the row
-    steps: float  # of the random walk since the result before
+
+    def __post_init__(self) -> None:
+        shapes = {part.shape for part in (self.values, self.errors, self.spreads)}
+        require(shapes == {self.features.shape[:1]}, "a lab result")
 
 
 @storable("error-tracker")
@@ -66,6 +75,8 @@ class Tracker:
     stretches: Floats  # (horizons, horizons): the logarithm of the adaptive conformal factor
     borrowed: Floats  # (targets, features): from the others, since the target's own last result
     trust: Floats  # (2, targets): the sums of a regression of the errors on what was borrowed
+    time: float | None = None  # of the latest result
+    interval: float = 0.0  # the usual time between two results; 0 while that is not known
 
     def __post_init__(self) -> None:
         n_horizons, n_filters, n_targets, n_features = self.coefs.shape
@@ -75,7 +86,8 @@ class Tracker:
         require(self.ratios.shape == (n_horizons, n_horizons, n_targets), "the filters")
 
     @classmethod
-    def start(cls, correlation: Floats, radii: Floats, n_features: int) -> Self:
+    def start(cls, correlation: Floats, trust: Floats, radii: Floats, n_features: int) -> Self:
+        """Return the state before any result. `trust` is each target's in the correlation."""
         shapes = _bank(n_features)[0]
         n_horizons, n_filters, n_targets = len(HORIZONS), len(shapes), len(radii)
         covariances = _FIRST_VARIANCE * shapes[:, None, :, None] * np.eye(n_features)
@@ -92,7 +104,7 @@ class Tracker:
             ratios=np.ones((n_horizons, n_horizons, n_targets)),
             stretches=np.zeros((n_horizons, n_horizons)),
             borrowed=np.zeros((n_targets, n_features)),
-            trust=np.ones((2, n_targets)),
+            trust=np.array([trust, np.ones(n_targets)]),
         )
 
     def correction(self, horizon: int) -> tuple[Floats, Floats]:
@@ -119,7 +131,7 @@ class Tracker:
         state = self._after_jump(errors, has_jumped) if has_jumped.any() else self
         is_believed = is_measured & (has_jumped | ~is_far)
         sides = np.where(is_measured, sides * ~has_jumped, self.sides)
-        return state._step(result, weights, is_believed, is_measured & ~has_jumped, sides)
+        return state._step(result, weights, is_believed, is_measured & ~has_jumped, sides, 1)
 
     def after_batch(self, results: list[Result]) -> Self:
         """Return the state after results of one moment, in which outliers show by comparison."""
@@ -139,10 +151,11 @@ class Tracker:
         has_jumped = (counts > 1) & (centres**2 * counts > GATE**2 * self.variances)
         state = self._after_jump(centres, has_jumped)
         state = replace(state, variances=variances, counts=self.counts * ~has_jumped)
-        for result, is_believed in zip(results, are_believed, strict=True):
+        for place, (result, is_believed) in enumerate(zip(results, are_believed, strict=True)):
             # The first error after a jump is the jump itself.
             is_scored, has_jumped = is_believed & ~has_jumped, has_jumped & ~is_believed
-            state = state._step(result, _weights(state.losses), is_believed, is_scored, self.sides)
+            weights, steps = _weights(state.losses), int(place == 0)
+            state = state._step(result, weights, is_believed, is_scored, self.sides, steps)
         return state
 
     def _blend(self, weights: Floats) -> Floats:
@@ -154,13 +167,23 @@ class Tracker:
         return replace(self, covariances=covariances)
 
     def _step(
-        self, result: Result, weights: Floats, is_believed: Bools, is_scored: Bools, sides: Floats
+        self,
+        result: Result,
+        weights: Floats,
+        is_believed: Bools,
+        is_scored: Bools,
+        sides: Floats,
+        steps: float,
     ) -> Self:
-        """The filters learn from the believed targets, and the widths from the scored ones."""
+        """Let the filters learn from the believed targets, and the widths from the scored ones.
+
+        The walk takes the given `steps` before the result, unless the times say otherwise.
+        """
+        steps, time, interval = self._clock(result.time, steps)
         errors = np.where(is_believed | is_scored, result.errors, 0.0)
         misses = errors - np.einsum("hftd,td->hft", self.coefs, result.features)
         blended = np.einsum("gft,hft->ght", weights, misses)
-        present, covariances = self._filtered(result, misses[0], is_believed)
+        present, covariances = self._filtered(result.features, misses[0], is_believed, steps)
 
         counts = self.counts + is_believed
         memory = np.minimum(_MEMORY * HORIZONS[:, None], self.counts + _PRIOR_RESULTS)
@@ -190,17 +213,31 @@ class Tracker:
             stretches=stretches,
             borrowed=self.borrowed,
             trust=self.trust,
+            time=time,
+            interval=interval,
         )
         if is_believed.all() and not self.borrowed.any():
             return state
         change = state._blend(_weights(losses)[0]) - self._blend(weights[0])
         return state._shared(change, blended[0, 0], result.features, is_believed)
 
-    def _filtered(self, result: Result, misses: Floats, is_used: Bools) -> tuple[Floats, Floats]:
+    def _clock(self, time: float | None, steps: float) -> tuple[float, float | None, float]:
+        """Return the steps of the walk until a result, and the new `time` and `interval`."""
+        if time is None or self.time is None:
+            return steps, self.time if time is None else time, self.interval
+        if time <= self.time:
+            return 0.0, self.time, self.interval
+        usual = self.interval or time - self.time
+        steps = min((time - self.time) / usual, _MOST_STEPS)
+        return steps, time, usual + usual * (steps - 1) / min(_MEMORY, int(self.counts.max()) + 1)
+
+    def _filtered(
+        self, features: Floats, misses: Floats, is_used: Bools, steps: float
+    ) -> tuple[Floats, Floats]:
         """Return the coefficients and covariances after a step of Kalman's filter, at noise 1."""
-        covariances = self.covariances + result.steps * _bank(self.coefs.shape[3])[1]
-        leverage = np.einsum("ftde,te->ftd", covariances, result.features)
-        shares = is_used / (1 + np.einsum("ftd,td->ft", leverage, result.features))
+        covariances = self.covariances + steps * _bank(self.coefs.shape[3])[1]
+        leverage = np.einsum("ftde,te->ftd", covariances, features)
+        shares = is_used / (1 + np.einsum("ftd,td->ft", leverage, features))
         covariances -= shares[..., None, None] * (leverage[..., None] * leverage[:, :, None])
         return self.coefs[0] + (shares * misses)[..., None] * leverage, covariances
 

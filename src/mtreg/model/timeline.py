@@ -1,0 +1,81 @@
+"""What a model that was fitted with times remembers of them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from mtreg.base.errors import InputError
+from mtreg.base.storable import require, storable
+from mtreg.features.history import History, Log
+from mtreg.io.times import time_numbers
+from mtreg.numerics.arrays import Bools, Floats
+
+# Beyond what the history needs, rows are kept for the results that will come late.
+_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 100, 3000, 100_000
+_UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
+
+
+@storable("timeline")
+@dataclass(frozen=True)
+class Timeline:
+    """The latest rows that `fit` and `update` have seen, and how the training results ended."""
+
+    has_dates: bool  # and else its times are plain numbers
+    log: Log
+    n_kept: int  # the rows whose own past is kept too
+    last_times: Floats  # of each target's last result in training
+    held_values: Floats  # those results, for the targets that are held between samples; else NaN
+
+    def __post_init__(self) -> None:
+        require(self.n_kept > 0 and (np.diff(self.log.times) > 0).all(), "the recent rows")
+        require(self.last_times.shape == self.held_values.shape, "the last results")
+
+    @classmethod
+    def of(
+        cls,
+        columns: list[str],
+        times: np.ndarray,
+        cells: Floats,
+        Y: Floats,
+        is_held: Bools,
+        history: History | None,
+    ) -> Self:
+        """Return the timeline at the end of training rows that are in time order."""
+        numbers = time_numbers(times)
+        last = len(Y) - 1 - np.argmax(~np.isnan(Y[::-1]), axis=0)
+        held_values = np.where(is_held, Y[last, np.arange(Y.shape[1])], np.nan)
+        n_kept = max(min(len(Y), _MOST_ROWS, _MOST_CELLS // len(columns)), _FEWEST_ROWS)
+        start = np.searchsorted(numbers, _oldest_needed(numbers, n_kept, history))
+        log = Log.of(columns, numbers[start:], cells[start:].astype(np.float64))
+        return cls(times.dtype.kind == "M", log, n_kept, numbers[last], held_values)
+
+    def numbers(self, times: np.ndarray) -> Floats:
+        """Return times as numbers, if they are of the kind that the model was fitted with."""
+        if (times.dtype.kind == "M") != self.has_dates:
+            fitted, given = ("dates", "numbers") if self.has_dates else ("numbers", "dates")
+            raise InputError(
+                f"The model was fitted with {fitted} as its times, but these are {given}. "
+                "Write the times as in training."
+            )
+        return time_numbers(times)
+
+    def remembering(self, log: Log, history: History | None) -> Self:
+        """Return the timeline with the end of a longer log as its rows."""
+        if not len(log.times):
+            return self
+        recent = log.since(_oldest_needed(log.times, self.n_kept, history))
+        if len(log.times) > 2 * len(recent.times):  # a view would keep the whole log alive
+            recent = replace(recent, times=recent.times.copy(), cells=recent.cells.copy())
+        return replace(self, log=recent)
+
+    def duration(self, length: float) -> str:
+        """Write a length of time out, in the largest unit of which it has two or more."""
+        if not self.has_dates:
+            return f"{length:.4g}"
+        unit = next((unit for unit, seconds in _UNITS.items() if length >= 2 * seconds), "s")
+        return f"{length / _UNITS[unit]:.3g} {unit}"
+
+
+def _oldest_needed(times: Floats, n_kept: int, history: History | None) -> float:
+    return float(times[-min(n_kept, len(times))]) - (0 if history is None else history.reach)
