@@ -8,6 +8,7 @@ MAX_CELL_CHARACTERS = 100_000
 MAX_LINE_BYTES = 2**21
 MAX_UNPACKED_BYTES = 2**30  # a workbook or a compressed table
 MAX_EXPANDED_CELLS = 50_000_000  # rows × columns of a sheet or a sparse ARFF file
+MAX_UPDATED_TARGETS = 500
 
 # The size of a search by `suggest`.
 MAX_SUGGESTIONS = 100
@@ -40,6 +41,14 @@ def check_target_count(count: int) -> None:
     if count > MAX_TARGETS:
         raise InputError(
             f"There are {count:,} targets, and the limit is {MAX_TARGETS:,}. Fit them in groups."
+        )
+
+
+def check_updated_targets(count: int) -> None:
+    if count > MAX_UPDATED_TARGETS:
+        raise InputError(
+            f"The model has {count:,} targets, and update follows at most {MAX_UPDATED_TARGETS:,}. "
+            "Fit it again with the new rows instead."
         )
 
 

@@ -23,12 +23,14 @@ from mtreg.cli.commands.rank import rank
 from mtreg.cli.commands.score import score
 from mtreg.cli.commands.serve import serve
 from mtreg.cli.commands.suggest import suggest
+from mtreg.cli.commands.update import update
 from mtreg.cli.session import ending_cleanly, reporting
 from mtreg.cli.terminal import show
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "fit": fit,
     "predict": predict,
+    "update": update,
     "suggest": suggest,
     "score": score,
     "explain": explain,

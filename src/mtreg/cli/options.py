@@ -44,6 +44,13 @@ Targets = Annotated[
 ]
 # A list, like --group, so that a second one is refused and does not replace the first.
 Weight = Annotated[list[str] | None, option("--weight COL", "How much each row counts.", "Columns")]
+Lab = Annotated[
+    str | None, option("--lab FILE", "Join these results to the log by time.", "A process log")
+]
+Time = Annotated[
+    list[str] | None,
+    option("--time COL", "The rows' times, if not in the column of fitting.", "A process log"),
+]
 Seed = Annotated[
     int, option("--seed N", "The same seed gives the same result.", "Running", min=0, max=2**32 - 1)
 ]
@@ -121,6 +128,10 @@ class Modelling:
         list[str] | None,
         option("--spectrum FIRST:LAST", "These inputs are one curve, in order.", "What is known"),
     ] = None
+    history: Annotated[
+        bool, option("--history", "Find dead time and averaging. Needs --time.", "A process log")
+    ] = False
+    lab: Lab = None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ def table_parameters(options: Modelling, roles: Roles) -> dict[str, Any]:
         "total": _parse_total(options.total or [], roles.targets),
         "levels": roles.levels or None,
         "numbers": roles.numbers or None,
+        "history": options.history,
     }
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from mtreg.base.errors import InputError, quoted, warn
+from mtreg.cli.lab import with_lab_targets
 from mtreg.cli.options import Columns, Folds, Modelling, Reading
 from mtreg.cli.reading import load_table, read_batches
 from mtreg.cli.roles import assign_roles, text_columns
@@ -60,6 +61,8 @@ def load_training(
 ) -> Training:
     """Read the table, give its columns their roles, and warn of what may mislead."""
     table = load_table(source, reading.options(), as_text=text_columns(columns, folds))
+    if modelling.lab is not None:
+        table, columns = with_lab_targets(table, modelling.lab, columns, folds.time or [], reading)
     roles = _training_roles(source, columns, modelling, folds, table)
     dataset = replace(dataset_of_file(table, roles), missing=reading.na or [])
     warn(*_inspected(dataset, roles))
@@ -98,6 +101,8 @@ def _training_roles(
             f"Say which columns of {source!r} to predict, with -t COL for each or with --last N. "
             f"It has {quoted(table.frame.columns, most=20)}."
         )
+    if modelling.history and not roles.time:
+        raise InputError("--history needs the time of each row. Add --time COL.")
     if not roles.inputs:
         raise InputError(
             "No column is left as an input. Name fewer targets, drop fewer columns, or make a "

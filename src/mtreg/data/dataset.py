@@ -9,11 +9,13 @@ from mtreg.data.cells import Cells
 from mtreg.data.censoring import Censored, read_targets
 from mtreg.data.folds import Fold
 from mtreg.data.levels import Levels, find_levels
+from mtreg.data.held_values import without_held_values
 from mtreg.data.schema import Schema
-from mtreg.data.splits import Plan, as_times, in_order_of_start, plan_folds
+from mtreg.data.splits import Plan, in_order_of_start, plan_folds
 from mtreg.io import frames
 from mtreg.io.large.remainder import Remainder
 from mtreg.io.names import find_column
+from mtreg.io.times import as_times
 from mtreg.io.validation import as_group_labels, as_weights, check_measured
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
@@ -35,6 +37,7 @@ class Dataset:
     time: Ints | None = None  # the rank of each row's time
     times_as_given: np.ndarray | None = None  # numbers or dates
     time_columns: list[str] = field(default_factory=list)  # where the table holds those, if known
+    held_targets: list[str] = field(default_factory=list)  # whose repeats were taken out of Y
     cells: Cells | None = None  # the inputs as numbers, once `typed` has read them
     categories: Any = None  # the columns that were declared categories when they were read
     numbers: Any = None  # and those that were declared numbers
@@ -182,9 +185,13 @@ class Dataset:
         times = as_times(time, self.n_rows)
         ranks = _ranks(times)
         groups = None if self.groups is None else in_order_of_start(self.groups, ranks)
-        return replace(
+        dataset = replace(
             self, X=X, groups=groups, time=ranks, times_as_given=times, time_columns=columns
         )
+        if groups is not None:  # a value that a whole batch shares is no held one
+            return dataset
+        Y, is_held = without_held_values(self.Y, ranks)
+        return replace(dataset, Y=Y, held_targets=np.compress(is_held, self.targets).tolist())
 
 
 def _ranks(values: np.ndarray) -> Ints:

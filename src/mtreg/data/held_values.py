@@ -14,6 +14,17 @@ _LEAST_DISTINCT = 7  # fewer values are grades or states, which do last for many
 _REGULAR_SHARE = 0.6
 
 
+def without_held_values(Y: Floats, times: np.ndarray) -> tuple[Floats, Bools]:
+    """Return the targets with the repeats of held values made missing, and which were held."""
+    order = np.argsort(times, kind="stable")
+    is_held = are_held(Y[order])
+    if not is_held.any():
+        return Y, is_held
+    is_repeat = np.empty(Y.shape, dtype=bool)
+    is_repeat[order] = are_repeats(Y[order]) & is_held
+    return np.where(is_repeat, np.nan, Y), is_held
+
+
 def are_held(Y: Floats) -> Bools:
     """Return which targets of a log in time order are held from one sample to the next."""
     return np.array([_is_held(values[~np.isnan(values)]) for values in Y.T], dtype=bool)

@@ -14,7 +14,6 @@ from mtreg.base.errors import InputError
 from mtreg.base.params import check_int
 from mtreg.base.storable import storable
 from mtreg.data.folds import Fold, shuffled_folds
-from mtreg.io.validation import typed_times
 from mtreg.numerics.arrays import Bools, Ints
 
 _MOST_ROWS_FOR_10_FOLDS = 1_000
@@ -108,19 +107,6 @@ def random_part(labels: Ints, share: float, rng: np.random.Generator) -> Bools:
     distinct, labels = np.unique(labels, return_inverse=True)
     count = min(max(round(share * len(distinct)), 1), len(distinct) - 1)
     return (rng.permutation(len(distinct)) < count)[labels]
-
-
-def as_times(time: Any, n_rows: int) -> np.ndarray:
-    """One number or date per row."""
-    values = np.asarray(time)
-    if values.shape not in ((n_rows,), (n_rows, 1)):
-        raise InputError(f"time has shape {values.shape}. Give one time for each of the rows.")
-    values = values.ravel()
-    if values.dtype.kind in "OUS":
-        values = typed_times(values.tolist())
-    if values.dtype.kind in "fmM" and (n_empty := np.isnan(values).sum()):
-        raise InputError(f"The time is empty in {n_empty:,} rows. Fill it in, or drop those rows.")
-    return values
 
 
 def in_order_of_start(groups: Ints, time: Ints) -> Ints:

@@ -19,6 +19,7 @@ from mtreg.io import frames
 from mtreg.model.cross_fitting import FoldFit, fit_folds, predict_matrix
 from mtreg.model.estimator import TableModel
 from mtreg.model.fitted import FittedModel
+from mtreg.model.time_steps import shuffled_with_lags
 from mtreg.numerics.arrays import Floats, Ints, measured_mean, row_blocks
 from mtreg.predictors.scaling import Scaler
 
@@ -110,6 +111,8 @@ class Shuffler:
         spectrum = fit.model.points.spectrum if isinstance(fit.model, TableModel) else []
         self._spectrum = spectrum if set(spectrum) <= set(places) else []
         channels = [places[name] for name in self._spectrum]
+        has_history = dataset.time is not None and isinstance(fit.model, TableModel)
+        has_history = has_history and fit.model.points.history is not None
         if channels:
             own, lent = (frames.take_rows(dataset.X, each) for each in (rows, donors))
             self._shuffled[channels] += _along_spectrum(fit.model.points, own, lent, squared_error)
@@ -118,7 +121,10 @@ class Shuffler:
         batches = list(row_blocks(len(others), max(_BATCH_CELLS // (n_draws * width), 1)))
         for batch in track(batches, "Importance", len(batches)) if shows_progress else batches:
             columns = others[batch].tolist()
-            predictions = predict_matrix(fit.model, _stacked(dataset.X, rows, donors, columns))
+            if has_history:
+                predictions = shuffled_with_lags(fit.model.points, dataset, rows, donors, columns)
+            else:
+                predictions = predict_matrix(fit.model, _stacked(dataset.X, rows, donors, columns))
             self._shuffled[columns] += squared_error(predictions.reshape(len(columns), n_draws, -1))
 
     def result(self) -> Importance:

@@ -31,6 +31,7 @@ from mtreg.model.cross_fitting import FoldFit, fit_clone, fit_folds
 from mtreg.model.held_out import HeldOut, scored_truth
 from mtreg.model.meta_estimator import with_uncertainty
 from mtreg.model.regressor import TableRegressor
+from mtreg.model.time_steps import history_hint
 from mtreg.numerics.arrays import measured_mean
 
 _FEWEST_ROWS_TO_SPLIT = 400
@@ -118,10 +119,13 @@ def fit_and_evaluate_dataset(
     held_out = HeldOut.of(fits, dataset)
     truth = scored_truth(fitted.points, dataset, held_out)
     evaluation = summarise(model_label(model), dataset, plan, fits, cpu_seconds, fitted.findings_)
+    hints = [] if model.history else history_hint(dataset)
     evaluation = replace(
         evaluation,
         importance=shuffler.result() if with_importance else None,
-        findings=evaluation.findings + _errors_without_wild_cells(fitted, evaluation, truth),
+        findings=evaluation.findings
+        + hints
+        + _errors_without_wild_cells(fitted, evaluation, truth),
     )
 
     whole = fitted.fitted_

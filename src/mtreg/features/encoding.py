@@ -18,6 +18,7 @@ from mtreg.data.cells import Cells, as_codes, read_cells
 from mtreg.data.labels import InputLabel
 from mtreg.data.schema import USED_KINDS, Schema
 from mtreg.features.encoders import CategoryEncoder, DateEncoder
+from mtreg.features.history import Timing
 from mtreg.io import frames
 from mtreg.io.values import GAP
 from mtreg.numerics.arrays import Bools, Floats, Ints
@@ -159,8 +160,16 @@ class Encoding:
 class EncodedRows:
     """Rows to predict, from a table or from cells. Each other form is made when first needed."""
 
-    def __init__(self, encoding: Encoding, *, table: Any = None, cells: Any = None) -> None:
+    def __init__(
+        self,
+        encoding: Encoding,
+        *,
+        table: Any = None,
+        cells: Any = None,
+        timing: Timing | None = None,
+    ) -> None:
         self.encoding, self._table, self._cells = encoding, table, cells
+        self.timing = timing  # None for rows in a steady state
         self.new_levels: dict[str, list[str]] = {}  # by column, once the cells are read
 
     def __len__(self) -> int:
@@ -199,11 +208,14 @@ class EncodedRows:
 
     def under(self, encoding: Encoding) -> "EncodedRows":
         """The same rows for another encoding of the same columns, such as a fold's."""
-        return self if encoding is self.encoding else EncodedRows(encoding, table=self.table)
+        if encoding is self.encoding:
+            return self
+        return EncodedRows(encoding, table=self.table, timing=self.timing)
 
     def take(self, rows: Ints | slice) -> "EncodedRows":
         table, cells = (frames.take_rows(form, rows) for form in (self._table, self._cells))
-        return EncodedRows(self.encoding, table=table, cells=cells)
+        timing = None if self.timing is None else self.timing.take(rows)
+        return EncodedRows(self.encoding, table=table, cells=cells, timing=timing)
 
     def _codes(self, values: np.ndarray, name: str) -> Ints:
         codes, new_levels = self.encoding._categories[name].codes(values, name)

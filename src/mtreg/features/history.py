@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mtreg.base.storable import require, storable
+from mtreg.data.labels import InputLabel
 from mtreg.numerics.arrays import Floats, Ints, row_blocks
 
 _BLOCK_CELLS = 2**20
@@ -35,7 +36,7 @@ class Log:
     @classmethod
     def of(cls, columns: list[str], times: Floats, cells: Floats) -> Self:
         """Sort rows, and leave out the empty ones. Of several with one time, the last counts."""
-        rows = np.flatnonzero(~np.isnan(cells).all(axis=1))
+        rows = np.flatnonzero(~np.isnan(cells).all(axis=1) & ~np.isnan(times))
         rows = rows[np.argsort(times[rows], kind="stable")]
         rows = rows[np.diff(times[rows], append=np.inf) > 0]
         return cls(columns, times[rows], cells[rows])
@@ -44,7 +45,7 @@ class Log:
         """Return the log with more rows, which replace its own of the same times."""
         all_times, all_cells = np.append(self.times, times), np.concatenate([self.cells, cells])
         goes_on = (np.diff(all_times[max(len(self.times) - 1, 0) :]) > 0).all()
-        if goes_on and not np.isnan(cells).all(axis=1).any():
+        if goes_on and not (np.isnan(cells).all(axis=1) | np.isnan(times)).any():
             return Log(self.columns, all_times, all_cells)
         return Log.of(self.columns, all_times, all_cells)
 
@@ -80,7 +81,7 @@ class Log:
 
 
 class Timing(NamedTuple):
-    """The times of some rows, and a log that holds their past."""
+    """The times of some rows, NaN for one in a steady state, and a log that holds their past."""
 
     times: Floats
     log: Log
@@ -112,6 +113,13 @@ class History:
     def reach(self) -> float:
         """The age beyond which no row matters. The row nearest to an age may be twice as old."""
         return 2 * float(self.ages[-1])
+
+    @property
+    def labels(self) -> list[InputLabel]:
+        """What each lag means."""
+        names = (self.columns[source] for source in self.sources)
+        ages = zip(names, self.weights @ self.ages, strict=True)
+        return [InputLabel(f"{name} (at an age of {age:.4g}, less now)") for name, age in ages]
 
     def lags(self, columns: list[str], cells: Floats, timing: Timing) -> Floats:
         """Return the lags of rows with these columns, as (rows, lags).

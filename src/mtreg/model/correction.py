@@ -39,6 +39,7 @@ class Correction:
     settled_values: Floats
     results: list[Result]  # the open ones, in time order
     digests: Ints  # of the latest results that came without a time
+    coverage: float | None  # the level that was asked for at fitting, whose guarantee has lapsed
     horizon: int = 0  # the place among the horizons of the delay with which results arrive
     n_results: int = 0  # the measured values that have been taken in
 
@@ -75,7 +76,9 @@ class Correction:
         tracker, factors = self.tracker, self._present[1]
         if times is None or tracker.time is None or not tracker.interval:
             return factors[self.horizon]
-        horizons = (times - tracker.time) / tracker.interval
+        horizons = np.nan_to_num(
+            (times - tracker.time) / tracker.interval, nan=HORIZONS[self.horizon]
+        )
         return np.column_stack([np.interp(horizons, HORIZONS, each) for each in factors.T])
 
     def value_before(self, time: float, target: int) -> float:

@@ -18,6 +18,7 @@ from mtreg.data.dataset import Dataset
 from mtreg.data.folds import Fold
 from mtreg.data.schema import Schema
 from mtreg.data.splits import tuned_forward
+from mtreg.features.encoding import EncodedRows
 from mtreg.features.fit_encoding import fit_encoding
 from mtreg.features.outliers import WildCells
 from mtreg.io import frames
@@ -27,6 +28,7 @@ from mtreg.methods.learners.lowering import lower, takes_table
 from mtreg.model.estimator import TableModel
 from mtreg.model.fitted import FittedModel, fitted_model
 from mtreg.model.held_out import HeldOut, cells_of
+from mtreg.model.time_steps import timing_in
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.targets.targets import Targets
 
@@ -94,7 +96,12 @@ def fit_fold(model: Any, dataset: Dataset, fold: Fold) -> FoldFit:
     with listening(None):
         fitted = fit_clone(model, training, points_only=True)
         if dataset.cells is not None and isinstance(fitted, TableModel):
-            predictions = fitted.points.predict(cells_of(fitted.points, dataset, fold.test))
+            points = fitted.points
+            timing = None if points.history is None else timing_in(dataset, fold.test)
+            cells = cells_of(points, dataset, fold.test)
+            predictions = points.predict_rows(
+                EncodedRows(points.encoding, cells=cells, timing=timing)
+            )
         else:
             predictions = predict_matrix(fitted, frames.take_rows(dataset.X, fold.test))
     if predictions.shape[1] != len(dataset.targets) or not np.isfinite(predictions).all():

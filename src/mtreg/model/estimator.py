@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
 from mtreg import metrics
+from mtreg.base.errors import InputError
 from mtreg.base.findings import Finding, warn_of
 from mtreg.data.cells import without_codes
 from mtreg.data.censoring import read_targets
@@ -27,6 +28,8 @@ from mtreg.model.fit import fit_uncertainty
 from mtreg.model.fitted import FittedModel
 from mtreg.model.held_out import ErrorSample
 from mtreg.model.prediction import Prediction
+from mtreg.model.timeline import times_of_rows
+from mtreg.model.updating import measured_in, updated
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Predictor
 
@@ -91,45 +94,80 @@ class TableModel(GapAwareRegressor, ABC):
         other.fitted_ = fitted
         return other
 
-    def predict(self, X: Any, *, known: Any = None, return_std: bool = False) -> Any:
+    def predict(
+        self, X: Any, *, known: Any = None, return_std: bool = False, time: Any = None
+    ) -> Any:
         """Return predictions as float64: (rows, targets), or (rows,).
 
         X may also be a dict (one row), a list of dicts, or a dict of columns. Dask input gives a
         lazy array. `return_std` adds a new measurement's standard deviation, as a second array.
         `known` holds targets that are measured already, which sharpen the others and come back
         unchanged: (rows, targets) with NaN elsewhere, or a frame that is matched by name.
+        `time` is as in `fit`. With history, a row without a time is taken as a steady state.
         """
         points = self.points
         if return_std:
-            prediction = self.predict_distribution(X, known=known)
+            prediction = self.predict_distribution(X, known=known, time=time)
             return prediction.mean, prediction.std
-        if is_dask(X) and known is None:
+        if self._stays_lazy(X, known, time):
             shape = () if points.targets.is_vector else (len(points.targets.names),)
             return predict_lazily(self, X, shape)
-        rows = points.rows(X)
+        rows = points.rows(X, time)
         # The error model tells what known targets add, and which empty cells matter.
         needs_errors = known is not None or points.takes_table or np.isnan(rows.cells).any()
         model = self.fitted_ if needs_errors else points
         return self._predict(model, rows, known, with_spread=False).mean
 
-    def predict_distribution(self, X: Any, known: Any = None) -> Prediction:
+    def predict_distribution(self, X: Any, known: Any = None, *, time: Any = None) -> Prediction:
         """Return what new measurements of these rows would be: spread, intervals and chances."""
         model = self.fitted_
         if model.calibration is None:
             model.require_errors()
-        return self._predict(model, model.rows(X), known, with_spread=True)
+        return self._predict(model, model.rows(X, time), known, with_spread=True)
 
-    def predict_table(self, X: Any, *, known: Any = None) -> Any:
+    def predict_table(self, X: Any, *, known: Any = None, time: Any = None) -> Any:
         """Return named predictions: a pandas or Dask frame if X is one, and else a polars frame."""
-        if is_dask(X) and known is None:
+        if self._stays_lazy(X, known, time):
             return predict_table_lazily(self, X, self.target_names_)
-        return frames.table_like(X, self.predict(X, known=known), self.target_names_)
+        return frames.table_like(X, self.predict(X, known=known, time=time), self.target_names_)
 
     def predict_interval(
-        self, X: Any, *, coverage: float | None = None, joint: bool = True, known: Any = None
+        self,
+        X: Any,
+        *,
+        coverage: float | None = None,
+        joint: bool = True,
+        known: Any = None,
+        time: Any = None,
     ) -> tuple[Floats, Floats]:
         """Return the lower and the upper ends. With `joint=False`, each target is held alone."""
-        return self.predict_distribution(X, known).interval(self._coverage(coverage), joint=joint)
+        prediction = self.predict_distribution(X, known, time=time)
+        return prediction.interval(self._coverage(coverage), joint=joint)
+
+    def update(self, X: Any, y: Any, *, time: Any = None) -> Self:
+        """Correct the predictions and their spread by new results, and fit nothing again.
+
+        X holds the rows since the last call, and y is empty wherever there is no result yet. A
+        result may come late or out of order, with its own row and time. Giving one twice changes
+        nothing. Without times the rows are one batch, such as the standards of a transfer.
+
+        Examples
+        --------
+        >>> import mtreg
+        >>> X, Y = mtreg.read_xy("dataset:demo")
+        >>> model = mtreg.make_model("br").fit(X, Y)
+        >>> before = model.predict(X)[:, -1]
+        >>> after = model.update(X[::10], Y[::10] + 1000).predict(X)[:, -1]
+        >>> round((after - before).mean(), -2).item()
+        1000.0
+        """
+        model = self.fitted_
+        times = times_of_rows(frames.as_table(X), time, model.time_columns)
+        rows = model.rows(X, times)
+        with self._threads():
+            self.fitted_, findings = updated(model, rows, measured_in(model, y, len(rows)))
+        warn_of(findings)
+        return self
 
     def guarantee(self, coverage: float | None = None) -> str:
         """Say in words what the intervals promise."""
@@ -189,8 +227,7 @@ class TableModel(GapAwareRegressor, ABC):
     @property
     def coverage_(self) -> float | None:
         """The level that `mtreg fit --coverage` was given."""
-        calibration = self.points.calibration
-        return None if calibration is None else calibration.coverage
+        return self.points.coverage
 
     def __sklearn_is_fitted__(self) -> bool:
         return "fitted_" in vars(self) or "_points_" in vars(self)
@@ -207,6 +244,15 @@ class TableModel(GapAwareRegressor, ABC):
             )
         warn_of(diagnostics.findings())
         return prediction
+
+    def _stays_lazy(self, X: Any, known: Any, time: Any) -> bool:
+        """A row's past may lie in another part of a Dask table, so history needs all of it."""
+        if is_dask(X) and self.points.history is not None:
+            raise InputError(
+                "A model with history takes no Dask table. Call .compute() on it, or stream its "
+                "file with `mtreg predict`."
+            )
+        return is_dask(X) and known is None and time is None
 
     def _coverage(self, asked: float | None) -> float:
         return (self.coverage_ or _USUAL_COVERAGE) if asked is None else asked

@@ -1,6 +1,7 @@
 """Matching the columns of a file with a model's, and laying predictions beside them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,21 +10,31 @@ from mtreg.base.errors import InputError, quoted
 from mtreg.data.censoring import read_targets
 from mtreg.data.levels import Levels
 from mtreg.data.schema import match_names
+from mtreg.features.encoding import EncodedRows
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import distinct_names, match_column
+from mtreg.io.times import time_columns_in, times_of
+from mtreg.model.fitted import FittedModel
 from mtreg.model.point_model import PointModel
 from mtreg.numerics.arrays import Floats
 from mtreg.targets.known import Known, known_values, lookalikes
 
 
-def inputs_in(table: LoadedTable, model: PointModel) -> pl.DataFrame:
+def inputs_in(table: LoadedTable, model: FittedModel) -> pl.DataFrame:
     """The model's inputs: by name, or by position if it was fitted to an array."""
     columns, schema = table.frame.columns, model.encoding.schema
+    if not set(schema.used_names) <= set(columns) and model.grid is not None:
+        other = model.grid.other_in(columns)
+        if other is not None:
+            table.check(other.names)
+            spectrum = model.grid.interpolated(table.frame[other.names])
+            table = replace(table, frame=table.frame.drop(other.names).hstack(spectrum))
+            columns = table.frame.columns
     if schema.is_named:
         found = [columns[place] for place in match_names(schema.used_names, columns)]
     else:
-        targets = targets_in(table, model).values()
-        found = [column for column in columns if column not in targets]
+        others = {*targets_in(table, model).values(), *time_columns_in(columns, model.time_columns)}
+        found = [column for column in columns if column not in others]
         if len(found) != len(schema.names):
             raise InputError(
                 f"The model was fitted to {len(schema.names)} inputs without names, "
@@ -31,6 +42,12 @@ def inputs_in(table: LoadedTable, model: PointModel) -> pl.DataFrame:
             )
     table.check(found)
     return table.frame[found]
+
+
+def rows_in(table: LoadedTable, model: FittedModel) -> EncodedRows:
+    """Return a file's rows, with their times if the model has a use for those."""
+    names = time_columns_in(table.frame.columns, model.time_columns) if model.uses_time else []
+    return model.rows(inputs_in(table, model), times_of(table, names, allows_gaps=True))
 
 
 def targets_in(table: LoadedTable, model: PointModel) -> dict[str, str]:

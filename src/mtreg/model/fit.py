@@ -19,6 +19,7 @@ from mtreg.model.fitted import FittedModel
 from mtreg.model.held_out import ErrorSample, HeldOut
 from mtreg.model.method_fit import MethodCall, fit_method
 from mtreg.model.surrogates import fit_surrogates
+from mtreg.model.time_steps import with_time
 from mtreg.model.training import TableOptions, TrainingData
 from mtreg.model.training_rows import kept_rows
 from mtreg.uncertainty.domain import Domain
@@ -73,7 +74,7 @@ def fit_points(
     )
     was_held_out = ~np.isnan(fit.held_out).all(axis=1)
     predictions = data.targets.constrain(fit.held_out_means[was_held_out])
-    return PointFit(model, fit.regressor, HeldOut(rows[was_held_out], predictions))
+    return PointFit(with_time(model, data), fit.regressor, HeldOut(rows[was_held_out], predictions))
 
 
 def with_domain(model: FittedModel, dataset: Dataset) -> FittedModel:

@@ -1,7 +1,8 @@
 """All that a prediction needs, as plain data. It runs without scikit-learn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +13,15 @@ from mtreg.base.storable import require, storable
 from mtreg.data.schema import Schema
 from mtreg.features.encoding import EncodedRows, Encoding
 from mtreg.features.outliers import WildCells
+from mtreg.features.regridding import Grid, smooth_run
 from mtreg.features.spectra import Pretreatment
+from mtreg.io import frames
 from mtreg.model.calibration import Calibration
+from mtreg.model.correction import Correction
 from mtreg.model.point_model import PointModel
 from mtreg.model.prediction import Prediction
+from mtreg.model.row_errors import RowErrors
+from mtreg.model.timeline import Timeline, times_of_rows, timing_of
 from mtreg.model.training_rows import TrainingRows
 from mtreg.numerics.arrays import Floats
 from mtreg.targets.targets import Targets
@@ -41,6 +47,8 @@ class FittedModel(PointModel):
     dependence: Dependence | None = None  # if the training rows came in lots or in a series
     time_columns: list[str] = field(default_factory=list)  # that held the training rows' times
     findings: list[Finding] = field(default_factory=list)  # about the training table
+    timeline: Timeline | None = None  # if the training rows had times
+    correction: Correction | None = None  # from `update`; the predictors include it
 
     def __post_init__(self) -> None:
         shape = len(self.encoding.columns), len(self.targets.names)
@@ -49,6 +57,7 @@ class FittedModel(PointModel):
         if self.pretreatment is not None:
             inputs = range(len(self.encoding.labels))
             require(set(self.pretreatment.channels) <= set(inputs), "the spectrum")
+        require((self.history is None) == (self.dynamic is None), "the history")
 
     @property
     def spectrum(self) -> list[str]:
@@ -60,12 +69,74 @@ class FittedModel(PointModel):
     def has_errors(self) -> bool:
         return self.errors is not None
 
+    @property
+    def coverage(self) -> float | None:
+        """The level of the intervals that was asked for at fitting, if any."""
+        source = self.calibration or self.correction
+        return None if source is None else source.coverage
+
+    @property
+    def delays(self) -> dict[str, float]:
+        """For each input that has lags, the time in which half of its effect arrives."""
+        if self.history is None:
+            return {}
+        return dict(zip(self.history.columns, self.history.delays.tolist(), strict=True))
+
+    @property
+    def uses_time(self) -> bool:
+        """Whether a row's time changes what the model says of it."""
+        return self.history is not None or self.correction is not None
+
+    @cached_property
+    def grid(self) -> Grid | None:
+        """The wavelengths of the inputs that are a spectrum, if their names tell them."""
+        names = self.spectrum
+        if not names and self.training is not None:
+            columns = self.encoding.columns
+            names = [columns[place] for place in smooth_run(columns, self.training.cells)]
+        return Grid.of(names)
+
+    def rows(self, X: Any, time: Any = None) -> EncodedRows:
+        """Return a table's rows, with a spectrum on the model's own grid of wavelengths.
+
+        `time` holds their times or names a column. By default they are in the column that the model
+        was fitted with, if X has it.
+        """
+        table = frames.as_table(X)
+        names = frames.column_names(table)
+        times = None
+        if time is not None or (names and self.uses_time):
+            times = times_of_rows(table, time, self.time_columns)
+        if names and not set(self.encoding.columns) <= set(names) and self.grid is not None:
+            table = self.grid.interpolated(table)
+        rows = EncodedRows(self.encoding, table=table)
+        if times is not None:
+            rows.timing = timing_of(rows, times, self.timeline, self.history)
+        return rows
+
     def distribution(self, cells: Floats, known: Floats | None = None) -> Prediction:
         """Return the predictive distribution of rows that are given as cells."""
         return Prediction(self, EncodedRows(self.encoding, cells=cells), known)
 
     def point_model(self) -> PointModel:
-        return PointModel(self.encoding, self.predictor, self.targets, self.takes_table)
+        return PointModel(**{each.name: getattr(self, each.name) for each in fields(PointModel)})
+
+    def uncorrected(self) -> Self:
+        """Return the model without what `update` has learned from results."""
+        if (correction := self.correction) is None:
+            return self
+        predictor, dynamic = correction.predictor, correction.dynamic
+        return replace(self, predictor=predictor, dynamic=dynamic, correction=None)
+
+    def widening(self, rows: EncodedRows) -> Floats | float:
+        """Return the factors by which `update` has changed the spread of these rows."""
+        if self.correction is None:
+            return 1.0
+        factors = self.correction.widening(None if rows.timing is None else rows.timing.times)
+        # The factors were learned against the uncorrected spread, which may depend on the mean.
+        before = RowErrors.of(self.uncorrected(), rows).own_spread
+        after = RowErrors.of(replace(self, correction=None), rows).own_spread
+        return factors * np.divide(before, after, out=np.ones(after.shape), where=after > 0)
 
     def with_training(self, cells: Floats, Y: Floats) -> Self:
         """Return the model with a sample and a summary of its rows of positive weight."""

@@ -83,7 +83,7 @@ def sample_errors(
     weights, units = dataset.weights_of(rows), dataset.units_of(rows)
 
     takes_inputs = model.pretreatment is None or model.pretreatment.is_plain
-    has_posteriors = takes_inputs and isinstance(regressor, HasPosteriors)
+    has_posteriors = takes_inputs and model.history is None and isinstance(regressor, HasPosteriors)
     return ErrorSample(
         cells_of(model, dataset, rows),
         HeldOutRows(dataset.Y[rows], predictions, weights, units, dataset.unit, has_tuned),

@@ -90,10 +90,10 @@ class JointIntervals(MetaEstimator):
         self.n_jobs = n_jobs
 
     def predict_interval(
-        self, X: Any, *, coverage: Any = 0.9, joint: bool = True, known: Any = None
+        self, X: Any, *, coverage: Any = 0.9, joint: bool = True, known: Any = None, time: Any = None
     ) -> tuple[Floats, Floats]:
         check_coverage(coverage)
-        return super().predict_interval(X, coverage=coverage, joint=joint, known=known)
+        return super().predict_interval(X, coverage=coverage, joint=joint, known=known, time=time)
 
     def _fit(self, dataset: Dataset, rng: np.random.Generator) -> None:
         check_choice("method", self.method, ("auto", "split", "cv+"))

@@ -15,6 +15,7 @@ from mtreg.features.spectra import spectrum_columns
 from mtreg.features.spectrum_choice import best_pretreatment, find_pretreatment
 from mtreg.model.method_fit import MethodFit, fit_method
 from mtreg.model.repairs import screen_errors, screen_values
+from mtreg.model.time_steps import add_history
 from mtreg.model.training import TrainingData
 from mtreg.numerics.arrays import measured_mean
 from mtreg.targets.discrete import are_counts, stop_at_zero
@@ -182,7 +183,7 @@ def share_total(fit: MethodFit) -> MethodFit:
 
 # A classic method does only what it is asked to, so that it stays the method of the literature.
 AS_ASKED = Recipe(
-    before=[name_wild_values, check_total, pretreat_spectrum],
+    before=[name_wild_values, check_total, pretreat_spectrum, add_history],
     after=[name_wild_errors, ease_bounds, share_total],
 )
 AUTOMATIC = Recipe(
@@ -193,6 +194,7 @@ AUTOMATIC = Recipe(
         pretreat_spectrum,
         find_spectrum,
         floor_at_zero,
+        add_history,
         try_transforms,
     ],
     after=[keep_proven_transforms, repair_wild_errors, ease_edges, share_total],

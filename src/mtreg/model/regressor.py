@@ -18,6 +18,7 @@ from mtreg.model.estimator import TableModel
 from mtreg.model.fit import fit_points, with_domain
 from mtreg.model.held_out import sample_errors
 from mtreg.model.method_fit import can_hold_out
+from mtreg.model.time_steps import describe_history
 from mtreg.model.training import TableOptions
 
 TABLE_OPTIONS = tuple(option.name for option in fields(TableOptions))
@@ -52,6 +53,9 @@ class TableRegressor(TableModel):
         of booleans, or of pass/fail, yes/no or true/false, needs no entry.
     numbers : list of names or positions, optional
         Columns that are real inputs, although they look like a row counter or an identifier.
+    history : bool
+        Whether a prediction may use the inputs of earlier rows. It needs `time=` in `fit`, which
+        then finds each input's dead time and averaging.
     cv : int or splitter, optional
         Folds to run for `predict_distribution`. mtreg's own methods need none, as they hold rows
         out in their one fit.
@@ -91,6 +95,7 @@ class TableRegressor(TableModel):
         spectrum: Sequence[str | int] | None = None,
         levels: Mapping[Any, Sequence[Any]] | None = None,
         numbers: Sequence[str | int] | None = None,
+        history: bool = False,
         cv: Any = None,
     ) -> None:
         self.regressor = regressor
@@ -101,6 +106,7 @@ class TableRegressor(TableModel):
         self.spectrum = spectrum
         self.levels = levels
         self.numbers = numbers
+        self.history = history
         self.cv = cv
 
     def fit_dataset(self, dataset: Dataset, *, points_only: bool = False) -> Self:
@@ -132,6 +138,10 @@ class TableRegressor(TableModel):
     def describe(self) -> str | None:
         """Write the fitted method out in the table's names and units, if it has such a form."""
         labels, pretreatment, parts = self.encoding_.labels, self.points.pretreatment, []
+        if self.history:
+            parts.append(describe_history(self.points))
+        if self.points.history is not None:
+            labels = labels + self.points.history.labels
         if pretreatment is not None:
             labels = pretreatment.labels(labels)
             parts.append(f"The spectrum is taken {pretreatment}.")

@@ -35,6 +35,7 @@ class ModelWithErrors(Protocol):
     def require_domain(self) -> Domain | Extent: ...
     def point_model(self) -> PointModel: ...
     def predict_rows(self, rows: EncodedRows) -> Floats: ...
+    def widening(self, rows: EncodedRows) -> Floats | float: ...
     def require_training(self, purpose: str) -> TrainingRows: ...
     def require_errors(self) -> ErrorModel: ...
 
@@ -78,12 +79,21 @@ class RowErrors:
     @cached_property
     def spread(self) -> Floats:
         """The standard deviation of a new measurement."""
-        return np.where(self._is_known, 0.0, np.sqrt(self._variance))
+        return np.where(self._is_known, 0.0, self._model.widening(self._rows) * np.sqrt(self._variance))
+
+    @property
+    def own_spread(self) -> Floats:
+        """The same in the targets' own units, to first order."""
+        targets = self._model.targets
+        if not targets.is_transformed:
+            return self.spread
+        low, high = (targets.from_error_scale(self.centre + side * self.spread) for side in (-1, 1))
+        return (high - low) / 2
 
     @cached_property
     def noise_share(self) -> Floats:
         """The share of the variance that more training rows would not remove."""
-        noise, variance = self.narrowing**2 * self._variances.noise, self.spread**2
+        noise, variance = self.narrowing**2 * self._variances.noise, np.where(self._is_known, 0.0, self._variance)
         return np.divide(noise, variance, out=np.ones(noise.shape), where=variance > 0).clip(0, 1)
 
     @cached_property

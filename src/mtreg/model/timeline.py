@@ -1,19 +1,21 @@
 """What a model that was fitted with times remembers of them."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from mtreg.base.errors import InputError
 from mtreg.base.storable import require, storable
-from mtreg.features.history import History, Log
-from mtreg.io.times import time_numbers
+from mtreg.features.encoding import EncodedRows
+from mtreg.features.history import History, Log, Timing
+from mtreg.io import frames
+from mtreg.io.names import find_column
+from mtreg.io.times import SECONDS_IN, as_times, time_columns_in, time_numbers, times_in
 from mtreg.numerics.arrays import Bools, Floats
 
 # Beyond what the history needs, rows are kept for the results that will come late.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 100, 3000, 100_000
-_UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 
 
 @storable("timeline")
@@ -52,13 +54,14 @@ class Timeline:
 
     def numbers(self, times: np.ndarray) -> Floats:
         """Return times as numbers, if they are of the kind that the model was fitted with."""
-        if (times.dtype.kind == "M") != self.has_dates:
+        numbers = time_numbers(times)
+        if (times.dtype.kind == "M") != self.has_dates and not np.isnan(numbers).all():
             fitted, given = ("dates", "numbers") if self.has_dates else ("numbers", "dates")
             raise InputError(
                 f"The model was fitted with {fitted} as its times, but these are {given}. "
                 "Write the times as in training."
             )
-        return time_numbers(times)
+        return numbers
 
     def remembering(self, log: Log, history: History | None) -> Self:
         """Return the timeline with the end of a longer log as its rows."""
@@ -73,8 +76,29 @@ class Timeline:
         """Write a length of time out, in the largest unit of which it has two or more."""
         if not self.has_dates:
             return f"{length:.4g}"
-        unit = next((unit for unit, seconds in _UNITS.items() if length >= 2 * seconds), "s")
-        return f"{length / _UNITS[unit]:.3g} {unit}"
+        unit = next((unit for unit, seconds in SECONDS_IN.items() if length >= 2 * seconds), "s")
+        return f"{length / SECONDS_IN[unit]:.3g} {unit}"
+
+
+def times_of_rows(table: Any, time: Any, time_columns: list[str]) -> np.ndarray | None:
+    """Return the times that are given, named, or in the usual columns; None if there are none."""
+    if time is not None and not isinstance(time, str):
+        return as_times(time, table.shape[0], allows_gaps=True)
+    header = frames.input_names(table)
+    names = time_columns_in(header, time_columns) if time is None else [find_column(time, header)]
+    return times_in(table, names) if names else None
+
+
+def timing_of(
+    rows: EncodedRows, times: np.ndarray, timeline: Timeline | None, history: History | None
+) -> Timing:
+    """Return the rows' times, with themselves and the remembered rows as their past."""
+    numbers = time_numbers(times) if timeline is None else timeline.numbers(times)
+    columns = rows.encoding.columns
+    if timeline is None or history is None:
+        return Timing(numbers, Log(columns, np.zeros(0), np.zeros((0, len(columns)))))
+    before = timeline.log.since(np.fmin.reduce(numbers, initial=np.inf) - history.reach)
+    return Timing(numbers, before.joined(numbers, rows.cells))
 
 
 def _oldest_needed(times: Floats, n_kept: int, history: History | None) -> float:

@@ -16,6 +16,7 @@ from mtreg.data.schema import Schema, words_among_numbers
 from mtreg.features.encoders import MOST_ONE_HOT_LEVELS
 from mtreg.features.encoding import Encoding
 from mtreg.features.fit_encoding import fit_encoding
+from mtreg.features.history import History
 from mtreg.features.outliers import WildCells
 from mtreg.features.spectra import Pretreatment
 from mtreg.numerics.arrays import Bools, Floats, measured_mean
@@ -39,6 +40,7 @@ class TableOptions:
     total: Any = None
     levels: Any = None
     numbers: Any = None
+    history: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class TrainingData:
     pretreatment: Pretreatment | None = None  # of the spectrum, if there is one
     cell_limits: Floats | None = None  # (2, columns), finite for an input that had wild cells
     input_logs: Predictor | None = None  # logarithms of inputs, taken along with those of targets
+    history: History | None = None
+    lags: Floats | None = None  # of that history, which follow the encoded inputs
     wild: list[WildCells] = field(default_factory=list)
     fallback: "TrainingData | None" = None  # the same without the transforms that are in doubt
 
@@ -113,12 +117,14 @@ class TrainingData:
 
     @property
     def input_steps(self) -> list[Predictor]:
-        """The maps that lead from the encoded inputs to what the method takes."""
+        """The maps that lead from the encoded inputs and their lags to what the method takes."""
+        n_lags = 0 if self.lags is None else self.lags.shape[1]
         steps: list[Predictor] = []
         if self.cell_limits is not None:
-            steps.append(Clip(*self.cell_limits[:, self.encoding.sources]))
+            of_lags = np.tile([[-np.inf], [np.inf]], n_lags)
+            steps.append(Clip(*np.hstack([self.cell_limits[:, self.encoding.sources], of_lags])))
         if self.pretreatment is not None and not self.pretreatment.is_plain:
-            steps.append(self.pretreatment.predictor(self.inputs.shape[1]))
+            steps.append(self.pretreatment.predictor(self.inputs.shape[1] + n_lags))
         if self.input_logs is not None:
             steps.append(self.input_logs)
         return steps
@@ -127,7 +133,8 @@ class TrainingData:
     def prepared(self) -> Floats:
         """The inputs as the method takes them."""
         steps = self.input_steps
-        return Composition(steps).predict(self.inputs) if steps else self.inputs
+        inputs = self.inputs if self.lags is None else np.hstack([self.inputs, self.lags])
+        return Composition(steps).predict(inputs) if steps else inputs
 
     def on_error_scale(self) -> Floats:
         """Return the targets as the method takes them, after their transforms."""

@@ -1,7 +1,7 @@
 """Keeping a fitted model right as lab results come in, without fitting it again."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,9 +33,12 @@ class Updated(NamedTuple):
 def updated(model: FittedModel, rows: EncodedRows, Y: Floats) -> Updated:
     """Return the model after it has seen some rows, and the results Y that some of them have.
 
-    A row with a time whose inputs are all empty stands for the row of that time that was seen before.
+    A row that has a time and no inputs stands for the row of that time that was seen before.
     """
-    timing, findings = rows.timing, []
+    timing = rows.timing
+    findings: list[Finding] = []
+    if timing is not None and (n_empty := np.isnan(timing.times).sum()):
+        raise InputError(f"The time is empty in {n_empty:,} rows. Fill it in, or drop those rows.")
     if timing is not None and model.timeline is not None:
         log = model.timeline.log.joined(timing.times, rows.cells)
         timing = Timing(timing.times, log)
@@ -62,9 +65,21 @@ def updated(model: FittedModel, rows: EncodedRows, Y: Floats) -> Updated:
     if model.history is not None and changed.dynamic is not None:
         dynamic = changed.applied_to(changed.dynamic, len(model.history.sources))
     predictor = changed.applied_to(changed.predictor)
-    return Updated(
-        replace(model, predictor=predictor, dynamic=dynamic, correction=changed), findings
+    model = replace(
+        model, predictor=predictor, dynamic=dynamic, correction=changed, calibration=None
     )
+    return Updated(model, findings)
+
+
+def measured_in(model: FittedModel, y: Any, n_rows: int) -> Floats:
+    """Return a user's results as (rows, targets). None stands for no result at all."""
+    shape = n_rows, len(model.targets.names)
+    if y is None:
+        return np.full(shape, np.nan)
+    is_plain = type(y) is np.ndarray and y.dtype == np.float64 and y.shape == shape
+    if is_plain and not model.encoding.missing and not np.isinf(y).any():
+        return y  # for one row, the general checks take longer than the update
+    return model.targets.read(y, n_rows, model.encoding)
 
 
 def _results(
@@ -81,7 +96,7 @@ def _results(
     rows = EncodedRows(model.encoding, cells=cells, timing=timing)
     predictions = model.predict_rows(rows)
     errors = (Y - predictions) / correction.units
-    spreads = RowErrors(model, rows, predictions, predictions).own_spread / correction.units
+    spreads = RowErrors(model, rows, predictions, predictions, None).own_spread / correction.units
     spreads = np.where(spreads > 0, spreads, 1.0)
     features = correction.features(rows.inputs, predictions)
     times = [None] * len(Y) if timing is None else timing.times.tolist()
@@ -112,7 +127,7 @@ def _without_held_values(
     if not is_held.any():
         return Y
     Y = Y.copy()
-    for target in np.flatnonzero(is_held & ~np.isnan(Y).all(axis=0)):
+    for target in np.flatnonzero(is_held & ~np.isnan(Y).all(axis=0)).tolist():
         rows = order[~np.isnan(Y[order, target])]
         series = np.append(correction.value_before(times[rows[0]], target), Y[rows, target])
         Y[rows[are_repeats(series[:, None])[1:, 0]], target] = np.nan
@@ -155,6 +170,7 @@ def _first_correction(model: FittedModel) -> Correction:
         settled_values=np.full(n_targets, np.nan) if timeline is None else timeline.held_values,
         results=[],
         digests=np.zeros(0, dtype=np.int64),
+        coverage=model.coverage,
     )
 
 

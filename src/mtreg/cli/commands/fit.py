@@ -57,6 +57,7 @@ def fit(
     from mtreg.io.streaming import is_worth_streaming
     from mtreg.model.catalog import DEFAULT_METHOD
     from mtreg.model.making import model_from_text
+    from mtreg.model.time_steps import describe_history
     from mtreg.storage.model_file import save
 
     method = DEFAULT_METHOD if method is None else method
@@ -67,13 +68,11 @@ def fit(
     if folds.count == 0 and (coverage is not None or report is not None):
         flag = "--report" if coverage is None else "--coverage"
         raise InputError(f"{flag} needs held-out predictions. Leave out --folds 0.")
-    check_outputs(table, model=model_path, report=report)
+    for source in filter(None, (table, modelling.lab)):
+        check_outputs(source, model=model_path, report=report)
 
-    if (
-        sums_remainder(regressor)
-        and not (modelling.transforms or modelling.levels)
-        and is_worth_streaming(table)
-    ):
+    needs_all_rows = modelling.transforms or modelling.levels or modelling.history or modelling.lab
+    if sums_remainder(regressor) and not needs_all_rows and is_worth_streaming(table):
         training = sample_training(table, columns, modelling, folds, reading, seed)
     else:
         training = load_training(table, columns, modelling, folds, reading)
@@ -105,6 +104,7 @@ def fit(
         "baseline": "training",
         "method": method,
         "inputs": inputs,
+        "history": describe_history(model.fitted_) if modelling.history else None,
         **_choices(model.fitted_),
         "dependence": _dependence(model.fitted_),
         "folds": evaluation and evaluation.scheme,
@@ -129,6 +129,7 @@ def _choices(fitted: "FittedModel") -> dict[str, Any]:
         "total": total and {"targets": [names[part] for part in total.parts], "value": total.value},
         "spectrum": fitted.pretreatment
         and {"columns": fitted.spectrum, "pretreatment": str(fitted.pretreatment)},
+        "delays": fitted.delays or None,
     }
 
 
@@ -154,6 +155,8 @@ def _show_choices(result: dict[str, Any]) -> None:
     if spectrum := result["spectrum"]:
         first, *_, last = map(printable, spectrum["columns"])
         show(f"Spectrum: {first} to {last}, taken {spectrum['pretreatment']}")
+    if result["history"]:
+        show_paragraph(printable(result["history"]))
     if transforms := [f"{how}({printable(name)})" for name, how in result["transforms"].items()]:
         show_paragraph(f"Transforms: {', '.join(transforms)}")
     if total := result["total"]:
