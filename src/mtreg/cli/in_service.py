@@ -1,26 +1,29 @@
 """The tables of a model in service: their times, their results, and a log that is streamed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from mtreg.base.errors import InputError, quoted
 from mtreg.base.findings import Finding, warn_of
 from mtreg.base.text import json_number
-from mtreg.cli.lab import load_lab, results_of
+from mtreg.cli.lab import load_lab, results_of, with_lab
 from mtreg.cli.options import Reading
 from mtreg.cli.saved import SavedModel
+from mtreg.data.held_values import held_findings, without_held_values
 from mtreg.features.encoding import EncodedRows
-from mtreg.features.history import Log
-from mtreg.io.lab import LabResults, rows_at
+from mtreg.features.history import Log, Timing
+from mtreg.io.lab import LabResults, rows_at, with_results
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import find_columns, match_column
-from mtreg.io.times import time_columns_in, times_of
+from mtreg.io.times import read_duration, time_columns_in, time_numbers, times_of, written_duration
 from mtreg.model.file_columns import inputs_in, rows_in, targets_in
 from mtreg.model.fitted import FittedModel
-from mtreg.model.timeline import as_numbers, timing_of
+from mtreg.model.timeline import checked_times, timing_of
 from mtreg.model.updating import updated
 from mtreg.numerics.arrays import Floats
 
@@ -47,7 +50,9 @@ class Change(NamedTuple):
         return counts | {"targets": targets}
 
 
-def with_time_columns(model: FittedModel, table: LoadedTable, typed: list[str] | None) -> FittedModel:
+def with_time_columns(
+    model: FittedModel, table: LoadedTable, typed: list[str] | None
+) -> FittedModel:
     """Return the model with the columns that --time names. Warn if its history finds no time."""
     if typed:
         return replace(model, time_columns=find_columns(typed, table.frame.columns))
@@ -93,8 +98,12 @@ def update_from_files(
     after, findings = updated(model, rows, Y)
     warn_of(findings)
     after = replace(after, time_columns=saved.fitted.time_columns or model.time_columns)
-    n_before, n_after = (each.correction.n_results if each.correction else 0 for each in (model, after))
-    return Change(after, n_rows, int((~np.isnan(Y)).sum()), n_after - n_before, *_effect(after, rows))
+    n_before, n_after = (
+        each.correction.n_results if each.correction else 0 for each in (model, after)
+    )
+    return Change(
+        after, n_rows, int((~np.isnan(Y)).sum()), n_after - n_before, *_effect(after, rows)
+    )
 
 
 def results_in(table: LoadedTable, model: FittedModel) -> Floats:
@@ -106,6 +115,51 @@ def results_in(table: LoadedTable, model: FittedModel) -> Floats:
     return model.targets.read(table.measurements(found, graded), table.frame.height, model.encoding)
 
 
+def log_with_results(
+    model: FittedModel, table: LoadedTable, lab_source: str | None, reading: Reading
+) -> tuple[LoadedTable, list[str]]:
+    """Return a log with the lab's results and without held ones, and its columns of time.
+
+    There are no such columns unless every row has a time.
+    """
+    time_columns = time_columns_in(table.frame.columns, model.time_columns)
+    if lab_source is not None:
+        if not time_columns:
+            raise InputError("--lab joins its results to the log by time. Add --time COL.")
+        lab = LabResults.of(load_lab(lab_source, reading, model.encoding.missing), time_columns)
+        table = with_lab(table, lab, model.targets.names, time_columns)
+    if any(name in table.ambiguous or table.frame[name].has_nulls() for name in time_columns):
+        return table, []
+    times = times_of(table, time_columns)
+    found = targets_in(table, model).values()
+    names = [name for name in found if table.frame[name].dtype.is_numeric()]
+    if times is None or not names:
+        return table, time_columns
+    Y, is_held = without_held_values(table.numbers(names).to_numpy(), times)
+    if is_held.any():
+        warn_of(held_findings(np.compress(is_held, names).tolist()))
+        table = with_results(table, pl.DataFrame(Y, names, orient="row", nan_to_null=True))
+    return table, time_columns
+
+
+def read_delay(text: str, times: np.ndarray | None) -> tuple[float, str]:
+    """Return the delay of --replay, and the same in words. Among dates, a bare number is rows."""
+    if times is None:
+        raise InputError("--replay needs the time of every row. Add --time COL, or fill it in.")
+    length, has_unit = read_duration(text)
+    has_dates = times.dtype.kind == "M"
+    if has_unit and not has_dates:
+        raise InputError(
+            f"The times are plain numbers, so give --replay in their units, not {text!r}."
+        )
+    if not has_dates:
+        return length, f"{length:g}"
+    if not has_unit:
+        steps = np.diff(np.unique(time_numbers(times)))
+        length *= float(np.median(steps)) if len(steps) else 0.0
+    return length, written_duration(length)
+
+
 def _with_samples(
     model: FittedModel, rows: EncodedRows, Y: Floats, lab: LabResults
 ) -> tuple[EncodedRows, Floats]:
@@ -115,7 +169,7 @@ def _with_samples(
         log = Log.of(model.encoding.columns, rows.timing.times, rows.cells)
     else:
         log = model.timeline.log.joined(rows.timing.times, rows.cells)
-    sampled = as_numbers(lab.times, model.timeline)
+    sampled = checked_times(lab.times, model.timeline)
     places = rows_at(sampled, log.times)
     # A lab's file may go back for years. What the model is past already is no loss.
     is_past = sampled < (log.times[0] if model.timeline is not None else -np.inf)
@@ -150,16 +204,52 @@ def _effect(model: FittedModel, rows: EncodedRows) -> tuple[Floats, Floats]:
     return shifts.mean(axis=0), model.correction.widening(None)
 
 
-def log_of(model: FittedModel, batches: Iterable[LoadedTable]) -> Log:
-    """Return the columns of a whole file that the model's history reads, in time order."""
-    assert model.history is not None and model.timeline is not None
-    names, remembered = model.history.columns, model.timeline.log
-    places = [model.encoding.columns.index(name) for name in names]
-    times, cells = [remembered.times], [remembered.cells[:, places]]
+def streamed_rows(
+    model: FittedModel, read: Callable[[], Iterator[LoadedTable]], time: list[str] | None
+) -> Iterator[tuple[LoadedTable, EncodedRows]]:
+    """Yield each batch of a file with its rows, whose past may lie in the other batches.
+
+    A log in time order needs only its latest rows. Any other is first read into memory.
+    """
+    batches = read()
+    first = list(islice(batches, 2))
+    model = with_time_columns(model, first[0], time)
+    time_columns = time_columns_in(first[0].frame.columns, model.time_columns)
+    history, timeline = model.history, model.timeline
+    if history is None or timeline is None or not time_columns or len(first) == 1:
+        yield from ((batch, rows_in(batch, model)) for batch in chain(first, batches))
+        return
+
+    is_in_order = _is_in_order(read(), time_columns)
+    log = timeline.log if is_in_order else _whole_log(timeline.log, read(), model)
+    for batch in chain(first, batches):
+        rows = rows_in(batch, model)
+        assert rows.timing is not None
+        times = rows.timing.times
+        if is_in_order and not np.isnan(times).all():
+            log = log.since(np.nanmin(times) - history.reach).joined(times, rows.cells)
+        rows.timing = Timing(times, log)
+        yield batch, rows
+
+
+def _is_in_order(batches: Iterable[LoadedTable], time_columns: list[str]) -> bool:
+    """Tell whether no batch has a row that is earlier than a row of the batches before."""
+    latest = -np.inf
+    for batch in batches:
+        times = times_of(batch, time_columns, allows_gaps=True)
+        assert times is not None
+        numbers = checked_times(times, None)
+        if (numbers < latest).any():
+            return False
+        latest = np.fmax.reduce(numbers, initial=latest)
+    return True
+
+
+def _whole_log(before: Log, batches: Iterable[LoadedTable], model: FittedModel) -> Log:
+    times, cells = [], []
     for batch in batches:
         rows = rows_in(batch, model)
         assert rows.timing is not None
-        has_inputs = ~np.isnan(rows.cells).all(axis=1)
-        times.append(rows.timing.times[has_inputs])
-        cells.append(rows.cells[has_inputs][:, places])
-    return Log.of(names, np.concatenate(times), np.concatenate(cells))
+        times.append(rows.timing.times)
+        cells.append(rows.cells)
+    return before.joined(np.concatenate(times), np.concatenate(cells))

@@ -10,10 +10,11 @@ import polars as pl
 from mtreg.base.errors import InputError, warn
 from mtreg.base.progress import track
 from mtreg.cli import options
+from mtreg.features.encoding import EncodedRows
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.writing import check_rows_fit
 from mtreg.model.diagnostics import Diagnostics, predict_checked
-from mtreg.model.file_columns import inputs_in, known_in, side_by_side
+from mtreg.model.file_columns import known_in, side_by_side
 from mtreg.model.fitted import FittedModel
 
 _WORD = re.compile(r"(?i)^(?![-+]?inf)[^\W\d]|\d[+-]$")  # such as HIGH, B2 or 3+
@@ -38,7 +39,7 @@ def parse_spec(texts: Iterable[str]) -> dict[str, Any]:
 
 def predicted_frames(
     fitted: FittedModel,
-    batches: Iterable[LoadedTable],
+    batches: Iterable[tuple[LoadedTable, EncodedRows]],
     diagnostics: Diagnostics,
     *,
     use_known: bool,
@@ -47,15 +48,12 @@ def predicted_frames(
 ) -> Iterator[pl.DataFrame]:
     """Yield the predictions of each batch, and count what is amiss in it into `diagnostics`."""
     has_known = False
-    for batch in track(batches, "Batches predicted"):
+    for batch, rows in track(batches, "Batches predicted"):
         check_rows_fit(path, batch.n_rows_in_file)
-        inputs = inputs_in(batch, fitted)
         known = known_in(batch, fitted) if use_known else None
         has_known |= known is not None and not np.isnan(known.values).all()
         with_spread = any(columns.get(name) for name in ("coverage", "std", "spec"))
-        prediction, of_batch = predict_checked(
-            fitted, fitted.rows(inputs), known, with_spread=with_spread
-        )
+        prediction, of_batch = predict_checked(fitted, rows, known, with_spread=with_spread)
         diagnostics.add(of_batch)
         yield side_by_side(batch.kept, prediction.columns(**columns))
     if use_known and not has_known:

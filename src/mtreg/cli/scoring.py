@@ -11,6 +11,7 @@ import polars as pl
 from mtreg.base.errors import InputError, quoted, suggestion, warn
 from mtreg.base.findings import warn_of
 from mtreg.base.text import printable
+from mtreg.cli.in_service import log_with_results, read_delay, results_in, with_time_columns
 from mtreg.cli.options import Reading, Scored
 from mtreg.cli.reading import load_table
 from mtreg.cli.roles import find_one, find_target
@@ -18,14 +19,15 @@ from mtreg.cli.saved import SavedModel
 from mtreg.cli.session import collecting_warnings
 from mtreg.data.diagnostics import numbers_the_rows
 from mtreg.data.levels import Levels, find_levels
-from mtreg.evaluation.drift import Reference, ServiceCheck
+from mtreg.evaluation.drift import Reference, Replayed, ServiceCheck
+from mtreg.evaluation.replay import replay
 from mtreg.evaluation.results import Evaluation, Scores
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import find_columns, match_column
 from mtreg.io.times import times_of
 from mtreg.io.validation import as_weights
 from mtreg.model.diagnostics import predict_checked
-from mtreg.model.file_columns import measured_in
+from mtreg.model.file_columns import measured_in, rows_in
 from mtreg.numerics.arrays import Floats, measured_mean
 
 _ADDED_BY_PREDICT = ("_lower", "_upper", "_std", "_measured", "p_pass")
@@ -84,10 +86,61 @@ def measured_values(
 
 
 def score_model(
-    source: str, model_path: str, columns: Scored, reading: Reading, coverage: float | None
+    source: str,
+    model_path: str,
+    columns: Scored,
+    reading: Reading,
+    coverage: float | None,
+    *,
+    lab: str | None = None,
+    delay: str | None = None,
 ) -> ServiceCheck:
+    """Check a model on a table. With a `delay`, it is updated by the table's results on the way."""
     saved = SavedModel(model_path)
     truth = saved.load(source, reading)
+    fitted = with_time_columns(saved.fitted, truth, columns.time)
+    truth, time_columns = log_with_results(fitted, truth, lab, reading)
+    columns = replace(columns, time=columns.time or time_columns)
+    targets = _scored_targets(saved, truth, columns, source)
+    places = [saved.targets.index(name) for name in targets]
+    times = times_of(truth, time_columns)
+    rows = rows_in(truth, fitted) if delay is None else fitted.rows(saved.inputs_in(truth), times)
+    prediction, diagnostics = predict_checked(fitted, rows)
+    warn_of(diagnostics.findings())
+
+    means = None if fitted.targets.means is None else fitted.targets.means[places]
+    levels = fitted.targets.levels_of(places)
+    new = _evaluation(truth, targets, prediction.mean[:, places], columns, means, levels)
+    has_intervals = coverage is not None or fitted.has_errors or fitted.calibration is not None
+    coverage = coverage or fitted.coverage or 0.9
+    replayed, limits = None, None
+    if delay is not None:
+        length, words = read_delay(delay, times)
+        mean, *limits, _ = replay(fitted, rows, results_in(truth, fitted), length, coverage)
+        replayed = Replayed(words, new.scores)
+        new = _evaluation(truth, targets, mean[:, places], columns, means, levels)
+    elif has_intervals:
+        limits = list(prediction.limits(coverage))
+
+    check = ServiceCheck(
+        replace(new, inputs=fitted.encoding.columns),
+        Reference.of(fitted, saved.file.evaluation, places),
+        is_unusual=None if fitted.training is None else prediction.unusual,
+        replayed=replayed,
+    )
+    if fitted.training is not None:
+        is_seen = fitted.training.contains_results(rows.cells, new.truth, places)
+        is_scored = ~np.isnan(new.truth).all(axis=1) & (as_weights(new.weights, new.n_rows) > 0)
+        check = replace(check, n_training_rows=int((is_seen & is_scored).sum()))
+    return (
+        check if limits is None else check.with_boxes(coverage, *(end[:, places] for end in limits))
+    )
+
+
+def _scored_targets(
+    saved: SavedModel, truth: LoadedTable, columns: Scored, source: str
+) -> dict[str, str]:
+    """Return the model's targets that are to be scored, each with its column in the truth."""
     refusal = "The model does not predict {!r}."
     wanted = [
         find_target(name, saved.targets, refusal) for name in columns.targets or saved.targets
@@ -98,28 +151,7 @@ def score_model(
         message = f"{source!r} has no column {quoted(absent)}, which the model predicts."
         remedy = "Add it, or choose the other targets with -t." if targets else "Add the targets."
         raise InputError(f"{message} {remedy}")
-    places = [saved.targets.index(name) for name in targets]
-    fitted, means = saved.fitted, saved.fitted.targets.means
-    prediction, diagnostics = predict_checked(fitted, fitted.rows(saved.inputs_in(truth)))
-    warn_of(diagnostics.findings())
-    means = None if means is None else means[places]
-    new = _evaluation(
-        truth, targets, prediction.mean[:, places], columns, means, fitted.targets.levels_of(places)
-    )
-    check = ServiceCheck(
-        replace(new, inputs=fitted.encoding.columns),
-        Reference.of(fitted, saved.file.evaluation, places),
-        is_unusual=None if fitted.training is None else prediction.unusual,
-    )
-    if fitted.training is not None:
-        cells = fitted.encoding.read(saved.inputs_in(truth))
-        is_seen = fitted.training.contains_results(cells, new.truth, places)
-        is_scored = ~np.isnan(new.truth).all(axis=1) & (as_weights(new.weights, new.n_rows) > 0)
-        check = replace(check, n_training_rows=int((is_seen & is_scored).sum()))
-    if coverage is None and not fitted.has_errors and fitted.calibration is None:
-        return check
-    coverage = coverage or (fitted.calibration and fitted.calibration.coverage) or 0.9
-    return check.with_boxes(coverage, *(end[:, places] for end in prediction.limits(coverage)))
+    return targets
 
 
 def score_table(source: str, other: str, columns: Scored, reading: Reading) -> ServiceCheck:

@@ -6,6 +6,8 @@ follow its inputs.
 
 import numpy as np
 
+from mtreg.base.errors import quoted
+from mtreg.base.findings import Finding
 from mtreg.numerics.arrays import Bools, Floats
 
 _FEWEST_RUNS = 8
@@ -37,6 +39,17 @@ def are_repeats(Y: Floats) -> Bools:
         rows = np.flatnonzero(~np.isnan(values))
         is_repeat[rows[1:], target] = np.diff(values[rows]) == 0
     return is_repeat
+
+
+def held_findings(targets: list[str]) -> list[Finding]:
+    if not targets:
+        return []
+    message = (
+        f"Each value of {quoted(targets)} is repeated until the next, as a historian "
+        "holds a lab result. Only the first row of each counts as measured."
+    )
+    remedy = "If that row is not when the sample was taken, give the results by their own times."
+    return [Finding("held values", message, remedy, tuple(targets))]
 
 
 def _is_held(values: Floats) -> bool:

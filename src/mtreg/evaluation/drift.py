@@ -82,6 +82,13 @@ class Figures(NamedTuple):
         return self.scores.to_dict() | {name: getattr(self, name) for name in self._fields[1:]}
 
 
+class Replayed(NamedTuple):
+    """How the predictions came about, if the model was updated on the way."""
+
+    delay: str  # from a sample to its result, in words
+    without_updates: Scores
+
+
 @dataclass(frozen=True)
 class ServiceCheck:
     """New rows with their predictions, and whatever else the model says of them."""
@@ -92,6 +99,7 @@ class ServiceCheck:
     is_inside: Bools | None = None  # for each row
     is_unusual: Bools | None = None
     n_training_rows: int = 0  # among the rows that are scored
+    replayed: Replayed | None = None
 
     def with_boxes(self, coverage: float, lower: Floats, upper: Floats) -> Self:
         truth = self.evaluation.truth
@@ -122,6 +130,11 @@ class ServiceCheck:
         return answer | {
             "rows": self.evaluation.n_rows,
             "rows_scored": len(self._scored),
+            "replay": self.replayed
+            and {
+                "delay": self.replayed.delay,
+                "without_updates": self.replayed.without_updates.to_dict(),
+            },
             "training_rows": self.n_training_rows,
             "coverage": self.coverage,
             "periods": [{"period": name} | each.to_dict() for name, each in self.by_period.items()],
@@ -172,5 +185,5 @@ class ServiceCheck:
             facts.append(f"the {self.coverage:.0%} boxes hold {figures.inside:.0%} of the rows")
         return (
             f"The errors show drift in {where}: {'; '.join(facts)}. Check the instruments and "
-            "the units, or fit the model again with recent rows."
+            "the units, then update the model with the results, or fit it again with recent rows."
         )

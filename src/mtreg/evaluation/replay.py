@@ -23,7 +23,9 @@ class Replay(NamedTuple):
     model: FittedModel  # after the last result that arrived within the log
 
 
-def replay(model: FittedModel, rows: EncodedRows, Y: Floats, delay: float, coverage: float) -> Replay:
+def replay(
+    model: FittedModel, rows: EncodedRows, Y: Floats, delay: float, coverage: float
+) -> Replay:
     """Predict rows that have times, giving each result to `update` once `delay` has passed.
 
     Even with no delay, a row is predicted before its own result is known.
@@ -35,7 +37,9 @@ def replay(model: FittedModel, rows: EncodedRows, Y: Floats, delay: float, cover
     samples = np.flatnonzero(~np.isnan(Y).all(axis=1))
     # Times such as 0.1 + 0.2 must not miss their row by rounding.
     due = times[samples] + delay * (1 - 1e-9)
-    arrivals = np.maximum(np.searchsorted(times, due), np.searchsorted(times, times[samples], "right"))
+    arrivals = np.maximum(
+        np.searchsorted(times, due), np.searchsorted(times, times[samples], "right")
+    )
     starts = np.unique([0, *arrivals, len(times)])
 
     def rows_at(places: Ints) -> EncodedRows:

@@ -109,7 +109,9 @@ class _Search:
 
         kept = np.arange(X.shape[1])
         if len(kept) > _MOST_COLUMNS:
-            likeness = [np.abs(np.nan_to_num(Y[rows]).T @ past_of(at)).max() for at in kept.tolist()]
+            likeness = [
+                np.abs(np.nan_to_num(Y[rows]).T @ past_of(at)).max() for at in kept.tolist()
+            ]
             kept = np.sort(np.argsort(likeness)[-_MOST_COLUMNS:])
         past = np.array([past_of(column) for column in kept.tolist()])
         return cls(present[:, kept], past, Y[rows], _responses(ages), ages), kept

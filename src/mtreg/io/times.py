@@ -14,7 +14,7 @@ from mtreg.io.names import match_column
 from mtreg.io.validation import typed_times
 from mtreg.numerics.arrays import Floats
 
-SECONDS_IN = {"w": 604_800, "d": 86_400, "h": 3600, "min": 60, "s": 1}
+_SECONDS_IN = {"w": 604_800, "d": 86_400, "h": 3600, "min": 60, "s": 1}
 
 _TIME_OF_DAY = r"^\s*([01]?\d|2[0-4])[:.h]([0-5]\d)(?:[:.]([0-5]\d(?:\.\d+)?))?\s*$"
 _DURATION = re.compile(
@@ -108,7 +108,13 @@ def read_duration(text: str) -> tuple[float, bool]:
     length, unit = float(match[1]), match[2]
     if not unit:
         return length, False
-    return length * SECONDS_IN["min" if unit[0] == "m" else unit[0]], True
+    return length * _SECONDS_IN["min" if unit[0] == "m" else unit[0]], True
+
+
+def written_duration(seconds: float) -> str:
+    """Write a length of time in the largest unit of which it has two or more."""
+    unit = next((unit for unit, length in _SECONDS_IN.items() if seconds >= 2 * length), "s")
+    return f"{seconds / _SECONDS_IN[unit]:.3g} {unit}"
 
 
 def _since_midnight(column: pl.Series, lines: np.ndarray) -> np.ndarray:

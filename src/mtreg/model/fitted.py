@@ -21,7 +21,7 @@ from mtreg.model.correction import Correction
 from mtreg.model.point_model import PointModel
 from mtreg.model.prediction import Prediction
 from mtreg.model.row_errors import RowErrors
-from mtreg.model.timeline import Timeline, times_of_rows, timing_of
+from mtreg.model.timeline import Timeline, checked_times, times_of_rows, timing_of
 from mtreg.model.training_rows import TrainingRows
 from mtreg.numerics.arrays import Floats
 from mtreg.targets.targets import Targets
@@ -111,7 +111,8 @@ class FittedModel(PointModel):
             table = self.grid.interpolated(table)
         rows = EncodedRows(self.encoding, table=table)
         if times is not None:
-            rows.timing = timing_of(rows, times, self.timeline, self.history)
+            numbers = checked_times(times, self.timeline)
+            rows.timing = timing_of(rows, numbers, self.timeline, self.history)
         return rows
 
     def distribution(self, cells: Floats, known: Floats | None = None) -> Prediction:

@@ -90,7 +90,13 @@ class JointIntervals(MetaEstimator):
         self.n_jobs = n_jobs
 
     def predict_interval(
-        self, X: Any, *, coverage: Any = 0.9, joint: bool = True, known: Any = None, time: Any = None
+        self,
+        X: Any,
+        *,
+        coverage: Any = 0.9,
+        joint: bool = True,
+        known: Any = None,
+        time: Any = None,
     ) -> tuple[Floats, Floats]:
         check_coverage(coverage)
         return super().predict_interval(X, coverage=coverage, joint=joint, known=known, time=time)

@@ -8,6 +8,7 @@ from mtreg.base.errors import InputError, quoted
 from mtreg.base.findings import Finding
 from mtreg.base.params import check_choice
 from mtreg.data.dataset import Dataset
+from mtreg.data.held_values import held_findings
 from mtreg.features.encoding import DIRECT_KINDS, EncodedRows
 from mtreg.features.history import Log, Timing
 from mtreg.features.history_choice import HistoryChoice, choose_history
@@ -46,7 +47,9 @@ def with_time(model: FittedModel, data: TrainingData) -> FittedModel:
     is_held = np.isin(dataset.targets, dataset.held_targets)
     columns, times = data.encoding.columns, dataset.times_as_given
     timeline = Timeline.of(columns, times, data.cells.values, dataset.Y, is_held, history)
-    model = replace(model, timeline=timeline, findings=[*_held(dataset), *model.findings])
+    model = replace(
+        model, timeline=timeline, findings=[*held_findings(dataset.held_targets), *model.findings]
+    )
     if history is None:
         return model
     inputs = np.arange(data.inputs.shape[1])
@@ -112,14 +115,3 @@ def _choice(
     columns: list[str], kinds: list[str], times: Floats, cells: Floats, Y: Floats
 ) -> HistoryChoice:
     return choose_history(columns, times, cells, np.isin(kinds, DIRECT_KINDS), Y)
-
-
-def _held(dataset: Dataset) -> list[Finding]:
-    if not dataset.held_targets:
-        return []
-    message = (
-        f"Each value of {quoted(dataset.held_targets)} is repeated until the next, as a historian "
-        "holds a lab result. Only the first row of each counts as measured."
-    )
-    remedy = "If that row is not when the sample was taken, give the results by their own times."
-    return [Finding("held values", message, remedy, tuple(dataset.held_targets))]

@@ -11,7 +11,7 @@ from mtreg.features.encoding import EncodedRows
 from mtreg.features.history import History, Log, Timing
 from mtreg.io import frames
 from mtreg.io.names import find_column
-from mtreg.io.times import SECONDS_IN, as_times, time_columns_in, time_numbers, times_in
+from mtreg.io.times import as_times, time_columns_in, time_numbers, times_in, written_duration
 from mtreg.numerics.arrays import Bools, Floats
 
 # Beyond what the history needs, rows are kept for the results that will come late.
@@ -52,17 +52,6 @@ class Timeline:
         log = Log.of(columns, numbers[start:], cells[start:].astype(np.float64))
         return cls(times.dtype.kind == "M", log, n_kept, numbers[last], held_values)
 
-    def numbers(self, times: np.ndarray) -> Floats:
-        """Return times as numbers, if they are of the kind that the model was fitted with."""
-        numbers = time_numbers(times)
-        if (times.dtype.kind == "M") != self.has_dates and not np.isnan(numbers).all():
-            fitted, given = ("dates", "numbers") if self.has_dates else ("numbers", "dates")
-            raise InputError(
-                f"The model was fitted with {fitted} as its times, but these are {given}. "
-                "Write the times as in training."
-            )
-        return numbers
-
     def remembering(self, log: Log, history: History | None) -> Self:
         """Return the timeline with the end of a longer log as its rows."""
         if not len(log.times):
@@ -73,11 +62,8 @@ class Timeline:
         return replace(self, log=recent)
 
     def duration(self, length: float) -> str:
-        """Write a length of time out, in the largest unit of which it has two or more."""
-        if not self.has_dates:
-            return f"{length:.4g}"
-        unit = next((unit for unit, seconds in SECONDS_IN.items() if length >= 2 * seconds), "s")
-        return f"{length / SECONDS_IN[unit]:.3g} {unit}"
+        """Write a length of time out, with a unit if the times are dates."""
+        return written_duration(length) if self.has_dates else f"{length:.4g}"
 
 
 def times_of_rows(table: Any, time: Any, time_columns: list[str]) -> np.ndarray | None:
@@ -89,16 +75,29 @@ def times_of_rows(table: Any, time: Any, time_columns: list[str]) -> np.ndarray 
     return times_in(table, names) if names else None
 
 
+def checked_times(times: np.ndarray, timeline: Timeline | None) -> Floats:
+    """Return times as numbers, if they are of the kind that the model was fitted with."""
+    numbers = time_numbers(times)
+    if timeline is None or np.isnan(numbers).all():
+        return numbers
+    if (times.dtype.kind == "M") != timeline.has_dates:
+        fitted, given = ("dates", "numbers") if timeline.has_dates else ("numbers", "dates")
+        raise InputError(
+            f"The model was fitted with {fitted} as its times, but these are {given}. "
+            "Write the times as in training."
+        )
+    return numbers
+
+
 def timing_of(
-    rows: EncodedRows, times: np.ndarray, timeline: Timeline | None, history: History | None
+    rows: EncodedRows, times: Floats, timeline: Timeline | None, history: History | None
 ) -> Timing:
     """Return the rows' times, with themselves and the remembered rows as their past."""
-    numbers = time_numbers(times) if timeline is None else timeline.numbers(times)
     columns = rows.encoding.columns
     if timeline is None or history is None:
-        return Timing(numbers, Log(columns, np.zeros(0), np.zeros((0, len(columns)))))
-    before = timeline.log.since(np.fmin.reduce(numbers, initial=np.inf) - history.reach)
-    return Timing(numbers, before.joined(numbers, rows.cells))
+        return Timing(times, Log(columns, np.zeros(0), np.zeros((0, len(columns)))))
+    before = timeline.log.since(np.fmin.reduce(times, initial=np.inf) - history.reach)
+    return Timing(times, before.joined(times, rows.cells))
 
 
 def _oldest_needed(times: Floats, n_kept: int, history: History | None) -> float:

@@ -3,6 +3,7 @@ import math
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,6 +44,7 @@ def predict(
     use_known: Annotated[
         bool, option("--use-known", "Let the targets measured in a row sharpen the others.")
     ] = False,
+    time: options.Time = None,
     reading: options.Reading,
     jobs: options.Jobs = None,
     output: options.Output,
@@ -50,7 +52,7 @@ def predict(
     """Predict the targets for each row of a table.
 
     Columns are matched by name, and rows keep their order. CSV and Parquet files may be larger
-    than memory.
+    than memory. A model with history also reads the rows' times, and uses the rows before each.
 
     \b
     Example:
@@ -60,6 +62,7 @@ def predict(
     from mtreg.base.findings import warn_of
     from mtreg.base.progress import listening
     from mtreg.base.threads import using_threads
+    from mtreg.cli.in_service import streamed_rows
     from mtreg.cli.outputs import files_of
     from mtreg.cli.predictions import parse_spec, predicted_frames
     from mtreg.cli.saved import SavedModel
@@ -80,7 +83,8 @@ def predict(
         using_threads(jobs),
         collecting_warnings() as messages,
     ):
-        batches = saved.batches(table, reading, keep or [])
+        read = partial(saved.batches, table, reading, keep or [])
+        batches = streamed_rows(saved.fitted, read, time)
         frames = predicted_frames(
             saved.fitted, batches, diagnostics, use_known=use_known, path=path, **asked
         )

@@ -2,11 +2,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from mtreg.base.errors import InputError, warn
-from mtreg.base.text import counted, number, ratio
+from mtreg.base.text import counted, number, printable, ratio
 from mtreg.cli import options
 from mtreg.cli.options import argument, option
 from mtreg.cli.session import findings_so_far, warnings_so_far
-from mtreg.cli.terminal import show, show_json, show_scores, show_table
+from mtreg.cli.terminal import show, show_json, show_paragraph, show_scores, show_table
 
 if TYPE_CHECKING:
     from mtreg.evaluation.drift import Figures, ServiceCheck
@@ -26,6 +26,15 @@ def score(
     coverage: Annotated[
         float | None, option("--coverage P", "Of the boxes to check; by default the fit's, or 0.9.")
     ] = None,
+    delay: Annotated[
+        str | None,
+        option(
+            "--replay DELAY",
+            "Update the model by each result, this long after its time: 30, 2h.",
+            "A process log",
+        ),
+    ] = None,
+    lab: options.Lab = None,
     report: options.Report = None,
     columns: options.Scored,
     reading: options.Reading,
@@ -40,19 +49,23 @@ def score(
     Example:
       mtreg score measured.csv predictions.csv
       mtreg score measured.csv --model plant.mtr --time date
+      mtreg score log.csv --model sensor.mtr --replay 2h
     """
     from mtreg.cli.outputs import check_outputs
     from mtreg.cli.scoring import score_model, score_table
 
     options.check_coverage(coverage)
-    for source in filter(None, (truth, predictions, model_path)):
+    for source in filter(None, (truth, predictions, model_path, lab)):
         check_outputs(source, report=report)
     if model_path is not None and predictions is None:
-        check = score_model(truth, model_path, columns, reading, coverage)
+        check = score_model(truth, model_path, columns, reading, coverage, lab=lab, delay=delay)
     elif predictions is None or model_path is not None:
         raise InputError("Give either a table of predictions or --model MODEL, after the truth.")
     elif coverage is not None:
         raise InputError("--coverage checks a model's boxes. Give --model MODEL, or leave it out.")
+    elif delay is not None or lab is not None:
+        flag = "--lab" if delay is None else "--replay"
+        raise InputError(f"{flag} is for a model in service. Give --model MODEL, or leave it out.")
     else:
         check = score_table(truth, predictions, columns, reading)
 
@@ -78,6 +91,15 @@ def _show_check(check: "ServiceCheck") -> None:
     scores, inside, unusual, drifted = check.overall
     show(f"Errors on {counted(scores.n_rows, 'row')}:")
     show_scores(scores)
+    if (replayed := check.replayed) is not None:
+        without = ", ".join(
+            f"{printable(name)} {number(rmse)}"
+            for name, rmse in zip(scores.targets, replayed.without_updates.rmse, strict=True)
+        )
+        show()
+        show_paragraph(
+            f"Each result was given to update {replayed.delay} after its time. Without updates, the RMSE is: {without}."
+        )
     if check.reference is not None and drifted is not None:
         show("\nBeside the held-out errors at fitting:")
         rows = [
