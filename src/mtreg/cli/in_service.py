@@ -79,7 +79,7 @@ def update_from_files(
         labs.append(LabResults.of(table, time_columns))  # results for rows that were seen before
         rows = EncodedRows(model.encoding, cells=np.zeros((0, len(model.encoding.columns))))
         rows.timing = timing_of(rows, np.zeros(0), model.timeline, None)
-        Y = np.zeros((0, len(saved.targets)))
+        Y: Floats = np.zeros((0, len(saved.targets)))
     else:
         rows = model.rows(inputs_in(table, model), times_of(table, time_columns))
         Y = results_in(table, model)
@@ -227,7 +227,7 @@ def streamed_rows(
         assert rows.timing is not None
         times = rows.timing.times
         if is_in_order and not np.isnan(times).all():
-            log = log.since(np.nanmin(times) - history.reach).joined(times, rows.cells)
+            log = log.since(float(np.nanmin(times)) - history.reach).joined(times, rows.cells)
         rows.timing = Timing(times, log)
         yield batch, rows
 

@@ -98,7 +98,8 @@ def _show_check(check: "ServiceCheck") -> None:
         )
         show()
         show_paragraph(
-            f"Each result was given to update {replayed.delay} after its time. Without updates, the RMSE is: {without}."
+            f"Each result was given to update {replayed.delay} after its time. "
+            f"Without updates, the RMSE is: {without}."
         )
     if check.reference is not None and drifted is not None:
         show("\nBeside the held-out errors at fitting:")
