@@ -21,10 +21,10 @@ from mtreg.io.lab import LabResults, rows_at, with_results
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import find_columns, match_column
 from mtreg.io.times import read_duration, time_columns_in, time_numbers, times_of, written_duration
-from mtreg.model.file_columns import inputs_in, rows_in, targets_in
+from mtreg.model.file_columns import inputs_in, measured_in, rows_in, targets_in
 from mtreg.model.fitted import FittedModel
 from mtreg.model.timeline import checked_times, timing_of
-from mtreg.model.updating import updated
+from mtreg.model.updating import read_results, updated
 from mtreg.numerics.arrays import Floats
 
 _LATEST_ROWS = 20  # at which the correction is shown
@@ -108,11 +108,11 @@ def update_from_files(
 
 def results_in(table: LoadedTable, model: FittedModel) -> Floats:
     """Return a table's measured targets as (rows, targets), NaN elsewhere."""
-    found = list(targets_in(table, model).values())
-    if not found:
-        return np.full((table.frame.height, len(model.targets.names)), np.nan)
-    graded = found if model.targets.levels else []
-    return model.targets.read(table.measurements(found, graded), table.frame.height, model.encoding)
+    found, names = targets_in(table, model), model.targets.names
+    Y = np.full((table.frame.height, len(names)), np.nan)
+    if places := [names.index(name) for name in found]:
+        Y[:, places] = measured_in(table, list(found.values()), model.targets.levels_of(places))
+    return Y
 
 
 def log_with_results(
@@ -177,7 +177,7 @@ def _with_samples(
     warn_of(lab.left_out((places < 0) & ~is_past))
 
     results = results_of(lab, model.targets.names, places, len(log.times))
-    measured = model.targets.read(results, len(log.times), model.encoding)
+    measured = read_results(model, results, len(log.times)).values
     has_result = ~np.isnan(measured).all(axis=1)
     Y = np.where(np.isin(model.targets.names, results.columns), np.nan, Y)
     joined = EncodedRows(model.encoding, cells=np.concatenate([rows.cells, log.cells[has_result]]))

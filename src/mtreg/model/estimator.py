@@ -29,7 +29,7 @@ from mtreg.model.fitted import FittedModel
 from mtreg.model.held_out import ErrorSample
 from mtreg.model.prediction import Prediction
 from mtreg.model.timeline import times_of_rows
-from mtreg.model.updating import measured_in, updated
+from mtreg.model.updating import read_results, updated
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Predictor
 
@@ -164,9 +164,9 @@ class TableModel(GapAwareRegressor, ABC):
         model = self.fitted_
         times = times_of_rows(frames.as_table(X), time, model.time_columns)
         rows = model.rows(X, times)
-        with self._threads():
-            self.fitted_, findings = updated(model, rows, measured_in(model, y, len(rows)))
-        warn_of(findings)
+        Y, of_columns = read_results(model, y, len(rows))
+        self.fitted_, findings = updated(model, rows, Y)
+        warn_of([*of_columns, *findings])
         return self
 
     def guarantee(self, coverage: float | None = None) -> str:

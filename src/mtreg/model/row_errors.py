@@ -79,7 +79,9 @@ class RowErrors:
     @cached_property
     def spread(self) -> Floats:
         """The standard deviation of a new measurement."""
-        return np.where(self._is_known, 0.0, self._model.widening(self._rows) * np.sqrt(self._variance))
+        return np.where(
+            self._is_known, 0.0, self._model.widening(self._rows) * np.sqrt(self._variance)
+        )
 
     @property
     def own_spread(self) -> Floats:
@@ -93,7 +95,10 @@ class RowErrors:
     @cached_property
     def noise_share(self) -> Floats:
         """The share of the variance that more training rows would not remove."""
-        noise, variance = self.narrowing**2 * self._variances.noise, np.where(self._is_known, 0.0, self._variance)
+        noise, variance = (
+            self.narrowing**2 * self._variances.noise,
+            np.where(self._is_known, 0.0, self._variance),
+        )
         return np.divide(noise, variance, out=np.ones(noise.shape), where=variance > 0).clip(0, 1)
 
     @cached_property

@@ -17,6 +17,7 @@ from mtreg.model.row_errors import RowErrors
 from mtreg.numerics.arrays import Floats, spaced_rows
 from mtreg.predictors.primitives import Linear
 from mtreg.predictors.scaling import Scaler
+from mtreg.targets.known import Known, read_known
 from mtreg.uncertainty.quantiles import TooFewRows
 from mtreg.uncertainty.tracking import COVERAGE, Result, Tracker
 
@@ -71,15 +72,15 @@ def updated(model: FittedModel, rows: EncodedRows, Y: Floats) -> Updated:
     return Updated(model, findings)
 
 
-def measured_in(model: FittedModel, y: Any, n_rows: int) -> Floats:
+def read_results(model: FittedModel, y: Any, n_rows: int) -> Known:
     """Return a user's results as (rows, targets). None stands for no result at all."""
     shape = n_rows, len(model.targets.names)
     if y is None:
-        return np.full(shape, np.nan)
+        return Known(np.full(shape, np.nan), [])
     is_plain = type(y) is np.ndarray and y.dtype == np.float64 and y.shape == shape
-    if is_plain and not model.encoding.missing and not np.isinf(y).any():
-        return y  # for one row, the general checks take longer than the update
-    return model.targets.read(y, n_rows, model.encoding)
+    if is_plain and not (model.encoding.missing or model.targets.levels or np.isinf(y).any()):
+        return Known(y, [])  # for one row, the general checks take longer than the update
+    return read_known(y, n_rows, model.targets, model.encoding, for_update=True)
 
 
 def _results(

@@ -24,8 +24,13 @@ class Known:
     findings: list[Finding]
 
 
-def read_known(known: Any, n_rows: int, targets: Targets, encoding: Encoding) -> Known:
-    """Read the user's `known`: an array with every target, or a frame or dict with some."""
+def read_known(
+    known: Any, n_rows: int, targets: Targets, encoding: Encoding, *, for_update: bool = False
+) -> Known:
+    """Read the user's `known`: an array with every target, or a frame or dict with some.
+
+    `for_update` reads the results of `update`, in which a value past a detection limit is missing.
+    """
     if isinstance(known, Known):
         return known
     if isinstance(known[0] if isinstance(known, list) and known else known, Mapping):
@@ -45,19 +50,22 @@ def read_known(known: Any, n_rows: int, targets: Targets, encoding: Encoding) ->
             )
         if frames.is_frame(known):
             known = frames.take_columns(known, [columns.index(m) for m in filter(None, matches)])
-    values = known_values(known, places, n_rows, targets)
+    values = known_values(known, places, n_rows, targets, for_update=for_update)
     return Known(without_codes(values, encoding.missing), findings)
 
 
-def known_values(table: Any, places: list[int], n_rows: int, targets: Targets) -> Floats:
+def known_values(
+    table: Any, places: list[int], n_rows: int, targets: Targets, *, for_update: bool = False
+) -> Floats:
     """Read a table whose columns are the targets at these positions, as (rows, targets)."""
     cells = read_targets(table, levels=targets.levels_of(places))
     if cells.Y.shape != (n_rows, len(places)):
+        argument = "y" if for_update else "known"
         raise InputError(
-            f"known has shape {cells.Y.shape}, not {(n_rows, len(places))}. Give one row for "
+            f"{argument} has shape {cells.Y.shape}, not {(n_rows, len(places))}. Give one row for "
             "each row of X and one column for each target, with NaN where it is not measured."
         )
-    if cells.censored is not None:
+    if cells.censored is not None and not for_update:
         name = targets.names[places[cells.censored.sides.any(axis=0).argmax()]]
         raise InputError(
             f"The known values of {name!r} include a detection limit, such as '<5', which is not "
