@@ -8,8 +8,8 @@ import numpy as np
 from mtreg.data.cells import Cells
 from mtreg.data.censoring import Censored, read_targets
 from mtreg.data.folds import Fold
-from mtreg.data.levels import Levels, find_levels
 from mtreg.data.held_values import without_held_values
+from mtreg.data.levels import Levels, find_levels
 from mtreg.data.schema import Schema
 from mtreg.data.splits import Plan, in_order_of_start, plan_folds
 from mtreg.io import frames

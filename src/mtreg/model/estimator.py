@@ -164,9 +164,9 @@ class TableModel(GapAwareRegressor, ABC):
         model = self.fitted_
         times = times_of_rows(frames.as_table(X), time, model.time_columns)
         rows = model.rows(X, times)
-        Y, of_columns = read_results(model, y, len(rows))
-        self.fitted_, findings = updated(model, rows, Y)
-        warn_of([*of_columns, *findings])
+        results = read_results(model, y, len(rows))
+        self.fitted_, findings = updated(model, rows, results.values)
+        warn_of([*results.findings, *findings])
         return self
 
     def guarantee(self, coverage: float | None = None) -> str:
