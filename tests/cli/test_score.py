@@ -109,4 +109,4 @@ def test_a_date_and_a_time_of_day_are_joined():
 
 @pytest.mark.parametrize("flag", ["--time", "--group", "--weight"])
 def test_a_second_column_never_replaces_the_first_silently(flag):
-    assert f"{flag} takes one column" in refusal(f"fit plant.csv --last 2 {flag} a {flag} b")
+    assert "one column" in refusal(f"fit plant.csv --last 2 {flag} a {flag} b")

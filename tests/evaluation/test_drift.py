@@ -76,8 +76,9 @@ def test_the_figures_are_those_of_predict_and_fit(sensor):
 def test_drift_in_the_last_month_is_found_by_period(sensor):
     new, _ = sensor
     new.with_columns(pl.col("u") + 2 * (pl.col("day").dt.month() == 12)).write_csv("new.csv")
-    assert run("score new.csv --model m.mtr").err == ""
-    outcome = run("score new.csv --model m.mtr --time day --report r.html")
+    pl.read_csv("new.csv").drop("day").write_csv("timeless.csv")
+    assert run("score timeless.csv --model m.mtr").err == ""
+    outcome = run("score new.csv --model m.mtr --report r.html")
     assert "drift in the last period, 2024-12: 'u' is off by" in outcome.err
     assert outcome.out.count("1 of 2") == 1
     page = Path("r.html").read_text(encoding="utf-8")

@@ -212,7 +212,7 @@ def streamed_rows(
     A log in time order needs only its latest rows. Any other is first read into memory.
     """
     batches = read()
-    first = list(islice(batches, 2))
+    first = list(islice(batches, 1 if model.history is None else 2))
     model = with_time_columns(model, first[0], time)
     time_columns = time_columns_in(first[0].frame.columns, model.time_columns)
     history, timeline = model.history, model.timeline
