@@ -39,6 +39,7 @@ nav:
       - A paper's table: paper.md
   - How it works:
       - Errors: errors.md
+      - Lots and series: lots.md
       - The distribution: distribution.md
       - Intervals and known targets: intervals.md
       - Untidy tables: untidy.md

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from mtreg.base.findings import Finding
 from mtreg.data.cells import Cells
 from mtreg.data.censoring import Censored, read_targets
 from mtreg.data.folds import Fold
@@ -42,6 +43,7 @@ class Dataset:
     categories: Any = None  # the columns that were declared categories when they were read
     numbers: Any = None  # and those that were declared numbers
     missing: list[str] = field(default_factory=list)  # the codes that a file used for empty cells
+    findings: list[Finding] = field(default_factory=list)  # about how the table was given
     remainder: Remainder | None = None  # the other rows, if the table is too large to hold
 
     @classmethod
@@ -60,7 +62,6 @@ class Dataset:
         n_rows = table.shape[0]
         found = find_levels(y, levels)
         Y, targets, censored = read_targets(y, n_rows, found)
-        frames.check_index_order(X, y)
         weights = as_weights(sample_weight, n_rows)
         check_measured(Y, weights, targets)
         dataset = cls(
@@ -71,6 +72,7 @@ class Dataset:
             has_target_names=frames.column_names(y) is not None,
             ids=np.arange(n_rows),
             censored=censored,
+            findings=frames.index_order_findings(X, y),
             levels=found,
             weights=None if sample_weight is None else weights,
             groups=None if groups is None else as_group_labels(groups, n_rows),

@@ -94,7 +94,10 @@ def findings_of_folds(
     # Counted on the whole table, this one takes the place of the folds' own.
     censored = dataset.censored
     of_limits = [] if censored is None else censored.unstated_limits(dataset.Y, dataset.targets)
-    return [*first_of_each([*of_limits, *others]), *(cells.finding() for cells in wild_cells)]
+    return [
+        *first_of_each([*dataset.findings, *of_limits, *others]),
+        *(cells.finding() for cells in wild_cells),
+    ]
 
 
 def summarise(

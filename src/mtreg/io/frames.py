@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 from narwhals.dependencies import get_pandas, is_into_series, is_pandas_dataframe, is_pandas_series
 
-from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.errors import InputError, quoted
+from mtreg.base.findings import Finding
 from mtreg.io.validation import check_paired
 from mtreg.io.values import as_numbers, containers_error, has_offset, is_empty
 from mtreg.numerics.arrays import Floats, Ints
@@ -208,16 +209,16 @@ def holds_clock_times(table: Any, position: int) -> bool:
     return values.dtype == object and any(isinstance(cell, time) for cell in values)
 
 
-def check_index_order(X: Any, y: Any) -> None:
-    """Rows pair by position, whereas pandas would pair these by their labels."""
+def index_order_findings(X: Any, y: Any) -> list[Finding]:
+    """Return a finding if pandas would pair these rows by their labels in another way."""
     if not all(is_pandas_dataframe(data) or is_pandas_series(data) for data in (X, y)):
-        return
-    if len(X) == len(y) and not X.index.equals(y.index) and X.index.isin(y.index).all():
-        warn(
-            "The indexes of X and y hold the same labels in another order, and rows pair by "
-            "position. To pair them by label, give y.loc[X.index].",
-            kind="index order",
-        )
+        return []
+    if len(X) != len(y) or X.index.equals(y.index) or not X.index.isin(y.index).all():
+        return []
+    message = (
+        "The indexes of X and y hold the same labels in another order, and rows pair by position."
+    )
+    return [Finding("index order", message, "To pair them by label, give y.loc[X.index].")]
 
 
 def plain_numbers(table: Any) -> np.ndarray | None:

@@ -168,7 +168,7 @@ def _check_usable(schema: Schema) -> None:
 
 
 def _findings_of_targets(dataset: Dataset, targets: Targets) -> list[Finding]:
-    findings = targets_among_inputs(dataset.X, dataset.Y, targets.names)
+    findings = dataset.findings + targets_among_inputs(dataset.X, dataset.Y, targets.names)
     if targets.bounds is not None:
         findings += values_outside(targets.bounds, dataset.Y, targets.names)
     if dataset.censored is not None:
