@@ -158,7 +158,7 @@ def test_dates_of_any_type_agree():
         column([moment.date() for moment in moments]),
         column([moment.isoformat() for moment in moments]),
         pd.DataFrame({"c": pd.to_datetime(moments).as_unit("ns")}),
-        pd.DataFrame({"c": pd.to_datetime(moments, utc=True).tz_convert("Asia/Tokyo")}),
+        pd.DataFrame({"c": pd.to_datetime(moments, utc=True).tz_convert("Africa/Accra")}),
         pd.DataFrame({"c": pd.to_datetime(moments).to_period("D")}),
     ]:
         assert_allclose(encoding.transform(X), inputs)

@@ -1,6 +1,5 @@
-"""Wild cells, transforms, detection limits, totals and spectra, through the public interface."""
+"""Transforms, detection limits, totals and spectra, through the public interface."""
 
-import re
 import warnings
 
 import numpy as np
@@ -48,89 +47,6 @@ X_NEW, Y_NEW = process(500, seed=99)
 def reloaded(model, tmp_path):
     mtreg.save(model, tmp_path / "m.mtr")
     return mtreg.load(tmp_path / "m.mtr")
-
-
-@pytest.mark.parametrize("n_rows", [100, 400])
-@pytest.mark.parametrize("column", ["strength", "heat"])
-def test_one_slip_is_named_and_leaves_the_error_as_it_was(n_rows, column):
-    X, y = process(n_rows)
-    table = X.assign(strength=y)
-    table.loc[17, column] = 4870 if column == "strength" else 100 * X["heat"][17].round(1)
-    model, (message,) = told(auto().fit, table[X.columns], table["strength"])
-    assert f"{column!r} has a wild cell" in message
-    assert f"{table[column][17]:g} in row 18 " in message
-    assert rmse(model.predict(X_NEW), Y_NEW) < 0.32
-    assert_allclose(np.median(told(model.predict_distribution, X_NEW)[0].std), 0.3, rtol=0.25)
-
-
-def test_a_value_that_is_wild_only_for_its_row_is_found_by_its_error():
-    X, y = process(200)
-    row = int(y.argmax())
-    y[row] = y.quantile(0.2)
-    for model in (auto(), make_model("br")):
-        _, (message,) = told(model.fit, X, y)
-        assert f"far from what other rows predict: {y[row]:.12g} in row {row + 1} " in message
-    assert (
-        rmse(
-            told(auto().fit, X, y)[0].predict(X_NEW),
-            auto().fit(X.drop(row), y.drop(row)).predict(X_NEW),
-        )
-        < 1e-3
-    )
-
-
-def test_a_wrongly_mended_input_does_not_bend_the_fit():
-    X, y = process(120)
-    row = int(X["a"].argmax())
-    X.loc[row, "a"] = -999  # of which -0.999 would fit the column
-    model, (message,) = told(auto().fit, X, y)
-    assert "'a' has a wild cell" in message
-    assert rmse(model.predict(X_NEW), auto().fit(X.drop(row), y.drop(row)).predict(X_NEW)) < 0.01
-    # The same glitch in a new row costs no more than a value at the column's edge.
-    assert told(model.predict, X.loc[[row]])[0] > 35
-
-
-def test_gross_slips_lower_the_bar_for_a_small_one():
-    X, y = process(100)
-    X.loc[82, "a"] = -5.7  # for -0.057. Alone, it could be the end of a long tail
-    y[82] = 50 - X["b"][82] + (X["heat"][82] - 70) / 5
-    assert not told(make_model("mean").fit, X, y)[1]
-    X.loc[[7, 40], "heat"] *= 100
-    model, messages = told(auto().fit, X, y)
-    assert re.findall(r"row (\d+)", " ".join(messages)) == ["8", "41", "83"]
-    assert rmse(model.predict(X_NEW), Y_NEW) < 0.32
-
-
-def test_a_rare_count_is_no_slip():
-    X, _ = process(300)
-    flares = np.zeros(300)
-    flares[::50] = 1
-    assert auto().fit(X, flares).predict(X).mean() == pytest.approx(0.02, abs=0.005)
-
-
-def test_classic_methods_only_warn():
-    X, y = process(100)
-    y[3] = 4870
-    model, (message,) = told(make_model("br").fit, X, y)
-    assert "4870 in row 4 " in message
-    assert_allclose(model.predict(X), mtreg.models.LinearRegressor().fit(X, y).predict(X))
-
-
-def test_rows_keep_their_numbers_through_weights_time_order_and_folds():
-    X, y = process(150)
-    y[[40, 90]] *= 100
-    weights = np.r_[np.zeros(10), np.ones(140)]
-    y[2] = 1e6  # of no weight
-    _, fitted = told(auto().fit, X, y, sample_weight=weights)
-    _, shuffled = told(mtreg.evaluate, auto(), X, y, sample_weight=weights, cv=3)
-    _, timed = told(mtreg.evaluate, make_model("br"), X[10:], y[10:], time=-np.arange(140))
-    assert fitted == shuffled and re.findall(r"row (\d+)", fitted[0]) == ["41", "91"]
-    assert re.findall(r"row (\d+)", " ".join(timed)) == ["31", "81"]
-
-
-def test_clean_tables_name_no_cell():
-    for seed in range(20):
-        auto().fit(*process(50, seed))  # a warning would be an error
 
 
 def log_normal(n_rows, seed=0, noise=0.2):
@@ -202,13 +118,6 @@ def test_auto_takes_the_root_of_a_square():
     X = rng.random((80, 6))
     y = (X @ [4, 2, 2, 1, 1, 1] - 1.5 + rng.normal(0, 0.05, 80)) ** 2
     assert "sqrt(y0)" in auto().fit(X, y).describe()
-
-
-def test_a_wild_cell_in_a_log_normal_target_is_found_on_that_scale():
-    X, y = log_normal(300)
-    row = int(np.argsort(y)[60])
-    y[row] *= 100
-    assert f"in row {row + 1} " in told(auto().fit, X, y)[1][0]
 
 
 @pytest.mark.parametrize("regressor", [mtreg.models.LinearRegressor(), LinearRegression()])

@@ -124,6 +124,14 @@ class Modelling:
             "What is known",
         ),
     ] = None
+    outliers: Annotated[
+        str | None,
+        option(
+            "--outliers WHICH",
+            "auto sets aside only proven entry errors; keep, nothing; drop, every far value.",
+            "What is known",
+        ),
+    ] = None
     spectrum: Annotated[
         list[str] | None,
         option("--spectrum FIRST:LAST", "These inputs are one curve, in order.", "What is known"),

@@ -18,6 +18,7 @@ def table_parameters(options: Modelling, roles: Roles) -> dict[str, Any]:
         "transforms": _parse_transforms(options.transforms or [], roles.targets) or None,
         "total": _parse_total(options.total or [], roles.targets),
         "levels": roles.levels or None,
+        "outliers": options.outliers or "auto",
         "numbers": roles.numbers or None,
         "history": options.history,
     }

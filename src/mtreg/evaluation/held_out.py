@@ -87,16 +87,16 @@ def evaluate_dataset(model: Any, dataset: Dataset, plan: Plan, n_jobs: int | Non
 def findings_of_folds(
     fits: Sequence[FoldFit], dataset: Dataset, folds: Sequence[Fold]
 ) -> list[Finding]:
-    """Return once what the folds' models found in their rows. Most must agree on a wild cell."""
+    """Return once what the folds' models found in their rows. Most must agree on an outlier."""
     trained = dataset.ids[np.concatenate([fold.train for fold in folds])]
-    wild_cells = agreed_on([fit.wild_cells for fit in fits], trained[trained >= 0])
+    outliers = agreed_on([fit.outliers for fit in fits], trained[trained >= 0])
     others = [finding for fit in fits for finding in fit.findings if not finding.rows]
     # Counted on the whole table, this one takes the place of the folds' own.
     censored = dataset.censored
     of_limits = [] if censored is None else censored.unstated_limits(dataset.Y, dataset.targets)
     return [
         *first_of_each([*dataset.findings, *of_limits, *others]),
-        *(cells.finding() for cells in wild_cells),
+        *(cells.finding() for cells in outliers),
     ]
 
 

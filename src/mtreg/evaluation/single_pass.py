@@ -123,9 +123,7 @@ def fit_and_evaluate_dataset(
     evaluation = replace(
         evaluation,
         importance=shuffler.result() if with_importance else None,
-        findings=evaluation.findings
-        + hints
-        + _errors_without_wild_cells(fitted, evaluation, truth),
+        findings=evaluation.findings + hints + _errors_without_outliers(fitted, evaluation, truth),
     )
 
     whole = fitted.fitted_
@@ -141,11 +139,11 @@ def fit_and_evaluate_dataset(
     return fitted, evaluation
 
 
-def _errors_without_wild_cells(
+def _errors_without_outliers(
     model: TableRegressor, evaluation: Evaluation, sound: Dataset
 ) -> list[Finding]:
-    """The scores count wild cells, so that all methods are scored alike. Say what those add."""
-    if not model.points.wild_cells:
+    """Say what the cells that were set aside add to the scores, which count every cell."""
+    if not any(cells.is_set_aside for cells in model.points.outliers):
         return []
     errors = np.where(np.isnan(sound.Y), np.nan, evaluation.residuals)
     rmse = np.sqrt(measured_mean(errors**2, sound.row_weights))
@@ -153,7 +151,7 @@ def _errors_without_wild_cells(
     if not len(lower):
         return []
     figures = ", ".join(f"{number(rmse[at])} for {sound.targets[at]!r}" for at in lower)
-    message = f"The errors count the wild cells. Without them the RMSE is {figures}."
+    message = f"The errors count the cells that were set aside. Without them the RMSE is {figures}."
     return [Finding("scored outliers", message)]
 
 

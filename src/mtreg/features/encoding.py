@@ -14,7 +14,7 @@ import polars as pl
 from mtreg.base.errors import InputError
 from mtreg.base.findings import Finding
 from mtreg.base.storable import require, storable
-from mtreg.data.cells import Cells, as_codes, read_cells
+from mtreg.data.cells import Cells, as_codes, read_cells, without_codes
 from mtreg.data.labels import InputLabel
 from mtreg.data.schema import USED_KINDS, Schema
 from mtreg.features.encoders import CategoryEncoder, DateEncoder
@@ -83,8 +83,10 @@ class Encoding:
         """
         place_of = {name: place for place, name in enumerate(cells.schema.used_names)}
         if len(place_of) == len(self.columns) and not cells.levels:
-            return cells.values
+            return without_codes(cells.values, self.missing)
         values = cells.values[:, [place_of[name] for name in self.columns]]
+        is_number = np.equal(self.kinds, "number")
+        values[:, is_number] = without_codes(values[:, is_number], self.missing)
         for place, name in enumerate(self.columns):
             if name in cells.levels:
                 levels = np.array([level or None for level in cells.levels[name]], dtype=object)

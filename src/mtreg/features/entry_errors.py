@@ -30,7 +30,7 @@ from mtreg.features.far_values import (
 )
 from mtreg.features.pilot import linear_trend
 from mtreg.numerics.arrays import Bools, Floats, Ints, spaced_rows
-from mtreg.numerics.tails import FEWEST_VALUES, Bulk, FarCells
+from mtreg.numerics.tails import FEWEST_VALUES, Bulk, FarCells, end_to_end
 
 # Each move of the decimal mark, with its prior odds against a real extreme. Real values that are
 # ten times the usual, or next to nothing, are common, so those moves need more evidence.
@@ -57,10 +57,9 @@ _TYPE_LIMITS = (-(2**15), 2**15 - 1, 2**16 - 1, -(2**31), 2**31 - 1, 2**32 - 1)
 
 
 class Verdicts(NamedTuple):
-    """The far cells of a table, with one entry for each in every array."""
+    """The far cells of a table, and what each is."""
 
-    rows: Ints
-    columns: Ints
+    cells: FarCells
     factors: Floats  # the power of ten by which a value is off: 0 for a code, NaN if it is no error
 
 
@@ -76,11 +75,13 @@ def judge_far_values(table: Table, is_measurement: Bools) -> Verdicts:
     factors: Floats = np.empty(0)
     if len(far.rows):
         factors = _Trial(table, far, int(is_measurement.sum())).factors()
-    return Verdicts(
-        np.concatenate([code_rows, far.rows]),
-        np.concatenate([code_columns, far.columns]),
-        np.concatenate([np.zeros(len(code_rows)), factors]),
-    )
+    codes = FarCells(code_rows, code_columns, np.zeros(len(code_rows)))
+    return Verdicts(end_to_end([codes, far]), np.concatenate([np.zeros(len(code_rows)), factors]))
+
+
+def rows_with_company(far: FarCells, n_rows: int) -> Bools:
+    """Tell for each far cell whether its row holds another."""
+    return _company(far, n_rows) > 1
 
 
 def _codes(table: Table, is_measurement: Bools) -> tuple[Ints, Ints]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mtreg.features.pilot import Pilot, pilot_rows
 from mtreg.numerics.arrays import Bools, Floats, Ints, row_blocks, spaced_rows
-from mtreg.numerics.tails import Bulk, FarCells, far_cells
+from mtreg.numerics.tails import Bulk, FarCells, far_cells, joined
 
 SAMPLE_ROWS = 2000
 # In a larger table, one value within its column's range weighs too little to pay for a pilot.
@@ -67,7 +67,7 @@ def far_values(table: Table, is_measurement: Bools) -> FarCells:
             for view in (values, _logarithms(values)):
                 far = far_cells(view)
                 found.append(far._replace(columns=start + judged[block][far.columns]))
-    far = _joined(found)
+    far = joined(found)
 
     n_rows, n_targets = table.Y.shape
     if n_rows > _MOST_PILOTED_ROWS or n_targets > _MOST_PILOTED_TARGETS:
@@ -79,7 +79,7 @@ def far_values(table: Table, is_measurement: Bools) -> FarCells:
     errors[far.rows[far.columns < table.n_inputs]] = np.nan
     errors[:, ~is_measurement[table.n_inputs :]] = np.nan
     mispredicted = far_cells(errors)
-    return _joined([far, mispredicted._replace(columns=table.n_inputs + mispredicted.columns)])
+    return joined([far, mispredicted._replace(columns=table.n_inputs + mispredicted.columns)])
 
 
 def without_zeros(values: Floats) -> Floats:
@@ -121,13 +121,3 @@ def _logarithms(values: Floats) -> Floats:
     """Return the logarithms of the columns that keep one sign, and NaN in the others."""
     keeps_sign = (np.fmin.reduce(values) > 0) | (np.fmax.reduce(values) < 0)
     return np.log(np.abs(values), out=np.full(values.shape, np.nan), where=keeps_sign)
-
-
-def _joined(parts: list[FarCells]) -> FarCells:
-    """Return each cell once, as the view in which it is farthest has it."""
-    empty = FarCells(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp), np.empty(0))
-    rows, columns, expected = map(np.concatenate, zip(empty, *parts, strict=True))
-    order = np.lexsort((expected, rows, columns))
-    is_first = (np.diff(rows[order], prepend=-1) != 0) | (np.diff(columns[order], prepend=-1) != 0)
-    kept = order[is_first]
-    return FarCells(rows[kept], columns[kept], expected[kept])

@@ -20,7 +20,7 @@ from mtreg.data.schema import Schema
 from mtreg.data.splits import tuned_forward
 from mtreg.features.encoding import EncodedRows
 from mtreg.features.fit_encoding import fit_encoding
-from mtreg.features.outliers import WildCells
+from mtreg.features.outliers import Outliers
 from mtreg.io import frames
 from mtreg.methods.contract.estimator import GapAwareRegressor, MultiTargetRegressor
 from mtreg.methods.learners.any_regressor import check_regressor, fit_any_regressor
@@ -41,7 +41,7 @@ class FoldFit(NamedTuple):
     predictions: Floats  # NaN for a target that the training rows never measured
     train_mean: Floats
     findings: Sequence[Finding] = ()  # about the model's training rows
-    wild_cells: Sequence[WildCells] = ()  # that the model found among its training rows
+    outliers: Sequence[Outliers] = ()  # that the model found among its training rows
 
     def without_model(self) -> Self:
         """Return the same figures, so that the model's memory can be freed."""
@@ -112,7 +112,7 @@ def fit_fold(model: Any, dataset: Dataset, fold: Fold) -> FoldFit:
     fit = FoldFit(fitted, fold.test, np.where(is_unmeasured, np.nan, predictions), train_mean)
     if not isinstance(fitted, TableModel):
         return fit
-    return fit._replace(findings=fitted.findings_, wild_cells=fitted.points.wild_cells)
+    return fit._replace(findings=fitted.findings_, outliers=fitted.points.outliers)
 
 
 def fit_folds(

@@ -18,6 +18,7 @@ from mtreg.model.empty_cells import gap_variance
 from mtreg.model.fitted import FittedModel
 from mtreg.model.held_out import ErrorSample, HeldOut
 from mtreg.model.method_fit import MethodCall, fit_method
+from mtreg.model.outliers import results_of_runs
 from mtreg.model.surrogates import fit_surrogates
 from mtreg.model.time_steps import with_time
 from mtreg.model.training import TableOptions, TrainingData
@@ -58,17 +59,16 @@ def fit_points(
         fit = review(fit)
 
     data = fit.data
-    wild_cells = [replace(cells, rows=data.dataset.ids[cells.rows]) for cells in data.wild]
-    wild_cells = [cells for cells in wild_cells if cells.rows.min() >= 0]
     model = FittedModel(
-        encoding=replace(data.encoding, missing=dataset.missing),
+        encoding=replace(data.encoding, missing=[*dataset.missing, *data.missing_codes]),
         predictor=fit.predictor,
         targets=data.targets,
         pretreatment=data.pretreatment,
-        wild_cells=wild_cells,
+        outliers=data.outliers,
+        doubts=data.doubts,
         time_columns=dataset.time_columns,
-        findings=[*data.findings, *(cells.finding() for cells in wild_cells)],
-    ).with_training(data.cells.values, data.Y)
+        findings=[*data.findings, *(cells.finding() for cells in data.outliers)],
+    ).with_training(data.cells.values, results_of_runs(fit))
     model = with_dependence(
         model, fit, serves_new_lots=recipe.serves_new_lots, points_only=points_only
     )

@@ -12,7 +12,7 @@ from mtreg.base.findings import Finding
 from mtreg.base.storable import require, storable
 from mtreg.data.schema import Schema
 from mtreg.features.encoding import EncodedRows, Encoding
-from mtreg.features.outliers import WildCells
+from mtreg.features.outliers import Outliers
 from mtreg.features.regridding import Grid, smooth_run
 from mtreg.features.spectra import Pretreatment
 from mtreg.io import frames
@@ -28,6 +28,7 @@ from mtreg.targets.targets import Targets
 from mtreg.uncertainty.conditioning import ErrorCorrelation
 from mtreg.uncertainty.dependence import Dependence
 from mtreg.uncertainty.domain import Domain
+from mtreg.uncertainty.doubts import Doubts
 from mtreg.uncertainty.error_model import ErrorModel
 from mtreg.uncertainty.extent import Extent
 
@@ -43,7 +44,8 @@ class FittedModel(PointModel):
     calibration: Calibration | None = None  # the folds behind an interval with a guarantee
     correlation: ErrorCorrelation | None = None  # of the errors, if no more is known of them
     pretreatment: Pretreatment | None = None  # of the spectrum, which `predictor` includes
-    wild_cells: list[WildCells] = field(default_factory=list)  # of the training table
+    outliers: list[Outliers] = field(default_factory=list)  # of the training table
+    doubts: Doubts | None = None  # around those that were kept
     dependence: Dependence | None = None  # if the training rows came in lots or in a series
     time_columns: list[str] = field(default_factory=list)  # that held the training rows' times
     findings: list[Finding] = field(default_factory=list)  # about the training table
@@ -54,6 +56,11 @@ class FittedModel(PointModel):
         shape = len(self.encoding.columns), len(self.targets.names)
         if (rows := self.training) is not None:
             require((rows.cells.shape[1], rows.Y.shape[1]) == shape, "the training rows")
+        if (doubts := self.doubts) is not None:
+            widths = len(self.encoding.labels), shape[1]
+            require(
+                (len(doubts.metric), doubts.variances.shape[1]) == widths, "the values in doubt"
+            )
         if self.pretreatment is not None:
             inputs = range(len(self.encoding.labels))
             require(set(self.pretreatment.channels) <= set(inputs), "the spectrum")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 import numpy as np
 
 from mtreg.data.dataset import Dataset
-from mtreg.features.outliers import without_wild_cells
+from mtreg.features.outliers import without_set_aside
 from mtreg.io import frames
 from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Bools, Floats, Ints
@@ -106,8 +106,8 @@ def scored_truth(model: FittedModel, dataset: Dataset, held_out: HeldOut) -> Dat
         rng = np.random.default_rng(0)
         drawn = beyond_limits(edges, sides, [guesses], dataset.row_weights, rng)
         Y = np.where(sides, targets.clip(targets.from_error_scale(drawn)), Y)
-    if model.wild_cells:
-        Y = without_wild_cells(Y, dataset.ids, model.wild_cells)
+    if model.outliers:
+        Y = without_set_aside(Y, dataset.ids, model.outliers)
     return replace(dataset, Y=Y)
 
 

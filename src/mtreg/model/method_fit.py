@@ -1,5 +1,6 @@
 """One fit of a method to the prepared inputs and the transformed targets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -15,7 +16,7 @@ from mtreg.methods.learners.any_regressor import fit_any_regressor
 from mtreg.methods.learners.lowering import lower
 from mtreg.model.training import TrainingData
 from mtreg.numerics.arrays import Bools, Floats, row_blocks
-from mtreg.predictors.primitives import Composition, Predictor
+from mtreg.predictors.primitives import Blend, Composition, Predictor
 from mtreg.targets.tobit import beyond_limits
 from mtreg.targets.transforms import mean_of_inverse
 
@@ -42,11 +43,13 @@ class MethodFit:
     regressor: Any  # the fitted clone
     held_out: Floats  # predictions of T; NaN for a row that was never held out
     correction: Predictor | None = None  # of the predictions in the targets' own units
+    peaks: Sequence[Predictor] = ()  # added to the method's own prediction of T
 
     @cached_property
     def scaled_predictor(self) -> Predictor:
         """The map from the prepared inputs to T."""
-        return lower(self.regressor)
+        parts = [lower(self.regressor), *self.peaks]
+        return Blend(parts, np.ones((len(parts), self.T.shape[1]))) if self.peaks else parts[0]
 
     @property
     def predictor(self) -> Predictor:

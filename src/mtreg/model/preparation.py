@@ -14,7 +14,7 @@ import numpy as np
 from mtreg.features.spectra import spectrum_columns
 from mtreg.features.spectrum_choice import best_pretreatment, find_pretreatment
 from mtreg.model.method_fit import MethodFit, fit_method
-from mtreg.model.repairs import screen_errors, screen_values
+from mtreg.model.outliers import learn_confirmed_peaks, note_doubts, set_aside_outliers
 from mtreg.model.time_steps import add_history
 from mtreg.model.training import TrainingData
 from mtreg.numerics.arrays import measured_mean
@@ -37,27 +37,6 @@ class Recipe(NamedTuple):
     after: Sequence[Callable[[MethodFit], MethodFit]]
     needs_held_out: bool = False  # whether the steps change the predictions by held-out errors
     serves_new_lots: bool = False  # whether rows of new lots get a fit that is tuned for them
-
-
-def name_wild_values(data: TrainingData) -> TrainingData:
-    return screen_values(data, repairs=False)
-
-
-def repair_wild_values(data: TrainingData) -> TrainingData:
-    return screen_values(data, repairs=True)
-
-
-def name_wild_errors(fit: MethodFit) -> MethodFit:
-    if fit.data.wild:  # which would have bent the fit, and so the errors of other rows
-        return fit
-    return replace(fit, data=replace(fit.data, wild=screen_errors(fit)[0].wild))
-
-
-def repair_wild_errors(fit: MethodFit) -> MethodFit:
-    data, is_worth_refitting = screen_errors(fit)
-    if is_worth_refitting:
-        return fit_method(fit.method, data.encoded(data.Y))
-    return replace(fit, data=data)
 
 
 def check_total(data: TrainingData) -> TrainingData:
@@ -183,12 +162,12 @@ def share_total(fit: MethodFit) -> MethodFit:
 
 # A classic method does only what it is asked to, so that it stays the method of the literature.
 AS_ASKED = Recipe(
-    before=[name_wild_values, check_total, pretreat_spectrum, add_history],
-    after=[name_wild_errors, ease_bounds, share_total],
+    before=[set_aside_outliers, check_total, pretreat_spectrum, add_history],
+    after=[note_doubts, ease_bounds, share_total],
 )
 AUTOMATIC = Recipe(
     before=[
-        repair_wild_values,
+        set_aside_outliers,
         check_total,
         keep_exact_total,
         pretreat_spectrum,
@@ -197,7 +176,7 @@ AUTOMATIC = Recipe(
         add_history,
         try_transforms,
     ],
-    after=[keep_proven_transforms, repair_wild_errors, ease_edges, share_total],
+    after=[keep_proven_transforms, learn_confirmed_peaks, note_doubts, ease_edges, share_total],
     needs_held_out=True,
     serves_new_lots=True,
 )

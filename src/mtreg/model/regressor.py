@@ -53,6 +53,8 @@ class TableRegressor(TableModel):
         of booleans, or of pass/fail, yes/no or true/false, needs no entry.
     numbers : list of names or positions, optional
         Columns that are real inputs, although they look like a row counter or an identifier.
+    outliers : "auto", "keep" or "drop"
+        Which far values are set aside as missing: only proven entry errors, none, or all.
     history : bool
         Whether a prediction may use the inputs of earlier rows. It needs `time=` in `fit`, which
         then finds each input's dead time and averaging.
@@ -95,6 +97,7 @@ class TableRegressor(TableModel):
         spectrum: Sequence[str | int] | None = None,
         levels: Mapping[Any, Sequence[Any]] | None = None,
         numbers: Sequence[str | int] | None = None,
+        outliers: str = "auto",
         history: bool = False,
         cv: Any = None,
     ) -> None:
@@ -106,6 +109,7 @@ class TableRegressor(TableModel):
         self.spectrum = spectrum
         self.levels = levels
         self.numbers = numbers
+        self.outliers = outliers
         self.history = history
         self.cv = cv
 

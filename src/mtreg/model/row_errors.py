@@ -14,6 +14,7 @@ from mtreg.targets.targets import Targets
 from mtreg.uncertainty.conditioning import known_patterns
 from mtreg.uncertainty.dependence import Dependence
 from mtreg.uncertainty.domain import Domain
+from mtreg.uncertainty.doubts import Doubts
 from mtreg.uncertainty.error_model import ErrorModel, Variances
 from mtreg.uncertainty.extent import Extent
 from mtreg.uncertainty.scaled_errors import ScaledErrors
@@ -32,6 +33,8 @@ class ModelWithErrors(Protocol):
     def encoding(self) -> Encoding: ...
     @property
     def targets(self) -> Targets: ...
+    @property
+    def doubts(self) -> Doubts | None: ...
     def require_domain(self) -> Domain | Extent: ...
     def point_model(self) -> PointModel: ...
     def predict_rows(self, rows: EncodedRows) -> Floats: ...
@@ -144,4 +147,9 @@ class RowErrors:
 
     @cached_property
     def _variances(self) -> Variances:
-        return self._errors.variances(self._rows.inputs, self._point)
+        variances = self._errors.variances(self._rows.inputs, self._point)
+        if self._model.doubts is None:
+            return variances
+        # Near a value in doubt, as beyond the data, the usual errors are no guide.
+        doubt = self._model.doubts.variance(self._rows.inputs)
+        return variances._replace(extrapolation=variances.extrapolation + doubt)

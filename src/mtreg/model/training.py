@@ -17,16 +17,17 @@ from mtreg.features.encoders import MOST_ONE_HOT_LEVELS
 from mtreg.features.encoding import Encoding
 from mtreg.features.fit_encoding import fit_encoding
 from mtreg.features.history import History
-from mtreg.features.outliers import WildCells
+from mtreg.features.outliers import Outliers
 from mtreg.features.spectra import Pretreatment
 from mtreg.numerics.arrays import Bools, Floats, measured_mean
-from mtreg.predictors.elementwise import Clip
+from mtreg.numerics.tails import NO_CELLS, FarCells
 from mtreg.predictors.primitives import Composition, Predictor
 from mtreg.targets.bounds import as_bounds, values_outside
 from mtreg.targets.discrete import Discrete
 from mtreg.targets.targets import Targets
 from mtreg.targets.totals import as_total
 from mtreg.targets.transforms import as_transforms
+from mtreg.uncertainty.doubts import Doubts
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class TableOptions:
     total: Any = None
     levels: Any = None
     numbers: Any = None
+    outliers: str = "auto"
     history: bool = False
 
 
@@ -57,11 +59,13 @@ class TrainingData:
     asked_transforms: list[int]  # the targets whose scale the user has settled
     findings: tuple[Finding, ...] = ()
     pretreatment: Pretreatment | None = None  # of the spectrum, if there is one
-    cell_limits: Floats | None = None  # (2, columns), finite for an input that had wild cells
     input_logs: Predictor | None = None  # logarithms of inputs, taken along with those of targets
     history: History | None = None
     lags: Floats | None = None  # of that history, which follow the encoded inputs
-    wild: list[WildCells] = field(default_factory=list)
+    far: FarCells = NO_CELLS  # those that were kept; the targets' columns follow the cells'
+    outliers: list[Outliers] = field(default_factory=list)  # the cells to tell the user of
+    missing_codes: list[str] = field(default_factory=list)  # that were found among the numbers
+    doubts: Doubts | None = None
     fallback: "TrainingData | None" = None  # the same without the transforms that are in doubt
 
     @classmethod
@@ -120,9 +124,6 @@ class TrainingData:
         """The maps that lead from the encoded inputs and their lags to what the method takes."""
         n_lags = 0 if self.lags is None else self.lags.shape[1]
         steps: list[Predictor] = []
-        if self.cell_limits is not None:
-            of_lags = np.tile([[-np.inf], [np.inf]], n_lags)
-            steps.append(Clip(*np.hstack([self.cell_limits[:, self.encoding.sources], of_lags])))
         if self.pretreatment is not None and not self.pretreatment.is_plain:
             steps.append(self.pretreatment.predictor(self.inputs.shape[1] + n_lags))
         if self.input_logs is not None:

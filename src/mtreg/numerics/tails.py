@@ -3,12 +3,13 @@
 This is a statement about distance alone. It does not say whether such a cell is true.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from mtreg.numerics.arrays import Floats, Ints, spaced_rows
+from mtreg.numerics.arrays import Bools, Floats, Ints, spaced_rows
 
 FEWEST_VALUES = 8  # in a column; fewer show no spread to measure against
 _SAMPLE_ROWS = 2000
@@ -49,6 +50,25 @@ class FarCells(NamedTuple):
     columns: Ints
     expected: Floats  # how many cells so far out the column's own tail would give
 
+    def where(self, is_kept: Bools | Ints) -> "FarCells":
+        return FarCells(self.rows[is_kept], self.columns[is_kept], self.expected[is_kept])
+
+
+NO_CELLS = FarCells(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp), np.empty(0))
+
+
+def end_to_end(parts: Iterable[FarCells]) -> FarCells:
+    rows, columns, expected = zip(NO_CELLS, *parts, strict=True)
+    return FarCells(np.concatenate(rows), np.concatenate(columns), np.concatenate(expected))
+
+
+def joined(parts: Iterable[FarCells]) -> FarCells:
+    """Return each cell once, as the part in which it is farthest has it, by column and row."""
+    cells = end_to_end(parts)
+    cells = cells.where(np.lexsort((cells.expected, cells.rows, cells.columns)))
+    is_new_row = np.diff(cells.rows, prepend=-1) != 0
+    return cells.where(is_new_row | (np.diff(cells.columns, prepend=-1) != 0))
+
 
 def far_cells(values: Floats) -> FarCells:
     """Find the cells that lie further from their column's median than its tail accounts for.
@@ -60,7 +80,7 @@ def far_cells(values: Floats) -> FarCells:
     reach = np.maximum(np.fmax.reduce(values) - bulk.center, bulk.center - np.fmin.reduce(values))
     columns = np.flatnonzero((bulk.scale > 0) & (reach > _LEAST_DEVIATIONS * bulk.scale))
     if not len(columns):
-        return FarCells(columns, columns, np.empty(0))
+        return NO_CELLS
 
     distances = np.abs(values[:, columns] - bulk.center[columns]) / bulk.scale[columns]
     n_filled = np.count_nonzero(distances >= 0, axis=0)

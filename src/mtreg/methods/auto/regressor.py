@@ -14,7 +14,6 @@ from mtreg.methods.auto.correction import correction
 from mtreg.methods.auto.members import MEMBERS
 from mtreg.methods.auto.race import race
 from mtreg.methods.auto.weights import blend_weights, blended_held_out
-from mtreg.methods.auto.wild_values import without_wild_targets
 from mtreg.methods.contract.estimator import MultiTargetRegressor
 from mtreg.methods.contract.problem import Fit, Problem
 from mtreg.predictors.primitives import Blend, Composition
@@ -91,7 +90,7 @@ class AutoRegressor(MultiTargetRegressor):
         return list(names)
 
     def _prepare(self, problem: Problem) -> Problem:
-        problem = super()._prepare(without_wild_targets(problem))
+        problem = super()._prepare(problem)
         # These stand if every target is constant, and nothing is fitted.
         self.members_: list[str] = []
         self.weights_ = np.zeros((0, len(self.target_scaler_.mean)))
