@@ -41,7 +41,7 @@ def test_mistakes_are_named(flags, message):
     assert message in refusal(f"fit plant.csv -t ph:yield -m br {flags}")
 
 
-def test_a_wild_cell_is_named_once_and_kept_from_the_spread(plant):
+def test_an_entry_error_is_named_once_and_kept_from_the_spread(plant):
     plant.with_columns(plant["ph"].clone().scatter(30, 712)).write_csv("t.csv")
     fit = "fit t.csv -t ph -t yield -m auto:members=linear -o t.mtr --time b --json"
     outcome = run(fit)
@@ -51,7 +51,7 @@ def test_a_wild_cell_is_named_once_and_kept_from_the_spread(plant):
     assert run("predict t.mtr plant.csv --std").frame()["ph_std"].median() < 1
     assert "712 in row 31 " in run(fit, "--folds", 0).json()["warnings"][0]
     compared = run("compare t.csv -t ph -m br -m auto:members=linear --folds 3")
-    assert compared.err.count("wild cell") == compared.err.count("712 in row 31 ") == 1
+    assert compared.err.count("decimal mark") == compared.err.count("712 in row 31 ") == 1
 
 
 def test_limits_transforms_and_a_total_as_people_write_them(plant):

@@ -93,7 +93,8 @@ def test_near_a_value_in_doubt_the_model_is_not_sure():
     y[9] = 170
     model = make_model("br").fit(X, y)
     spec = {0: (None, 70)}
-    assert model.predict_distribution(X[[9]] + 0.02).probability(spec) < 0.8
+    near = model.predict_distribution(X[[9]] + 0.02)
+    assert near.probability(spec) < 0.8 and near.interval(0.9)[1] > 120
     assert np.median(model.predict_distribution(X_NEW).probability(spec)) > 0.97
 
 

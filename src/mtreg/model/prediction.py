@@ -221,7 +221,9 @@ class Prediction:
     def _distributions(self, n_draws: int = 1) -> Iterator[tuple[Ints, Distribution]]:
         """Yield the rows in blocks that fit in memory with this many draws of each."""
         errors, error_model = self._errors, self._model.require_errors()
-        scale = RowScale(self._mean, errors.centre, errors.spread, errors.extrapolation_share)
+        scale = RowScale(
+            self._mean, errors.centre, errors.spread, errors.extrapolation_share, errors.doubt_share
+        )
         if self._targets.total is not None:
             n_draws = max(n_draws, N_DRAWS)
         size = int(np.clip(_BLOCK_CELLS // (n_draws * self._mean.shape[1]), 1, _BLOCK_ROWS))

@@ -112,6 +112,11 @@ class RowErrors:
         return surplus / np.where(surplus > 0, self._variance, 1)
 
     @cached_property
+    def doubt_share(self) -> Floats:
+        """The share of the variance that comes from a far value nearby, which is still in doubt."""
+        return self._doubt / np.where(self._variance > 0, self._variance, 1)
+
+    @cached_property
     def gaps(self) -> Floats:
         """The variance that missing inputs add."""
         training, cells = self._model.require_training("a distribution"), self._rows.cells
@@ -125,10 +130,11 @@ class RowErrors:
         """The variance beyond an ordinary row's, from missing inputs and from lying far out."""
         distances = self._model.require_domain().distance(self._rows.inputs)
         farness = (distances - _FAR).clip(0, 1)[:, None]
+        added = self.gaps + self._unrelated + self._doubt
         if not farness.any():
-            return self.gaps + self._unrelated
+            return added
         far_out = farness * (sum(self._variances) - self._errors.typical_variance).clip(0)
-        return self.gaps + self._unrelated + far_out
+        return added + far_out
 
     @cached_property
     def _unrelated(self) -> Floats:
@@ -148,8 +154,10 @@ class RowErrors:
     @cached_property
     def _variances(self) -> Variances:
         variances = self._errors.variances(self._rows.inputs, self._point)
-        if self._model.doubts is None:
-            return variances
         # Near a value in doubt, as beyond the data, the usual errors are no guide.
-        doubt = self._model.doubts.variance(self._rows.inputs)
-        return variances._replace(extrapolation=variances.extrapolation + doubt)
+        return variances._replace(extrapolation=variances.extrapolation + self._doubt)
+
+    @cached_property
+    def _doubt(self) -> Floats | float:
+        doubts = self._model.doubts
+        return 0.0 if doubts is None else doubts.variance(self._rows.inputs)

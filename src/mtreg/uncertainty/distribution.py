@@ -6,7 +6,7 @@ marginals wherever that gives the same, because it is quicker.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from mtreg.targets.outcome import Outcome
 from mtreg.targets.totals import Total
 from mtreg.uncertainty.error_model import ErrorModel
 from mtreg.uncertainty.marginals import Marginal, ScaledMarginal, even_nodes
-from mtreg.uncertainty.scaled_errors import N_DRAWS, ScaledErrors
+from mtreg.uncertainty.scaled_errors import N_DRAWS, ScaledErrors, normal_grid
 from mtreg.uncertainty.shape import RowScale, locate
 
 _DRAWS_UNDER_TOTAL = 1024
@@ -64,6 +64,9 @@ class Distribution:
                 limits[..., target] = self._quantiles(target, levels / N_DRAWS).T
             else:
                 own = self._scale_of(target)
+                if own.doubt.any():
+                    ranks = np.searchsorted(self._errors_of(target), ends).clip(1, N_DRAWS - 1)
+                    ends = (1 - own.doubt) * ends + own.doubt * normal_grid(N_DRAWS)[ranks]
                 limits[..., target] = self._observe(target, own.centre + own.spread * ends).T
         return np.where(self.scale.spread > 0, limits, self.scale.prediction)
 
@@ -127,7 +130,8 @@ class Distribution:
         shape, neighbours = self.error_model.shapes.get(target), self.error_model.neighbours
         if shape is None:
             location = locate(outcome, errors, own)
-            return ScaledMarginal(location, own.spread, errors, lambda x: self._observe(target, x))
+            observe = partial(self._observe, target)
+            return ScaledMarginal(location, own.spread, errors, observe, own.doubt)
         if neighbours is None or not shape.neighbour_share:
             return shape.marginal(outcome, errors, own)
         values, weights = neighbours.evidence(self._rows_alike, target, own.centre, own.spread)

@@ -88,7 +88,7 @@ def with_shapes(
     """Give a shape to each target that a prediction plus scaled errors does not describe."""
     truth, n_targets = rows.truth, len(targets.names)
     centres = targets.to_error_scale(rows.predictions)
-    scale = RowScale(rows.predictions, centres, model.spreads, np.zeros(truth.shape))
+    scale = RowScale(rows.predictions, centres, model.spreads, *np.zeros((2, *truth.shape)))
     is_usable = np.isfinite(truth + centres) & (model.spreads > 0)
     greatest = np.fmax.reduce(truth, axis=0, initial=0)
     outcomes = [model.outcome(targets, target, greatest[target]) for target in range(n_targets)]

@@ -11,7 +11,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from mtreg.numerics.arrays import Floats
+from mtreg.numerics.arrays import Floats, Ints
+from mtreg.uncertainty.scaled_errors import normal_grid
 
 _NODES = 64
 _TILTING_STEPS = 40
@@ -38,15 +39,16 @@ class ScaledMarginal:
     spread: Floats  # (rows, 1)
     errors: Floats  # in rising order
     observe: Callable[[Floats], Floats]  # never falls
+    doubt: Floats | float = 0.0  # the share in which the normal law takes the errors' place
 
     @property
     def std(self) -> Floats:
-        nodes = self.observe(self.location + self.spread * even_nodes(self.errors))
-        return nodes.std(axis=1)
+        nodes = toward_normal(self.errors, self.doubt, even_nodes)
+        return self.observe(self.location + self.spread * nodes).std(axis=1)
 
     def quantiles(self, levels: Floats) -> Floats:
         ranks = np.minimum(levels * len(self.errors), len(self.errors) - 1).astype(np.intp)
-        return self.observe(self.location + self.spread * self.errors[ranks])
+        return self._values_at(ranks)
 
     def chance_below(self, limit: float, *, inclusive: bool) -> Floats:
         # A binary search among the draws themselves cannot disagree with them, as an inverse might.
@@ -54,9 +56,13 @@ class ScaledMarginal:
         below = np.zeros(self.location.shape, dtype=np.intp)
         for step in 2 ** np.arange(count.bit_length())[::-1]:
             tried = np.minimum(below + step, count)
-            values = self.observe(self.location + self.spread * self.errors[tried - 1])
+            values = self._values_at(tried - 1)
             below = np.where(values <= limit if inclusive else values < limit, tried, below)
         return below[:, 0] / count
+
+    def _values_at(self, ranks: Ints) -> Floats:
+        errors = toward_normal(self.errors, self.doubt, lambda errors: errors[ranks])
+        return self.observe(self.location + self.spread * errors)
 
 
 @dataclass(frozen=True)
@@ -132,6 +138,19 @@ class WeightedMarginal:
         order = np.argsort(self.values, axis=1)
         weights = np.take_along_axis(self.weights, order, axis=1)
         return np.take_along_axis(self.values, order, axis=1), weights.cumsum(axis=1)
+
+
+def toward_normal(
+    errors: Floats, doubt: Floats | float, pick: Callable[[Floats], Floats]
+) -> Floats:
+    """Pick from sorted errors, and move what is picked toward the normal law by each row's doubt.
+
+    One far value makes the errors a narrow spike with a long tail. Near that value, no widening of
+    such a spike would show the doubt.
+    """
+    if not np.any(doubt):
+        return pick(errors)
+    return (1 - doubt) * pick(errors) + doubt * pick(normal_grid(len(errors)))
 
 
 def even_nodes(errors: Floats) -> Floats:

@@ -88,7 +88,7 @@ class ScaledErrors:
 
 
 @lru_cache(maxsize=8)
-def _normal_grid(count: int) -> Floats:
+def normal_grid(count: int) -> Floats:
     from scipy.special import ndtri  # a plain prediction need not wait for this import
 
     return ndtri((np.arange(count) + 0.5) / count)
@@ -97,16 +97,16 @@ def _normal_grid(count: int) -> Floats:
 def _normal_scores(errors: Floats) -> Floats:
     measured = np.flatnonzero(~np.isnan(errors))
     scores = np.full(len(errors), np.nan)
-    scores[measured[np.argsort(errors[measured], kind="stable")]] = _normal_grid(len(measured))
+    scores[measured[np.argsort(errors[measured], kind="stable")]] = normal_grid(len(measured))
     return scores
 
 
 def _quantiles(errors: Floats) -> Floats:
     """Evenly spaced quantiles of a law between the errors' own and the normal, standardised."""
-    quantiles = grid = _normal_grid(N_DRAWS)
+    quantiles = grid = normal_grid(N_DRAWS)
     errors = np.sort(errors[~np.isnan(errors)])
     if len(errors) > 1 and errors[0] < errors[-1]:
-        places = _normal_grid(len(errors))
+        places = normal_grid(len(errors))
         typical = np.abs(errors - errors.mean()).mean() * np.sqrt(np.pi / 2)
         beyond = grid - grid.clip(places[0], places[-1])
         own = np.interp(grid, places, errors) + errors.std() * beyond

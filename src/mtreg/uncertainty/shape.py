@@ -14,7 +14,7 @@ from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.predictors.forest import Forest
 from mtreg.targets.outcome import Outcome
-from mtreg.uncertainty.marginals import WeightedMarginal, even_nodes, graded_nodes
+from mtreg.uncertainty.marginals import WeightedMarginal, even_nodes, graded_nodes, toward_normal
 
 NODES = 128
 _LEAST_WEIGHT = 1e-6
@@ -84,6 +84,7 @@ class RowScale(NamedTuple):
     centre: Floats  # the same on the error scale
     spread: Floats
     extrapolation: Floats  # 0 near the training rows, and toward 1 where that variance dominates
+    doubt: Floats  # the share of the variance that a value in doubt nearby adds
 
     def take(self, rows: Ints | slice, target: int = 0) -> "RowScale":
         """Select some rows and one column."""
@@ -143,7 +144,8 @@ def scaled_draws(
     outcome: Outcome, errors: Floats, scale: RowScale, n_nodes: int
 ) -> tuple[Floats, Floats]:
     """Return the predictions plus scaled errors in the target's units, and the weight of each."""
-    nodes, weights = graded_nodes(errors, n_nodes)
+    weights = graded_nodes(errors, n_nodes)[1]
+    nodes = toward_normal(errors, scale.doubt, lambda errors: graded_nodes(errors, n_nodes)[0])
     usual_spread = scale.spread * np.sqrt(1 - scale.extrapolation)
     location = locate(outcome, errors, scale._replace(spread=usual_spread))
     return outcome.restore(location + scale.spread * nodes, scale.prediction), weights
