@@ -72,6 +72,7 @@ def _evaluation(
         cpu_seconds=0.0,
         weights=weights,
         lines=truth.lines,
+        levels=levels,
     ).with_times(times_of(truth, find_columns(columns.time or [], header)))
 
 

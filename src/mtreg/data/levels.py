@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mtreg.base.errors import InputError, quoted
+from mtreg.base.storable import require, storable
 from mtreg.data.schema import positions_of
 from mtreg.io import frames
 from mtreg.io.values import (
@@ -23,12 +24,16 @@ from mtreg.io.values import (
 from mtreg.numerics.arrays import Floats
 
 
+@storable("levels")
 @dataclass(frozen=True, eq=False)
 class Levels:
     """The values that a target can take, in rising order, with the user's word for each."""
 
     values: Floats
     labels: list[str]
+
+    def __post_init__(self) -> None:
+        require(self.values.shape == (len(self.labels),) and len(self.labels) > 1, "the levels")
 
     @classmethod
     def of_grades(cls, grades: Any, name: str) -> Self:

@@ -157,7 +157,14 @@ class ServiceCheck:
         new, weights = self.evaluation, self._weights[rows]
         truth, predictions = new.truth[rows], new.predictions[rows]
         means = new.fold_means[0] if new.scores.baseline == "training" else None
-        scores = Scores.of(truth, predictions, new.targets, train_mean=means, sample_weight=weights)
+        scores = Scores.of(
+            truth,
+            predictions,
+            new.targets,
+            train_mean=means,
+            sample_weight=weights,
+            levels=new.levels,
+        )
         inside, unusual = (
             None if marks is None else float(np.average(marks[rows], weights=weights))
             for marks in (self.is_inside, self.is_unusual)

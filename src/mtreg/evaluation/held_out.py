@@ -144,6 +144,7 @@ def summarise(
     ]
     return Evaluation(
         model=label,
+        levels=dataset.levels,
         inputs=frames.input_names(dataset.X),
         scheme=plan.scheme,
         n_rows=dataset.n_rows,

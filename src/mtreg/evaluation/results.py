@@ -229,6 +229,7 @@ class Evaluation:
     findings: list[Finding] = field(default_factory=list)  # what may make the scores mislead
     moments: Floats | None = None  # each entry's time, if one was given
     has_dates: bool = False  # whether those are seconds since 1970
+    levels: dict[int, Levels] = field(default_factory=dict)  # of pass/fail and graded targets
 
     def __post_init__(self) -> None:
         n_targets = len(self.scores.targets)
@@ -239,6 +240,7 @@ class Evaluation:
         for values in (self.rows, self.folds, self.weights, self.lines, self.moments):
             require(values is None or values.shape == shape[:1], "figures per row")
         require(self.moments is None or np.isfinite(self.moments).all(), "the times")
+        require(set(self.levels) <= set(range(n_targets)), "the levels")
         is_whole = self.folds.dtype.kind == "i"
         require(is_whole and np.all((self.folds >= -1) & (self.folds < self.n_folds)), "folds")
 
