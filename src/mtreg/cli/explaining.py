@@ -48,6 +48,8 @@ def explain_row(
         kind = "exact" if found.is_exact else "sampled"
         show(f"From the average prediction to that for row {row:,}, by {kind} Shapley values:")
         _show_attribution(shown, cells)
+        if saved.fitted.history is not None:
+            show("\nThe row is taken as a steady state, so each input's share includes its lags.")
         _show_rest(found.targets, plot)
 
 

@@ -29,6 +29,7 @@ from mtreg.numerics.arrays import Bools, Floats, correlation, row_blocks
 
 _PUBLIC_KINDS = {"flag": "category", "codes": "category", "empty": "text"}
 _ALMOST_EMPTY_SHARE = 0.9
+_FEWEST_SAMPLES = 20
 _COPY_CORRELATION = 0.99999  # leaves room for rounding after a change of units
 _COPY_SAMPLE_ROWS = 2000
 _COPY_BLOCK_COLUMNS = 500
@@ -96,7 +97,8 @@ def data_warnings(
         *_column_faults(measures, _day_numbers),
         *_totals([*measures, *targets], strings),
         *_repeated_rows(columns, X.width),
-        *_column_faults(columns, _without_information),
+        # A lab's results are rare by nature, so a target with enough of them is no fault.
+        *_column_faults([*X, *(each for each in Y if not _is_sampled(each))], _without_information),
     ]
 
 
@@ -224,6 +226,10 @@ def _repeated_rows(columns: list[pl.Series], n_inputs: int) -> Iterator[str]:
             f"{n_repeats:,} of {frame.height:,} rows are duplicates of an earlier row. "
             "Remove them, unless they are separate measurements."
         )
+
+
+def _is_sampled(target: pl.Series) -> bool:
+    return target.count() >= _FEWEST_SAMPLES and _count_distinct(target) > 1
 
 
 def _without_information(column: pl.Series) -> Iterator[str]:

@@ -68,13 +68,16 @@ def importance(
     return shuffler.result()
 
 
-def importance_of_fitted(model: Any, X: Any, Y: Any, *, random_state: Any = 0) -> Importance:
+def importance_of_fitted(
+    model: Any, X: Any, Y: Any, *, time: Any = None, random_state: Any = 0
+) -> Importance:
     """As `importance`, for a fitted model on rows that it has not seen. Y is in its order."""
-    dataset = Dataset.of(X, Y, levels=declared_levels(model))
+    dataset = Dataset.of(X, Y, time=time, levels=declared_levels(model))
     rows = np.arange(dataset.n_rows)
     mean = measured_mean(dataset.Y, dataset.weights_of(rows))
     shuffler = Shuffler(dataset, dataset.n_rows, draw_seed(random_state))
-    shuffler.add(FoldFit(model, rows, predict_matrix(model, dataset.X), mean), shows_progress=True)
+    intact = predict_matrix(model, dataset.X, dataset.times_as_given)
+    shuffler.add(FoldFit(model, rows, intact, mean), shows_progress=True)
     return shuffler.result()
 
 

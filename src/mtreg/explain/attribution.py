@@ -99,8 +99,9 @@ def attribute(model: Any, X: Any, *, effort: float = 1.0, random_state: Any = 0)
     seed = draw_seed(random_state)
     fitted = fitted_model(model)
     fitted.require_training("explanations")
-    warn_of(diagnose(fitted, fitted.rows(X), with_spread=False).findings())
-    return attribute_cells(fitted, fitted.encoding.read(X), effort=effort, seed=seed)
+    rows = fitted.rows(X)
+    warn_of(diagnose(fitted, rows, with_spread=False).findings())
+    return attribute_cells(fitted, rows.cells, effort=effort, seed=seed)
 
 
 def attribute_cells(

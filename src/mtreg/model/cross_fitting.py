@@ -74,10 +74,10 @@ def typed_for(model: Any, dataset: Dataset) -> Dataset:
     return model.typed(dataset) if isinstance(model, TableModel) else dataset
 
 
-def predict_matrix(model: Any, X: Any) -> Floats:
+def predict_matrix(model: Any, X: Any, time: Any = None) -> Floats:
     """Return any regressor's predictions as (rows, targets). mtreg's own give no warning."""
     if isinstance(model, TableModel):
-        return model.points.predict_rows(model.points.rows(X))
+        return model.points.predict_rows(model.points.rows(X, time))
     predictions = np.asarray(model.predict(X), dtype=np.float64)
     return predictions.reshape(len(predictions), -1)
 

@@ -15,6 +15,7 @@ from mtreg.base.progress import listening
 from mtreg.model.fitted import FittedModel
 from mtreg.server import answers, bodies, openapi, page_answers, uploads
 from mtreg.server.guards import AllowedHosts, Guards, StrictJson, refusal
+from mtreg.server.reloading import Reloading, WatchedFile
 from mtreg.server.served import ServedModel
 
 # Predictions have threads of their own, so that they never queue behind a search.
@@ -47,11 +48,13 @@ _JSON_ROUTES = [
 ]
 
 
-def make_app(served: ServedModel, hosts: AllowedHosts) -> FastAPI:
+def make_app(served: ServedModel, hosts: AllowedHosts, file: WatchedFile | None = None) -> FastAPI:
     """Build the application. Each request takes the model anew from `app.state.served`."""
     # FastAPI's own pages of documentation would load scripts from the network.
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.served = served
+    if file is not None:
+        app.add_middleware(Reloading, file=file)
     app.add_middleware(Guards, hosts=hosts)
     _add_descriptions(app)
     _add_questions(app)

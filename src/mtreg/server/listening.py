@@ -12,6 +12,7 @@ from mtreg.base.errors import InputError
 from mtreg.base.findings import Finding
 from mtreg.server.app import make_app
 from mtreg.server.guards import AllowedHosts
+from mtreg.server.reloading import WatchedFile
 from mtreg.server.served import ServedModel
 
 _SECONDS_TO_FINISH = 2  # for requests that are under way at Ctrl-C
@@ -28,7 +29,13 @@ class Listener:
     """A server that has its port, and answers once it is `run`."""
 
     def __init__(
-        self, served: ServedModel, host: str, port: int, *, other_names: Iterable[str] = ()
+        self,
+        served: ServedModel,
+        host: str,
+        port: int,
+        *,
+        other_names: Iterable[str] = (),
+        file: WatchedFile | None = None,
     ) -> None:
         self._socket = _bound_socket(host, port)
         self.host, self.port = self._socket.getsockname()[:2]
@@ -37,7 +44,7 @@ class Listener:
         except InputError:
             self._socket.close()
             raise
-        self._app = make_app(served, hosts)
+        self._app = make_app(served, hosts, file)
 
     @property
     def findings(self) -> list[Finding]:

@@ -91,8 +91,10 @@ def _own_schemas(served: ServedModel) -> dict[str, Any]:
     }
     predicted |= {"p_pass": _NUMBER, "unusual": {"type": "boolean"}}
     limits = {"type": "array", "items": _NUMBER, "minItems": 2, "maxItems": 2}
+    time = {"type": ["string", "number", "null"], "description": "Without it, a steady state."}
+    times = dict.fromkeys(served.fitted.time_columns if served.fitted.uses_time else [], time)
     own: dict[str, dict[str, Any]] = {
-        "Row": _object(dict.fromkeys(targets, _NUMBER) | inputs, required=list(inputs)),
+        "Row": _object(dict.fromkeys(targets, _NUMBER) | times | inputs, required=list(inputs)),
         "Spec": _object(dict.fromkeys(targets, limits), additionalProperties=False),
         "Prediction": _object(predicted, required=targets),
         "Suggestion": _object(inputs | predicted, required=[*inputs, *targets]),

@@ -40,6 +40,9 @@ class ServedModel:
             "rows": fitted.training.n_rows if fitted.training else evaluation and evaluation.n_rows,
             "inputs": self._inputs(),
             "targets": self._targets(),
+            "time": fitted.time_columns,
+            "delays": fitted.delays,
+            "results": 0 if fitted.correction is None else fitted.correction.n_results,
             "folds": evaluation and evaluation.scheme,
             "can": {
                 "intervals": has_errors or fitted.calibration is not None,

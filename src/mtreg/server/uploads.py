@@ -16,6 +16,7 @@ from mtreg.model.file_columns import (
     earlier_predictions,
     inputs_in,
     known_in,
+    rows_in,
     side_by_side,
     targets_in,
 )
@@ -31,7 +32,7 @@ def predict_upload(fitted: FittedModel, contents: bytes, options: UploadOptions)
     table = _without_earlier_predictions(_read(fitted, contents, options), fitted)
     known = known_in(table, fitted) if options.use_known else None
     inputs = inputs_in(table, fitted)
-    rows = fitted.rows(inputs)
+    rows = rows_in(table, fitted)
     prediction, diagnostics = predict_checked(fitted, rows, known, with_spread=options.needs_spread)
     columns = prediction.columns(options.coverage, options.std, options.spec, options.flag)
     frame = side_by_side(table.kept, columns)

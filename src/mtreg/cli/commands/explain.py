@@ -98,7 +98,10 @@ def _explain_model(
         show(f"{description}\n")
         show_paragraph(f"The model file holds no importance. {remedy}")
     elif output.as_json:
-        show_json({"importance": importance.to_dict(), "description": description})
+        delays = saved.fitted.delays
+        show_json(
+            {"importance": importance.to_dict(), "delays": delays, "description": description}
+        )
     else:
         show(f"Rise in RRMSE when a column is shuffled, on {table or 'held-out rows'}:")
         _show_importance(importance)
@@ -112,6 +115,7 @@ def _measure(saved: "SavedModel", source: str, reading: options.Reading, seed: i
 
     from mtreg.cli.scoring import measured_values
     from mtreg.evaluation.permutation import importance_of_fitted
+    from mtreg.io.times import time_columns_in, times_of
 
     table = saved.load(source, reading)
     found = saved.targets_in(table)
@@ -122,7 +126,10 @@ def _measure(saved: "SavedModel", source: str, reading: options.Reading, seed: i
         )
     values = measured_values(table, list(found.values()))
     Y = pl.DataFrame(dict(zip(found, np.transpose(values), strict=True)))
-    return importance_of_fitted(saved.file.model, saved.inputs_in(table), Y, random_state=seed)
+    wanted = [] if saved.fitted.history is None else saved.fitted.time_columns
+    times = times_of(table, time_columns_in(table.frame.columns, wanted))
+    X = saved.inputs_in(table)
+    return importance_of_fitted(saved.file.model, X, Y, time=times, random_state=seed)
 
 
 def _show_importance(importance: "Importance") -> None:

@@ -1,5 +1,4 @@
 import sys
-from pathlib import Path
 from typing import Annotated
 
 from mtreg.base.extras import import_extra
@@ -23,7 +22,8 @@ def serve(
 ) -> None:
     """Open a what-if page for a model, and answer programs over HTTP.
 
-    It runs until Ctrl-C. The routes are described at /openapi.json.
+    It runs until Ctrl-C, and reads the model again whenever its file is replaced. The routes are
+    described at /openapi.json.
 
     \b
     Example:
@@ -34,12 +34,10 @@ def serve(
     from mtreg.base.findings import warn_of
     from mtreg.base.progress import listening
     from mtreg.server.listening import Listener
-    from mtreg.server.served import ServedModel
-    from mtreg.storage.model_file import ModelFile
+    from mtreg.server.reloading import WatchedFile
 
-    file = ModelFile.read(model_path)
-    served = ServedModel(Path(model_path).stem, file.fitted, file.evaluation)
-    listener = Listener(served, host, port, other_names=other_names or [])
+    file = WatchedFile(model_path)
+    listener = Listener(file.read(), host, port, other_names=other_names or [], file=file)
     warn_of(listener.findings)
     if as_json:
         show_json({"url": listener.url, "host": listener.host, "port": listener.port})

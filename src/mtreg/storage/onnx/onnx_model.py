@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mtreg.base.errors import InputError
+from mtreg.base.errors import InputError, quoted
 from mtreg.base.extras import import_extra
 from mtreg.model.fitted import FittedModel, fitted_model
 from mtreg.numerics.arrays import Floats
@@ -60,6 +60,12 @@ def export(fitted: FittedModel, *, exact: bool) -> Export:
     import_extra("onnx")
     from mtreg.storage.onnx.table import model_proto
 
+    if fitted.history is not None:
+        raise InputError(
+            f"This model has history: it reads {quoted(fitted.history.columns)} from earlier rows "
+            "by their times, whereas a graph predicts each row on its own. Run it with `mtreg "
+            "serve` or `mtreg predict`, or fit it without history."
+        )
     names = fitted.targets.names
     distances = np.zeros(len(names))
     if not exact and hiding.may_hold_rows(fitted.predictor):
