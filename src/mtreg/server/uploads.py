@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from mtreg.base.findings import Finding
 from mtreg.base.limits import MAX_REQUEST_CELLS, MAX_UPLOAD_UNPACKED_BYTES
 from mtreg.base.progress import track
 from mtreg.io.loaded import LoadedTable, ReadOptions, Upload
@@ -53,6 +54,9 @@ def predict_upload(fitted: FittedModel, contents: bytes, options: UploadOptions)
     )
     csv = "".join(as_csv([frame], separator, decimal=table.decimal))
     findings = [*table.findings, *diagnostics.findings()]
+    if fitted.history is not None and rows.timing is not None:
+        message = "The download uses each row's past. The rows that are listed are steady states."
+        findings.append(Finding("history", message))
     return shown | {"n_rows": frame.height, "csv": csv, "warnings": findings}
 
 

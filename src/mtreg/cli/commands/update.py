@@ -43,7 +43,7 @@ def update(
         show_json(change.to_dict() | {"model": path, "warnings": warnings_so_far()})
         return
     results = counted(change.n_new, "new result")
-    show(f"Took in {counted(change.n_rows, 'row')} and {results}, of {change.n_given:,} given.")
+    show(f"Took in {counted(change.n_rows, 'row')} and {results}.")
     if change.model.correction is not None:
         show("\nAt the latest rows, against the model as it was fitted:")
         figures = zip(saved.targets, change.shifts, change.widenings, strict=True)
