@@ -29,6 +29,8 @@ def without_held_values(Y: Floats, times: np.ndarray) -> tuple[Floats, Bools]:
 
 def are_held(Y: Floats) -> Bools:
     """Return which targets of a log in time order are held from one sample to the next."""
+    if len(Y) < _FEWEST_RUNS * _SHORTEST_RUN:
+        return np.zeros(Y.shape[1], dtype=bool)
     return np.array([_is_held(values[~np.isnan(values)]) for values in Y.T], dtype=bool)
 
 

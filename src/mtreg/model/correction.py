@@ -62,14 +62,19 @@ class Correction:
         features[:, :, 2:] = self.components.predict(inputs)[:, None]
         return features
 
-    def applied_to(self, predictor: Predictor, n_lags: int = 0) -> Predictor:
-        """Return a predictor followed by the correction. Its inputs may end in some lags."""
+    def corrected(self, n_lags: int) -> tuple[Predictor, Predictor | None]:
+        """Return `predictor` and `dynamic`, each followed by the correction."""
         coefs = self.units[:, None] * self._present[0]
         slopes, shared = coefs[:, 1] / self.scales, coefs[:, 2:].T
-        of_lags = np.zeros((n_lags, len(slopes)))
-        matrix = np.concatenate([self.components.coef @ shared, of_lags, np.diag(1 + slopes)])
+        of_inputs, of_predictions = self.components.coef @ shared, np.diag(1 + slopes)
         intercept = coefs[:, 0] - slopes * self.centres + self.components.intercept @ shared
-        return Composition([Extend(predictor), Linear(matrix, intercept)])
+
+        def followed(predictor: Predictor, n_lags: int) -> Predictor:
+            matrix = np.concatenate([of_inputs, np.zeros((n_lags, len(slopes))), of_predictions])
+            return Composition([Extend(predictor), Linear(matrix, intercept)])
+
+        dynamic = None if self.dynamic is None else followed(self.dynamic, n_lags)
+        return followed(self.predictor, 0), dynamic
 
     def widening(self, times: Floats | None) -> Floats:
         """Return the factors of the uncorrected spread, by the time since the latest result."""

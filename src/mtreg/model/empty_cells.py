@@ -14,6 +14,8 @@ _BLOCK_CELLS = 2**20
 
 def are_unknown(encoding: Encoding, cells: Floats) -> Bools:
     """Which cells are empty, or hold a category that training never saw."""
+    if not encoding.encoders:
+        return np.isnan(cells)
     return np.isnan(cells) | ((cells == NEW) & np.isin(encoding.kinds, ["category", "codes"]))
 
 

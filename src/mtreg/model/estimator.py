@@ -28,7 +28,6 @@ from mtreg.model.fit import fit_uncertainty
 from mtreg.model.fitted import FittedModel
 from mtreg.model.held_out import ErrorSample
 from mtreg.model.prediction import Prediction
-from mtreg.model.timeline import times_of_rows
 from mtreg.model.updating import read_results, updated
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Predictor
@@ -162,8 +161,7 @@ class TableModel(GapAwareRegressor, ABC):
         1000.0
         """
         model = self.fitted_
-        times = times_of_rows(frames.as_table(X), time, model.time_columns)
-        rows = model.rows(X, times)
+        rows = model.rows(X, time, needs_time=True)
         results = read_results(model, y, len(rows))
         self.fitted_, findings = updated(model, rows, results.values)
         warn_of([*results.findings, *findings])

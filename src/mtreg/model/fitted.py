@@ -103,16 +103,16 @@ class FittedModel(PointModel):
             names = [columns[place] for place in smooth_run(columns, self.training.cells)]
         return Grid.of(names)
 
-    def rows(self, X: Any, time: Any = None) -> EncodedRows:
+    def rows(self, X: Any, time: Any = None, *, needs_time: bool = False) -> EncodedRows:
         """Return a table's rows, with a spectrum on the model's own grid of wavelengths.
 
         `time` holds their times or names a column. By default they are in the column that the model
-        was fitted with, if X has it.
+        was fitted with, if X has it, and if the model has a use for them or `needs_time` says so.
         """
         table = frames.as_table(X)
         names = frames.column_names(table)
         times = None
-        if time is not None or (names and self.uses_time):
+        if time is not None or (names and (needs_time or self.uses_time)):
             times = times_of_rows(table, time, self.time_columns)
         if names and not set(self.encoding.columns) <= set(names) and self.grid is not None:
             table = self.grid.interpolated(table)

@@ -62,10 +62,9 @@ def updated(model: FittedModel, rows: EncodedRows, Y: Floats) -> Updated:
     if changed is correction:
         return Updated(model, findings)
 
-    dynamic = None
-    if model.history is not None and changed.dynamic is not None:
-        dynamic = changed.applied_to(changed.dynamic, len(model.history.sources))
-    predictor = changed.applied_to(changed.predictor)
+    n_lags = 0 if model.history is None else len(model.history.sources)
+    predictor, dynamic = changed.corrected(n_lags)
+    # Calibration rows say nothing of the corrected model, so their guarantee lapses.
     model = replace(
         model, predictor=predictor, dynamic=dynamic, correction=changed, calibration=None
     )
