@@ -9,7 +9,7 @@ from mtreg.base.text import cell_text
 from mtreg.evaluation.results import Evaluation
 from mtreg.explain.local_effects import Effect, columns_by_importance, effect_of
 from mtreg.model.fitted import fitted_model
-from mtreg.report.plots import SIDE, Axis, axis_for
+from mtreg.report.plots import SIDE, Axis, axis_for, grid_lines
 
 _MOST_INPUTS = 8
 
@@ -22,7 +22,7 @@ class EffectPlot(NamedTuple):
 
 
 class EffectRow(NamedTuple):
-    """One target's curves, on one scale."""
+    """One target's curves, which share a scale."""
 
     target: str
     y: Axis
@@ -32,7 +32,7 @@ class EffectRow(NamedTuple):
 
 
 def effect_rows(model: Any, evaluation: Evaluation, targets: list[int]) -> list[EffectRow]:
-    """The curves of the leading inputs, for the targets at these positions."""
+    """Draw the curves of the leading inputs, for the targets at these positions."""
     if model is None:
         return []
     fitted, importance = fitted_model(model), evaluation.importance
@@ -48,7 +48,7 @@ def effect_rows(model: Any, evaluation: Evaluation, targets: list[int]) -> list[
 
 def _row(effects: list[Effect], target: int) -> EffectRow:
     y = axis_for(np.concatenate([effect.curves[:, target] for effect in effects]))
-    grid = "".join(f"M0 {at:.0f}H{SIDE}" for at in np.linspace(0, SIDE, len(y.labels)))
+    grid = grid_lines(0, len(y.labels))
     zero = SIDE - y.place(np.zeros(1))[0]
     plots = [_plot(effect, target, y, zero) for effect in effects]
     return EffectRow(effects[0].targets[target], y, grid, f"M0 {zero}H{SIDE}", plots)

@@ -13,11 +13,14 @@ from mtreg import __version__
 from mtreg.base.atomic import replacing
 from mtreg.base.errors import InputError
 from mtreg.base.text import abridged, counted, number, printable, ratio
+from mtreg.data.levels import Levels
 from mtreg.evaluation.benchmark.comparison import Comparison
 from mtreg.evaluation.results import Evaluation, Importance
+from mtreg.model.fitted import fitted_model
 from mtreg.numerics.arrays import Ints
 from mtreg.report import plots, summary
 from mtreg.report.effect_plots import effect_rows
+from mtreg.report.level_plots import LevelCard, level_card
 from mtreg.report.spectrum import AlongSpectrum
 
 # Together these keep the file under 5 MB, whatever the rows and targets.
@@ -41,6 +44,7 @@ class _Card(NamedTuple):
     agreement: plots.Scatter
     residuals: plots.Scatter
     over_time: plots.Scatter | None
+    by_level: LevelCard | None
     is_sampled: bool
 
 
@@ -97,7 +101,8 @@ def write_page(
 def _parts(evaluation: Evaluation, model: Any) -> dict[str, Any]:
     scores, entries = evaluation.scores, evaluation.sampled()
     of_values, of_errors = summary.correlations(evaluation, entries)
-    cards = list(_cards(evaluation, entries))
+    levels = {} if model is None else fitted_model(model).targets.levels
+    cards = list(_cards(evaluation, entries, levels))
     n_unfolded = len(cards) if len(scores.targets) <= _MOST_TARGETS_UNFOLDED else _WEAKEST_UNFOLDED
     return {
         "evaluation": evaluation,
@@ -115,8 +120,8 @@ def _parts(evaluation: Evaluation, model: Any) -> dict[str, Any]:
     }
 
 
-def _cards(evaluation: Evaluation, entries: Ints) -> Iterator[_Card]:
-    """A card per target: in the table's order if they are few, and else the weakest first."""
+def _cards(evaluation: Evaluation, entries: Ints, levels: dict[int, Levels]) -> Iterator[_Card]:
+    """Yield each target's card: in the table's order if they are few, else the weakest first."""
     scores = evaluation.scores
     columns = np.arange(len(scores.targets))
     if len(columns) > _MOST_TARGETS_UNFOLDED:
@@ -126,24 +131,26 @@ def _cards(evaluation: Evaluation, entries: Ints) -> Iterator[_Card]:
     n_points = min(_MOST_POINTS_PER_TARGET, _MOST_POINTS // n_plots)
     for column in columns.tolist():
         drawn = _entries_to_draw(evaluation, column, entries, n_points)
+        if not len(drawn):
+            continue
         actual, predicted = evaluation.truth[drawn, column], evaluation.predictions[drawn, column]
-        if len(drawn):
-            yield _Card(
-                column,
-                scores.targets[column],
-                plots.predicted_against_actual(actual, predicted),
-                plots.residuals_against_predicted(actual, predicted),
-                None
-                if moments is None
-                else plots.residuals_against_time(
-                    moments[drawn], actual - predicted, has_dates=has_dates
-                ),
-                is_sampled=len(drawn) < scores.counts[column],
-            )
+        over_time = None
+        if moments is not None:
+            residuals = actual - predicted
+            over_time = plots.residuals_against_time(moments[drawn], residuals, has_dates=has_dates)
+        yield _Card(
+            column,
+            scores.targets[column],
+            plots.predicted_against_actual(actual, predicted),
+            plots.residuals_against_predicted(actual, predicted),
+            over_time,
+            level_card(evaluation, column, levels.get(column)),
+            is_sampled=len(drawn) < scores.counts[column],
+        )
 
 
 def _entries_to_draw(evaluation: Evaluation, column: int, entries: Ints, count: int) -> Ints:
-    """A random sample, plus the largest errors, which a sample would hide."""
+    """Choose a random sample, and add the largest errors, which a sample would hide."""
     errors = np.abs(evaluation.truth[:, column] - evaluation.predictions[:, column])
     if evaluation.weights is not None:
         errors[evaluation.weights == 0] = np.nan

@@ -30,7 +30,7 @@ class Axis(NamedTuple):
 
     @property
     def crowding(self) -> str:
-        """How much room the labels need side by side. Without it, the page shows only the ends."""
+        """Say how much room the labels need. Where it is lacking, the page shows only the ends."""
         characters = max(map(len, self.labels)) * len(self.labels)
         return "loose" if characters <= 12 else "tight" if characters <= 20 else "crowded"
 
@@ -53,12 +53,19 @@ def predicted_against_actual(actual: Floats, predicted: Floats) -> Scatter:
     return _scatter(both, actual, both, predicted, ideal=f"M0 {SIDE}L{SIDE} 0")
 
 
+def shares_against_chances(chances: Floats, shares: Floats) -> Scatter:
+    """Draw a reliability diagram, in which true chances lie on the diagonal."""
+    percent = Axis(0, 1, ["0%", "50%", "100%"])
+    plot = _scatter(percent, chances, percent, shares, ideal=f"M0 {SIDE}L{SIDE} 0")
+    return plot._replace(trend=_line(percent.place(chances), percent.place(shares)))
+
+
 def residuals_against_predicted(actual: Floats, predicted: Floats) -> Scatter:
     return _residuals_against(axis_for(predicted), predicted, actual - predicted)
 
 
 def residuals_against_time(moments: Floats, residuals: Floats, *, has_dates: bool) -> Scatter:
-    """With a line through the median of each stretch, which the largest errors do not bend."""
+    """Draw residuals in time, with a running median, which the largest errors do not bend."""
     x = _date_axis(moments) if has_dates else axis_for(moments)
     plot = _residuals_against(x, moments, residuals)
     stretches = np.array_split(np.argsort(moments), np.clip(len(moments) // 15, 1, _STRETCHES))
@@ -66,8 +73,7 @@ def residuals_against_time(moments: Floats, residuals: Floats, *, has_dates: boo
         axis.place(np.array([np.median(values[rows]) for rows in stretches]))
         for axis, values in ((x, moments), (plot.y, residuals))
     )
-    corners = (f"{a} {SIDE - b}" for a, b in zip(across, up, strict=True))
-    return plot._replace(trend="M" + "L".join(corners))
+    return plot._replace(trend=_line(across, up))
 
 
 class Area(NamedTuple):
@@ -77,13 +83,17 @@ class Area(NamedTuple):
 
 
 def area(heights: Floats) -> Area:
-    """Evenly spaced heights from 0, with a grid line at each quarter of the way."""
+    """Draw the area under evenly spaced heights, with a grid line at each quarter of the way."""
     y = axis_for(np.append(heights, [0, 1e-3]), most_steps=2)
     spots = zip(np.linspace(0, SIDE, len(heights)), y.place(heights), strict=True)
     outline = "".join(f"L{across:.1f} {SIDE - up}" for across, up in spots)
-    upright = [f"M{at:.0f} 0V{SIDE}" for at in np.linspace(0, SIDE, 5)]
-    level = [f"M0 {at:.0f}H{SIDE}" for at in np.linspace(0, SIDE, len(y.labels))]
-    return Area(y, f"M0 {SIDE}{outline}V{SIDE}", "".join(upright + level))
+    return Area(y, f"M0 {SIDE}{outline}V{SIDE}", grid_lines(5, len(y.labels)))
+
+
+def grid_lines(n_upright: int, n_level: int) -> str:
+    upright = [f"M{at:.0f} 0V{SIDE}" for at in np.linspace(0, SIDE, n_upright)]
+    level = [f"M0 {at:.0f}H{SIDE}" for at in np.linspace(0, SIDE, n_level)]
+    return "".join(upright + level)
 
 
 def axis_for(values: Floats, *, most_steps: int = 4) -> Axis:
@@ -98,12 +108,12 @@ def axis_for(values: Floats, *, most_steps: int = 4) -> Axis:
 
 
 def heat_colour(correlation: float) -> str:
-    """A tint that dark text stays readable on."""
+    """Return a correlation's colour, as a tint that dark text stays readable on."""
     return to_hex(_HEAT(0.5 + 0.3 * correlation))
 
 
 def heat_image(correlations: Floats, *, most_pixels: int = 400) -> str:
-    """A matrix as a data address, with one pixel per cell; a larger one is thinned evenly."""
+    """Encode a matrix as a data URL, with one pixel per cell. A large one is thinned evenly."""
     step = math.ceil(len(correlations) / most_pixels)
     picture = io.BytesIO()
     cells = correlations[::step, ::step]
@@ -119,7 +129,7 @@ def _residuals_against(x: Axis, xs: Floats, residuals: Floats) -> Scatter:
 
 
 def _date_axis(seconds: Floats) -> Axis:
-    """Two equal steps of whole days, or of minutes if the span is short."""
+    """Make an axis of two equal steps of whole days, or of minutes if the span is short."""
     unit, length = ("D", 86_400) if np.ptp(seconds) > 3 * 86_400 else ("m", 60)
     first = math.floor(seconds.min() / length)
     ticks = first + max(math.ceil((seconds.max() / length - first) / 2), 1) * np.arange(3)
@@ -144,7 +154,9 @@ def _scatter(x: Axis, xs: Floats, y: Axis, ys: Floats, *, ideal: str) -> Scatter
     # A line of no length with round ends is a dot, in ten bytes.
     spots = sorted(set(zip(x.place(xs), y.place(ys), strict=True)))
     points = "".join(f"M{across} {SIDE - up}h0" for across, up in spots)
-    upright = [f"M{at:.0f} 0V{SIDE}" for at in np.linspace(0, SIDE, len(x.labels))]
-    level = [f"M0 {at:.0f}H{SIDE}" for at in np.linspace(0, SIDE, len(y.labels))]
     density = "sparse" if len(spots) <= 200 else "medium" if len(spots) <= 800 else "dense"
-    return Scatter(x, y, points, "".join(upright + level), ideal, density)
+    return Scatter(x, y, points, grid_lines(len(x.labels), len(y.labels)), ideal, density)
+
+
+def _line(across: list[int], up: list[int]) -> str:
+    return "M" + "L".join(f"{x} {SIDE - y}" for x, y in zip(across, up, strict=True))

@@ -17,7 +17,7 @@ class AlongSpectrum(NamedTuple):
 
     @classmethod
     def of(cls, importance: Importance, target: int | None = None) -> Self:
-        """For one target, or on average."""
+        """Take the importance along the spectrum for one target, or on average over all."""
         place_of = {name: place for place, name in enumerate(importance.columns)}
         values = np.nan_to_num(importance.values[:, [place_of[n] for n in importance.spectrum]])
         rises = np.maximum(values.mean(axis=0) if target is None else values[target], 0)
@@ -26,11 +26,13 @@ class AlongSpectrum(NamedTuple):
     @property
     def peaks(self) -> list[str]:
         """The channels at the highest peaks that stand apart, highest first."""
-        left, reach, peaks = self.rises.copy(), len(self.rises) // 8 + 1, []
+        remaining, peaks = self.rises.copy(), []
+        half_width = len(self.rises) // 8 + 1
         for _ in range(_PEAKS):
-            if left[top := left.argmax()] > _LEAST_PEAK * self.rises.max():
+            top = remaining.argmax()
+            if remaining[top] > _LEAST_PEAK * self.rises.max():
                 peaks.append(self.channels[top])
-                left[max(top - reach, 0) : top + reach + 1] = 0
+                remaining[max(top - half_width, 0) : top + half_width + 1] = 0
         return peaks
 
     @property
@@ -45,7 +47,7 @@ class AlongSpectrum(NamedTuple):
 
 
 def peaks_only(rises: Floats, importance: Importance, target: int | None) -> Floats:
-    """The rises of all columns, in which a spectrum keeps only the heights of its peaks."""
+    """Return the rises of all columns, with a spectrum's channels at zero but for its peaks."""
     if not importance.spectrum:
         return rises
     along = AlongSpectrum.of(importance, target)

@@ -45,7 +45,7 @@ def skills(scores: Scores) -> list[Skill]:
 
 
 def overall_skill(scores: Scores) -> str:
-    """One sentence on all the targets together."""
+    """Sum up all the targets in one sentence."""
     n_targets = len(scores.targets)
     n_better = sum(skill.outcome == "better" for skill in skills(scores))
     if n_better == 0:
@@ -61,20 +61,20 @@ def some_of(count: int, n_targets: int) -> str:
 
 
 def correlations(evaluation: Evaluation, entries: Ints) -> tuple[Floats, Floats]:
-    """Between the targets, and between their errors. NaN where it cannot be told."""
+    """Return the correlations between the targets and between their errors; NaN if unknown."""
     truth = np.where(np.isnan(evaluation.scores.rrmse), np.nan, evaluation.truth[entries])
     errors = truth - evaluation.predictions[entries]
     return correlation(truth, truth), correlation(errors, errors)
 
 
 def closest_pairs(correlations: Floats, count: int) -> Ints:
-    """The row and column of the strongest correlations."""
+    """Return the row and column of each of the strongest correlations."""
     pairs = np.triu_indices(len(correlations), k=1)
     return np.transpose(pairs)[np.argsort(-np.abs(correlations[pairs]), kind="stable")[:count]]
 
 
 def drivers(importance: Importance, count: int, column: int | None = None) -> dict[str, float]:
-    """The leading inputs, each with its rise in RRMSE: for one target, or on average."""
+    """Return the leading inputs with their rises in RRMSE, for one target or on average."""
     rows = importance.values if column is None else importance.values[[column]]
     rows = np.nan_to_num(rows[~np.isnan(rows).all(axis=1)])
     rises = peaks_only(rows.sum(axis=0) / max(len(rows), 1), importance, column)

@@ -1,0 +1,57 @@
+"""What the report shows of a pass/fail or graded target, whose residuals would say little."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtreg.data.levels import Levels
+from mtreg.evaluation.results import Evaluation
+from mtreg.numerics.arrays import Floats, Ints
+from mtreg.report import plots
+
+_MOST_BINS = 10
+_LEAST_ROWS_PER_BIN = 15
+_MOST_LEVELS = 8  # a table with more would not fit beside the plot
+
+
+class LevelCard(NamedTuple):
+    levels: Levels
+    counts: Ints  # of rows, as (actual level, predicted level)
+    reliability: plots.Scatter | None  # of a pass/fail target
+
+
+def level_card(evaluation: Evaluation, column: int, levels: Levels | None) -> LevelCard | None:
+    """Count one target's predicted levels against its actual ones. None if it has no levels.
+
+    An evaluation holds only numbers, so without the model's `levels` those stand for the words.
+    """
+    if np.isnan(evaluation.scores.accuracy[column]):
+        return None
+    actual, predicted = evaluation.truth[:, column], evaluation.predictions[:, column]
+    is_scored = np.isfinite(actual - predicted)
+    if evaluation.weights is not None:
+        is_scored &= evaluation.weights > 0
+    actual, predicted = actual[is_scored], predicted[is_scored]
+    if levels is None:
+        is_pass_fail = not np.isnan(evaluation.scores.brier[column])
+        values = np.array([0.0, 1.0]) if is_pass_fail else np.unique(actual)
+        levels = Levels(values, [f"{value:g}" for value in values])
+    if len(levels.values) > _MOST_LEVELS:
+        return None
+
+    counts = np.zeros((len(levels.values),) * 2, dtype=np.intp)
+    places = (np.searchsorted(levels.values, levels.nearest(each)) for each in (actual, predicted))
+    np.add.at(counts, tuple(places), 1)
+    if not levels.is_pass_fail:
+        return LevelCard(levels, counts, None)
+    return LevelCard(levels, counts, plots.shares_against_chances(*reliability(actual, predicted)))
+
+
+def reliability(outcomes: Floats, chances: Floats) -> tuple[Floats, Floats]:
+    """Bin rows by their stated chance, and return each bin's mean chance and share of passes."""
+    n_bins = int(np.clip(len(chances) // _LEAST_ROWS_PER_BIN, 1, _MOST_BINS))
+    # Equal chances share a bin, or the order of the table would show as a false trend.
+    edges = np.quantile(chances, np.linspace(0, 1, n_bins + 1)[1:-1])
+    bins = np.unique(np.searchsorted(edges, chances), return_inverse=True)[1]
+    sizes = np.bincount(bins)
+    return np.bincount(bins, chances) / sizes, np.bincount(bins, outcomes) / sizes
