@@ -303,13 +303,13 @@ def test_ctrl_c_during_searches_is_quiet(folder, capfd):
     assert capfd.readouterr().err.strip() in ("", "Interrupted.")
 
 
-@pytest.mark.parametrize("row", [b"{},", b"[],"])
+@pytest.mark.parametrize("row", [b"{},", b"[],", b"10,"])
 def test_millions_of_empty_rows_are_refused_without_being_parsed(model, row):
     contents = b'{"rows": [' + row * (MAX_REQUEST_BYTES // 3 - 10) + b"{}]}"
     fitted = fitted_model(model)
     tracemalloc.start()
     try:
-        with pytest.raises(mtreg.InputError, match="250,000 rows"):
+        with pytest.raises(mtreg.InputError, match=r"250,000 rows|2,000,000 values"):
             read_body(PredictBody, contents, "application/json", fitted)
         assert tracemalloc.get_traced_memory()[1] < 6 * len(contents)
     finally:

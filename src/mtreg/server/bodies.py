@@ -28,7 +28,7 @@ from mtreg.model.fitted import FittedModel
 
 _MOST_SWEEPS = 48
 _MOST_POINTS_PER_SWEEP = 64
-_LISTS_BESIDE_ROWS = 10_000  # a spec, ranges and choices
+_VALUES_BESIDE_ROWS = 10_000  # the room in a request for a spec, ranges and other options
 
 
 def _checked_cell(cell: Any) -> Any:
@@ -155,20 +155,23 @@ _Shape = TypeVar("_Shape", bound=Body)
 
 def read_body(shape: type[_Shape], contents: bytes, media_type: str, fitted: FittedModel) -> _Shape:
     """Parse a request's JSON and check its shape, or raise an `InputError` that names the fault."""
-    # Parsed, the three bytes "{}," take some two hundred, so the rows are counted beforehand.
-    if len(contents) > _LISTS_BESIDE_ROWS:
-        check_size(fitted, _count_containers(contents) - _LISTS_BESIDE_ROWS, n_columns=0)
+    if len(contents) > _VALUES_BESIDE_ROWS:
+        _check_unparsed_size(contents, fitted)
     parsed = _parse_json(contents)
     if "json" not in media_type.lower().partition(";")[0] or not isinstance(parsed, dict):
         raise InputError("Send one JSON object, with the header Content-Type: application/json.")
+    if unknown := [key[:80] for key in parsed if key not in shape.model_fields]:
+        hint = suggestion(unknown[0], shape.model_fields)
+        raise InputError(f"The request has no use for {unknown[0]!r}. {hint}")
     try:
         return shape.model_validate(parsed)
     except ValidationError as error:
-        raise InputError(_in_words(error.errors()[0], list(shape.model_fields))) from None
+        raise InputError(_in_words(error.errors()[0])) from None
 
 
 def check_size(fitted: FittedModel, n_rows: int, n_columns: int) -> None:
     """Refuse a table that has more cells than one request may, its predictions included."""
+    limits.check_column_count(n_columns - len(fitted.targets.names))
     width = max(n_columns, len(fitted.encoding.columns)) + len(fitted.targets.names)
     if n_rows > (most := limits.MAX_REQUEST_CELLS // width):
         raise InputError(
@@ -177,13 +180,20 @@ def check_size(fitted: FittedModel, n_rows: int, n_columns: int) -> None:
         )
 
 
-def _count_containers(contents: bytes) -> int:
-    """Count the objects and lists in JSON, without building them."""
+def _check_unparsed_size(contents: bytes, fitted: FittedModel) -> None:
+    """Count rows and cells by JSON's punctuation. Once parsed, "{}," takes some 200 bytes."""
     unescaped = contents.replace(b"\\\\", b"").replace(b'\\"', b"")
     characters = np.frombuffer(unescaped, dtype=np.uint8)
     is_in_text = np.logical_xor.accumulate(characters == ord('"'))
-    is_opening = (characters == ord("{")) | (characters == ord("["))
-    return int(np.count_nonzero(is_opening & ~is_in_text))
+    n_objects, n_lists, n_commas = (
+        int(np.count_nonzero((characters == mark) & ~is_in_text)) for mark in b"{[,"
+    )
+    check_size(fitted, n_objects + n_lists - _VALUES_BESIDE_ROWS, n_columns=0)
+    if n_commas - _VALUES_BESIDE_ROWS > limits.MAX_REQUEST_CELLS:
+        raise InputError(
+            f"The request has more than {limits.MAX_REQUEST_CELLS:,} values, which is the limit. "
+            "Send fewer at a time, or use the command line."
+        )
 
 
 def _parse_json(contents: bytes) -> Any:
@@ -196,14 +206,12 @@ def _parse_json(contents: bytes) -> Any:
         raise InputError("The request is not valid JSON in UTF-8.") from None
 
 
-def _in_words(fault: Mapping[str, Any], fields: list[str]) -> str:
-    """Word one of pydantic's faults as a message. `fields` are those that the route takes."""
+def _in_words(fault: Mapping[str, Any]) -> str:
+    """Word one of pydantic's faults as a message."""
     path = [str(part)[:80] for part in fault["loc"]]
     place = repr(".".join(path))
     if fault["type"] == "missing":
         return f"The request lacks {place}."
-    if fault["type"] == "extra_forbidden":
-        return f"The request has no use for {place}. {suggestion(path[-1], fields)}"
     if fault["type"] == "too_long":
         count, most = fault["ctx"]["actual_length"], fault["ctx"]["max_length"]
         return f"{place} has {count or 'more'} entries, and the limit is {most}."
