@@ -8,10 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up_results import evaluation_of, random_evaluation
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import confusion_matrix
 
 import mtreg
 from mtreg.evaluation.results import Importance
 from mtreg.report import plots, summary
+from mtreg.report.level_plots import level_card, reliability
 
 
 def test_skill_is_in_the_targets_own_units():
@@ -89,6 +92,27 @@ def test_importance_measured_apart_is_shown_if_its_targets_match(tmp_path):
     assert section.index(">u<") < section.index("0.123") < section.index(">v<")
     with pytest.raises(mtreg.InputError, match="same targets"):
         mtreg.write_report(random_evaluation(20, ["v", "u"]), tmp_path / "r", importance=importance)
+
+
+def test_levels_are_counted_and_chances_binned_as_scikit_learn_does(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"])
+    grades = ["thin", "<b>", "thick"]
+    body = np.digitize(X["b"] + rng.normal(0, 0.5, 300), [-0.5, 0.5])
+    Y = pd.DataFrame({"stable": X["a"] > rng.normal(size=300), "body": np.take(grades, body)})
+    model = mtreg.make_model("br", levels={"body": grades})
+    evaluation = mtreg.evaluate(model, X, Y, cv=3)
+    chances, graded = evaluation.predictions.T
+
+    shares, means = calibration_curve(Y["stable"], chances, n_bins=10, strategy="quantile")
+    np.testing.assert_allclose(reliability(evaluation.truth[:, 0], chances), [means, shares])
+    counts = level_card(evaluation, 1, None).counts
+    np.testing.assert_array_equal(counts, confusion_matrix(body + 1, graded.round()))
+
+    mtreg.write_report(evaluation, tmp_path / "r.html", model=model.fit(X, Y))
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert page.count("heat confusion") == 2 and "Share that passed" in page
+    assert "<bdi>&lt;b&gt;</bdi>" in page
 
 
 def test_anything_else_is_refused():

@@ -9,6 +9,8 @@ from serving import serving
 
 import mtreg
 
+GRADES = ["thin", "creamy", "thick"]
+
 
 @pytest.fixture(scope="session")
 def plant():
@@ -56,7 +58,10 @@ def server(folder):
 
 @pytest.fixture(scope="session")
 def works():
-    """A table that is hard to lay out: long and similar names, large numbers, many categories."""
+    """A table that is hard to lay out: long and similar names, large numbers, many categories.
+
+    It also has clock times, zoned times, a pass/fail target and a graded one.
+    """
     rng = np.random.default_rng(1)
     dose = "Concentration_of_the_additive_in_the_feed_at_stage_"
     doses = rng.uniform(0, 5, (3, 160)).round(2) * (rng.random((3, 160)) < 0.7)
@@ -72,13 +77,15 @@ def works():
                 450_000 + 30_000 * doses[0] + 9_000 * site + rng.normal(0, 20_000, 160)
             ).round(),
             "load": (minutes / 60 + doses[1] + rng.normal(0, 0.3, 160)).round(2),
+            "stable": doses[1] + rng.normal(0, 1, 160) < 2,
+            "body": np.take(GRADES, np.digitize(doses[2] + rng.normal(0, 0.7, 160), [1, 3])),
         }
     )
 
 
 @pytest.fixture(scope="session")
 def works_server(folder, works):
-    model = mtreg.make_model("br").fit(works[:, :6], works[:, 6:])
+    model = mtreg.make_model("br", levels={"body": GRADES}).fit(works[:, :6], works[:, 6:])
     mtreg.save(model, folder / "works.mtr")
     with serving(folder / "works.mtr") as started:
         yield started

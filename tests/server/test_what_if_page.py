@@ -424,6 +424,39 @@ def test_a_value_is_matched_with_at_most_so_many_ingredients(works_page, works):
     page.get_by_role("button", name="Reset").click()
 
 
+def test_pass_fail_and_graded_targets_are_set_by_their_words(works_page, folder, works, tmp_path):
+    page, model = works_page, mtreg.load(folder / "works.mtr")
+    labelled(page, "Must be stable").select_option(index=1)
+    with page.expect_request(lambda sent: '"body":[' in (sent.post_data or "")) as sent:
+        labelled(page, "Min body").select_option("creamy")
+    found = model.predict_distribution(sent.value.post_data_json["row"])
+    both, stable, creamy = (
+        found.probability(spec)[0]
+        for spec in (
+            {"stable": True, "body": ("creamy", None)},
+            {"stable": True},
+            {"body": "creamy"},
+        )
+    )
+    assert 0.1 < both < stable < 0.99
+    expect(page.locator("#p-pass")).to_have_text(f"{both:.0%}")
+    expect(group(page, "stable").locator("output")).to_have_text(f"{found.mean[0, 2]:.0%}")
+    expect(group(page, "body").locator(".grades")).to_contain_text(f"creamy {creamy:.0%}")
+
+    listed = suggest(page).locator("td").first.inner_text()
+    labelled(page, "Load suggestion 1").click()
+    expect(page.locator("#p-pass")).to_have_text(listed)
+    assert int(listed.strip(">%")) > 90
+
+    works[:3].write_csv(tmp_path / "works.csv")
+    page.locator("#use-known").check()
+    upload(page, tmp_path / "works.csv")
+    labelled(page, "Load row 1").click()
+    expect(labelled(page, "Measured body")).to_have_value(works["body"][0])
+    expect(group(page, "body").locator("output")).to_have_text(works["body"][0])
+    page.get_by_role("button", name="Reset").click()
+
+
 @pytest.mark.parametrize("width", [1280, 360])
 def test_long_names_large_numbers_and_long_warnings_can_be_read(works_page, works, width):
     page = works_page
