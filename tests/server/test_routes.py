@@ -28,7 +28,8 @@ from mtreg.model.fitted import fitted_model
 from mtreg.server.bodies import PredictBody, read_body
 from mtreg.server.guards import AllowedHosts
 from mtreg.server.listening import Listener
-from mtreg.server.served import ServedModel, typical_row
+from mtreg.server.served import ServedModel
+from mtreg.server.typical_row import typical_row
 
 YIELD = "<b>yield</b>"
 ROW = {"heat": 700, "steam": 70, "flow": 5, "line": "south", "day": "2024-03-01", "__proto__": True}
@@ -347,6 +348,20 @@ def test_the_page_starts_at_an_ordinary_setting_that_was_never_run(X):
     row = typical_row(fitted_model(model))
     assert not np.isclose(X, row).all(axis=1).any()
     assert not model.predict_distribution(row[None]).unusual[0]
+
+
+@pytest.mark.parametrize("total", [None, 100])
+def test_the_page_starts_with_as_few_ingredients_as_a_recipe_has(total):
+    """Each recipe has two of six surfactants, and one of three polymers."""
+    rng = np.random.default_rng(0)
+    choices = ([1, 1, 0, 0, 0, 0], [0.2, 0, 0])
+    X = np.hstack([rng.permuted(np.tile(used, (200, 1)), axis=1) for used in choices])
+    X *= rng.uniform(5, 10, X.shape)
+    if total:
+        X *= total / X.sum(axis=1, keepdims=True)
+    row = typical_row(fitted_model(mtreg.make_model("br").fit(X, rng.normal(X[:, :2]))))
+    assert (np.count_nonzero(row[:6]), np.count_nonzero(row[6:])) == (2, 1)
+    assert row.sum() == pytest.approx(X.sum(axis=1).mean(), rel=0.02 if total else 0.1)
 
 
 def test_earlier_predictions_are_never_taken_for_measurements(folder, plant, tmp_path):

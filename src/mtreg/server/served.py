@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,7 @@ from mtreg.evaluation.results import Evaluation
 from mtreg.explain.local_effects import CATEGORICAL_KINDS, columns_by_importance
 from mtreg.io.json_rows import json_rows
 from mtreg.model.fitted import FittedModel
-from mtreg.numerics.arrays import Floats
-
-_FEWEST_ROWS_AVERAGED = 5
-_MOST_LEVELS_TRIED = 10
-_DAY = 86_400.0
+from mtreg.server.typical_row import typical_row
 
 
 @dataclass(frozen=True)
@@ -112,60 +107,3 @@ def _kind_of_target(levels: Levels | None) -> dict[str, Any]:
         return {"kind": "number"}
     kind = "pass_fail" if levels.is_pass_fail else "grade"
     return {"kind": kind, "levels": levels.labels, "values": levels.values.tolist()}
-
-
-def typical_row(fitted: FittedModel) -> Floats:
-    """Make up a setting in the middle of the data, which is none of the training rows.
-
-    It averages the most central rows. Unlike a row of medians, an average keeps any total or other
-    linear relation among the inputs.
-    """
-    training, kinds = fitted.require_training("a typical setting"), fitted.encoding.kinds
-    distinct = training.cells[np.unique(np.nan_to_num(training.cells), True, axis=0)[1]]
-    n_averaged = max(len(distinct) // 4, _FEWEST_ROWS_AVERAGED)
-    central = distinct[np.argsort(_distances_from_middle(distinct), stable=True)[:n_averaged]]
-
-    row, alternatives = np.full(len(kinds), np.nan), []
-    for column, kind in enumerate(kinds):
-        values = central[:, column][~np.isnan(central[:, column])]
-        low, high = training.low[column], training.high[column]
-        if not len(values):
-            continue
-        if kind in ("number", "date"):
-            step = _display_step(high - low, distinct[:, column], is_date=kind == "date")
-            row[column] = _rounded(values.mean(), step, low, high)
-            nearby = [_rounded(row[column] + move, step, low, high) for move in (step, -step)]
-        else:
-            levels, counts = np.unique(values, return_counts=True)
-            row[column] = levels[counts.argmax()]
-            nearby = list(np.unique(distinct[:, column])[:_MOST_LEVELS_TRIED])
-        alternatives += [(column, value) for value in nearby if not np.isnan(value)]
-
-    # The middle may have been run, as a design's centre point is. Then one input moves off it.
-    # If all those settings were run too, the design is a full grid, and hides nothing.
-    moved = (np.where(np.arange(len(row)) == at, value, row) for at, value in alternatives)
-    return next((each for each in chain([row], moved) if not training.contains(each[None])), row)
-
-
-def _distances_from_middle(cells: Floats) -> Floats:
-    """Sum for each row the squared distances of its cells' ranks from the median's."""
-    ordered = np.sort(cells, axis=0)  # missing values come last
-    counts = (~np.isnan(cells)).sum(axis=0)
-    distances = np.zeros(len(cells))
-    for column, values, count in zip(cells.T, ordered.T, counts, strict=True):
-        ranks = np.searchsorted(values, column) + np.searchsorted(values, column, side="right")
-        distances += np.where(np.isnan(column), 1, (ranks / max(2 * count, 1) - 0.5) ** 2)
-    return distances
-
-
-def _display_step(span: float, values: Floats, *, is_date: bool) -> float:
-    """Choose a round step of about a thousandth of the range. Whole numbers and days stay whole."""
-    if is_date:
-        return _DAY if not (values % _DAY > 0).any() else 60.0
-    step = 10.0 ** np.floor(np.log10((span or 1) / 200))
-    return step if (values % 1 > 0).any() else max(step, 1.0)
-
-
-def _rounded(value: float, step: float, low: float, high: float) -> float:
-    multiple = float(f"{round(value / step) * step:.15g}")  # without the product's binary noise
-    return min(max(multiple, low), high)
