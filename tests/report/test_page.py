@@ -106,10 +106,10 @@ def test_levels_are_counted_and_chances_binned_as_scikit_learn_does(tmp_path):
 
     shares, means = calibration_curve(Y["stable"], chances, n_bins=10, strategy="quantile")
     np.testing.assert_allclose(reliability(evaluation.truth[:, 0], chances), [means, shares])
-    counts = level_card(evaluation, 1, None).counts
+    counts = level_card(evaluation, 1).counts
     np.testing.assert_array_equal(counts, confusion_matrix(body + 1, graded.round()))
 
-    mtreg.write_report(evaluation, tmp_path / "r.html", model=model.fit(X, Y))
+    mtreg.write_report(evaluation, tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert page.count("heat confusion") == 2 and "Share that passed" in page
     assert "<bdi>&lt;b&gt;</bdi>" in page

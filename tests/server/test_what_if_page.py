@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from cut_off_text import FIND_CUT_OFF
 from serving import serving
+from sklearn.base import clone
 
 import mtreg
 
@@ -469,6 +470,23 @@ def test_long_names_large_numbers_and_long_warnings_can_be_read(works_page, work
     labels = group(page, "site").locator(".levels bdi").all_inner_texts()
     assert [label[-8:] for label in labels] == [f"number {number}" for number in range(1, 9)]
     page.get_by_role("button", name="Reset").click()
+
+
+def test_nothing_from_a_replaced_model_looks_current(works_page, folder, works):
+    page, output = works_page, group(works_page, "load").locator("output")
+    enter(page, "Min load", "12")
+    suggest(page)
+    expect(page.locator("#profiler")).not_to_contain_class("stale")
+    before = float(output.inner_text())
+    model = mtreg.load(folder / "works.mtr")
+    later = works.with_columns(pl.col("load") + 100)
+    mtreg.save(clone(model).fit(later[:, :6], later[:, 6:]), folder / "works.mtr")
+    try:
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        expect(page.locator("#suggest .notice")).to_contain_text("Out of date")
+        expect(output).to_have_text(re.compile(rf"^{int(before) + 100}\."))
+    finally:
+        mtreg.save(model, folder / "works.mtr")
 
 
 def test_700_inputs_and_100_targets_are_reached_by_name(browser, tmp_path):

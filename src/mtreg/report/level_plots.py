@@ -20,24 +20,16 @@ class LevelCard(NamedTuple):
     reliability: plots.Scatter | None  # of a pass/fail target
 
 
-def level_card(evaluation: Evaluation, column: int, levels: Levels | None) -> LevelCard | None:
-    """Count one target's predicted levels against its actual ones. None if it has no levels.
-
-    An evaluation holds only numbers, so without the model's `levels` those stand for the words.
-    """
-    if np.isnan(evaluation.scores.accuracy[column]):
+def level_card(evaluation: Evaluation, column: int) -> LevelCard | None:
+    """Count one target's predicted levels against its actual ones, if it has a few levels."""
+    levels = evaluation.levels.get(column)
+    if levels is None or len(levels.values) > _MOST_LEVELS:
         return None
     actual, predicted = evaluation.truth[:, column], evaluation.predictions[:, column]
     is_scored = np.isfinite(actual - predicted)
     if evaluation.weights is not None:
         is_scored &= evaluation.weights > 0
     actual, predicted = actual[is_scored], predicted[is_scored]
-    if levels is None:
-        is_pass_fail = not np.isnan(evaluation.scores.brier[column])
-        values = np.array([0.0, 1.0]) if is_pass_fail else np.unique(actual)
-        levels = Levels(values, [f"{value:g}" for value in values])
-    if len(levels.values) > _MOST_LEVELS:
-        return None
 
     counts = np.zeros((len(levels.values),) * 2, dtype=np.intp)
     places = (np.searchsorted(levels.values, levels.nearest(each)) for each in (actual, predicted))

@@ -13,10 +13,8 @@ from mtreg import __version__
 from mtreg.base.atomic import replacing
 from mtreg.base.errors import InputError
 from mtreg.base.text import abridged, counted, number, printable, ratio
-from mtreg.data.levels import Levels
 from mtreg.evaluation.benchmark.comparison import Comparison
 from mtreg.evaluation.results import Evaluation, Importance
-from mtreg.model.fitted import fitted_model
 from mtreg.numerics.arrays import Ints
 from mtreg.report import plots, summary
 from mtreg.report.effect_plots import effect_rows
@@ -101,8 +99,7 @@ def write_page(
 def _parts(evaluation: Evaluation, model: Any) -> dict[str, Any]:
     scores, entries = evaluation.scores, evaluation.sampled()
     of_values, of_errors = summary.correlations(evaluation, entries)
-    levels = {} if model is None else fitted_model(model).targets.levels
-    cards = list(_cards(evaluation, entries, levels))
+    cards = list(_cards(evaluation, entries))
     n_unfolded = len(cards) if len(scores.targets) <= _MOST_TARGETS_UNFOLDED else _WEAKEST_UNFOLDED
     return {
         "evaluation": evaluation,
@@ -120,7 +117,7 @@ def _parts(evaluation: Evaluation, model: Any) -> dict[str, Any]:
     }
 
 
-def _cards(evaluation: Evaluation, entries: Ints, levels: dict[int, Levels]) -> Iterator[_Card]:
+def _cards(evaluation: Evaluation, entries: Ints) -> Iterator[_Card]:
     """Yield each target's card: in the table's order if they are few, else the weakest first."""
     scores = evaluation.scores
     columns = np.arange(len(scores.targets))
@@ -144,7 +141,7 @@ def _cards(evaluation: Evaluation, entries: Ints, levels: dict[int, Levels]) -> 
             plots.predicted_against_actual(actual, predicted),
             plots.residuals_against_predicted(actual, predicted),
             over_time,
-            level_card(evaluation, column, levels.get(column)),
+            level_card(evaluation, column),
             is_sampled=len(drawn) < scores.counts[column],
         )
 

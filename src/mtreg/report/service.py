@@ -36,12 +36,14 @@ class Verdict(NamedTuple):
     detail: str
     rmse: float
     rmse_at_fitting: float
+    rmse_without_updates: float | None  # if updates were replayed
     periods: list[Period]
 
     @property
     def largest_rmse(self) -> float:
         """The error that fills a bar, or 1 if there is none."""
-        errors = [self.rmse, self.rmse_at_fitting, *(period.rmse for period in self.periods)]
+        errors = [self.rmse, self.rmse_at_fitting, self.rmse_without_updates or 0.0]
+        errors += [period.rmse for period in self.periods]
         return float(np.nan_to_num(errors).max()) or 1.0
 
 
@@ -91,7 +93,8 @@ def overall_verdict(check: ServiceCheck, found: list[Verdict]) -> str:
     if _is_mostly_training_rows(check):
         return "These are the training rows, so they cannot show whether the model still holds."
     if n_sound := outcomes.count("better"):
-        return f"The model can still be trusted on {summary.some_of(n_sound, len(found))}."
+        subject = "The model" if check.replayed is None else "With updates, the model"
+        return f"{subject} can still be trusted on {summary.some_of(n_sound, len(found))}."
     return "No drift was found, but these rows do not show that the model can be trusted."
 
 
@@ -126,7 +129,8 @@ def _verdict(check: ServiceCheck, column: int, skill: summary.Skill, at_fitting:
         facts.append(f"On average it predicts {number(abs(bias), 2)} too {side}.")
     if drifted := [period.name for period in periods if period.has_drifted]:
         facts.append(f"Drift in {', '.join(drifted)}.")
-    return Verdict(target, outcome, headline, " ".join(facts), rmse, at_fitting, periods)
+    without = None if check.replayed is None else check.replayed.without_updates.rmse[column]
+    return Verdict(target, outcome, headline, " ".join(facts), rmse, at_fitting, without, periods)
 
 
 def _is_mostly_training_rows(check: ServiceCheck) -> bool:

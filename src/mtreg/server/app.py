@@ -72,6 +72,10 @@ def _add_descriptions(app: FastAPI) -> None:
     async def model() -> Response:
         return StrictJson(app.state.served.description)
 
+    @app.get("/page/revision")
+    async def revision() -> Response:
+        return StrictJson({"revision": app.state.served.revision})
+
     @app.get("/openapi.json")
     async def schema() -> Response:
         return StrictJson(openapi.schema_of(app.state.served))

@@ -1,8 +1,9 @@
 """The served model, and what the server says about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class ServedModel:
     name: str
     fitted: FittedModel
     evaluation: Evaluation | None = None
+    revision: str = field(default_factory=lambda: uuid4().hex)  # by which a page notices a new file
 
     @cached_property
     def description(self) -> dict[str, Any]:

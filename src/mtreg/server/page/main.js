@@ -14,6 +14,8 @@ import { targetFrom } from "./targets.js";
 import { addUpload } from "./upload.js";
 import { addWhy } from "./why.js";
 
+const MILLISECONDS_BETWEEN_CHECKS = 5000;
+
 function introduce(model) {
   document.title = `${model.name} · what if`;
   find("#title").textContent = model.name;
@@ -74,7 +76,22 @@ function addToolbar(page) {
   }
 }
 
+/** Notice when the server takes up a new model file, as it does after `mtreg update`. */
+function watchModel(page, firstRevision) {
+  async function check() {
+    if (document.hidden) return;
+    const answer = await ask("page/revision").catch(() => null); // the next question will say so
+    if (answer && answer.revision !== (page.state.replacedBy ?? firstRevision)) {
+      page.update({ replacedBy: answer.revision });
+    }
+  }
+  setInterval(check, MILLISECONDS_BETWEEN_CHECKS);
+  document.addEventListener("visibilitychange", check);
+  page.addView(() => (find("#replaced").hidden = page.state.replacedBy === null));
+}
+
 try {
+  const { revision } = await ask("page/revision");
   const described = await ask("model");
   const model = {
     ...described,
@@ -88,6 +105,7 @@ try {
   if (model.can.explain) addWhy(page);
   if (model.can.suggest) addSuggestions(page);
   addUpload(page);
+  watchModel(page, revision);
   find("main").hidden = false;
   followAddress(page); // the first update, so that nothing is asked about any other setting
 } catch (error) {

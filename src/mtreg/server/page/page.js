@@ -35,7 +35,7 @@ export class Page {
   }
 
   addResult(options) {
-    const result = new Result(options, () => this.render());
+    const result = new Result(options, this);
     this.#results.push(result);
     return result;
   }
@@ -62,16 +62,16 @@ class Result {
   error = null;
   obstacle = null; // why nothing can be asked now
   #options;
-  #changed;
+  #page;
   #question = null;
   #key = null;
   #answeredKey = null;
   #running = null;
   #timer;
 
-  constructor(options, changed) {
+  constructor(options, page) {
     this.#options = options;
-    this.#changed = changed;
+    this.#page = page;
   }
 
   get isCurrent() {
@@ -114,7 +114,7 @@ class Result {
     this.#answeredKey = key;
     Object.assign(this, { asked: question, ...outcome });
     this.follow();
-    this.#changed();
+    this.#page.render();
   }
 
   #derive() {
@@ -125,7 +125,8 @@ class Result {
       if (!(error instanceof Unanswerable)) throw error;
       this.obstacle = error.message;
     }
-    this.#key = this.#question && JSON.stringify(this.#question);
+    // The same question has another answer once the server has another model.
+    this.#key = this.#question && JSON.stringify([this.#page.state.replacedBy, this.#question]);
   }
 
   /** The server drops the work for a request whose client has hung up. */

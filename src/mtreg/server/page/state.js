@@ -29,6 +29,7 @@ export function initialSetting(model) {
 export function initialState(model) {
   return {
     ...initialSetting(model),
+    replacedBy: null, // the revision of the server's model, once it is no longer the first
     file: null,
     reading: {},
     useKnown: false,

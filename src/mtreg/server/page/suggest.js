@@ -9,7 +9,7 @@ import { atMostFault, goalFault, NO_GOAL, valueToMatch } from "./state.js";
 
 const SENSES = { maximize: "Maximise", minimize: "Minimise", match: "Match" };
 const OUT_OF_DATE =
-  "Out of date: the limits, goals, locks or intervals have changed since this search. " +
+  "Out of date: a limit, a goal, a lock, the intervals or the model has changed since this search. " +
   "Press Suggest again.";
 
 export function addSuggestions(page) {
