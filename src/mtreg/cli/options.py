@@ -32,9 +32,14 @@ Methods = Annotated[
     list[str] | None,
     option(
         "-m --method METHOD",
-        "A name from `mtreg models` or MODULE:CLASS, then :KEY=VALUE,... Repeatable.",
+        "A name from `mtreg models` or MODULE:CLASS, then :KEY=VALUE,... LABEL= in front names "
+        "it. Repeatable.",
     ),
 ]
+Metric = Annotated[
+    str, option("--metric NAME", "rrmse, or for the predictive distribution crps or energy.")
+]
+Repeats = Annotated[int, option("--repeats N", "Repeat the folds with other shuffles.", min=1)]
 Report = Annotated[str | None, option("--report FILE.html", "Write a report to read in a browser.")]
 Targets = Annotated[
     list[str] | None,

@@ -20,9 +20,19 @@ def files_of(sources: Iterable[str]) -> list[Path]:
 
 
 def check_outputs(
-    source: str, *, model: str | None = None, report: str | None = None, graph: str | None = None
+    source: str,
+    *,
+    model: str | None = None,
+    report: str | None = None,
+    graph: str | None = None,
+    latex: str | None = None,
 ) -> None:
-    outputs = (model, "model", ".mtr"), (report, "report", ".html"), (graph, "graph", ".onnx")
+    outputs = [
+        (model, "model", ".mtr"),
+        (report, "report", ".html"),
+        (graph, "graph", ".onnx"),
+        (latex, "LaTeX file", ".tex"),
+    ]
     for path, kind, suffix in outputs:
         if path is None:
             continue

@@ -82,7 +82,7 @@ def predict_matrix(model: Any, X: Any, time: Any = None) -> Floats:
     return predictions.reshape(len(predictions), -1)
 
 
-def fit_fold(model: Any, dataset: Dataset, fold: Fold) -> FoldFit:
+def fit_fold(model: Any, dataset: Dataset, fold: Fold, *, points_only: bool = True) -> FoldFit:
     """Fit the points on the fold's training rows, and predict its test rows."""
     dataset = typed_for(model, dataset)
     training = dataset.take(fold.train)
@@ -94,7 +94,7 @@ def fit_fold(model: Any, dataset: Dataset, fold: Fold) -> FoldFit:
         training = replace(training, Y=np.where(is_unmeasured, stand_ins, training.Y))
 
     with listening(None):
-        fitted = fit_clone(model, training, points_only=True)
+        fitted = fit_clone(model, training, points_only=points_only)
         if dataset.cells is not None and isinstance(fitted, TableModel):
             points = fitted.points
             timing = None if points.history is None else timing_in(dataset, fold.test)
@@ -116,7 +116,12 @@ def fit_fold(model: Any, dataset: Dataset, fold: Fold) -> FoldFit:
 
 
 def fit_folds(
-    model: Any, dataset: Dataset, folds: Sequence[Fold], n_jobs: int | None = None
+    model: Any,
+    dataset: Dataset,
+    folds: Sequence[Fold],
+    n_jobs: int | None = None,
+    *,
+    points_only: bool = True,
 ) -> Iterator[FoldFit]:
     """Yield each fold's fit, in order. With no `n_jobs`, the model has the threads."""
     check_regressor(model)
@@ -126,7 +131,7 @@ def fit_folds(
         raise InputError("No fold has a measured row to learn from. Give more rows.")
     apply = map if n_jobs is None else parallel_map
     with nullcontext() if n_jobs is None else using_threads(n_jobs):
-        fits = apply(lambda fold: fit_fold(model, dataset, fold), folds)
+        fits = apply(lambda fold: fit_fold(model, dataset, fold, points_only=points_only), folds)
         yield from track(fits, "Folds", len(folds))
 
 

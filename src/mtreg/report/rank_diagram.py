@@ -34,7 +34,7 @@ def write_rank_diagram(ranking: Ranking, path: str | os.PathLike[str]) -> None:
     n_methods = len(ranking.ranks)
     first_row = 1.2 + _BAR_ROWS * len(ranking.groups)
     bottom = first_row + math.ceil(n_methods / 2)
-    right = max(n_methods, 1 + ranking.critical_difference)
+    right = n_methods if ranking.pairs else max(n_methods, 1 + ranking.critical_difference)
     margin = 0.04 * (right - 1)
     size = (min(4 + 0.25 * n_methods, 10), _ROW_INCHES * (bottom - _TOP))
     with drawing(path, size=size) as figure:
@@ -59,6 +59,10 @@ def _draw_scale(axes: Axes, n_methods: int) -> None:
 
 
 def _draw_critical_difference(axes: Axes, ranking: Ranking) -> None:
+    if ranking.pairs:  # no single gap in mean rank decides
+        label = f"Wilcoxon signed ranks with Holm's correction, α = {ranking.alpha:g}"
+        axes.text(1, -1.95, label, va="bottom", size=9)
+        return
     gap = ranking.critical_difference
     test = "Nemenyi" if ranking.control is None else "Bonferroni-Dunn"
     axes.plot([1, 1 + gap], [-1.6, -1.6], color=INK, linewidth=1.2, marker="|", markersize=7)
@@ -88,7 +92,7 @@ def _draw_methods(axes: Axes, ranking: Ranking, first_row: float, margin: float)
 
 def _caption(ranking: Ranking) -> str:
     scale = f"Mean rank on {ranking.n_datasets} data sets; 1 is the best."
-    if not ranking.significant:
+    if not ranking.significant and not ranking.pairs:
         return f"{scale}\nThe Friedman test finds no difference (p = {ranking.p:.2g})."
     if not ranking.groups:
         return scale

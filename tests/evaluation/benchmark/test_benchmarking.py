@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
-import sklearn
 from command_line import run
 from odd_regressors import Crashes, FailsOnNarrowTables, WaitsAtGate, wait_until, waiting_at
 from sklearn.ensemble import ExtraTreesRegressor
@@ -98,16 +97,13 @@ def test_a_released_folder_keeps_its_methods(tmp_path):
         assert pl.read_csv(folder / name).drop("ridge").equals(pl.read_csv(RELEASED / name))
 
 
-def test_a_released_folder_resumes_with_the_scores_of_a_refit(tmp_path, monkeypatch):
-    monkeypatch.setattr(sklearn, "__version__", "1.9.1")  # as it was written
+def test_a_released_folder_is_fitted_anew_since_the_methods_have_changed(tmp_path):
     folder = shutil.copytree(RELEASED, tmp_path / "old")
     resumed = mtreg.benchmark(["br", "mean"], "demo", folder, cv=2)
-    assert (resumed.n_run, resumed.n_reused) == (0, 4)
-    assert (folder / "scores.csv").read_bytes() == (RELEASED / "scores.csv").read_bytes()
+    assert (resumed.n_run, resumed.n_reused) == (4, 0)
     refitted = mtreg.benchmark(["br", "mean"], "demo", tmp_path / "new", cv=2)
-    np.testing.assert_allclose(resumed.scores[:, 1:], refitted.scores[:, 1:])
-    bounded = mtreg.make_model("br", bounds={resumed.scores_per_target[0, "target"]: (0, None)})
-    assert mtreg.benchmark({"br": bounded}, "demo", folder, cv=2).n_run == 2
+    assert resumed.scores.equals(refitted.scores)
+    assert len(list((folder / "folds").iterdir())) == 8
 
 
 def test_standard_sets_get_their_folds_and_can_be_ranked(standard_sets, tmp_path):

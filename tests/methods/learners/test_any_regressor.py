@@ -5,6 +5,7 @@ import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import StackingRegressor, VotingRegressor
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import MultiTaskLasso, Ridge
@@ -173,8 +174,12 @@ class Untagged(RegressorMixin, BaseEstimator):
         return self.inner_.predict(X)
 
 
-def test_a_benchmark_warns_of_a_missing_tag_only_where_it_matters(tmp_path):
-    tables = {"table": (X, Y)}
-    with pytest.warns(mtreg.DataWarning, match="Untagged is fitted once per target.*multi_output"):
-        mtreg.benchmark([Untagged(Ridge())], tables, tmp_path, cv=2, n_jobs=1)
-    mtreg.benchmark([Untagged(SVR()), SVR()], tables, tmp_path, cv=2, n_jobs=1)
+def test_a_class_without_the_tag_is_fitted_jointly_if_it_takes_several_targets(tmp_path):
+    joint = PLSRegression(1)  # one component for all targets is not one for each
+    methods = {"untagged": Untagged(joint), "wrapped": mtreg.TableRegressor(Untagged(joint))}
+    methods |= {"joint": joint, "apart": MultiOutputRegressor(joint)}
+    methods |= {"untagged svr": Untagged(SVR()), "svr": SVR()}
+    scores = mtreg.benchmark(methods, {"t": (X, Y)}, tmp_path, cv=2).scores.row(0, named=True)
+    assert scores["untagged"] == pytest.approx(scores["joint"]) == scores["wrapped"]
+    assert scores["joint"] != pytest.approx(scores["apart"])
+    assert scores["untagged svr"] == pytest.approx(scores["svr"])

@@ -12,11 +12,16 @@ from mtreg.cli.terminal import show, show_json
 def benchmark(
     tables: Annotated[
         list[str] | None,
-        argument("[TABLE]...", "Files, or dataset:NAME. By default the 18 standard sets."),
+        argument(
+            "[TABLE]...",
+            "Files, or dataset:NAME; LABEL= in front names one. By default the 18 standard sets.",
+        ),
     ] = None,
     *,
     folder: Annotated[str, option("-o --output FOLDER", "Where the results are kept.")],
     methods: options.Methods = None,
+    metric: options.Metric = "rrmse",
+    repeats: options.Repeats = 1,
     scheduler: Annotated[
         str | None, option("--scheduler ADDRESS", "Run on this Dask cluster.")
     ] = None,
@@ -42,9 +47,10 @@ def benchmark(
 
     from mtreg.cli.training import load_training
     from mtreg.evaluation.benchmark import run as benchmarking
+    from mtreg.evaluation.benchmark.contestants import by_name, split_label
     from mtreg.evaluation.benchmark.folder import OUTPUTS
     from mtreg.evaluation.benchmark.tables import BenchmarkTable
-    from mtreg.io.datasets import DATASETS, PREFIX
+    from mtreg.io.datasets import DATASETS, PREFIX, find_dataset
 
     def load(source: str) -> BenchmarkTable | str:
         path = Path(source)
@@ -64,11 +70,20 @@ def benchmark(
             sample_weight=training.dataset.weights,
         )
 
+    def labelled(text: str) -> tuple[str, BenchmarkTable | str]:
+        label, source = (text, text) if Path(text).exists() else split_label(text)
+        table = load(source)
+        if source != text:
+            return label, table
+        return find_dataset(table).name if isinstance(table, str) else table.name, table
+
     result = benchmarking.benchmark(
         methods or None,
-        list(map(load, tables)) if tables else None,
+        by_name(list(map(labelled, tables)), "data set", "dataset:demo") if tables else None,
         folder,
         cv=folds.count,
+        repeats=repeats,
+        metric=metric,
         random_state=seed,
         n_jobs=jobs,
         scheduler=scheduler,

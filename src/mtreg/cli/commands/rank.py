@@ -12,6 +12,9 @@ def rank(
         argument("SCORES", "A row per data set, its name first, and a column per method."),
     ],
     *,
+    test: Annotated[
+        str, option("--test NAME", "nemenyi, or wilcoxon for signed ranks with Holm's correction.")
+    ] = "nemenyi",
     control: Annotated[
         str | None, option("--control NAME", "Compare the others with this method only.")
     ] = None,
@@ -32,22 +35,24 @@ def rank(
     """Test which methods differ over several data sets.
 
     Mean ranks, the Friedman and Iman-Davenport tests, and the critical differences of Nemenyi
-    and Bonferroni-Dunn. SCORES may also be the folder of a benchmark.
+    and Bonferroni-Dunn, or Wilcoxon's test of each pair. SCORES may also be the folder of a
+    benchmark, whose pooled scores are then ranked.
 
     \b
     Example:
       mtreg rank results/scores.csv --control fca --plot ranks.svg
     """
-    from mtreg.cli.reading import load_table
     from mtreg.evaluation.benchmark import ranking
-    from mtreg.evaluation.benchmark.folder import latest_cells
+    from mtreg.evaluation.benchmark.folder import last_call
+    from mtreg.io.reading import load_table
     from mtreg.io.writing import check_output
 
     if plot is not None:
         check_output(plot, inputs=[scores])
-    is_benchmark = Path(scores).is_dir() or latest_cells(scores)
+    is_benchmark = Path(scores).is_dir() or last_call(scores)
     result = ranking.rank(
         scores if is_benchmark else load_table(scores, reading.options()),
+        test=test,
         control=control,
         higher_is_better=higher_is_better,
         alpha=alpha,

@@ -23,6 +23,7 @@ from mtreg.base.threads import using_threads
 from mtreg.data.dataset import Dataset
 from mtreg.data.folds import Fold
 from mtreg.evaluation.benchmark.contestants import failure_message, named
+from mtreg.evaluation.benchmark.distributions import score_distribution
 from mtreg.evaluation.benchmark.folder import FoldResult
 from mtreg.model.cross_fitting import fit_fold
 
@@ -31,11 +32,18 @@ _LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """One fold of one method on one data set."""
+
     key: str
     model: Any
     dataset: Dataset
     fold: Fold
-    first_release_key: str = ""
+    scores_distribution: bool
+
+    @property
+    def work(self) -> partial:
+        """The fit as a function of the dataset, which a cluster holds apart from the tasks."""
+        return partial(run_fold, self.model, self.fold, self.scores_distribution)
 
 
 Outcome = FoldResult | str  # or why there is none
@@ -43,15 +51,15 @@ Outcomes = Generator[tuple[Task, Outcome], None, None]
 
 
 def run(tasks: Sequence[Task], n_jobs: int | None, client: Any) -> Outcomes:
-    """Each task with its outcome, as they finish."""
+    """Yield each task with its outcome, in the order in which they finish."""
     if client is not None:
         return run_on_cluster(tasks, client)
     if n_jobs is not None and effective_n_jobs(n_jobs) > 1:
         return run_in_processes(tasks, effective_n_jobs(n_jobs))
-    return ((task, run_fold(task.model, task.fold, task.dataset)) for task in tasks)
+    return ((task, task.work(task.dataset)) for task in tasks)
 
 
-def run_fold(model: Any, fold: Fold, dataset: Dataset) -> Outcome:
+def run_fold(model: Any, fold: Fold, scores_distribution: bool, dataset: Dataset) -> Outcome:
     """Fit on one thread, wherever this runs, so that the place cannot change the result."""
     # A cluster's worker may run other folds beside this one. The process's clock would count
     # them too.
@@ -62,15 +70,17 @@ def run_fold(model: Any, fold: Fold, dataset: Dataset) -> Outcome:
         model = clone(model).set_params(**dict.fromkeys(parallel, 1))
         with using_threads(1), threadpool_limits(1, user_api="openmp"):
             started = clock()
-            fit = fit_fold(model, dataset, fold)
+            fit = fit_fold(model, dataset, fold, points_only=not scores_distribution)
+            distribution = score_distribution(fit, dataset) if scores_distribution else None
             cpu_seconds = clock() - started
     except Exception as error:
         return failure_message(error)
-    return FoldResult(fit.predictions, fit.train_mean, cpu_seconds, list(map(str, fit.findings)))
+    warnings = list(map(str, fit.findings))
+    return FoldResult(fit.predictions, fit.train_mean, cpu_seconds, warnings, distribution)
 
 
 def run_in_processes(tasks: Sequence[Task], n_processes: int) -> Outcomes:
-    """Each process is a pool of its own, so a crash costs one fold."""
+    """Run the tasks in processes that are each a pool of their own, so a crash costs one fold."""
     waiting = deque(tasks)
     idle = [_pool_of_one() for _ in tasks[:n_processes]]
     running: dict[Any, tuple[Task, Any]] = {}
@@ -78,7 +88,7 @@ def run_in_processes(tasks: Sequence[Task], n_processes: int) -> Outcomes:
         while waiting or running:
             while waiting and idle:
                 task, pool = waiting.popleft(), idle.pop()
-                running[pool.submit(run_fold, task.model, task.fold, task.dataset)] = task, pool
+                running[pool.submit(task.work, task.dataset)] = task, pool
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 task, pool = running.pop(future)
                 idle.append(
@@ -91,9 +101,9 @@ def run_in_processes(tasks: Sequence[Task], n_processes: int) -> Outcomes:
 
 
 def run_on_cluster(tasks: Sequence[Task], client: Any) -> Outcomes:
-    """The scheduler hands a dead worker's folds to the others."""
+    """Run the tasks on a Dask cluster, which hands a dead worker's folds to the others."""
     distributed = import_extra("distributed")
-    samples = {id(task.dataset): task.dataset for task in tasks}
+    datasets = {id(task.dataset): task.dataset for task in tasks}
 
     def submit(work: partial, *tables: Any) -> Any:
         """Dask would search plain arguments for tasks. It leaves those of a `partial` alone."""
@@ -101,11 +111,8 @@ def run_on_cluster(tasks: Sequence[Task], client: Any) -> Outcomes:
 
     # A table is a task, which the scheduler can repeat; scattered data would die with its worker.
     with import_extra("dask").config.set({_LARGE_GRAPH: "1TB"}):
-        tables = {key: submit(partial(copy, dataset)) for key, dataset in samples.items()}
-        running = {
-            submit(partial(run_fold, task.model, task.fold), tables[id(task.dataset)]): task
-            for task in tasks
-        }
+        tables = {key: submit(partial(copy, dataset)) for key, dataset in datasets.items()}
+        running = {submit(task.work, tables[id(task.dataset)]): task for task in tasks}
     try:
         for future in distributed.as_completed(list(running), loop=client.loop):
             yield running.pop(future), _outcome(future, distributed.KilledWorker)
@@ -115,7 +122,7 @@ def run_on_cluster(tasks: Sequence[Task], client: Any) -> Outcomes:
 
 
 def _outcome(future: Any, death: type[Exception]) -> Outcome:
-    """`death` is the error by which the executor reports that it lost a process."""
+    """Return the future's outcome. `death` is how the executor reports a lost process."""
     try:
         return future.result()
     except (CancelledError, OSError) as error:

@@ -9,7 +9,7 @@ import hashlib
 import inspect
 import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache, partial
 from linecache import getlines
 from pathlib import Path
@@ -28,9 +28,9 @@ _WITHOUT_EFFECT_ON_RESULTS = ("n_jobs", "verbose")
 _LAYERS_THAT_NEVER_FIT = ("cli", "server", "report", "design", "explain", "storage")
 
 
-def fingerprint(*values: Any, parts: Callable[[Any], Any] | None = None) -> str:
-    """A digest that is the same in every process, and changes if any of the values does."""
-    return _digest(json.dumps(_describe(values, (), parts or parts_of)).encode())
+def fingerprint(*values: Any) -> str:
+    """Return a digest that is the same in every process, and changes if any of the values does."""
+    return _digest(json.dumps(_describe(values, ())).encode())
 
 
 def dataset_fingerprint(dataset: Dataset) -> str:
@@ -44,7 +44,7 @@ def dataset_fingerprint(dataset: Dataset) -> str:
 
 @cache
 def code_fingerprint() -> str:
-    """Of the code that fits and predicts, since most defaults are rules, and no parameter."""
+    """Return a digest of the code that fits, since most defaults are rules and not parameters."""
     root = Path(mtreg.__file__).parent
     sources = {
         path.relative_to(root).as_posix(): path.read_text(encoding="utf-8")
@@ -58,26 +58,26 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-def _describe(value: Any, parents: tuple[int, ...], parts: Callable[[Any], Any]) -> Any:
-    """The value as nested lists of plain ones. `parents` are the objects that contain it."""
+def _describe(value: Any, parents: tuple[int, ...]) -> Any:
+    """Return the value as nested plain lists. `parents` are the objects that contain it."""
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, np.generic):
-        return _describe(value.item(), parents, parts)
+        return _describe(value.item(), parents)
     if isinstance(value, bytes):
         return _digest(value)
     if id(value) in parents:
         return "itself"
-    inside = partial(_describe, parents=(*parents, id(value)), parts=parts)
+    inside = partial(_describe, parents=(*parents, id(value)))
     if isinstance(value, Mapping):
         value = {"entries", *(json.dumps(inside(item)) for item in value.items())}
     if isinstance(value, set | frozenset):
         return sorted(json.dumps(inside(item)) for item in value)
-    return [type(value).__name__, *map(inside, parts(value))]
+    return [type(value).__name__, *map(inside, _parts_of(value))]
 
 
-def parts_of(value: Any) -> Any:
-    """What makes the value what it is."""
+def _parts_of(value: Any) -> Any:
+    """Return the parts on which the value's behaviour depends."""
     if isinstance(value, list | tuple):
         return value
     if isinstance(value, np.ndarray):
@@ -107,7 +107,7 @@ def _definition(value: Any) -> Any:
 
 
 def _source(value: Any) -> Any:
-    """Each file, or notebook cell, that defines it. Code with none never counts as unchanged."""
+    """Return each file or notebook cell that defines it. Code with none always counts as new."""
     functions = filter(inspect.isfunction, [value, *vars(value).values()])
     files = {inspect.getfile(inspect.unwrap(function)) for function in functions}
     files = files or {getattr(inspect.getmodule(value), "__file__", "")}
@@ -130,7 +130,7 @@ def _release(module: str | None) -> str | None:
 
 
 def _state(value: Any) -> Any:
-    """Any other object as pickle would take it apart; by its type alone if it holds no state."""
+    """Take any other object apart as pickle would. One that pickle refuses is just its type."""
     reduce = copyreg.dispatch_table.get(type(value), lambda value: value.__reduce_ex__(4))
     try:
         pieces = reduce(value)

@@ -1,8 +1,8 @@
 """A benchmark's folder: one file per finished fold, named by all that it depends on.
 
-benchmark.json     {"format": "mtreg-benchmark", "version": 1, "latest": the cells of the last call}
-folds/KEY.npz      predictions, train_mean, cpu_seconds, doubts (the warnings)
-cells.json         what the tables show, as a list of `CellScores`; 0.1.0 wrote the tables only
+benchmark.json     the format and its version; the cells ("latest") and the metric of the last call
+folds/KEY.npz      predictions, train_mean, cpu_seconds, doubts (the warnings), and any distribution
+cells.json         what the tables show, as a list of `CellScores`; 0.1 wrote the tables only
 """
 
 import json
@@ -19,6 +19,7 @@ import polars as pl
 
 from mtreg.base.atomic import replacing
 from mtreg.base.errors import InputError, quoted
+from mtreg.base.findings import Finding
 from mtreg.evaluation.benchmark.cells import (
     FIGURES,
     NAME_COLUMN,
@@ -28,8 +29,8 @@ from mtreg.evaluation.benchmark.cells import (
     merged,
     target_table,
 )
-from mtreg.evaluation.benchmark.score_table import from_memory
-from mtreg.evaluation.benchmark.typeset import as_latex, as_markdown
+from mtreg.evaluation.benchmark.distributions import METRIC_NAMES, DistributionScores
+from mtreg.evaluation.benchmark.typeset import typeset
 from mtreg.io.writing import write_table
 from mtreg.numerics.arrays import Floats
 
@@ -40,7 +41,7 @@ _CELLS = "cells.json"
 _TYPESET = ("scores", "scores_per_fold")
 OUTPUTS = (
     _CELLS,
-    *(f"{name}.csv" for name in (*FIGURES, "scores_per_target", "failures")),
+    *(f"{name}.csv" for name in (*FIGURES, "coverage", "scores_per_target", "failures")),
     *(f"{name}.{kind}" for name in _TYPESET for kind in ("md", "tex")),
 )
 
@@ -50,15 +51,26 @@ class FoldResult(NamedTuple):
     train_mean: Floats
     cpu_seconds: float
     warnings: list[str]
+    distribution: DistributionScores | None = None
 
 
-def latest_cells(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
-    """The data set and method of each cell of the last call, if this is a folder or its table."""
+class LastCall(NamedTuple):
+    """What a folder records of the call that wrote its tables."""
+
+    cells: list[tuple[str, str]]  # each a data set and a method
+    metric: str
+
+
+def last_call(path: str | os.PathLike[str]) -> LastCall | None:
+    """Return the record, if the path is a benchmark's folder or one of its tables."""
     folder = Path(path).parent if Path(path).name in OUTPUTS else Path(path)
-    with suppress(OSError, KeyError, TypeError, ValueError):
-        cells = json.loads((folder / _MARKER).read_bytes())["latest"]
-        return [(str(dataset), str(method)) for dataset, method in cells]
-    return []
+    with suppress(OSError, AttributeError, TypeError, ValueError):
+        marker = json.loads((folder / _MARKER).read_bytes())
+        cells = [(str(dataset), str(method)) for dataset, method in marker.get("latest", [])]
+        metric = marker.get("metric", "rrmse")
+        if marker.get("format") == _FORMAT and metric in METRIC_NAMES:
+            return LastCall(cells, metric)
+    return None
 
 
 class BenchmarkFolder:
@@ -77,25 +89,33 @@ class BenchmarkFolder:
     def create(self) -> None:
         try:
             (self.path / "folds").mkdir(parents=True, exist_ok=True)
-            self._write_marker([])
+            if not (self.path / _MARKER).exists():
+                self._write_marker([], "rrmse")
         except OSError as error:
             raise self._refusal(f"cannot be written in: {error.strerror}") from error
 
-    def add_to_tables(self, latest: Sequence[CellScores]) -> None:
-        cells = merged(self._earlier_cells(), latest)
-        self._write_text(_CELLS, json.dumps(list(map(asdict, cells))))
-        self._write_marker(latest)
-        write_table(target_table(cells), self.path / "scores_per_target.csv")
+    def add_to_tables(self, latest: Sequence[CellScores], metric: str) -> list[Finding]:
+        """Write all tables for this metric, and return what happened to earlier scores."""
+        stored, findings = merged(self._earlier_cells(), latest, metric)
+        self._write_text(_CELLS, json.dumps(list(map(asdict, stored))))
+        self._write_marker(latest, metric)
+        cells = [cell for cell in stored if cell.shows(metric)]
+        write_table(target_table(cells, metric), self.path / "scores_per_target.csv")
         for name in FIGURES:
-            table = figure_table(cells, name)
-            write_table(table, self.path / f"{name}.csv")
-            if name in _TYPESET:
-                self._write_text(f"{name}.md", as_markdown(from_memory(table)))
-                self._write_text(f"{name}.tex", as_latex(from_memory(table)))
+            write_table(figure_table(cells, name, metric), self.path / f"{name}.csv")
+        for name in _TYPESET:
+            markdown, latex = typeset(cells, name, metric)
+            self._write_text(f"{name}.md", markdown)
+            self._write_text(f"{name}.tex", latex)
+        if metric == "rrmse":
+            (self.path / "coverage.csv").unlink(missing_ok=True)
+        else:
+            write_table(figure_table(cells, "coverage", metric), self.path / "coverage.csv")
         if failures := failures_of(cells):
             write_table(pl.DataFrame(failures), self.path / "failures.csv")
         else:
             (self.path / "failures.csv").unlink(missing_ok=True)
+        return findings
 
     def _earlier_cells(self) -> list[CellScores]:
         if not (self.path / "scores.csv").exists():
@@ -113,6 +133,8 @@ class BenchmarkFolder:
             ) from error
 
     def _cells_in_tables(self) -> list[CellScores]:
+        """Read the cells back from the tables of a folder that has no cells.json."""
+
         def rows(name: str) -> list[dict[str, str]]:
             file = self.path / f"{name}.csv"
             return (
@@ -132,9 +154,9 @@ class BenchmarkFolder:
             CellScores(*at, figures=own, failure=failures.get(at)) for at, own in figures.items()
         ]
 
-    def _write_marker(self, latest: Sequence[CellScores]) -> None:
+    def _write_marker(self, latest: Sequence[CellScores], metric: str) -> None:
         cells = [[cell.dataset, cell.model] for cell in latest]
-        marker = {"format": _FORMAT, "version": _VERSION, "latest": cells}
+        marker = {"format": _FORMAT, "version": _VERSION, "latest": cells, "metric": metric}
         self._write_text(_MARKER, json.dumps(marker) + "\n")
 
     def _write_text(self, name: str, text: str) -> None:
@@ -149,17 +171,20 @@ class BenchmarkFolder:
                 train_mean=result.train_mean,
                 cpu_seconds=result.cpu_seconds,
                 doubts=np.array(result.warnings, dtype=str),
+                distribution=np.array(result.distribution or []),
             )
 
     def read(self, key: str, shape: tuple[int, int]) -> FoldResult | None:
-        """The stored result; None if there is none, or a damaged one, to be computed again."""
+        """Return the stored result, or None if it is absent or damaged and must be fitted again."""
         try:
             with self._file(key).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+                distribution = stored.get("distribution", [])
                 result = FoldResult(
                     stored["predictions"].astype(np.float64),
                     stored["train_mean"].astype(np.float64),
                     float(stored["cpu_seconds"]),
                     stored["doubts"].tolist(),
+                    DistributionScores(*distribution) if len(distribution) else None,
                 )
         except Exception:  # damage shows as any of a dozen errors of zipfile and numpy
             return None

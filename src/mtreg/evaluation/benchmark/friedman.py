@@ -24,7 +24,7 @@ class _NullDistribution(NamedTuple):
 
 
 def permutation_p(ranks: Floats) -> tuple[float, str]:
-    """The p-value of (data sets, methods) ranks, and whether it is "exact" or by "permutation"."""
+    """Return the p-value of (data sets, methods) ranks, and "exact" or "permutation"."""
     doubled = np.rint(2 * ranks).astype(np.int64)  # ties share halves
     rows = tuple(sorted(map(tuple, np.sort(doubled, axis=1).tolist())))
     null = _null_distribution(rows)
@@ -58,7 +58,7 @@ def _counted(rows: tuple[tuple[int, ...], ...]) -> _NullDistribution | None:
 
 
 def _drawn(rows: tuple[tuple[int, ...], ...]) -> _NullDistribution:
-    """The seed is fixed, so that a table always gets the same p."""
+    """Draw random tables. The seed is fixed, so that a table always gets the same p."""
     rng = np.random.default_rng(0)
     shape = (_DRAWS // 10, len(rows[0]))  # a tenth at a time bounds the memory
     squares = [

@@ -3,22 +3,41 @@
 import math
 import os
 import textwrap
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import combinations
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from mtreg.base.errors import InputError, quoted, suggestion, warn
+from mtreg.base.errors import InputError, quoted, suggestion
+from mtreg.base.findings import Finding, warn_of
+from mtreg.base.params import check_choice
 from mtreg.base.text import json_number
-from mtreg.evaluation.benchmark.folder import latest_cells
+from mtreg.evaluation.benchmark.distributions import METRIC_NAMES
+from mtreg.evaluation.benchmark.folder import last_call
 from mtreg.evaluation.benchmark.friedman import MOST_CELLS, permutation_p
 from mtreg.evaluation.benchmark.score_table import ScoreTable, as_score_table
+from mtreg.evaluation.benchmark.significance import holm, signed_rank_test
 from mtreg.evaluation.results import text_table
-from mtreg.numerics.arrays import Bools
+from mtreg.numerics.arrays import Bools, Floats
 
+TESTS = ("nemenyi", "wilcoxon")
 _FEW_DATASETS = 5
+_FOLDER_TABLES = {
+    "scores.csv": "pooled {} (scores.csv); scores_per_fold.csv has the means over the folds",
+    "scores_per_fold.csv": "{} per fold (scores_per_fold.csv); scores.csv has the pooled scores",
+}
+
+
+class Pair(NamedTuple):
+    """Wilcoxon's signed-rank test of two methods."""
+
+    better: str
+    worse: str
+    p: float  # two-sided
+    p_holm: float  # adjusted for the number of pairs
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,10 +65,13 @@ class Ranking:
     cd_bonferroni_dunn: float  # the same against one method that was chosen beforehand
     control: str | None
     left_out: list[str]  # the data sets that `complete_only` dropped
+    test: str = "nemenyi"  # that tells which methods differ
+    pairs: list[Pair] = field(default_factory=list)  # with test="wilcoxon"
+    scores: str | None = None  # which of a benchmark's tables was ranked
 
     @property
     def significant(self) -> bool:
-        """Whether the methods differ at all. Single gaps count only if they do."""
+        """Whether Friedman's test finds any difference. Gaps in mean rank count only then."""
         return self.p < self.alpha
 
     @property
@@ -60,6 +82,8 @@ class Ranking:
     @property
     def differences(self) -> list[tuple[str, str]]:
         """Each (better, worse) pair that the test tells apart; with a control, only its pairs."""
+        if self.test == "wilcoxon":
+            return [(pair.better, pair.worse) for pair in self.pairs if pair.p_holm < self.alpha]
         return [
             pair
             for pair in combinations(self.ranks, 2)
@@ -74,17 +98,23 @@ class Ranking:
         different = {*self.differences, *((b, a) for a, b in self.differences)}
         names = list(self.ranks)
         runs: list[list[str]] = []
-        for first in names if self.control is None else [self.control]:
-            start = names.index(first) if self.control is None else 0
-            run = [name for name in names[start:] if (first, name) not in different]
-            if not runs or run[-1] != runs[-1][-1]:
+        for start, first in enumerate(names):
+            run = [first]
+            for name in names[start + 1 :]:
+                if any((earlier, name) in different for earlier in run):
+                    break
+                run.append(name)
+            is_longest = not runs or run[-1] != runs[-1][-1]
+            if is_longest and (self.control is None or self.control in run):
                 runs.append(run)
         return [run for run in runs if len(run) > 1]
 
     @property
     def verdict(self) -> str:
         """What the tests show, in plain words."""
-        if self.significant:
+        if self.test == "wilcoxon":
+            sentences = self._describe_differences()
+        elif self.significant:
             sentences = [f"The methods differ (p = {self.p:.2g}).", *self._describe_differences()]
         else:
             sentences = [
@@ -98,9 +128,10 @@ class Ranking:
         return " ".join(sentences)
 
     def to_dict(self) -> dict[str, Any]:
-        """The object that `mtreg rank --json` prints. An infinite `f` is None."""
+        """Return the object that `mtreg rank --json` prints. An infinite `f` is None."""
         return asdict(self) | {
             "f": json_number(self.f),
+            "pairs": [pair._asdict() for pair in self.pairs],
             "significant": self.significant,
             "differences": [list(pair) for pair in self.differences],
             "verdict": self.verdict,
@@ -110,24 +141,43 @@ class Ranking:
         ranks = np.array(list(self.ranks.values()))[:, None]
         lines = [
             f"{len(self.ranks)} methods on {self.n_datasets} data sets; rank 1 is the best",
+            *([f"Ranked by {self.scores}."] if self.scores else []),
             text_table(list(self.ranks), ["mean rank"], ranks, spec=".3f"),
             "",
             f"Friedman chi2 = {self.chi2:.3f}, p = {self.p:.2g} ({self.p_method})",
             f"Iman-Davenport F = {self.f:.3f} (critical {self.f_critical:.3f}), an approximation",
-            f"Critical difference at alpha = {self.alpha:g}: Nemenyi {self.cd_nemenyi:.3f}; "
-            f"Bonferroni-Dunn {self.cd_bonferroni_dunn:.3f} (against one control)",
+            self._describe_pairs() if self.pairs else self._describe_critical_differences(),
             "",
             textwrap.fill(self.verdict, 88, break_long_words=False, break_on_hyphens=False),
         ]
         return "\n".join(lines)
 
+    def _describe_critical_differences(self) -> str:
+        return (
+            f"Critical difference at alpha = {self.alpha:g}: Nemenyi {self.cd_nemenyi:.3f}; "
+            f"Bonferroni-Dunn {self.cd_bonferroni_dunn:.3f} (against one control)"
+        )
+
+    def _describe_pairs(self) -> str:
+        names = [f"{pair.better} over {pair.worse}" for pair in self.pairs]
+        p_values = np.array([(pair.p, pair.p_holm) for pair in self.pairs])
+        return "\n" + text_table(names, ["Wilcoxon p", "with Holm"], p_values, spec=".3g")
+
     def _describe_differences(self) -> list[str]:
         subject = next(iter(self.ranks)) if self.control is None else self.control
-        test = "Nemenyi's test" if self.control is None else "the Bonferroni-Dunn test"
-        rule = f"By {test} a gap of {self.critical_difference:.3f} in mean rank counts."
+        if self.test == "wilcoxon":
+            rule = (
+                "By Wilcoxon's signed ranks with Holm's correction, a pair counts if its p is "
+                f"below {self.alpha:g}."
+            )
+            none = "No pair does, so it cannot say which method is better."
+        else:
+            test = "Nemenyi's test" if self.control is None else "the Bonferroni-Dunn test"
+            rule = f"By {test} a gap of {self.critical_difference:.3f} in mean rank counts."
+            none = "No gap is that wide, so it cannot say which method is better."
         pairs = self.differences
         if not pairs:
-            return [rule, "No gap is that wide, so it cannot say which method is better."]
+            return [rule, none]
         beaten = [worse for better, worse in pairs if better == subject]
         ahead = [better for better, worse in pairs if worse == subject]
         level = [name for name in self.ranks if name not in (subject, *beaten, *ahead)]
@@ -148,6 +198,7 @@ class Ranking:
 def rank(
     scores: Any,
     *,
+    test: str = "nemenyi",
     control: str | None = None,
     higher_is_better: bool = False,
     alpha: float = 0.05,
@@ -159,6 +210,9 @@ def rank(
     ----------
     scores : path, frame, mapping, array or the result of `benchmark`
         One row per data set, its name first, and one column per method.
+    test : "nemenyi" or "wilcoxon"
+        How pairs are told apart: by their gap in mean rank, or by Wilcoxon's signed ranks with
+        Holm's correction, in which a pair's own p does not depend on the other methods.
     control : str, optional
         A method, chosen before seeing the scores, to which the others are compared.
     higher_is_better : bool
@@ -176,9 +230,9 @@ def rank(
     """
     if not isinstance(alpha, float | np.floating) or not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
-    table = as_score_table(scores)
-    if isinstance(scores, str | os.PathLike) and not complete_only:
-        table = _without_unfinished_history(table, latest_cells(scores))
+    check_choice("test", test, TESTS)
+    table, source = _read_scores(scores, complete_only)
+    warn_of(table.findings)
     if control is not None and control not in table.methods:
         raise InputError(
             f"There is no method {control!r} in the scores. "
@@ -193,7 +247,8 @@ def rank(
             f"table has {k} and {n}. On one data set, use compare."
         )
 
-    ranks = stats.rankdata(-values if higher_is_better else values, axis=1)
+    errors = -values if higher_is_better else values
+    ranks = stats.rankdata(errors, axis=1)
     rank_sums = ranks.sum(axis=0)
     chi2 = float(12 * np.sum((rank_sums - n * (k + 1) / 2) ** 2) / (n * k * (k + 1)))
     f, p_of_f = _iman_davenport(chi2, n, k)
@@ -205,6 +260,7 @@ def rank(
     q_nemenyi = stats.studentized_range.ppf(1 - alpha, k, np.inf) / math.sqrt(2)
     q_bonferroni_dunn = stats.norm.isf(alpha / (2 * (k - 1)))
     order = np.argsort(rank_sums, kind="stable")
+    by_rank = {table.methods[column]: errors[:, column] for column in order}
     return Ranking(
         ranks={table.methods[column]: float(rank_sums[column] / n) for column in order},
         n_datasets=n,
@@ -219,11 +275,39 @@ def rank(
         cd_bonferroni_dunn=float(q_bonferroni_dunn * standard_error),
         control=control,
         left_out=[name for name, kept in zip(table.datasets, complete, strict=True) if not kept],
+        test=test,
+        pairs=_signed_rank_pairs(by_rank, control) if test == "wilcoxon" else [],
+        scores=source,
     )
 
 
+def _read_scores(scores: Any, complete_only: bool) -> tuple[ScoreTable, str | None]:
+    """Return the table and, if it is one of a benchmark's, the words that say which."""
+    table = as_score_table(scores)
+    if hasattr(scores, "scores_per_fold"):
+        return table, f"pooled {METRIC_NAMES[scores.metric]}"
+    record = last_call(scores) if isinstance(scores, str | os.PathLike) else None
+    if record is None:
+        return table, None
+    if not complete_only:
+        table = _without_unfinished_history(table, record.cells)
+    words = _FOLDER_TABLES.get("scores.csv" if Path(scores).is_dir() else Path(scores).name)
+    return table, words and words.format(METRIC_NAMES[record.metric])
+
+
+def _signed_rank_pairs(errors: dict[str, Floats], control: str | None) -> list[Pair]:
+    """Test every pair of methods, or with a control only its own pairs."""
+    p_values = {}
+    for first, second in combinations(errors, 2):
+        if control in (None, first, second):
+            p, is_first_better = signed_rank_test(errors[first] - errors[second])
+            p_values[(first, second) if is_first_better else (second, first)] = p
+    adjusted = holm(p_values)
+    return [Pair(*names, p, adjusted[names]) for names, p in p_values.items()]
+
+
 def _without_unfinished_history(table: ScoreTable, latest: list[tuple[str, str]]) -> ScoreTable:
-    """What a folder keeps from earlier calls must not stand in the way of ranking the last."""
+    """Keep only the last call's cells, if those of earlier calls would leave some empty."""
     rows = np.flatnonzero(np.isin(table.datasets, [dataset for dataset, _ in latest]))
     columns = np.flatnonzero(np.isin(table.methods, [method for _, method in latest]))
     values = table.values[np.ix_(rows, columns)]
@@ -233,11 +317,11 @@ def _without_unfinished_history(table: ScoreTable, latest: list[tuple[str, str]]
         [table.datasets[i] for i in rows], [table.methods[j] for j in columns], values
     )
     earlier = [n for n in table.methods + table.datasets if n not in last.methods + last.datasets]
-    warn(
+    message = (
         f"Only the last benchmark in this folder is ranked: {quoted(earlier)}, from earlier ones, "
         "would leave empty cells. Run every method on every data set to rank them all."
     )
-    return last
+    return last._replace(findings=(*table.findings, Finding("earlier scores", message)))
 
 
 def _complete_rows(table: ScoreTable, complete_only: bool) -> Bools:
@@ -254,7 +338,7 @@ def _complete_rows(table: ScoreTable, complete_only: bool) -> Bools:
 
 
 def _iman_davenport(chi2: float, n: int, k: int) -> tuple[float, float]:
-    """F and its p-value."""
+    """Return Iman and Davenport's F, and its p-value."""
     if chi2 >= n * (k - 1):
         # All sets agree. F's tail would say p = 0 even for two sets; this is the exact chance.
         return math.inf, math.exp((1 - n) * math.lgamma(k + 1))

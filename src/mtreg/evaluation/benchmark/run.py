@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from mtreg.base.cluster import connected
-from mtreg.base.errors import InputError, quoted, warn
-from mtreg.base.findings import Finding
+from mtreg.base.errors import InputError, quoted
+from mtreg.base.findings import Finding, warn_of
 from mtreg.base.params import check_int, check_n_jobs, draw_seed
 from mtreg.base.progress import track
 from mtreg.data.dataset import Dataset
@@ -29,14 +29,21 @@ from mtreg.evaluation.benchmark.cells import (
 )
 from mtreg.evaluation.benchmark.contestants import labelled_models, suited_to
 from mtreg.evaluation.benchmark.dispatch import Task
+from mtreg.evaluation.benchmark.distributions import (
+    COVERAGE,
+    METRIC_NAMES,
+    check_metric,
+    with_distribution,
+)
 from mtreg.evaluation.benchmark.fingerprints import (
     code_fingerprint,
     dataset_fingerprint,
     fingerprint,
 )
-from mtreg.evaluation.benchmark.first_release import first_release_key
 from mtreg.evaluation.benchmark.folder import BenchmarkFolder, FoldResult
+from mtreg.evaluation.benchmark.repeats import check_repeats, repeated_plan
 from mtreg.evaluation.benchmark.score_table import from_memory
+from mtreg.evaluation.benchmark.significance import held_out_ratio
 from mtreg.evaluation.benchmark.tables import BenchmarkTable, Source, named_sources, with_folds
 from mtreg.evaluation.held_out import summarise
 from mtreg.evaluation.results import Evaluation, text_table
@@ -61,8 +68,8 @@ class Benchmark:
     ['dataset', 'model', 'target', 'mae', 'mse']
     """
 
-    scores: pl.DataFrame  # pooled aRRMSE
-    scores_per_fold: pl.DataFrame  # aRRMSE as papers print it
+    scores: pl.DataFrame  # the metric, pooled over the folds
+    scores_per_fold: pl.DataFrame  # its mean over the folds, as papers print it
     scores_std: pl.DataFrame  # its standard deviation over the folds
     cpu_seconds: pl.DataFrame  # summed over the folds
     scores_per_target: pl.DataFrame  # every error, in a row per data set, method and target
@@ -70,11 +77,16 @@ class Benchmark:
     n_run: int  # the folds that this call fitted
     n_reused: int  # those that it found in the folder
     folder: Path
+    metric: str = "rrmse"
+    coverage: pl.DataFrame | None = None  # of central 90% intervals, beside "crps" and "energy"
 
     def to_dict(self) -> dict[str, Any]:
-        """The object that `mtreg benchmark --json` prints. A table is {dataset: {method: x}}."""
-        by_dataset = {"key": NAME_COLUMN, "named": True, "unique": True}
+        """Return what `mtreg benchmark --json` prints. A table is {dataset: {method: x}}."""
+        by_dataset: dict[str, Any] = {"key": NAME_COLUMN, "named": True, "unique": True}
+        coverage = None if self.coverage is None else self.coverage.rows_by_key(**by_dataset)
         return {
+            "metric": self.metric,
+            "coverage": coverage,
             **{name: getattr(self, name).rows_by_key(**by_dataset) for name in FIGURES},
             "scores_per_target": self.scores_per_target.to_dicts(),
             "failures": [failure._asdict() for failure in self.failures],
@@ -84,9 +96,23 @@ class Benchmark:
         }
 
     def __repr__(self) -> str:
-        heading = f"Pooled aRRMSE; {self.n_run:,} folds fitted, {self.n_reused:,} reused"
-        table = text_table(*from_memory(self.scores), spec=".4f")
-        return "\n".join([heading, table, *_failure_messages(self.failures)])
+        counts = f"{self.n_run:,} folds fitted, {self.n_reused:,} reused"
+        lines = [f"Pooled {METRIC_NAMES[self.metric]}; {counts}", _as_text(self.scores, ".4f")]
+        if self.coverage is not None:
+            lines += [f"\nCoverage of {COVERAGE:.0%} intervals", _as_text(self.coverage, ".1%")]
+        return "\n".join([*lines, *_failure_messages(self.failures)])
+
+
+def _as_text(figures: pl.DataFrame, spec: str) -> str:
+    table = from_memory(figures)
+    return text_table(table.datasets, table.methods, table.values, spec=spec)
+
+
+class _Settings(NamedTuple):
+    cv: Any
+    repeats: int
+    seed: int
+    scores_distribution: bool
 
 
 class _CellPlan(NamedTuple):
@@ -103,6 +129,8 @@ def benchmark(
     folder: str | os.PathLike[str],
     *,
     cv: Any = None,
+    repeats: int = 1,
+    metric: str = "rrmse",
     random_state: int = 0,
     n_jobs: int | None = None,
     scheduler: Any = None,
@@ -123,6 +151,8 @@ def benchmark(
         `BenchmarkTable`, or under a name a pair (X, Y). None takes the 18 standard sets.
     cv : None, int or splitter
         None is the standard folds on a standard set, and elsewhere those of `evaluate`.
+    repeats, metric
+        As in `compare`. A standard set's first repeat has its standard folds.
     random_state : int
         Shuffles the folds of your own tables, and seeds every model that has no seed.
     n_jobs : int, optional
@@ -138,6 +168,8 @@ def benchmark(
     [2, 0]
     """
     check_n_jobs(n_jobs)
+    check_metric(metric)
+    check_repeats(repeats)
     check_int("random_state", random_state, low=0)
     if isinstance(cv, Integral):
         check_int("The number of folds", cv, low=2)
@@ -149,7 +181,8 @@ def benchmark(
     sources = named_sources(datasets)
 
     with nullcontext() if scheduler is None else connected(scheduler) as client:
-        cells = _plan_cells(sources, estimators, cv, draw_seed(random_state))
+        settings = _Settings(cv, repeats, draw_seed(random_state), metric != "rrmse")
+        cells = _plan_cells(sources, estimators, settings)
         store.create()
         tasks = {task.key: task for cell in cells for task in cell.tasks}
         outcomes: dict[str, Any] = {key: _stored(task, store) for key, task in tasks.items()}
@@ -166,15 +199,27 @@ def benchmark(
         if isinstance(evaluation, str):
             scored.append(CellScores(cell.dataset, cell.label, cell.trial, failure=evaluation))
             continue
-        scored.append(CellScores.of(cell.dataset, cell.trial, evaluation))
+        distributions = [outcomes[task.key].distribution for task in cell.tasks]
+        ratio = held_out_ratio([task.fold for task in cell.tasks])
+        scored.append(
+            CellScores.of(
+                cell.dataset, cell.trial, evaluation, list(filter(None, distributions)), ratio
+            )
+        )
         # The standard sets are used as the literature uses them, repeated rows and all.
         if isinstance(sources[cell.dataset], BenchmarkTable):
-            about_data += [f"Data set {cell.dataset!r}: {text}" for text in evaluation.warnings]
-    store.add_to_tables(scored)
-    warn(*dict.fromkeys(about_data), *_failure_messages(failures_of(scored)))
+            about_data += [
+                replace(finding, message=f"Data set {cell.dataset!r}: {finding.message}")
+                for finding in evaluation.findings
+            ]
+    about_folder = store.add_to_tables(scored, metric)
+    failed = [Finding("failed method", text) for text in _failure_messages(failures_of(scored))]
+    warn_of([*about_folder, *dict.fromkeys(about_data), *failed])
     return Benchmark(
-        **{name: figure_table(scored, name) for name in FIGURES},
-        scores_per_target=target_table(scored),
+        **{name: figure_table(scored, name, metric) for name in FIGURES},
+        scores_per_target=target_table(scored, metric),
+        metric=metric,
+        coverage=None if metric == "rrmse" else figure_table(scored, "coverage", metric),
         failures=failures_of(scored),
         n_run=len(missing),
         n_reused=len(tasks) - len(missing),
@@ -183,13 +228,13 @@ def benchmark(
 
 
 def _plan_cells(
-    sources: dict[str, Source], models: dict[str, Any], cv: Any, seed: int
+    sources: dict[str, Source], models: dict[str, Any], settings: _Settings
 ) -> list[_CellPlan]:
     """A data set that cannot be used is a row of failures. If none can, that is an error."""
     cells: list[_CellPlan] = []
     for name, source in track(sources.items(), "Data sets", len(sources)):
         try:
-            cells += _plan_row(name, with_folds(source, cv), models, seed)
+            cells += _plan_row(name, with_folds(source, settings.cv), models, settings)
         except InputError as error:
             cells += [_CellPlan(name, label, str(error)) for label in models]
     if not any(cell.tasks for cell in cells):
@@ -198,10 +243,10 @@ def _plan_cells(
 
 
 def _plan_row(
-    name: str, table: BenchmarkTable, models: dict[str, Any], seed: int
+    name: str, table: BenchmarkTable, models: dict[str, Any], settings: _Settings
 ) -> list[_CellPlan]:
     dataset = Dataset.of(table.X, table.Y, table.sample_weight, table.groups, table.time)
-    plan = dataset.plan(table.cv, seed)
+    plan = repeated_plan(dataset, table.cv, settings.seed, settings.repeats)
     folds = [fold for fold in plan.folds if dataset.measured_in(fold.train).any()]
     if not folds:
         raise InputError("No fold has a measured row to learn from. Give more rows.")
@@ -209,9 +254,11 @@ def _plan_row(
     trial, cells = fingerprint(data, folds), []
     for label, given in models.items():
         model = suited_to(dataset, given)
-        now, then = fingerprint(code_fingerprint(), data, model), first_release_key(data, model)
+        if settings.scores_distribution:
+            model = with_distribution(model)
+        key = fingerprint(code_fingerprint(), data, model, settings.scores_distribution)
         tasks = [
-            Task(fingerprint(now, fold), model, dataset, fold, fingerprint(then, fold))
+            Task(fingerprint(key, fold), model, dataset, fold, settings.scores_distribution)
             for fold in folds
         ]
         cells.append(_CellPlan(name, label, plan, tasks, trial))
@@ -220,11 +267,11 @@ def _plan_row(
 
 def _stored(task: Task, store: BenchmarkFolder) -> FoldResult | None:
     shape = (len(task.fold.test), len(task.dataset.targets))
-    return store.read(task.key, shape) or store.read(task.first_release_key, shape)
+    return store.read(task.key, shape)
 
 
 def _evaluate(cell: _CellPlan, outcomes: dict[str, Any]) -> Evaluation | str:
-    """The cell's scores, or why it has none. A score on some of the folds would mislead."""
+    """Return the cell's scores, or why it has none. A score on some of the folds would mislead."""
     if isinstance(cell.plan, str):
         return cell.plan
     fits, cpu_seconds = [], 0.0
@@ -244,7 +291,7 @@ def _evaluate(cell: _CellPlan, outcomes: dict[str, Any]) -> Evaluation | str:
 
 
 def _failure_messages(failures: list[Failure]) -> list[str]:
-    """One message for the methods that failed on a set for the same reason."""
+    """Return one message for all the methods that failed on a set for the same reason."""
     labels: dict[tuple[str, str], list[str]] = {}
     for dataset, model, message in failures:
         labels.setdefault((dataset, message), []).append(model)

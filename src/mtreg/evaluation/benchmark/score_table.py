@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
 
-from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.errors import InputError, quoted
+from mtreg.base.findings import Finding
 from mtreg.io import frames
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.reading import load_table
@@ -25,10 +26,11 @@ class ScoreTable(NamedTuple):
     datasets: list[str]
     methods: list[str]
     values: Floats  # (datasets, methods), NaN where there is no score
+    findings: tuple[Finding, ...] = ()
 
 
 def as_score_table(scores: Any) -> ScoreTable:
-    """From a file, a benchmark or its folder, a frame, {method: scores}, or an array."""
+    """Read a file, a benchmark or its folder, a frame, {method: scores}, or an array."""
     if isinstance(scores, str | os.PathLike):
         scores = load_table(Path(scores, "scores.csv") if Path(scores).is_dir() else scores)
     if isinstance(scores, LoadedTable):
@@ -51,14 +53,17 @@ def _from_file(table: LoadedTable) -> ScoreTable:
             f"one, but the columns are {quoted(table.frame.columns)}. If the first is not a "
             "method, head it 'dataset'."
         )
+    findings = table.findings
     if notes := [name for name in texts if name != first]:
-        warn(f"Column {quoted(notes)} holds no scores, and was left out.")
+        findings += (
+            Finding("notes", f"Column {quoted(notes)} holds no scores, and was left out."),
+        )
     names = [str(name) for name in frame[first]]
-    return ScoreTable(names, methods, table.numbers(methods).to_numpy())
+    return ScoreTable(names, methods, table.numbers(methods).to_numpy(), findings)
 
 
 def _as_frame(columns: Mapping[Any, Any]) -> pl.DataFrame:
-    """{method: its scores}, or {method: {data set: score}}."""
+    """Make a frame of {method: its scores}, or of {method: {data set: score}}."""
     columns = {str(method): scores for method, scores in columns.items()}
     if all(isinstance(scores, Mapping) for scores in columns.values()):
         names = list(dict.fromkeys(name for scores in columns.values() for name in scores))
@@ -66,7 +71,9 @@ def _as_frame(columns: Mapping[Any, Any]) -> pl.DataFrame:
             method: [scores.get(name) for name in names] for method, scores in columns.items()
         }
     if len({np.shape(scores) for scores in columns.values()}) > 1:
-        raise InputError("The methods have different numbers of scores. Fill each gap with None.")
+        raise InputError(
+            "The methods have different numbers of scores. Write None for each missing one."
+        )
     return pl.DataFrame(columns, strict=False)
 
 
@@ -88,7 +95,7 @@ def from_memory(scores: Any) -> ScoreTable:
 
 
 def _starts_with_names(table: Any) -> bool:
-    """Text is a name. Numbers are if their heading says so, or if they count the rows."""
+    """Return whether the first column names the rows, as text or as serial numbers."""
     heading = (frames.column_names(table) or [""])[0]
     if heading.casefold() in _NAME_HEADINGS:
         return True
@@ -101,14 +108,17 @@ def _starts_with_names(table: Any) -> bool:
 
 
 def _only_datasets(table: ScoreTable) -> ScoreTable:
-    """Tables copied from papers end in a row of means, which would count as one more set."""
+    """Drop the row of means at the end of a paper's table, which would count as a data set."""
     is_set = [name.casefold().replace(".", "") not in _SUMMARY_ROWS for name in table.datasets]
     names = np.array(table.datasets, dtype=object)
+    findings = list(table.findings)
     if not all(is_set):
-        warn(f"Row {quoted(names[np.logical_not(is_set)])} is a summary, and was left out.")
+        message = f"Row {quoted(names[np.logical_not(is_set)])} is a summary, and was left out."
+        findings.append(Finding("summary row", message))
     if repeated := [name for name, count in Counter(names[is_set]).items() if count > 1]:
-        warn(
+        message = (
             f"Data set {quoted(repeated)} has several rows. The tests take rows as independent "
-            "and so claim too much. Keep one mean score per data set."
+            "and so claim too much."
         )
-    return ScoreTable(list(names[is_set]), table.methods, table.values[is_set])
+        findings.append(Finding("repeated data set", message, "Keep one mean score per data set."))
+    return ScoreTable(list(names[is_set]), table.methods, table.values[is_set], tuple(findings))

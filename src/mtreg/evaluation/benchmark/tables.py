@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mtreg.base.errors import InputError
+from mtreg.base.findings import warn_of
 from mtreg.data.mulan_folds import MulanKFold
 from mtreg.evaluation.benchmark.contestants import by_name
 from mtreg.io.datasets import DATASETS, PREFIX, STANDARD_SETS, Dataset, find_dataset
@@ -40,7 +41,7 @@ Source = BenchmarkTable | Dataset
 
 
 def named_sources(datasets: Any) -> dict[str, Source]:
-    """Each table by name. Files are read now; a standard set is only looked up."""
+    """Return each table by name. Files are read now; a standard set is only looked up."""
     if datasets is None:
         return dict(STANDARD_SETS)
     if isinstance(datasets, Mapping):
@@ -53,7 +54,7 @@ def named_sources(datasets: Any) -> dict[str, Source]:
 
 
 def with_folds(source: Source, cv: Any) -> BenchmarkTable:
-    """The table, downloaded if need be. `cv` applies unless the table has folds of its own."""
+    """Return the table, downloaded if need be. `cv` applies unless it has folds of its own."""
     if isinstance(source, BenchmarkTable):
         return source if source.cv is not None else replace(source, cv=cv)
     if cv is None or isinstance(cv, Integral):
@@ -74,6 +75,7 @@ def _as_source(given: Any, name: str | None = None) -> Source:
     if isinstance(given, str) and _names_a_dataset(given):
         return find_dataset(given)
     table = load_table(given)
+    warn_of(table.findings)
     if not table.targets:
         raise InputError(
             f"{str(given)!r} does not say which columns are its targets. Read it with read_xy, "

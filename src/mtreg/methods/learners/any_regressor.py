@@ -1,6 +1,5 @@
-"""Fitting any scikit-learn regressor on several targets with gaps, weights and groups."""
+"""Fitting any scikit-learn regressor on several targets with missing values, weights and groups."""
 
-import warnings
 from contextlib import suppress
 from numbers import Integral
 from typing import Any
@@ -18,14 +17,13 @@ from sklearn.utils import TargetTags, get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from mtreg.base.errors import InputError, warn
+from mtreg.base.errors import InputError
 from mtreg.io.frames import take_rows
 from mtreg.methods.contract.estimator import GapAwareRegressor
 from mtreg.numerics.arrays import Bools, Floats, Ints
 from mtreg.predictors.primitives import Foreign, SideBySide
 
 _SEARCHES = (GridSearchCV, RandomizedSearchCV)
-_TRIAL_SHAPE = (40, 12)
 
 
 def check_regressor(model: Any) -> None:
@@ -45,7 +43,11 @@ def check_regressor(model: Any) -> None:
 def fit_any_regressor(
     regressor: Any, X: Any, Y: Floats, weights: Floats | None, groups: Ints | None
 ) -> Any:
-    """A fitted clone; or one per target, on its measured rows, if it cannot take Y as it is."""
+    """Return a fitted clone, or one per target if the regressor cannot take Y as it is.
+
+    scikit-learn's own classes say in a tag whether they take several targets. Others seldom do,
+    so they are given all the targets first, and count as single-target if they fail on those.
+    """
     check_regressor(regressor)
     learner = _innermost(regressor)
     tags = _target_tags(learner)
@@ -63,10 +65,17 @@ def fit_any_regressor(
         return _fit_clone(regressor, *data)
 
     takes_all_targets = columns.shape[1] == 1 or tags.multi_output
+    have_same_rows = (is_usable == is_usable[:, :1]).all()
+    is_ours_or_sklearns = type(learner).__module__.startswith(("mtreg.", "sklearn."))
+    if have_same_rows and not takes_all_targets and not is_ours_or_sklearns:
+        with suppress(Exception):  # a real fault shows again below, when one target is fitted
+            joint = fit_on(Y, is_usable[:, 0])
+            if np.shape(joint.predict(take_rows(X, np.arange(len(Y))[:2]))) == Y[:2].shape:
+                return joint
     try:
         if isinstance(learner, GapAwareRegressor):
             return _fit_clone(regressor, X, Y, weights, groups)
-        if takes_all_targets and (is_usable == is_usable[:, :1]).all():
+        if takes_all_targets and have_same_rows:
             return fit_on(Y, is_usable[:, 0])
     except ValueError as error:
         # No tag says that an earlier step, such as `SelectKBest`, wants a single whole target.
@@ -75,35 +84,13 @@ def fit_any_regressor(
     return SideBySide.in_order([Foreign(one) for one in map(fit_on, columns.T, is_usable.T)])
 
 
-def warn_of_missing_tag(regressor: Any) -> None:
-    """Warn of a user's own class that can fit all targets at once, but does not say so."""
-    learner = _innermost(getattr(regressor, "regressor", regressor))
-    name = type(learner).__name__
-    if _target_tags(learner).multi_output or type(learner).__module__.startswith("sklearn."):
-        return
-    if _fits_two_targets(learner):
-        warn(
-            f"{name} is fitted once per target, though it can take several at once. If it should, "
-            "set tags.target_tags.multi_output = True in its __sklearn_tags__.",
-        )
-
-
-def _fits_two_targets(learner: Any) -> bool:
-    X, Y = np.hsplit(np.random.default_rng(0).random(_TRIAL_SHAPE), [-2])
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):
-        trial = clone(learner)
-        trial.fit(X, Y)
-        return np.shape(trial.predict(X)) == Y.shape
-    return False
-
-
 def _target_tags(learner: Any) -> TargetTags:
     has_tags = hasattr(learner, "__sklearn_tags__")
     return get_tags(learner).target_tags if has_tags else TargetTags(required=True)
 
 
 def _innermost(regressor: Any) -> Any:
-    """The estimator that sees the targets, inside any pipelines and searches."""
+    """Return the estimator that sees the targets, inside any pipelines and searches."""
     if isinstance(regressor, Pipeline):
         return _innermost(regressor[-1])
     return _innermost(regressor.estimator) if isinstance(regressor, _SEARCHES) else regressor
@@ -145,7 +132,7 @@ def _search_by_group(regressor: Any, n_groups: int) -> None:
 
 
 def _fit_keyword(regressor: Any, metadata: str) -> str | None:
-    """The keyword under which `fit` takes the weights or the groups without routing, if it does."""
+    """Return the keyword under which `fit` takes the weights or the groups, if it takes them."""
     if isinstance(regressor, Pipeline):
         step, last = regressor.steps[-1]
         inner = _fit_keyword(last, metadata)
