@@ -122,7 +122,7 @@ def test_holm_by_hand():
 
 def test_signed_ranks_agree_with_scipy_and_scikit_posthocs():
     posthocs = pytest.importorskip("scikit_posthocs")
-    table = np.random.default_rng(1).normal([0, 0.2, 1, 3], 0.5, size=(14, 4))
+    table = np.random.default_rng(1).normal([0, -0.2, 1.5, 3], 0.5, size=(14, 4))
     scores = dict(zip("abcd", table.T, strict=True))
     ranking = mtreg.rank(scores, test="wilcoxon")
     expected = posthocs.posthoc_wilcoxon(table.T.tolist(), p_adjust="holm").to_numpy()

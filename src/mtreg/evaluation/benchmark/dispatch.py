@@ -38,7 +38,7 @@ class Task:
     model: Any
     dataset: Dataset
     fold: Fold
-    scores_distribution: bool
+    scores_distribution: bool = False
 
     @property
     def work(self) -> partial:

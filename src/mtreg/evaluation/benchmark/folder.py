@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -178,7 +178,7 @@ class BenchmarkFolder:
         """Return the stored result, or None if it is absent or damaged and must be fitted again."""
         try:
             with self._file(key).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-                distribution = stored.get("distribution", [])
+                distribution: Any = stored.get("distribution", [])
                 result = FoldResult(
                     stored["predictions"].astype(np.float64),
                     stored["train_mean"].astype(np.float64),

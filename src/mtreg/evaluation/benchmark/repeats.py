@@ -4,7 +4,7 @@ from numbers import Integral
 from typing import Any
 
 from mtreg.base.errors import InputError
-from mtreg.base.limits import MOST_REPEATS
+from mtreg.base.limits import MAX_REPEATS
 from mtreg.base.params import check_int
 from mtreg.data.dataset import Dataset
 from mtreg.data.mulan_folds import MulanKFold
@@ -13,9 +13,9 @@ from mtreg.data.splits import Plan
 
 def check_repeats(repeats: int) -> None:
     check_int("repeats", repeats)
-    if repeats > MOST_REPEATS:
+    if repeats > MAX_REPEATS:
         raise InputError(
-            f"{repeats:,} repeats are over the limit of {MOST_REPEATS}. Ask for fewer."
+            f"{repeats:,} repeats are over the limit of {MAX_REPEATS}. Ask for fewer."
         )
 
 

@@ -67,7 +67,7 @@ def export(fitted: FittedModel, *, exact: bool) -> Export:
             "serve` or `mtreg predict`, or fit it without history."
         )
     names = fitted.targets.names
-    distances = np.zeros(len(names))
+    distances: Floats = np.zeros(len(names))
     if not exact and hiding.may_hold_rows(fitted.predictor):
         predictor, distances = _without_rows(fitted)
         fitted = replace(fitted, predictor=predictor)
