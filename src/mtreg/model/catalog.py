@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from mtreg import models
 from mtreg.methods.contract.estimator import MultiTargetRegressor
-from mtreg.model.preparation import AS_ASKED, AUTOMATIC, Recipe
+from mtreg.model.preparation import AS_ASKED, AUTOMATIC, FOR_EXPERIMENTS, Recipe
 
 
 class Method(NamedTuple):
@@ -28,7 +28,11 @@ METHODS = {
         {"basis": "matern", "learn_metric": True},
     ),
     "tsf": Method(models.FCARegressor, "FCA-MTR without the low-rank layer", {"low_rank": False}),
-    "gp": Method(models.GPRegressor, "a Gaussian process per target, to plan experiments with"),
+    "gp": Method(
+        models.GPRegressor,
+        "a Gaussian process per target, to plan experiments with",
+        recipe=FOR_EXPERIMENTS,
+    ),
     "br": Method(models.LinearRegressor, "a linear model per target"),
     "pls": Method(models.PLSRegressor, "partial least squares, which chooses its components"),
     "mean": Method(models.MeanRegressor, "the training mean"),

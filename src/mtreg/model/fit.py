@@ -90,16 +90,14 @@ def fit_uncertainty(model: FittedModel, sample: ErrorSample) -> FittedModel:
     """Return the model with an error model, learned from predictions of rows that it never saw."""
     training = model.require_training("a distribution")
     points = model.point_model()
-    on_scale = model.targets.to_error_scale
-    with np.errstate(invalid="ignore"):
-        residuals = on_scale(sample.rows.truth) - on_scale(sample.rows.predictions)
-    residuals[np.isinf(residuals)] = np.nan
-
     posteriors, extrapolation = sample.posteriors, None
     if posteriors is None:
         posteriors, extrapolation = fit_surrogates(points, training)
     inputs = model.encoding.expand(sample.cells)
     gaps = gap_variance(points, training, sample.cells)
-    errors = fit_error_model(sample.rows, residuals, inputs, gaps, posteriors, extrapolation)
+    fitted = points.predict(sample.cells)
+    errors = fit_error_model(
+        model.targets, sample.rows, fitted, inputs, gaps, posteriors, extrapolation
+    )
     errors = with_shapes(errors, model.targets, sample.rows, inputs)
     return replace(model, errors=errors, correlation=None)

@@ -42,7 +42,7 @@ class MethodFit:
     T: Floats  # the targets as they were fitted: transformed, with a value in each censored cell
     regressor: Any  # the fitted clone
     held_out: Floats  # predictions of T; NaN for a row that was never held out
-    correction: Predictor | None = None  # of the predictions in the targets' own units
+    corrections: tuple[Predictor, ...] = ()  # of the predictions in the targets' own units
     peaks: Sequence[Predictor] = ()  # added to the method's own prediction of T
 
     @cached_property
@@ -80,11 +80,10 @@ class MethodFit:
     @cached_property
     def _output_steps(self) -> list[Predictor]:
         transforms = self.data.targets.transforms
-        corrections = [] if self.correction is None else [self.correction]
         if not transforms:
-            return corrections
+            return list(self.corrections)
         guesses = self.completed() if np.isnan(self.held_out).all() else self.held_out
-        return [mean_of_inverse(transforms, self.T, guesses, self.data.weights), *corrections]
+        return [mean_of_inverse(transforms, self.T, guesses, self.data.weights), *self.corrections]
 
 
 def fit_method(method: MethodCall, data: TrainingData) -> MethodFit:

@@ -18,8 +18,10 @@ from mtreg.model.outliers import learn_confirmed_peaks, note_doubts, set_aside_o
 from mtreg.model.time_steps import add_history
 from mtreg.model.training import TrainingData
 from mtreg.numerics.arrays import measured_mean
+from mtreg.predictors.primitives import Rescale
 from mtreg.targets.discrete import are_counts, stop_at_zero
 from mtreg.targets.edges import edge_correction
+from mtreg.targets.skill import chance_of_skill
 from mtreg.targets.totals import broken_total, find_total
 from mtreg.targets.transform_choice import (
     are_skewed_and_positive,
@@ -119,6 +121,18 @@ def keep_proven_transforms(fit: MethodFit) -> MethodFit:
     return fit if is_proven(Y, with_them, without, data.weights) else plain
 
 
+def discount_luck(fit: MethodFit) -> MethodFit:
+    """Draw the predictions of a small table toward the mean, as far as their skill is in doubt."""
+    data = fit.data
+    skill = chance_of_skill(fit.T, fit.T - fit.held_out, data.weights)
+    if (skill == 1).all():
+        return fit
+    means = np.where(
+        skill < 1, measured_mean(data.targets.from_error_scale(fit.T), data.weights), 0
+    )
+    return replace(fit, corrections=(*fit.corrections, Rescale(means, skill, means)))
+
+
 def ease_bounds(fit: MethodFit) -> MethodFit:
     """Correct predictions that run into a bound, or below zero for a count."""
     # Unless it always holds rows out, a fit must not depend on whether it did this time.
@@ -145,7 +159,8 @@ def _eased(fit: MethodFit, *, only_bounds: bool) -> MethodFit:
     if (censored := data.dataset.censored) is not None:  # past a detection limit is no overshoot
         is_eligible &= ~np.array([(censored.sides == side).any(axis=0) for side in (-1, 1)])
     correction = edge_correction(targets, data.Y, predictions, data.weights, is_eligible)
-    return replace(fit, data=replace(data, targets=targets), correction=correction)
+    corrections = fit.corrections if correction is None else (*fit.corrections, correction)
+    return replace(fit, data=replace(data, targets=targets), corrections=corrections)
 
 
 def share_total(fit: MethodFit) -> MethodFit:
@@ -165,6 +180,10 @@ AS_ASKED = Recipe(
     before=[set_aside_outliers, check_total, pretreat_spectrum, add_history],
     after=[note_doubts, ease_bounds, share_total],
 )
+# A Gaussian process tunes a length scale for each input, which a few noisy rows cannot support.
+FOR_EXPERIMENTS = AS_ASKED._replace(
+    after=[*AS_ASKED.after[:-2], discount_luck, *AS_ASKED.after[-2:]], needs_held_out=True
+)
 AUTOMATIC = Recipe(
     before=[
         set_aside_outliers,
@@ -176,7 +195,14 @@ AUTOMATIC = Recipe(
         add_history,
         try_transforms,
     ],
-    after=[keep_proven_transforms, learn_confirmed_peaks, note_doubts, ease_edges, share_total],
+    after=[
+        keep_proven_transforms,
+        learn_confirmed_peaks,
+        note_doubts,
+        discount_luck,
+        ease_edges,
+        share_total,
+    ],
     needs_held_out=True,
     serves_new_lots=True,
 )

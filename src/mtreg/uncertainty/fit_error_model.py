@@ -7,6 +7,8 @@ import numpy as np
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.predictors.posterior import Posterior
 from mtreg.targets.discrete import are_counts, stop_at_zero
+from mtreg.targets.skill import chance_of_skill
+from mtreg.targets.targets import Targets
 from mtreg.uncertainty.error_model import Counts, ErrorModel, Extrapolation
 from mtreg.uncertainty.fit_profile import fit_profile
 from mtreg.uncertainty.scale import NoiseProfile
@@ -15,6 +17,7 @@ from mtreg.uncertainty.surrogate import left_out_variance
 _FEWEST_ROWS_TO_ADAPT = 80
 _TUNING_ROWS = 4  # errors that have also tuned the model understate by about this over the rows
 _PRIOR_GAP_ROWS = 10
+_MOST_NOISE_SHARE = 0.995
 _JITTER = 0.3  # times the held-out error
 
 
@@ -28,20 +31,27 @@ class HeldOutRows(NamedTuple):
 
 
 def fit_error_model(
+    targets: Targets,
     rows: HeldOutRows,
-    residuals: Floats,
+    fitted: Floats,
     inputs: Floats,
     gaps: Floats,
     posteriors: list[Posterior],
     extrapolation: Extrapolation | None,
 ) -> ErrorModel:
-    """`gaps` is the variance from empty cells, and like `residuals` is on the error scale.
+    """Size the noise and the epistemic variance so that they add up to the held-out errors.
 
-    With an `extrapolation`, the posteriors are surrogates. Without, they are the model's own, and
-    give its spread as they are.
+    `fitted` holds the final model's predictions of the rows, and `gaps` the variance from their
+    missing inputs. With an `extrapolation`, the posteriors are surrogates. Without, they are the
+    model's own, and give its spread as they are.
     """
     rmse = np.nan_to_num(np.sqrt(measured_mean((rows.truth - rows.predictions) ** 2, rows.weights)))
-    residuals = residuals * (1 + rows.has_tuned * _TUNING_ROWS / len(np.unique(rows.units)))
+    truth = _finite(targets.to_error_scale(rows.truth))
+    held_out, in_sample = (
+        _finite(truth - targets.to_error_scale(guesses)) for guesses in (rows.predictions, fitted)
+    )
+    residuals = held_out * (1 + rows.has_tuned * _TUNING_ROWS / len(np.unique(rows.units)))
+
     epistemic = np.column_stack([left_out_variance(posterior, inputs) for posterior in posteriors])
     amplitudes: Floats = np.ones(len(rmse))
     gap_shares: Floats = np.ones(len(rmse))
@@ -53,7 +63,17 @@ def fit_error_model(
         # surrogate is not known to depend on the row, and counts as noise.
         typical = epistemic.mean(axis=0)
         amplitudes = np.minimum(size / (noise + typical), extrapolation.variances)
+        most = size * (1 - _least_noise_share(held_out, in_sample, rows.weights))
+        amplitudes = np.minimum(amplitudes, most / np.maximum(typical, 1e-300))
         noise = np.maximum(size - amplitudes * typical, 0)
+
+    # If the model has no skill, all of a target's variance is noise.
+    skill = chance_of_skill(truth, held_out, rows.weights)
+    scatter = measured_mean((truth - measured_mean(truth, rows.weights)) ** 2, rows.weights)
+    n_rows = np.maximum((~np.isnan(truth)).sum(axis=0), 2)
+    unskilled = np.nan_to_num(scatter) * (n_rows + 1) / (n_rows - 1)
+    noise = skill * noise + (1 - skill) * np.maximum(unskilled, noise)
+    amplitudes = amplitudes * skill
 
     variance, profile = noise + amplitudes * epistemic, None
     if extrapolation is not None and len(residuals) >= _FEWEST_ROWS_TO_ADAPT:
@@ -115,6 +135,22 @@ def _variance_components(residuals: Floats, gaps: Floats, weights: Floats) -> tu
         seen, expected = (of_gaps * surprise).sum(axis=0), of_gaps.sum(axis=0)
         shares = (shares * seen + _PRIOR_GAP_ROWS) / (expected + _PRIOR_GAP_ROWS)
     return size, shares
+
+
+def _least_noise_share(held_out: Floats, in_sample: Floats, weights: Floats) -> Floats:
+    """Return the share of the squared held-out error that stays even when the row is trained on.
+
+    For a linear smoother, a row's residual times its leave-one-out error estimates the noise
+    without bias. A model that knows its rows by heart gets 0, which leaves it to the surrogate.
+    """
+    products = measured_mean(held_out * in_sample, weights)
+    shares = np.nan_to_num(products / _nonzero(measured_mean(held_out**2, weights)))
+    # A share of 1 means that the final model was not trained on these rows either.
+    return np.where(shares < 1 - 1e-9, shares.clip(0, _MOST_NOISE_SHARE), 0)
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _nonzero(values: Floats) -> Floats:

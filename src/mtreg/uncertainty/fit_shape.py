@@ -34,6 +34,7 @@ _MOST_TARGETS_FOR_NEIGHBOURS = 32
 _TREES, _LEAF_ROWS, _TRIED_FEATURES = 16, 4, 40
 _NEIGHBOUR_SHARE = 0.6
 _TESTED_ROWS = 300
+_LEAST_GAIN = 0.003  # of the CRPS
 
 
 def fit_quantile_map(
@@ -149,7 +150,7 @@ def _gains(
 
 def _helped_targets(gains: Floats) -> list[int]:
     """If the neighbours help the table as a whole, return the targets that they do not harm."""
-    if _t_statistic(gains.sum(axis=1)) < 1:
+    if gains.sum(axis=0).mean() < _LEAST_GAIN or _t_statistic(gains.sum(axis=1)) < 1:
         return []
     return [target for target, own in enumerate(gains.T) if own.any() and _t_statistic(own) > -1]
 
