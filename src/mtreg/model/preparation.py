@@ -7,6 +7,7 @@ To add a step, write such a function and name it in a recipe at the end of this 
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -121,16 +122,19 @@ def keep_proven_transforms(fit: MethodFit) -> MethodFit:
     return fit if is_proven(Y, with_them, without, data.weights) else plain
 
 
-def discount_luck(fit: MethodFit) -> MethodFit:
-    """Draw the predictions of a small table toward the mean, as far as their skill is in doubt."""
-    data = fit.data
-    skill = chance_of_skill(fit.T, fit.T - fit.held_out, data.weights)
-    if (skill == 1).all():
+def discount_luck(fit: MethodFit, n_tuned: float = 1.6) -> MethodFit:
+    """Draw the predictions of a small table toward the mean, as far as their skill is in doubt.
+
+    `n_tuned` is how many settings the method in effect chooses on its held-out errors.
+    """
+    data, means = fit.data, fit.data.targets.means
+    skill = chance_of_skill(fit.T, fit.T - fit.held_out, data.weights, n_tuned)
+    if means is None or (skill == 1).all():
         return fit
-    means = np.where(
-        skill < 1, measured_mean(data.targets.from_error_scale(fit.T), data.weights), 0
-    )
-    return replace(fit, corrections=(*fit.corrections, Rescale(means, skill, means)))
+    centres = np.where(skill < 1, means, 0)
+    corrections = (*fit.corrections, Rescale(centres, skill, centres))
+    data = replace(data, targets=replace(data.targets, skill=skill))
+    return replace(fit, data=data, corrections=corrections)
 
 
 def ease_bounds(fit: MethodFit) -> MethodFit:
@@ -181,8 +185,10 @@ AS_ASKED = Recipe(
     after=[note_doubts, ease_bounds, share_total],
 )
 # A Gaussian process tunes a length scale for each input, which a few noisy rows cannot support.
-FOR_EXPERIMENTS = AS_ASKED._replace(
-    after=[*AS_ASKED.after[:-2], discount_luck, *AS_ASKED.after[-2:]], needs_held_out=True
+FOR_EXPERIMENTS = Recipe(
+    before=AS_ASKED.before,
+    after=[note_doubts, partial(discount_luck, n_tuned=3), ease_bounds, share_total],
+    needs_held_out=True,
 )
 AUTOMATIC = Recipe(
     before=[

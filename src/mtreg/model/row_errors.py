@@ -155,7 +155,9 @@ class RowErrors:
     def _variances(self) -> Variances:
         variances = self._errors.variances(self._rows.inputs, self._point)
         # Near a value in doubt, as beyond the data, the usual errors are no guide.
-        return variances._replace(extrapolation=variances.extrapolation + self._doubt)
+        extrapolation = variances.extrapolation + self._doubt
+        epistemic = variances.epistemic + self._model.targets.luck_variance(self._point)
+        return Variances(variances.noise, epistemic, extrapolation)
 
     @cached_property
     def _doubt(self) -> Floats | float:

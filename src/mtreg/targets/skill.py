@@ -11,17 +11,18 @@ from scipy.special import expit
 from mtreg.numerics.arrays import Floats, measured_mean
 
 _MOST_ROWS = 100  # with more, a lucky fit is too slight to mislead
-_LUCK = 2.0  # the log likelihood ratio that one in ten tuned models reaches on pure noise
+_TEMPER = 0.8  # errors that are held out one by one are not independent evidence
 _LEAST_CHANCE = 0.05  # so that the predictions keep their order
 _CERTAIN = 0.999
 _FAR = 4.0  # times the distance from the median that four values in five keep within
 
 
-def chance_of_skill(Y: Floats, residuals: Floats, weights: Floats) -> Floats:
+def chance_of_skill(Y: Floats, residuals: Floats, weights: Floats, n_tuned: float) -> Floats:
     """Return the chance, for each target, that the model is better than the target's mean.
 
-    `residuals` are the held-out errors. The chance is 1 where this test does not apply: with many
-    rows, or with an extreme value, which is no luck even though no other row foretells it.
+    `residuals` are the held-out errors. They are charged for `n_tuned` settings that were chosen on
+    them, as in the Bayesian information criterion. The chance is 1 where this test does not apply:
+    with many rows, or with an extreme value, which is no luck although no other row foretells it.
     """
     chances = np.ones(Y.shape[1])
     is_judged = np.isfinite(Y + residuals)
@@ -35,7 +36,8 @@ def chance_of_skill(Y: Floats, residuals: Floats, weights: Floats) -> Floats:
         # These are the errors that the mean makes on rows that are left out of it.
         baseline = deviations * count / (count - 1)
         ratio = measured_mean(baseline**2, weights[rows]) / measured_mean(errors**2, weights[rows])
-        chances[target] = max(expit(count / 2 * np.log(ratio[0]) - _LUCK), _LEAST_CHANCE)
+        evidence = (count * np.log(ratio[0]) - n_tuned * np.log(count)) / 2
+        chances[target] = max(expit(_TEMPER * evidence), _LEAST_CHANCE)
     return np.where(chances > _CERTAIN, 1, chances)
 
 

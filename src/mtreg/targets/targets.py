@@ -26,6 +26,7 @@ class Targets:
     transforms: list[Transform] = field(default_factory=list)  # one for each target, or none
     total: Total | None = None
     discrete: dict[int, Discrete] = field(default_factory=dict)  # by the target's position
+    skill: Floats | None = None  # where it is in doubt, the chance that the model beats the mean
 
     def __post_init__(self) -> None:
         count = len(self.names)
@@ -34,6 +35,8 @@ class Targets:
         require(self.bounds is None or self.bounds.shape == (2, count), "the bounds")
         require(len(self.transforms) in (0, count), "the transforms")
         require(self.total is None or set(self.total.parts) <= set(range(count)), "the total")
+        if (skill := self.skill) is not None:
+            require(skill.shape == (count,) and ((skill > 0) & (skill <= 1)).all(), "the skill")
         require(set(self.discrete) <= set(range(count)), "the targets with few values")
 
     @property
@@ -101,6 +104,17 @@ class Targets:
         elif count_from is not None:
             support, low = Whole(), max(low, count_from)
         return Outcome(transform, low, high, support, greatest)
+
+    def luck_variance(self, predictions: Floats) -> Floats | float:
+        """Return the variance, on the error scale, between the model and that of no skill.
+
+        The predictions lie between the two, in proportion to the chance of skill.
+        """
+        if self.skill is None or self.means is None:
+            return 0.0
+        with np.errstate(invalid="ignore"):
+            distances = self.to_error_scale(predictions) - self.to_error_scale(self.means)
+        return (1 / self.skill - 1) * np.nan_to_num(distances, posinf=0, neginf=0) ** 2
 
     def to_error_scale(self, values: Floats) -> Floats:
         """Values whose last axis is the targets, on the scale on which errors are modelled.

@@ -7,7 +7,6 @@ import numpy as np
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 from mtreg.predictors.posterior import Posterior
 from mtreg.targets.discrete import are_counts, stop_at_zero
-from mtreg.targets.skill import chance_of_skill
 from mtreg.targets.targets import Targets
 from mtreg.uncertainty.error_model import Counts, ErrorModel, Extrapolation
 from mtreg.uncertainty.fit_profile import fit_profile
@@ -67,13 +66,12 @@ def fit_error_model(
         amplitudes = np.minimum(amplitudes, most / np.maximum(typical, 1e-300))
         noise = np.maximum(size - amplitudes * typical, 0)
 
-    # If the model has no skill, all of a target's variance is noise.
-    skill = chance_of_skill(truth, held_out, rows.weights)
-    scatter = measured_mean((truth - measured_mean(truth, rows.weights)) ** 2, rows.weights)
-    n_rows = np.maximum((~np.isnan(truth)).sum(axis=0), 2)
-    unskilled = np.nan_to_num(scatter) * (n_rows + 1) / (n_rows - 1)
-    noise = skill * noise + (1 - skill) * np.maximum(unskilled, noise)
-    amplitudes = amplitudes * skill
+    if targets.skill is not None:  # if the model has none, all of a target's variance is noise
+        scatter = measured_mean((truth - measured_mean(truth, rows.weights)) ** 2, rows.weights)
+        n_rows = np.maximum((~np.isnan(truth)).sum(axis=0), 2)
+        unskilled = np.maximum(np.nan_to_num(scatter) * (n_rows + 1) / (n_rows - 1), noise)
+        noise = targets.skill * noise + (1 - targets.skill) * unskilled
+        amplitudes = targets.skill * amplitudes
 
     variance, profile = noise + amplitudes * epistemic, None
     if extrapolation is not None and len(residuals) >= _FEWEST_ROWS_TO_ADAPT:
