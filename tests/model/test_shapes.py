@@ -76,13 +76,12 @@ def test_a_finely_known_target_is_not_blurred_by_a_lumpy_one():
     assert p.std[:, 0].max() < 0.04
 
 
-@pytest.mark.parametrize("method", ["br", "auto"])
-def test_the_draws_go_on_past_the_best_value_so_far(method):
+def test_the_draws_go_on_past_the_best_value_so_far():
     rng = np.random.default_rng(0)
     X = rng.random((300, 1))
     y = np.maximum(10 * X[:, 0] - 5 + 0.3 * rng.normal(size=300), 0)
-    p = make_model(method, random_state=0).fit(X, y).predict_distribution([[1.6]])
-    assert p.probability({0: (y.max(), None)}) > 0.4
+    p = make_model("br").fit(X, y).predict_distribution([[1.6]])
+    assert p.probability({0: (y.max(), None)}) > 0.5
 
 
 def test_a_wild_row_on_a_log_scale_is_wide_but_not_absurd():

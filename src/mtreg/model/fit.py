@@ -95,7 +95,8 @@ def fit_uncertainty(model: FittedModel, sample: ErrorSample) -> FittedModel:
         posteriors, extrapolation = fit_surrogates(points, training)
     inputs = model.encoding.expand(sample.cells)
     gaps = gap_variance(points, training, sample.cells)
-    fitted = points.predict(sample.cells)
+    # A model that reads the table itself cannot be given cells.
+    fitted = sample.rows.predictions if model.takes_table else points.predict(sample.cells)
     errors = fit_error_model(
         model.targets, sample.rows, fitted, inputs, gaps, posteriors, extrapolation
     )

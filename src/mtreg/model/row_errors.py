@@ -155,9 +155,17 @@ class RowErrors:
     def _variances(self) -> Variances:
         variances = self._errors.variances(self._rows.inputs, self._point)
         # Near a value in doubt, as beyond the data, the usual errors are no guide.
-        extrapolation = variances.extrapolation + self._doubt
+        extrapolation = self._tamed(variances.extrapolation) + self._doubt
         epistemic = variances.epistemic + self._model.targets.luck_variance(self._point)
         return Variances(variances.noise, epistemic, extrapolation)
+
+    def _tamed(self, variance: Floats) -> Floats:
+        """On a log scale, let a spread above 1 grow as its logarithm. It will be exponentiated."""
+        is_log = [transform.name == "log" for transform in self._model.targets.transforms]
+        if not any(is_log):
+            return variance
+        tamed = (1 + np.log(np.maximum(variance, 1)) / 2) ** 2
+        return np.where(is_log, np.minimum(variance, tamed), variance)
 
     @cached_property
     def _doubt(self) -> Floats | float:
