@@ -102,6 +102,16 @@ def failed_runs(rng: Rng) -> Table:
     return _table(rng.random((150, 3)), rng.random((N_TEST, 3)), measure)
 
 
+def spikes(rng: Rng) -> Table:
+    """An offset around 0, which at random jumps by 20 to 60 in 2% of the rows."""
+
+    def measure(X: np.ndarray) -> np.ndarray:
+        jumps = (rng.random(len(X)) < 0.02) * rng.uniform(20, 60, len(X))
+        return 2 * X[:, 0] - 2 * X[:, 1] + jumps + rng.normal(0, 0.3, len(X))
+
+    return _table(rng.random((150, 3)), rng.random((N_TEST, 3)), measure)
+
+
 def scale_up(rng: Rng) -> Table:
     """One batch is a hundred times as large as the others, and so is its output."""
 
@@ -134,6 +144,7 @@ HONEST: dict[str, Callable[[Rng], Table]] = {
     "one batch at 100 times the size": scale_up,
     "costly batches, at random": costly_batches,
     "failed runs, at random": failed_runs,
+    "spikes in a target around 0": spikes,
     "heavy tails": heavy_tails,
 }
 

@@ -1,4 +1,4 @@
-"""Columns that are not what their type suggests: marks, local times and row counters."""
+"""Columns that are not what their type suggests: marks, local times, counters and spectra."""
 
 from datetime import datetime, timedelta
 
@@ -105,3 +105,19 @@ def test_the_command_line_takes_a_counter_only_by_name(tmp_path):
     result = run(*fit, "--json").json()
     assert result["inputs"] == ["a", "b"] and "name it in -x" in result["warnings"][0]
     assert run(*fit, "-x", "row", "-x", "a", "--json").json()["inputs"] == ["row", "a"]
+
+
+@pytest.mark.filterwarnings("ignore::mtreg.DataWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flat_spectrum_is_unusual_although_scatter_hides_it(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    channels, amounts = np.linspace(0, 1, 60), rng.dirichlet([8, 8, 8], 360)
+    pure = np.exp(-(((channels - np.array([[0.2], [0.5], [0.7]])) / 0.06) ** 2))
+    gain, offset, slope = rng.standard_normal((3, 360, 1))
+    X = amounts @ pure * np.exp(0.3 * gain) + offset + slope * channels
+    X += rng.normal(0, 0.001, X.shape)
+    model = make_model("br", spectrum=list(range(60))).fit(X[:60], amounts[:60, 0])
+    mtreg.save(model, tmp_path / "m.mtr")
+    model = mtreg.load(tmp_path / "m.mtr")
+    assert model.predict_distribution(np.zeros((1, 60))).unusual.all()
+    assert model.predict_distribution(X[60:]).unusual.mean() < 0.05

@@ -35,7 +35,7 @@ from mtreg.numerics.tails import FEWEST_VALUES, Bulk, FarCells, end_to_end
 # Each move of the decimal mark, with its prior odds against a real extreme. Real values that are
 # ten times the usual, or next to nothing, are common, so those moves need more evidence.
 _FACTORS = np.array([1e-3, 1e-2, 1e-1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6])
-_PRIOR_ODDS = np.array([0.1, 0.1, 0.01, 0.03, 1.0, 1.0, 0.3, 0.1, 0.1])
+_PRIOR_ODDS = np.array([0.3, 0.3, 0.01, 0.03, 2.0, 1.0, 0.3, 0.1, 0.1])
 _PROOF = 0.8  # the posterior chance from which an error counts as proven
 _PROOF_AGAIN = 0.5  # the same, if the table holds a proven error by that factor
 _SPOILED_COLUMNS = 0.05  # the prior share of columns that hold an error
@@ -43,6 +43,7 @@ _MISPREDICTED_ROWS = 0.15  # the share of rows of which the pilot model knows no
 _ALIKE_LOGS = 0.7  # real extremes of one cause lie within this of each other, in logarithms
 _CLEARLY_FAR = 0.1  # the number of such cells that a column's own tail would give
 _PRECEDENT = 8.0  # the weight of a cell of the same column, against prior odds of 1
+_SLACK = 1.3
 _ROUNDS = 10
 # The chance below which neighbours confirm a value. Errors by 100 that lay together by luck would
 # ruin a fit, so those must lie together beyond doubt.
@@ -170,6 +171,10 @@ class _Trial:
         for place in np.unique(places[~np.isnan(factors)]).tolist():
             cells = self._cells[place]
             is_confirmed = self._are_shared(place, factors[cells])
+            proven = cells[is_proven[cells]]
+            is_known_elsewhere = np.isin(moves[proven], moves[is_proven & (places != place)]).any()
+            together = _odds_together(self._values[proven], as_error[proven], as_real[proven])
+            is_confirmed |= together * (_PRECEDENT if is_known_elsewhere else 1) < _PROOF / (1 - _PROOF)
             if (has_company := company[cells] > 1).any():
                 is_confirmed |= has_company & self._are_on_trend(place)
             factors[cells[is_confirmed]] = np.nan
@@ -282,6 +287,23 @@ def _company(far: FarCells, n_rows: int) -> Floats:
     rows_with_at_least = np.cumsum(np.bincount(per_row)[::-1])[::-1]
     others = per_row[far.rows] - counts
     return np.where(others > 0, 1 + n_rows / rows_with_at_least[others] / 3, 1.0)
+
+
+def _odds_together(values: Floats, as_error: Floats, as_real: Floats) -> float:
+    """Return the odds that all these values of a column are errors, against all being real.
+
+    Cells that each agree only loosely with their rows can vouch for each other as errors. If they
+    agree better with each other, they are real extremes of one cause.
+    """
+    if len(values) < 2:
+        return np.inf
+    among_others = _density_of_others(values, np.ones(len(values))) / (len(values) - 1) + as_real
+    # Where a row says nothing of the column, both accounts fit alike. Slack keeps many cells'
+    # slight misfits from adding up.
+    logs = np.log(_SLACK * as_error.max(axis=1) / among_others + 1e-300)
+    # One of them has to be the first of its kind, as an error or as a real extreme.
+    first = np.log(_PRIOR_ODDS[as_error.argmax(axis=1)] * among_others / as_real).mean()
+    return float(np.exp(min(logs.sum() + first, 100)))
 
 
 def _density_of_others(values: Floats, weights: Floats) -> Floats:

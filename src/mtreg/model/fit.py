@@ -23,7 +23,8 @@ from mtreg.model.surrogates import fit_surrogates
 from mtreg.model.time_steps import with_time
 from mtreg.model.training import TableOptions, TrainingData
 from mtreg.model.training_rows import kept_rows
-from mtreg.uncertainty.domain import Domain
+from mtreg.predictors.primitives import Composition, Select
+from mtreg.uncertainty.domain import Domain, SpectrumDomain
 from mtreg.uncertainty.fit_error_model import fit_error_model
 from mtreg.uncertainty.fit_shape import with_shapes
 
@@ -83,7 +84,13 @@ def with_domain(model: FittedModel, dataset: Dataset) -> FittedModel:
     rows = dataset.counted_rows[kept_rows(training.n_rows, training.cells.shape[1])]
     groups = None if dataset.groups is None else dataset.groups[rows]
     inputs = model.encoding.expand(training.cells)
-    return replace(model, domain=Domain.fit(inputs, model.encoding.is_quantity, groups=groups))
+    domain = Domain.fit(inputs, model.encoding.is_quantity, groups=groups)
+    if model.pretreatment is None or model.pretreatment.is_plain:
+        return replace(model, domain=domain)
+    places = np.arange(-len(model.pretreatment.outputs), 0)  # it follows the other inputs
+    to_spectrum = Composition([model.pretreatment.predictor(inputs.shape[1]), Select(places)])
+    pretreated = Domain.fit(to_spectrum.predict(inputs), np.ones(len(places), bool), groups=groups)
+    return replace(model, domain=SpectrumDomain(domain, to_spectrum, pretreated))
 
 
 def fit_uncertainty(model: FittedModel, sample: ErrorSample) -> FittedModel:

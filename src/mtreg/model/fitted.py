@@ -27,7 +27,7 @@ from mtreg.numerics.arrays import Floats
 from mtreg.targets.targets import Targets
 from mtreg.uncertainty.conditioning import ErrorCorrelation
 from mtreg.uncertainty.dependence import Dependence
-from mtreg.uncertainty.domain import Domain
+from mtreg.uncertainty.domain import Domain, SpectrumDomain
 from mtreg.uncertainty.doubts import Doubts
 from mtreg.uncertainty.error_model import ErrorModel
 from mtreg.uncertainty.extent import Extent
@@ -39,7 +39,7 @@ class FittedModel(PointModel):
     """A point model, with what it knows of its training rows and of its own errors."""
 
     training: TrainingRows | None = None
-    domain: Domain | Extent | None = None  # where the training rows lie
+    domain: Domain | SpectrumDomain | Extent | None = None  # where the training rows lie
     errors: ErrorModel | None = None
     calibration: Calibration | None = None  # the folds behind an interval with a guarantee
     correlation: ErrorCorrelation | None = None  # of the errors, if no more is known of them
@@ -165,7 +165,7 @@ class FittedModel(PointModel):
             )
         return self.training
 
-    def require_domain(self) -> Domain | Extent:
+    def require_domain(self) -> Domain | SpectrumDomain | Extent:
         self.require_training("judging unusual rows")
         assert self.domain is not None  # only a fold's model has rows and no domain
         return self.domain

@@ -12,6 +12,7 @@ import numpy as np
 
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Bools, Floats, Ints, fingerprints, row_blocks
+from mtreg.predictors.primitives import Predictor
 
 _FALSE_ALARMS = 0.003  # for each of the three distances
 _FOLDS = 5
@@ -24,6 +25,7 @@ _BLOCK_CELLS = 2**16
 _OUTER_SHARE = 0.03
 _LEAST_SPREAD = 0.01  # a row may break an exact relation by this much, as rounding does
 _LEAST_LIMITS = np.array([3.0, 3 * _LEAST_SPREAD, 1.5])  # widened where few rows understate them
+_PRETREATED_SLACK = 1.25
 _WILD = 10.0
 _FARTHEST = 1e100  # so that squares stay finite
 
@@ -133,6 +135,28 @@ class Domain:
         scores = (Z @ self.components) ** 2
         t2, q = scores @ self.spreads**-2, squares.sum(axis=1) - scores.sum(axis=1)
         return np.sqrt([t2, np.abs(q), squares.max(axis=1, initial=0)]).T
+
+
+@storable("spectrum-domain")
+@dataclass(frozen=True)
+class SpectrumDomain:
+    """The region of the training rows, also as their spectra look after the pretreatment.
+
+    Scatter and baselines make the measured curves so unlike each other that a flat line lies among
+    them. Once those are taken off, it is far from every one.
+    """
+
+    measured: Domain
+    pretreatment: Predictor  # from the inputs to the pretreated spectrum
+    pretreated: Domain
+
+    def distance(self, inputs: Floats) -> Floats:
+        """Return the greater of the two distances. Slack keeps the second's false alarms few."""
+        pretreated = self.pretreated.distance(self.pretreatment.predict(inputs))
+        return np.maximum(self.measured.distance(inputs), pretreated / _PRETREATED_SLACK)
+
+    def blame(self, inputs: Floats) -> Floats:
+        return self.measured.blame(inputs)
 
 
 def _standardised(X: Floats, center: Floats, scale: Floats) -> Floats:
