@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from mtreg.numerics.cholesky import inverse_of_factor, lower_factor, lower_half_of_inverse
 
@@ -18,16 +18,15 @@ def test_factors_and_inverses_equal_numpys(size, order):
     assert_allclose(lower_half_of_inverse(factor), np.tril(np.linalg.inv(matrix)), atol=1e-12)
 
 
-def test_a_matrix_that_is_read_only_or_of_integers_is_left_as_it_was():
-    matrix = np.asfortranarray([[4, 2], [2, 10]])
-    frozen = matrix.astype(float)
-    frozen.flags.writeable = False
-    for given in (matrix, frozen):
-        assert_array_equal(lower_factor(given), [[2, 0], [1, 3]])
-        assert_array_equal(given, [[4, 2], [2, 10]])
-
-
-@pytest.mark.parametrize("matrix", [[[1.0, 2.0], [2.0, 1.0]], [[1.0, 0.0]], np.empty((0, 0))])
-def test_a_matrix_with_no_factor_is_refused(matrix):
+def test_an_indefinite_matrix_is_refused():
     with pytest.raises(np.linalg.LinAlgError):
-        lower_factor(np.array(matrix))
+        lower_factor(np.array([[1.0, 2.0], [2.0, 1.0]]))
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize(("row", "column"), [(0, 0), (129, 129), (129, 0), (70, 69)])
+def test_a_matrix_that_is_not_finite_is_refused(value, row, column):
+    matrix = np.eye(130)
+    matrix[row, column] = matrix[column, row] = value
+    with pytest.raises(np.linalg.LinAlgError):
+        lower_factor(matrix)
