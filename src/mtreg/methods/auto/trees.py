@@ -1,12 +1,10 @@
 """The members made of trees."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from mtreg.data.folds import Fold
-from mtreg.methods.auto.budget import Budget, Stages, few_folds, fit_with_fold, mean_over_folds
+from mtreg.methods.auto.budget import Budget, Stages, few_folds, fit_with_fold
 from mtreg.methods.contract.problem import Fit, Problem
 from mtreg.methods.learners.boosting import boosted_trees
 from mtreg.methods.learners.forests import extra_trees
@@ -48,20 +46,19 @@ def boosting(problem: Problem, budget: Budget) -> Stages:
     full = (max(50, round(500 * budget.effort)), min(0.4, 0.13 / budget.effort**0.7))
     stages = [(25, 0.6, 3000), (70, 0.4, 12_000), (*full, problem.n_rows)]
     for n_trees, rate, most_rows in stages:
-        learner = partial(boosted_trees, n_trees=n_trees, learning_rate=rate)
+        learner = partial(_boost_on_own_folds, n_trees=n_trees, learning_rate=rate)
         yield fit_with_fold(learner, problem, budget.hold_out, most_rows)
+
+
+def _boost_on_own_folds(problem: Problem, n_trees: int, learning_rate: float) -> Fit:
+    return boosted_trees(problem, problem.folds, n_trees=n_trees, learning_rate=learning_rate)
 
 
 def _cross_fitted(problem: Problem, effort: float) -> Stages:
     """A rough trial on one fold, and then the mean of a model per fold."""
-
-    def fit_fold(fold: Fold, n_trees: int, learning_rate: float) -> Fit:
-        part = replace(problem, folds=[fold])
-        return boosted_trees(part, n_trees=n_trees, learning_rate=learning_rate, max_depth=4)
-
+    boost = partial(boosted_trees, problem, max_depth=4)
     folds = few_folds(problem, _BOOSTING_FOLDS)
     if problem.n_rows >= max(_LEAST_ROWS_TO_BOOST, 2 * problem.n_inputs) and folds:
-        yield fit_fold(folds[0], n_trees=40, learning_rate=0.4)
+        yield boost(folds[:1], n_trees=40, learning_rate=0.4)
         scale = effort**0.5
-        fits = [fit_fold(fold, round(150 * scale) + 1, min(0.5, 0.2 / scale)) for fold in folds]
-        yield mean_over_folds(folds, fits)
+        yield boost(folds, n_trees=round(150 * scale) + 1, learning_rate=min(0.5, 0.2 / scale))

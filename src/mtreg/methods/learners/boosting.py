@@ -1,4 +1,4 @@
-"""Gradient-boosted trees that all targets share, for tables of some thousand rows and more.
+"""Gradient-boosted trees that all targets share.
 
 A tree is grown on a sample of the rows and inputs, and on a few mixtures of the targets' residuals
 (as in SketchBoost, Iosipoi and Vakhrushev 2022), so its search costs the same however long or
@@ -6,8 +6,12 @@ wide Y is. Its values come from all training rows. A target takes from each spli
 out from its noise, so targets with nothing in common do each other little harm.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
+from mtreg.data.folds import Fold
 from mtreg.methods.contract.problem import Fit, Problem
 from mtreg.methods.learners.histogram_trees import (
     BinnedTree,
@@ -40,22 +44,27 @@ _STOPPING_TREES = 30
 
 def boosted_trees(
     problem: Problem,
+    folds: Sequence[Fold],
     *,
     n_trees: int = 500,
     learning_rate: float = 0.13,
     max_depth: int = 8,
-    most_test_rows: int = 20_000,
 ) -> Fit:
-    """At most `n_trees` trees on the training rows of `problem.last_fold(most_test_rows)`.
+    """Boost at most `n_trees` trees on each fold's training rows, and average the folds' models.
 
-    Each target stops where its error on that fold's test rows is least, and only those rows get
-    held-out predictions. Time is about proportional to `n_trees`; with fewer, raise the rate.
+    Each target stops where its error on the test rows is least, and only those rows get held-out
+    predictions. Time is about proportional to `n_trees`; with fewer, raise the rate.
+
+    The folds are boosted in step, as one tree with a root for each. On a small table the cost lies
+    in the number of NumPy calls, so that is much quicker than one fold after another.
     """
-    train, test = problem.last_fold(most_test_rows)
-    rows = np.concatenate([train, test])
-    bins = bin_inputs(problem.X, train, rows)
-    residuals = _Residuals(problem, rows, len(train))
-    search = _Search(bins, len(train), problem.rng())
+    parts = [fold.train for fold in folds] + [fold.test for fold in folds]
+    rows = np.concatenate(parts)
+    roots = np.repeat(np.tile(np.arange(len(folds)), 2), [len(part) for part in parts])
+    n_train = sum(len(fold.train) for fold in folds)
+    bins = bin_inputs(problem.X, rows[:n_train], rows)
+    residuals = _Residuals(problem, rows, n_train)
+    search = _Search(bins, roots[:n_train], problem.rng())
 
     trees: list[BinnedTree] = []
     values, errors = [], [residuals.test_errors()]
@@ -67,7 +76,7 @@ def boosted_trees(
 
     while len(trees) < n_trees and learning.any():
         tree, variances = search.grow(residuals, learning, depth)
-        leaves = tree.leaves(bins.codes)
+        leaves = tree.leaves(bins.codes, roots)
         steps = _node_values(tree, *residuals.sums(leaves, tree.n_nodes), variances)
         steps *= learning_rate * learning
         residuals.subtract(steps, leaves)
@@ -87,9 +96,12 @@ def boosted_trees(
     ]
     forest = Forest.joined(kept, averaged=False)
     held_out = np.full(problem.Y.shape, np.nan)
-    held_out[test] = forest.predict(problem.X[test])
+    for number, fold in enumerate(folds):
+        own_trees = replace(forest, roots=forest.roots[number :: len(folds)])
+        held_out[fold.test] = own_trees.predict(problem.X[fold.test])
+    mean_of_folds = replace(forest, values=forest.values / len(folds))
     least = np.minimum.accumulate(errors)
-    return Fit(forest, held_out, trend=np.sqrt(least[-1] / least[len(least) // 2]))
+    return Fit(mean_of_folds, held_out, trend=np.sqrt(least[-1] / least[len(least) // 2]))
 
 
 class _Residuals:
@@ -105,7 +117,7 @@ class _Residuals:
         self._is_tested = problem.measured[rows[n_train:]].any(axis=0)
 
     def sums(self, leaves: Ints, n_nodes: int) -> tuple[Floats, Floats]:
-        """The weighted residuals and the weights of the training rows in each leaf."""
+        """Sum the weighted residuals and the weights of the training rows in each leaf."""
         train = slice(self.n_train)
         return (
             sums_by_label(leaves[train], self.weighted[train], n_nodes),
@@ -123,7 +135,7 @@ class _Residuals:
         return squares / (weights.sum(axis=0) + _TINY) + _TINY
 
     def test_errors(self) -> Floats:
-        """A target with no test cell goes by the others."""
+        """Return each target's test error. One with no test cell gets the mean of all."""
         errors = self.mean_squares(slice(self.n_train, None))
         return np.where(self._is_tested, errors, errors.mean())
 
@@ -131,8 +143,10 @@ class _Residuals:
 class _Search:
     """Draws the rows, inputs and mixtures of targets on which each tree is grown."""
 
-    def __init__(self, bins: Bins, n_train: int, rng: np.random.Generator) -> None:
-        self._codes = np.ascontiguousarray(bins.codes[:, :n_train].T)
+    def __init__(self, bins: Bins, roots: Ints, rng: np.random.Generator) -> None:
+        """`roots` holds the number of the fold of each training row."""
+        self._codes = np.ascontiguousarray(bins.codes[:, : len(roots)].T)
+        self._roots = roots
         self._rng = rng
         self._merits = np.ones(len(bins.codes))  # inputs that served are drawn more often
 
@@ -153,17 +167,19 @@ class _Search:
             self._codes.take(rows, axis=0).take(inputs, axis=1),
             inputs,
             np.column_stack([mixed, residuals.row_weights[rows]]),
+            self._roots[rows],
+            n_roots=self._roots[-1] + 1,
             depth=depth,
             leaf_weight=_LEAF_WEIGHT,
             least_gain=_LEAST_GAIN,
         )
         for level in tree.levels[:1]:
-            self._merits[level.inputs] += _MERIT * n_inputs / len(inputs)
+            np.add.at(self._merits, level.inputs, _MERIT * n_inputs / len(inputs) / tree.n_roots)
         return tree, variances
 
 
 def _node_values(tree: BinnedTree, sums: Floats, weights: Floats, variances: Floats) -> Floats:
-    """Each node's mean residual, with each split's step shrunk by the share that is noise."""
+    """Return the nodes' mean residuals, with each split shrunk by the share that is noise."""
     sums, weights = sums.astype(np.float64), weights.astype(np.float64) + _TINY
     for level in reversed(tree.levels):
         sums[level.nodes] = sums[level.left] + sums[level.left + 1]
@@ -188,6 +204,5 @@ def _as_forest(tree: BinnedTree, values: Floats, bins: Bins) -> Forest:
     links = -np.cumsum(is_leaf)
     links[nodes] = np.arange(len(nodes))
     children = links[np.column_stack([left, left + 1])]
-    return Forest(
-        links[:1], inputs, bins.edges[inputs, cuts], children, values[is_leaf], len(bins.edges)
-    )
+    roots, thresholds = links[: tree.n_roots], bins.edges[inputs, cuts]
+    return Forest(roots, inputs, thresholds, children, values[is_leaf], len(bins.edges))

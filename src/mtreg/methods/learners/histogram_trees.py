@@ -29,7 +29,7 @@ class Bins(NamedTuple):
 
 
 def bin_inputs(X: Floats, train: Ints, rows: Ints) -> Bins:
-    """The codes of some rows, in bins that are learned from the rows `train`."""
+    """Return the codes of some rows, in bins that are learned from the rows `train`."""
     sample = train[:: len(train) // _EDGE_ROWS + 1]
     edges = np.array([_edges(column[sample].astype(np.float64)) for column in X.T])
     codes = np.empty((X.shape[1], len(rows)), dtype=np.int16)
@@ -41,7 +41,7 @@ def bin_inputs(X: Floats, train: Ints, rows: Ints) -> Bins:
 
 
 def _edges(values: Floats) -> Floats:
-    """Half the edges go by rows and half by distinct values, so a rare level gets its own bin."""
+    """Space the edges half by rows and half by distinct values, so a rare level gets a bin."""
     distinct, counts = np.unique(values, return_counts=True)
     shares = np.cumsum(counts / len(values) + 1 / len(distinct)) / 2
     below = np.searchsorted(shares, (np.arange(_FINE_BINS) + 0.5) / _FINE_BINS)
@@ -51,7 +51,7 @@ def _edges(values: Floats) -> Floats:
 
 
 class Level(NamedTuple):
-    """The splits at one depth. Nodes are numbered from the root, 0, in the order of their birth."""
+    """The splits at one depth. Nodes are numbered in the order of their making, roots first."""
 
     nodes: Ints
     inputs: Ints
@@ -61,14 +61,17 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True)
 class BinnedTree:
+    """A tree on bin codes. Several trees that were grown together are one with several roots."""
+
     levels: list[Level]
+    n_roots: int
 
     @property
     def n_nodes(self) -> int:
-        return 1 + 2 * sum(len(level.nodes) for level in self.levels)
+        return self.n_roots + 2 * sum(len(level.nodes) for level in self.levels)
 
-    def leaves(self, codes: Ints) -> Ints:
-        """The node at which each row ends."""
+    def leaves(self, codes: Ints, roots: Ints) -> Ints:
+        """Return the node at which each row ends, if it starts at its entry of `roots`."""
         n_rows, cells = codes.shape[1], codes.ravel()
         # A leaf is a split that sends every row left, to itself.
         starts = np.zeros(self.n_nodes, dtype=np.intp)
@@ -81,7 +84,7 @@ class BinnedTree:
         leaves = np.empty(n_rows, dtype=np.intp)
         for block in row_blocks(n_rows, _BLOCK_ROWS):
             rows = np.arange(block.start, block.stop)
-            at = np.zeros(len(rows), dtype=np.intp)
+            at = roots[block]
             for _ in self.levels:
                 at = left.take(at) + (cells.take(starts.take(at) + rows) > cuts.take(at))
             leaves[block] = at
@@ -102,26 +105,28 @@ def grow_tree(
     codes: Ints,
     inputs: Ints,
     moments: Floats,
+    roots: Ints,
     *,
+    n_roots: int,
     depth: int,
     leaf_weight: float,
     least_gain: float,
 ) -> BinnedTree:
-    """A tree whose splits most reduce the squared error, summed over some targets.
+    """Grow the tree whose splits most reduce the squared error, summed over some targets.
 
     `codes` is (rows, inputs), and `inputs` names its columns. `moments` has, in float32, each
-    row's weighted targets and then its weight.
+    row's weighted targets and then its weight. Rows with different `roots` grow separate trees.
     """
     levels: list[Level] = []
     coarse = (codes // _FINE_PER_COARSE).astype(np.int8)
-    nodes, rows = np.zeros(1, dtype=np.intp), np.arange(len(codes))
-    slots = np.zeros(len(rows), dtype=np.intp)  # each row's node, as an index into `nodes`
-    sums = _running_sums(coarse, moments, slots, 1)
+    nodes, rows = np.arange(n_roots), np.arange(len(codes))
+    slots = roots  # each row's node, as an index into `nodes`
+    sums = _running_sums(coarse, moments, slots, n_roots)
     while True:
         gains, columns, bins = _best_splits(sums, leaf_weight)
         splits = gains > least_gain
         if not splits.any():
-            return BinnedTree(levels)
+            return BinnedTree(levels, n_roots)
         if not splits.all():
             goes_on = splits.take(slots)
             rows, slots = rows[goes_on], (np.cumsum(splits) - 1).take(slots[goes_on])
@@ -133,14 +138,14 @@ def grow_tree(
         first_child = nodes[-1] + 1
         levels.append(Level(nodes[splits], inputs[columns], cuts, first_child + 2 * each))
         if len(levels) == depth:
-            return BinnedTree(levels)
+            return BinnedTree(levels, n_roots)
         nodes = first_child + np.arange(2 * len(each))
         slots = 2 * slots + (values > cuts.take(slots))
         sums = _children_sums(sums, coarse, moments, rows, slots)
 
 
 def _running_sums(coarse: Ints, moments: Floats, slots: Ints, n_slots: int) -> Floats:
-    """The moments of the rows up to each coarse bin, as (bins, slots, inputs, moments)."""
+    """Sum the moments of the rows up to each coarse bin, as (bins, slots, inputs, moments)."""
     n_inputs = coarse.shape[1]
     n_cells = n_slots * n_inputs
     first_cells = np.arange(n_cells, dtype=np.int32).reshape(n_slots, n_inputs)
@@ -174,7 +179,7 @@ def _children_sums(
 
 
 def _best_splits(sums: Floats, leaf_weight: float) -> tuple[Floats, Ints, Ints]:
-    """The gain, the column and the last coarse bin on the left of each slot's best split."""
+    """Return the gain, the column and the last left-hand coarse bin of each slot's best split."""
     left = np.ascontiguousarray(np.moveaxis(sums, 3, 0))  # (moments, bins, slots, inputs)
     weight, left_weight = left[-1, -1], left[-1, :-1]
     right_weight = weight - left_weight
