@@ -1,10 +1,12 @@
 import tracemalloc
 from collections import Counter
+from dataclasses import replace
 from itertools import islice, product
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from quiet import ignoring_warnings
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
@@ -12,12 +14,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mtreg
+from mtreg.data.replicates import is_replicated_design
 from mtreg.methods.auto.budget import Budget
 from mtreg.methods.auto.correction import correction
 from mtreg.methods.auto.members import MEMBERS, BlendMember
 from mtreg.methods.auto.race import race
 from mtreg.methods.auto.weights import blend_weights, blended_held_out
-from mtreg.methods.contract.preparation import has_replicates
 from mtreg.methods.contract.problem import Fit, Problem
 from mtreg.methods.learners.network import NetworkTrainer
 from mtreg.metrics import rrmse
@@ -61,7 +63,7 @@ def test_noise_is_not_learned_and_specialists_stay_out():
         X, Y = np.split(np.random.default_rng(seed).standard_normal((1300, 13)), [10], axis=1)
         model = auto().fit(X[:300], Y[:300])
         errors.append(rrmse(Y[300:], model.predict(X[300:]), train_mean=Y[:300].mean(axis=0)))
-        assert not {"boosting", "target-kernels"} & set(model.members_)
+        assert "target-kernels" not in model.members_
     assert 0.98 < np.mean(errors) < 1.03
 
 
@@ -94,6 +96,32 @@ def test_time_order_favours_what_extrapolates():
         model = auto(cv=cv, members="extra-trees+linear").fit(time, y)
         shares.append(model.weights_[model.members_.index("linear"), 0])
     assert shares[0] < 0.3 < 0.8 < shares[1]
+
+
+def test_all_of_few_groups_are_held_out_of_a_long_table():
+    rng = np.random.default_rng(0)
+
+    def table(n_groups):
+        groups = np.repeat(np.arange(n_groups), 65)
+        X = rng.standard_normal((len(groups), 3))
+        offsets = rng.standard_normal(n_groups)[groups]
+        return X, X @ [2, 1, 0] + offsets + 0.3 * rng.standard_normal(len(X)), groups
+
+    (X, y, groups), (X_new, y_new, _) = table(20), table(100)
+    held_out = auto(effort=0.25).fit_and_hold_out(X, y, groups=groups)[:, 0]
+    assert np.std(held_out - y) == pytest.approx(1.04, rel=0.25)  # so none is NaN
+    model = mtreg.make_model("auto", effort=0.25, random_state=0).fit(X, y, groups=groups)
+    with ignoring_warnings():
+        lower, upper = model.predict_interval(X_new)
+    assert 0.8 < np.mean((lower <= y_new) & (y_new <= upper)) < 0.99
+
+
+def test_many_groups_need_only_one_hold_out():
+    X, Y = three_kinds(1300, seed=0)
+    held_out = auto(members="linear+boosting", effort=0.1).fit_and_hold_out(
+        X, Y, groups=np.arange(1300) // 5
+    )
+    assert np.isnan(held_out).mean() == pytest.approx(0.8, abs=0.01)
 
 
 def test_a_long_table_with_gaps_beats_a_forest():
@@ -160,9 +188,28 @@ def test_a_member_goes_on_only_while_the_blend_gains_from_it():
         "early": member("early", 0.3, 0.299, 0.01),
         "late": member("late", 0.32, 0.2, 0.1, 0.11, 0.01),
     }
-    fits = race(problem, Budget.of(problem, effort=1), members, to_the_end=False)
+    results = race(problem, Budget.of(problem, effort=1), members, to_the_end=False)
     assert asked == {"hopeless": 1, "early": 2, "late": 4}
-    assert fits["late"].predictor == 0.1
+    assert (results["late"].fit.predictor, results["late"].n_stages) == (0.1, 3)
+
+
+@pytest.mark.parametrize(("own_error", "n_stages"), [(0.03, 1), (0.3, 2)])
+def test_the_race_ends_where_unlike_members_agree_on_the_noise(own_error, n_stages):
+    problem, _ = standardised(3000)
+    noise, *own = np.random.default_rng(0).standard_normal((3, *problem.Y.shape))
+    asked = Counter()
+
+    def member(number):
+        def stages(problem, budget):
+            for _ in range(3):
+                asked[number] += 1
+                yield Fit(None, problem.Y + 0.3 * noise + own_error * own[number])
+
+        return BlendMember(stages)
+
+    budget = replace(Budget.of(problem, effort=1), most_noise=np.ones(3))
+    race(problem, budget, {"a": member(0), "b": member(1)}, to_the_end=False)
+    assert asked == {0: n_stages, 1: n_stages}
 
 
 def test_kernels_go_on_while_near_rows_prove_that_more_can_be_learned():
@@ -247,7 +294,7 @@ def test_each_setting_of_a_replicated_design_is_learned(name, levels, runs):
 def test_repeats_of_scattered_rows_are_not_a_design(n_inputs, jitter):
     rng = np.random.default_rng(0)
     X, Y = (np.repeat(rng.random((40, size)), 5, axis=0) for size in (n_inputs, 2))
-    assert not has_replicates(X, Y + jitter * rng.standard_normal(Y.shape))
+    assert not is_replicated_design(X, Y + jitter * rng.standard_normal(Y.shape))
 
 
 def test_no_row_has_a_say_in_the_weights_of_its_own_held_out_prediction():

@@ -43,7 +43,7 @@ class Training:
     def placed(self, evaluation: Evaluation) -> Evaluation:
         """Return the evaluation with its rows' places in the file, and the file's own findings."""
         scheme = evaluation.scheme
-        if self.dataset.remainder is not None:
+        if self.dataset.other_rows is not None:
             scheme += f", in a sample of {self.dataset.n_rows:,}"
         findings = [*findings_so_far(), *map(with_flags, evaluation.findings)]
         return replace(
@@ -78,7 +78,7 @@ def sample_training(
     assign = partial(_training_roles, source, columns, modelling, folds)
     drawn, roles = sample_file(read, assign, seed)
     dataset = replace(dataset_of_sample(drawn, roles), missing=reading.na or [])
-    where = "" if drawn.remainder is None else f"In a sample of {dataset.n_rows:,} rows: "
+    where = "" if drawn.other_rows is None else f"In a sample of {dataset.n_rows:,} rows: "
     warn(*(where + text for text in _inspected(dataset, roles)))
     assert drawn.sample.origins is not None
     lines = drawn.sample.origins[:, 1]

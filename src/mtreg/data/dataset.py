@@ -14,7 +14,7 @@ from mtreg.data.levels import Levels, find_levels
 from mtreg.data.schema import Schema
 from mtreg.data.splits import Plan, in_order_of_start, plan_folds
 from mtreg.io import frames
-from mtreg.io.large.remainder import Remainder
+from mtreg.io.large.other_rows import OutOfCoreRows
 from mtreg.io.names import find_column
 from mtreg.io.times import as_times
 from mtreg.io.validation import as_group_labels, as_weights, check_measured
@@ -44,7 +44,7 @@ class Dataset:
     numbers: Any = None  # and those that were declared numbers
     missing: list[str] = field(default_factory=list)  # the codes that a file used for empty cells
     findings: list[Finding] = field(default_factory=list)  # about how the table was given
-    remainder: Remainder | None = None  # the other rows, if the table is too large to hold
+    other_rows: OutOfCoreRows | None = None  # the other rows, if the table is too large to hold
 
     @classmethod
     def of(
@@ -110,7 +110,7 @@ class Dataset:
             time=None if self.time is None else _ranks(self.time[rows]),
             times_as_given=frames.take_rows(self.times_as_given, rows),
             cells=cells,
-            remainder=self.remainder and self.remainder.for_rows(rows),
+            other_rows=self.other_rows and self.other_rows.for_rows(rows),
         )
 
     @property

@@ -15,6 +15,7 @@ import polars as pl
 from mtreg.base.errors import DataWarning, InputError, quoted
 from mtreg.base.findings import Finding
 from mtreg.base.text import json_number
+from mtreg.data.replicates import is_replicated_design
 from mtreg.data.schema import (
     FEWEST_ROWS_TO_JUDGE,
     Schema,
@@ -34,7 +35,6 @@ _COPY_CORRELATION = 0.99999  # leaves room for rounding after a change of units
 _COPY_SAMPLE_ROWS = 2000
 _COPY_BLOCK_COLUMNS = 500
 _MOST_COPIES_SHOWN = 5
-_MOST_REPEATS = 20
 _MOST_LABELS_COMPARED = 10_000
 _DATE_NAME = re.compile(r"(?i)date|datum|\bday\b|timestamp|日期")
 _SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050
@@ -208,18 +208,13 @@ def _totals(measures: list[pl.Series], strings: list[pl.Series]) -> Iterator[str
             )
 
 
-def is_replicated_design(n_rows: int, n_settings: int) -> bool:
-    """Whether rows with equal inputs are many enough to be measurements of a few settings."""
-    return n_rows / n_settings > min(n_settings / 2, _MOST_REPEATS)
-
-
 def _repeated_rows(columns: list[pl.Series], n_inputs: int) -> Iterator[str]:
     frame = pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
     filled = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
     n_repeats = filled.height - filled.hash_rows().n_unique()
     if n_repeats and 0 < n_inputs < frame.width and 2 * n_repeats < frame.height:
-        n_settings = frame[:, :n_inputs].hash_rows().n_unique()
-        if is_replicated_design(frame.height, n_settings):
+        hashes = np.column_stack([column.hash() for column in columns])
+        if is_replicated_design(hashes[:, :n_inputs], hashes[:, n_inputs:]):
             return  # some rounded measurements of one setting are bound to agree
     if n_repeats:
         yield (

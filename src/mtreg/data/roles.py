@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from mtreg.data.dataset import Dataset
-from mtreg.io.large.remainder import SampledTable
+from mtreg.io.large.other_rows import SampledTable
 from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.times import times_of
 
@@ -32,8 +32,9 @@ def dataset_of_sample(drawn: SampledTable, roles: Roles) -> Dataset:
     sample = drawn.sample
     assert sample.origins is not None
     Y = pl.DataFrame(sample.Y, schema=roles.targets, orient="row")
+    Y = Y.with_columns(pl.col(drawn.pass_fail).fill_nan(None).cast(pl.Boolean))
     dataset = Dataset.of(sample.X, Y, sample.weights, sample.groups, sample.time)
     dataset = replace(
-        dataset, ids=sample.origins[:, 0], time_columns=roles.time, remainder=drawn.remainder
+        dataset, ids=sample.origins[:, 0], time_columns=roles.time, other_rows=drawn.other_rows
     )
     return dataset.typed(roles.categories or None, roles.numbers or None)

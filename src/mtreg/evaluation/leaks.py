@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 
 from mtreg.base.findings import Finding
 from mtreg.data.dataset import Dataset
-from mtreg.data.diagnostics import is_replicated_design
 from mtreg.data.folds import Fold
+from mtreg.data.replicates import is_replicated_design
 from mtreg.io import frames
 from mtreg.numerics.arrays import Floats, Ints
 
@@ -61,7 +61,7 @@ def _repeat_keys(dataset: Dataset) -> Ints | None:
     """
     inputs = (frames.column_values(dataset.X, column) for column in range(dataset.X.shape[1]))
     keys = np.zeros(dataset.n_rows, dtype=np.uint64)
-    finest = 0
+    finest, settings = 0, []
     for columns in (inputs, dataset.Y.T):
         for values in columns:
             hashes = pl.Series(values if values.dtype.kind in "fiub" else values.astype(str)).hash()
@@ -72,9 +72,11 @@ def _repeat_keys(dataset: Dataset) -> Ints | None:
                 continue  # an identifier, which copies need not share
             keys = keys * _HASH_MULTIPLIER + hashes.to_numpy()
             finest = max(finest, n_values)
-        distinct, labels = np.unique(keys, return_inverse=True)
-        if is_replicated_design(dataset.n_rows, len(distinct)):
+            settings.append(hashes.to_numpy())
+        is_of_inputs = columns is inputs and len(settings) > 0
+        if is_of_inputs and is_replicated_design(np.column_stack(settings), dataset.Y):
             return None
+        distinct, labels = np.unique(keys, return_inverse=True)
         if finest >= max(len(distinct) / 2, 10):
             return labels
     return None

@@ -1,4 +1,4 @@
-"""A file that may not fit in memory, as a sample to hold and a remainder to pass over."""
+"""A file that may not fit in memory, as a sample to hold and other rows to pass over."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError
+from mtreg.base.errors import InputError, quoted
 from mtreg.base.progress import track
+from mtreg.io.files.censored import is_censored
 from mtreg.io.frames import target_matrix
+from mtreg.io.large.other_rows import SampledTable, split
 from mtreg.io.large.parts import Rows
-from mtreg.io.large.remainder import SampledTable, split
 from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.reading import local_path
 from mtreg.io.times import times_of
@@ -26,8 +27,12 @@ _LEAST_PART_ROWS = 4096
 _Result = TypeVar("_Result")
 
 
+class NeedsWholeTable(InputError):
+    """A target has cells that only a fit in memory can learn from."""
+
+
 def is_worth_streaming(source: str) -> bool:
-    """Whether this is a large file. A pipe is not, as it can be read only once."""
+    """Tell whether this is a large file. A pipe is not, as it can be read only once."""
     path = local_path(source)
     return os.path.isfile(path) and path.stat().st_size >= LEAST_BYTES_TO_STREAM  # noqa: PTH113
 
@@ -41,7 +46,7 @@ def sample_file(
     parts = _FileParts(read, assign_roles)
     drawn = split(parts, random_state)
     assert parts.roles is not None  # a reader refuses a file without rows
-    return drawn, parts.roles
+    return drawn._replace(pass_fail=parts.pass_fail), parts.roles
 
 
 @dataclass
@@ -49,6 +54,7 @@ class _FileParts:
     read: Callable[[], Iterable[LoadedTable]]
     assign_roles: Callable[[LoadedTable], Roles]
     roles: Roles | None = None
+    pass_fail: tuple[str, ...] = ()  # the targets whose cells are booleans or words
     n_rows: int | None = None  # known after the first pass
     n_parts: int | None = None
 
@@ -64,7 +70,10 @@ class _FileParts:
     def _parts(self) -> Iterator[Rows]:
         n_rows = n_parts = 0
         for part in _evenly_cut(self.read()):
-            self.roles = self.roles or self.assign_roles(part)
+            if self.roles is None:
+                self.roles = self.assign_roles(part)
+                measured = part.measurements(self.roles.targets)
+                self.pass_fail = tuple(y.name for y in measured if not y.dtype.is_numeric())
             yield _as_rows(part, self.roles, start=n_rows)
             n_rows, n_parts = n_rows + part.frame.height, n_parts + 1
         if self.n_rows not in (None, n_rows):
@@ -73,7 +82,7 @@ class _FileParts:
 
 
 def _evenly_cut(batches: Iterable[LoadedTable]) -> Iterator[LoadedTable]:
-    """Parts of one height, so that the file's format changes nothing in the result."""
+    """Yield parts of one height, so that the file's format changes nothing in the result."""
     held: LoadedTable | None = None
     for batch in batches:
         held = batch if held is None else LoadedTable.joined([held, batch])
@@ -87,6 +96,9 @@ def _evenly_cut(batches: Iterable[LoadedTable]) -> Iterator[LoadedTable]:
 
 def _as_rows(part: LoadedTable, roles: Roles, start: int) -> Rows:
     part.check(roles.inputs)
+    measured = part.measurements(roles.targets)
+    if censored := [column.name for column in measured if is_censored(column)]:
+        raise NeedsWholeTable(f"The detection limits in {quoted(censored)} need the whole table.")
     groups = None if roles.group is None else part.frame[roles.group].cast(pl.String)
     return Rows(
         part.frame[roles.inputs],

@@ -38,7 +38,7 @@ def with_dependence(
     """
     data = fit.data
     is_told = data.dataset.hold_out_labels is not None or _has_splitter(fit)
-    if is_told or data.dataset.remainder is not None or np.isnan(fit.held_out).all():
+    if is_told or data.dataset.other_rows is not None or np.isnan(fit.held_out).all():
         return model
     if points_only and not serves_new_lots:
         return model

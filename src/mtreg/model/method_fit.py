@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from mtreg.base.errors import InputError
 from mtreg.features.encoding import Encoding
 from mtreg.features.pilot import linear_trend
 from mtreg.methods.contract.estimator import MultiTargetRegressor
@@ -111,15 +110,11 @@ def _fit_once(method: MethodCall, data: TrainingData, T: Floats) -> MethodFit:
     if data.has_level_effects and T is not data.Y:
         data = data.encoded(T)
     arguments = _arguments(data, T, method.has_weight)
-    if (remainder := data.dataset.remainder) is not None:
-        if data.targets.is_transformed:
-            raise InputError(
-                "Transforms need the whole table in memory. Call .compute() on it, or transform "
-                "that column yourself."
-            )
-        remainder = remainder.encoded_by(partial(_prepared, data.encoding, data.input_steps))
+    if (other_rows := data.dataset.other_rows) is not None:
+        encode = partial(_prepared, data.encoding, data.input_steps)
+        other_rows = other_rows.encoded_by(encode, data.targets.to_error_scale)
         regressor = clone(method.regressor)
-        held_out = regressor._hold_out_sample(*arguments, remainder)[method.has_weight]
+        held_out = regressor.fit_sample(*arguments, other_rows)[method.has_weight]
     elif can_hold_out(method.regressor) and (method.holds_out or data.uses_held_out):
         regressor = clone(method.regressor)
         held_out = regressor.fit_and_hold_out(*arguments)[method.has_weight]

@@ -12,7 +12,7 @@ from mtreg.base.storable import storable
 from mtreg.base.threads import using_threads
 from mtreg.data.dataset import Dataset
 from mtreg.io.large.dask_tables import is_dask, sample_dask
-from mtreg.io.large.remainder import sums_remainder
+from mtreg.methods.contract.out_of_core import OutOfCoreRegressor
 from mtreg.model.cross_fitting import held_out_by_folds
 from mtreg.model.estimator import TableModel
 from mtreg.model.fit import fit_points, with_domain
@@ -160,11 +160,11 @@ class TableRegressor(TableModel):
 
     def _dataset(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> Dataset:
         """Take only a sample of a Dask table, if the method can pass over the other rows."""
-        if time is not None or not (is_dask(X) and sums_remainder(self.regressor)):
+        if time is not None or not (is_dask(X) and isinstance(self.regressor, OutOfCoreRegressor)):
             return Dataset.of(X, y, sample_weight, groups, time, levels=self.levels)
-        *sample, remainder = sample_dask(X, y, sample_weight, groups, self.regressor.random_state)
+        *sample, other_rows = sample_dask(X, y, sample_weight, groups, self.regressor.random_state)
         dataset = Dataset.of(*sample, levels=self.levels)
-        return replace(dataset, ids=np.full(dataset.n_rows, -1), remainder=remainder)
+        return replace(dataset, ids=np.full(dataset.n_rows, -1), other_rows=other_rows)
 
     def _threads(self) -> AbstractContextManager[None]:
         n_jobs = getattr(getattr(self, "regressor_", None), "n_jobs", None)

@@ -88,7 +88,7 @@ def shuffled_with_lags(
 
 def history_hint(dataset: Dataset) -> list[Finding]:
     """Tell a user who gave times and no history, if the inputs' past would help much."""
-    if dataset.times_as_given is None or dataset.cells is None or dataset.remainder is not None:
+    if dataset.times_as_given is None or dataset.cells is None or dataset.other_rows is not None:
         return []
     rows, schema = dataset.counted_rows, dataset.cells.schema
     kinds = [schema.kinds[schema.names.index(name)] for name in schema.used_names]

@@ -11,7 +11,9 @@ from mtreg.numerics.arrays import Floats
 from mtreg.numerics.cholesky import lower_factor, lower_half_of_inverse
 from mtreg.numerics.kernels import squared_distances
 
+TIGHT = 2.2e-9  # the tolerance that SciPy has by default
 _PRIOR_SPREAD = 1.5
+_MOST_STEPS = 15
 
 
 class Patch(NamedTuple):
@@ -27,8 +29,11 @@ class Metric(NamedTuple):
     noise: float  # the variance of the noise over that of the signal
 
 
-def learn_metric(blocks: Sequence[Patch], start: Metric, steps: int = 15) -> Metric:
-    """The Matérn-3/2 kernel, shared by all targets, that L-BFGS reaches from `start`."""
+def learn_metric(blocks: Sequence[Patch], start: Metric, tolerance: float = TIGHT) -> Metric:
+    """Return the Matérn-3/2 metric, shared by all targets, that L-BFGS reaches from `start`.
+
+    The search ends early at a step that improves the objective by less than `tolerance` of it.
+    """
     spread = _PRIOR_SPREAD * np.sqrt(len(blocks))  # each block bears its part of the prior
 
     def objective(logs: Floats) -> tuple[float, Floats]:
@@ -42,7 +47,7 @@ def learn_metric(blocks: Sequence[Patch], start: Metric, steps: int = 15) -> Met
         jac=True,
         method="L-BFGS-B",
         bounds=[(-12.0, 4.0)] * len(start.scales) + [(-18.0, 5.0)],
-        options={"maxiter": steps, "maxfun": steps + 5},
+        options={"maxiter": _MOST_STEPS, "maxfun": _MOST_STEPS + 5, "ftol": tolerance},
     )
     return Metric(np.exp(result.x[:-1]), float(np.exp(result.x[-1])))
 
@@ -50,7 +55,7 @@ def learn_metric(blocks: Sequence[Patch], start: Metric, steps: int = 15) -> Met
 def negative_log_posterior(
     logs: Floats, X: Floats, Y: Floats, weights: Floats, spread: float
 ) -> tuple[float, Floats]:
-    """Value and gradient per cell of Y, at the logs of the metric and, last, of the noise.
+    """Return the value and gradient per cell of Y, at the logs of the metric and of the noise.
 
     Each target's signal variance is at its optimum, which leaves
     Σ_j (n/2) log(y_jᵀ C⁻¹ y_j) + (m/2) log det C, with C the kernel plus the noise.

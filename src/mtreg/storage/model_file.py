@@ -15,7 +15,7 @@ from mtreg.base.storable import require
 from mtreg.evaluation.results import Evaluation
 from mtreg.model.fitted import FittedModel, fitted_model
 from mtreg.numerics.arrays import Floats
-from mtreg.predictors import elementwise, forest, lots  # noqa: F401
+from mtreg.predictors import elementwise, forest, lots, shifting_blend  # noqa: F401
 from mtreg.storage.archive import Refusal, damaged, read_archive, write_archive
 from mtreg.storage.migrations import version1_predictors, version2  # noqa: F401
 from mtreg.storage.packing import Packer, Unpacker, as_stand_in

@@ -1,4 +1,9 @@
-"""Which targets `auto` fits on another scale. A pilot model proposes, on held-out error."""
+"""Which targets `auto` fits on another scale: the likelihood proposes, and held-out error decides.
+
+Box and Cox's likelihood, under a quick pilot model, picks a transform for each skewed or bounded
+target. The real model is then fitted with and without it, and the error in the target's own units
+decides. Only where the likelihood is overwhelming is that second fit saved.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,24 +19,28 @@ from mtreg.targets.transforms import Transform, mean_of_inverse
 _FEWEST_ROWS = 15
 _LEAST_SKEW, _SKEWED_INPUTS = 0.4, 0.6
 _MOST_TIES = 0.5  # no transform spreads a heap of equal values
-_ROWS_PER_INPUT = 4  # with fewer, the pilot says little about other models
-_SURE_RATIO, _PROMISING_RATIO, _HARMLESS_RATIO = 0.7, 0.9, 1.05  # of the errors
-_CLEAR_RATIO = 0.98  # of the real model's errors
-_SURE_GAIN, _PROMISING_GAIN = 1.0, 0.4  # in log-likelihood per row
+_MOST_NOISE = 0.35  # a pilot that leaves more of the variance unexplained shows too little
+_ROWS_PER_INPUT = 4  # and so does one with fewer rows
+_LEAST_GAIN, _SURE_GAIN = 0.4, 1.0  # in log-likelihood per row
 _INPUT_GAIN = 0.1  # that the logarithms of inputs must add, and give for each target
+_HARMLESS_RATIO = 1.05  # of the pilot's held-out errors with and without the transform
+_CLEAR_RATIO = 0.98  # of the real model's
 _BELOW_THE_LEAST = 4  # a smaller new input, or 0, counts as this many times below the least
-_MOST_NOISE = 0.35  # the share of the variance that is left unexplained
 
 
 class Proposal(NamedTuple):
+    """A transform for one target."""
+
     transform: Transform
     is_sure: bool  # if not, the real model has to show that it helps
     gain: float  # in log-likelihood per row
 
 
 class Proposals(NamedTuple):
+    """The transforms for a table, by the position of their target."""
+
     by_target: dict[int, Proposal]
-    input_logs: Predictor | None = None  # which they rest on
+    input_logs: Predictor | None = None  # the logarithms of inputs that they rely on
 
     @property
     def gain(self) -> float:
@@ -39,7 +48,7 @@ class Proposals(NamedTuple):
 
 
 def are_skewed_and_positive(Y: Floats, weights: Floats) -> Bools:
-    """The targets that were never negative, and whose tail lies away from zero."""
+    """Mark the targets that were never negative, and whose tail lies away from zero."""
     rows = pilot_rows(weights)
     return _is_skewed(Y[rows], weights[rows], _LEAST_SKEW) & (np.fmin.reduce(Y) >= 0)
 
@@ -54,7 +63,7 @@ def _is_skewed(values: Floats, weights: Floats, least: float) -> Bools:
 def propose_transforms(
     inputs: Floats, Y: Floats, weights: Floats, bounds: Floats, is_open: Bools, is_skewed: Bools
 ) -> Proposals:
-    """For each open target that a transform seems to help, the most likely one."""
+    """Propose a transform for each open target that one seems to help."""
     rows = pilot_rows(weights)
     sample = Y[rows]
     candidates = {}
@@ -90,7 +99,7 @@ def propose_transforms(
 
 
 def _input_logs(inputs: Floats, rows: Ints) -> Predictor | None:
-    """The logarithm of each input that is positive and skewed. With it, a power law is a line."""
+    """Take the logarithm of each positive and skewed input, which makes a power law a line."""
     least, sample = inputs.min(axis=0), inputs[rows]
     is_logged = (least > 0) & _is_skewed(sample, np.ones(len(rows)), _SKEWED_INPUTS)
     if not is_logged.any():
@@ -108,7 +117,7 @@ def _is_spread(y: Floats) -> bool:
 def _proposal(
     plain: Pilot, pilot: Pilot, y: Floats, transforms: list[Transform]
 ) -> Proposal | None:
-    """Box and Cox's likelihood picks a transform, and the error in y's own units judges it.
+    """Return the likeliest transform, if it is much likelier than none and harms no prediction.
 
     The first transform is none, which the `plain` pilot fits.
     """
@@ -120,37 +129,35 @@ def _proposal(
     log_slopes = np.array([weights @ each.log_slope(y) for each in transforms]) / weights.sum()
     likelihoods = log_slopes - np.log(variances) / 2
     best = int(likelihoods.argmax())
-    if best == 0:
+    gain, noise = likelihoods[best] - likelihoods[0], variances[best] / T[:, best].var()
+    if gain < _LEAST_GAIN or noise > _MOST_NOISE:
+        return None
+    means = mean_of_inverse(transforms, T, held_out, weights).predict(held_out)
+    if _error_ratios(y, means[:, best], means[:, 0], weights)[0] > _HARMLESS_RATIO:
         return None
 
-    means = mean_of_inverse(transforms, T, held_out, weights).predict(held_out)
-    ratio, _ = _error_ratios(y, means[:, best], means[:, 0], weights)
-    gain, noise = likelihoods[best] - likelihoods[0], variances[best] / T[:, best].var()
-    is_telling = len(y) >= _ROWS_PER_INPUT * pilot.n_inputs and noise < _MOST_NOISE
-    is_likelier = is_telling and ratio < _HARMLESS_RATIO and gain > _PROMISING_GAIN
-    is_promising = is_likelier or (is_telling and ratio < _PROMISING_RATIO)
-    is_sure = ratio < _SURE_RATIO or (is_likelier and gain > _SURE_GAIN)
-    if not (is_sure or is_promising):
-        return None
     # Along a skewed input, new rows lie far beyond the training rows. A square or an exponential
     # overshoots there by hundreds of times, which no held-out row need show.
-    transform = replace(transforms[best], is_capped=pilot.input_skew(y, rows) > _SKEWED_INPUTS)
+    is_capped = pilot.input_skew(y, rows) > _SKEWED_INPUTS
+    transform = replace(transforms[best], is_capped=is_capped)
     if transform.name == "sqrt":  # which is also likeliest for a line whose noise grows with it
-        return None if transform.is_capped else Proposal(transform, False, gain)
-    return Proposal(transform, bool(is_sure) and pilot is plain, gain)
+        return None if is_capped else Proposal(transform, False, gain)
+    is_telling = len(y) >= _ROWS_PER_INPUT * pilot.n_inputs
+    return Proposal(transform, bool(gain > _SURE_GAIN and is_telling and pilot is plain), gain)
 
 
 def is_proven(Y: Floats, challenger: Floats, holder: Floats, weights: Floats) -> bool:
-    """Whether one fit's held-out means are clearly better than another's, over these targets."""
+    """Tell whether one fit's held-out means clearly beat another's, over these targets."""
     columns = zip(Y.T, challenger.T, holder.T, strict=True)
     ratio, plain_ratio = np.mean([_error_ratios(*column, weights) for column in columns], axis=0)
     return bool(ratio < _CLEAR_RATIO and plain_ratio < 1)
 
 
 def _error_ratios(y: Floats, challenger: Floats, holder: Floats, weights: Floats) -> Floats:
-    """The RMSE of one prediction over another's in y's own units: as in Pearson's χ², and plain.
+    """Return two ratios of the RMSEs of two predictions, in the units of y.
 
-    In the second, a skewed target's largest two or three rows decide, and mostly by their noise.
+    The first weighs each error by its level, as Pearson's χ² does. In the second, which is plain,
+    a skewed target's largest two or three rows decide, and mostly by their noise.
     """
     rows = ~np.isnan(y + challenger + holder)
     if len(np.unique(y[rows])) < 2:

@@ -1,5 +1,6 @@
 """Fitting and predicting Dask tables: on a real cluster, and for the small cases on threads."""
 
+import datetime
 import sys
 
 import numpy as np
@@ -11,7 +12,8 @@ from sklearn.model_selection import KFold
 
 import mtreg
 from mtreg import InputError
-from mtreg.models import FCARegressor
+from mtreg.io.large import parts as sampling
+from mtreg.models import AutoRegressor, FCARegressor
 
 da = pytest.importorskip("dask.array", reason="install the extra mtreg[dask]")
 dd = pytest.importorskip("dask.dataframe")
@@ -102,3 +104,26 @@ def test_a_missing_part_of_the_extra_is_named(short, monkeypatch):
     monkeypatch.setitem(sys.modules, "dask.dataframe", None)
     with pytest.raises(InputError, match=r'pip install "\.\[dask\]"'):
         model.predict_table(da.from_array(X))
+
+
+def test_auto_learns_from_more_rows_than_the_sample_but_not_from_their_errors(monkeypatch):
+    monkeypatch.setattr(sampling, "_MOST_ROWS", 1500)
+    monkeypatch.setattr(sampling, "_LEAST_CELLS_PER_TARGET", 1000)
+    rng = np.random.default_rng(0)
+    X, coef = rng.uniform(-1, 1, (40_000, 40)), rng.standard_normal(40)
+    y = X @ coef + 3 * rng.standard_normal(len(X))
+    y[[11, 30_011]] = 1e6  # neither is in the sample
+    model = AutoRegressor(members="linear", random_state=0)
+    predictions = model.fit(da.from_array(X, chunks=9000), y).predict(X)
+    # Least squares on n rows errs by 3 √(40 / n): 0.49 on the sample, and 0.1 on all rows.
+    assert np.std(predictions - X @ coef) < 0.13
+
+
+def test_times_of_day_are_fitted_and_predicted():
+    minutes = np.arange(0, 1440, 5)
+    X = pd.DataFrame({"clock": [datetime.time(*divmod(minute, 60)) for minute in minutes]})
+    y = np.sin(minutes / 300)
+    expected = small_model().fit(X, y).predict(X)
+    lazy = dd.from_pandas(X, npartitions=3)  # which turns the times into text
+    np.testing.assert_allclose(small_model().fit(X, y).predict(lazy).compute(), expected)
+    np.testing.assert_allclose(small_model().fit(lazy, y).predict(X), expected)

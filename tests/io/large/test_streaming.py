@@ -1,4 +1,4 @@
-"""`mtreg fit -m fca` and `mtreg predict` on files that they never hold whole."""
+"""`mtreg fit` and `mtreg predict` on files that they never hold whole."""
 
 import numpy as np
 import polars as pl
@@ -8,8 +8,10 @@ from large_tables import INPUTS, METHOD, N_ROWS, TARGETS, error_of
 
 import mtreg
 from mtreg.cli import training
+from mtreg.cli.reading import load_table
 from mtreg.io import streaming
 from mtreg.io.files import parquet
+from mtreg.io.large import parts as sampling
 from mtreg.storage.model_file import ModelFile
 
 FIT = f"fit -t ph -t yield -m {METHOD} --json"
@@ -85,7 +87,7 @@ def test_a_file_that_the_sample_holds_whole(table):
 @pytest.mark.parametrize(
     ("column", "cell", "flags", "message"),
     [
-        ("ph", "n.d.", "", "'n.d.' on line 120002"),
+        ("ph", "seven", "", "'seven' on line 120002"),
         ("ph", "inf", "", "'ph'"),
         ("b", "inf", "", "'b'"),
         ("a", None, "--time a", "empty on line 120002"),
@@ -120,3 +122,26 @@ def test_streamed_predictions_equal_those_in_memory(table, method, suffix):
     written = mtreg.read_table(f"predictions.{suffix}")
     assert written["line"].equals(table["line"])
     np.testing.assert_allclose(written[TARGETS].to_numpy(), model.predict(table), rtol=1e-9)
+
+
+def test_auto_streams_and_keeps_a_pass_fail_target_and_a_transform(table, monkeypatch):
+    monkeypatch.setattr(sampling, "_MOST_ROWS", 3000)
+    monkeypatch.setattr(sampling, "_LEAST_CELLS_PER_TARGET", 1000)
+    table = table[::4].with_columns(
+        mass=pl.col("ph").exp(),
+        stable=pl.when(pl.col("ph") > 7.5).then(pl.lit("pass")).otherwise(pl.lit("fail")),
+    )
+    table.drop(TARGETS).write_parquet("long.parquet")
+    fit = "fit long.parquet -t mass -t stable --transform mass=log -m auto:effort=0.25"
+    assert "in a sample of 3,000" in run(fit, "--json -o long.mtr").json()["folds"]
+    model = mtreg.load("long.mtr")
+    draws = model.predict_distribution(table[::50, INPUTS]).sample(50, random_state=0)
+    assert set(np.unique(draws[..., 1])) == {0, 1}
+    assert draws[..., 0].mean() == pytest.approx(table[::50, "mass"].mean(), rel=0.05)
+
+
+def test_a_large_file_with_detection_limits_is_read_whole(table, monkeypatch):
+    monkeypatch.setattr(training, "load_table", load_table)
+    short = table[::500]
+    short.with_columns(short["ph"].cast(pl.String).scatter(3, "<6.5")).write_csv("short.csv")
+    assert run(FIT, "short.csv").json()["rows"] == short.height

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -53,8 +54,8 @@ def fit(
     from mtreg.cli.training import load_training, sample_training
     from mtreg.evaluation.results import METRICS
     from mtreg.evaluation.single_pass import fit_and_evaluate_dataset
-    from mtreg.io.large.remainder import sums_remainder
-    from mtreg.io.streaming import is_worth_streaming
+    from mtreg.io.streaming import NeedsWholeTable, is_worth_streaming
+    from mtreg.methods.contract.out_of_core import OutOfCoreRegressor
     from mtreg.model.catalog import DEFAULT_METHOD
     from mtreg.model.making import model_from_text
     from mtreg.model.time_steps import describe_history
@@ -71,10 +72,16 @@ def fit(
     for source in filter(None, (table, modelling.lab)):
         check_outputs(source, model=model_path, report=report)
 
-    needs_all_rows = modelling.transforms or modelling.levels or modelling.history or modelling.lab
-    if sums_remainder(regressor) and not needs_all_rows and is_worth_streaming(table):
-        training = sample_training(table, columns, modelling, folds, reading, seed)
-    else:
+    needs_all_rows = modelling.levels or modelling.history or modelling.lab
+    training = None
+    if (
+        isinstance(regressor, OutOfCoreRegressor)
+        and not needs_all_rows
+        and is_worth_streaming(table)
+    ):
+        with suppress(NeedsWholeTable):
+            training = sample_training(table, columns, modelling, folds, reading, seed)
+    if training is None:
         training = load_training(table, columns, modelling, folds, reading)
     model, evaluation = fit_and_evaluate_dataset(
         training.model(method, random_state=seed, n_jobs=jobs),

@@ -1,1 +1,1 @@
-"""Fitting on more rows than memory holds: a sample settles the model, and the rest is summed."""
+"""Fitting on more rows than memory holds: a sample settles the model, and a pass reads the rest."""

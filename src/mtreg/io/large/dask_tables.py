@@ -16,8 +16,8 @@ from mtreg.base.errors import InputError
 from mtreg.base.extras import import_extra
 from mtreg.base.threads import using_threads
 from mtreg.io.frames import is_dask
+from mtreg.io.large.other_rows import split
 from mtreg.io.large.parts import Rows
-from mtreg.io.large.remainder import split
 from mtreg.io.validation import as_targets, as_weights
 from mtreg.numerics.arrays import Floats
 
@@ -27,18 +27,18 @@ _Result = TypeVar("_Result")
 
 
 def sample_dask(X: Any, y: Any, sample_weight: Any, groups: Any, random_state: Any) -> tuple:
-    """The same four arguments of `fit` for a sample of a Dask table, and its `Remainder` or None.
+    """Return the same four arguments for a sample of a Dask table, and its other rows or None.
 
     All but X may be lazy or in memory. Rows pair by position.
     """
     if y is None:
         raise InputError("y is None. Give the targets, as a Dask array or frame or in memory.")
-    sample, remainder, _ = split(_DaskParts(X, y, sample_weight, groups), random_state)
-    return sample.X, _named_like(y, sample.Y), sample.weights, sample.groups, remainder
+    sample, other_rows, _ = split(_DaskParts(X, y, sample_weight, groups), random_state)
+    return sample.X, _named_like(y, sample.Y), sample.weights, sample.groups, other_rows
 
 
 def predict_lazily(model: Any, X: Any, shape: tuple[int, ...]) -> Any:
-    """A Dask array with the model's predictions, each of the given shape, for the rows of X."""
+    """Return a Dask array of the model's predictions for X, each of the given shape."""
     X = _whole_rows(X)
     # A copy, since the model may be fitted again before the result is computed.
     predict = partial(_predict_part, copy(model), shape)
@@ -51,7 +51,7 @@ def predict_lazily(model: Any, X: Any, shape: tuple[int, ...]) -> Any:
 
 
 def predict_table_lazily(model: Any, X: Any, names: Sequence[str]) -> Any:
-    """A Dask frame with the model's predictions under these names, and X's index if it has one."""
+    """Return a Dask frame of the model's predictions under these names, with any index of X."""
     if not _is_frame(X):
         predictions = model.predict(X)
         predictions = predictions if predictions.ndim == 2 else predictions[:, None]
@@ -89,7 +89,7 @@ class _DaskParts:
         return result
 
     def _cut_like(self, X: Any, data: Any, name: str) -> list[Any]:
-        """One delayed piece of `data` for each part of X."""
+        """Return one delayed piece of `data` for each part of X."""
         if data is None:
             return [None] * X.npartitions
         if not (is_dask(data) and _may_pair(X, data := _whole_rows(data, name))):
@@ -110,14 +110,14 @@ def _is_frame(data: Any) -> bool:
 
 
 def _whole_rows(data: Any, name: str = "X") -> Any:
-    """The same data, cut between rows only."""
+    """Return the same data, cut between rows only."""
     if not hasattr(type(data), "ndim") or data.ndim not in ((2,) if name == "X" else (1, 2)):
         raise InputError(f"{name} must be a Dask array or frame of shape (rows, columns).")
     return data if _is_frame(data) or data.ndim == 1 else data.rechunk({1: -1})
 
 
 def _may_pair(X: Any, data: Any) -> bool:
-    """Whether the parts are of equal lengths, as far as that is known without computing."""
+    """Tell whether the parts have equal lengths, as far as that is known without computing."""
     if X.npartitions != data.npartitions:
         return False
     if _is_frame(X) or _is_frame(data):
@@ -126,7 +126,7 @@ def _may_pair(X: Any, data: Any) -> bool:
 
 
 def _as_array(data: Any) -> Any:
-    """A Dask array whose chunks have known lengths, which may take a pass to learn."""
+    """Return a Dask array whose chunks have known lengths, which may take a pass to learn."""
     if not is_dask(data):
         return import_extra("dask.array").from_array(np.asarray(data), chunks=-1, name=False)
     if _is_frame(data):
@@ -170,10 +170,14 @@ def _on_one_thread(function: Callable[..., _Result], *arguments: Any) -> _Result
 
 
 def _named_like(y: Any, Y: Floats) -> Any:
-    """Sampled targets with the names and dimensions of y."""
+    """Give the sampled targets the names, the dimensions and the boolean columns of y."""
     is_series = np.ndim(y) == 1
     names = [getattr(y, "name", None)] if is_series else getattr(y, "columns", None)
     if names is None or (is_dask(y) and not _is_frame(y)) or list(names) == [None]:
         return Y[:, 0] if is_series else Y
     frame = pl.DataFrame(Y, schema=[str(name) for name in names], orient="row")
+    dtypes = [y.dtype] if is_series else y.dtypes
+    pairs = zip(frame.columns, dtypes, strict=True)
+    flags = [name for name, dtype in pairs if str(dtype).lower().startswith("bool")]
+    frame = frame.with_columns(pl.col(flags).fill_nan(None).cast(pl.Boolean))
     return frame.to_series() if is_series else frame

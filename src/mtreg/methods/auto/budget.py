@@ -35,7 +35,11 @@ class Budget:
         if problem.n_rows <= _MOST_ROWS_TO_CROSS_FIT:
             return cls(effort, None)
         training, test = problem.last_fold(_HELD_OUT_ROWS)
-        hold_out = Fold(training, problem.sample_of(test, _HELD_OUT_ROWS))
+        test = problem.sample_of(test, _HELD_OUT_ROWS)
+        return cls.with_hold_out(problem, effort, Fold(training, test))
+
+    @classmethod
+    def with_hold_out(cls, problem: Problem, effort: float, hold_out: Fold) -> Self:
         return cls(effort, hold_out, most_noise=_noise_bound(problem, hold_out))
 
     def fit_on_at_most(self, most_rows: int, learner: Learner, problem: Problem) -> Fit:
@@ -49,7 +53,7 @@ class Budget:
 
 
 def _noise_bound(problem: Problem, fold: Fold) -> Floats:
-    """The error of copying the nearest row holds the noise of two rows, and usually more."""
+    """Bound the noise by the error of copying the nearest row, which holds that of two rows."""
     known = problem.rows(problem.sample_of(fold.train, _NEIGHBOUR_ROWS))
     asked = problem.rows(problem.sample_of(fold.test, _ASKED_ROWS))
     copies = known.Y[nearest(asked.X.astype(np.float32), known.X)]
@@ -67,9 +71,10 @@ def fit_with_fold(learner: Learner, problem: Problem, fold: Fold, most_rows: int
 
 
 def few_folds(problem: Problem, count: int) -> list[Fold]:
-    """The problem's folds, with neighbours merged: only rows that train them all are trained on.
+    """Merge the problem's neighbouring folds until there are at most `count`.
 
-    The last comes first, as under time order it has the most to learn from.
+    A merged fold trains on the rows that all its parts train on. The last fold comes first,
+    because under time order it has the most to learn from.
     """
     folds = problem.splits(count)
     merged = []
@@ -82,7 +87,7 @@ def few_folds(problem: Problem, count: int) -> list[Fold]:
 
 
 def mean_over_folds(folds: Sequence[Fold], fits: Sequence[Fit]) -> Fit:
-    """The mean of one fit per fold. Each gives the held-out predictions of its own test rows."""
+    """Average one fit per fold. Each gives the held-out predictions of its own test rows."""
     held_out = np.full_like(fits[0].held_out, np.nan)
     for fold, fit in zip(folds, fits, strict=True):
         held_out[fold.test] = fit.held_out[fold.test]

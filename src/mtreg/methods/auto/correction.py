@@ -20,7 +20,7 @@ _PENALTIES = np.logspace(-2, 1, 7)
 
 
 def correction(problem: Problem, held_out: Floats) -> Predictor | None:
-    """A smooth map from all targets' predictions to better ones, if it helps on rows left out.
+    """Fit a smooth map from all targets' predictions to better ones, if held-out rows gain.
 
     Targets that were blended apart are drawn back to the combinations that occur together.
     """
@@ -29,6 +29,9 @@ def correction(problem: Problem, held_out: Floats) -> Predictor | None:
     if len(rows) < _LEAST_ROWS or n_targets > _MOST_TARGETS:
         return None
     tested = problem.rows(rows)
+    if problem.folds and not tested.folds:
+        # These rows are one period or a few groups. Leaving out single rows would flatter the map.
+        return None
     errors = replace(tested, X=held_out[rows], Y=np.nan_to_num(tested.Y - held_out[rows]))
     widths = np.full(n_targets, 1 / np.sqrt(n_targets))
     basis = Basis("gaussian", errors.sample(_CENTERS).X, widths, whitened=True, linear=_LINEAR)

@@ -18,10 +18,11 @@ from mtreg.numerics.arrays import Floats, fingerprints
 from mtreg.numerics.relevance import Metric
 
 _METRIC_ROWS, _FIRST_METRIC_ROWS = 300, 200
+_TOLERANCE = 2e-4  # of the search for a metric on few rows, whose noise outweighs finer steps
 _PILOT_ROWS = 300
 _LEAST_ROWS_TO_PROBE = 250
 _CLEAR_SIGNAL = 0.5  # a squared error below which a pilot's penalties hold for all rows
-_LITTLE_NOISE, _ALMOST_EXACT = 0.1, 0.02  # shares of the variance
+_LITTLE_NOISE = 0.1  # as a share of the variance
 _MISSED_OPTIMUM = 1.25  # one fold's error over another's
 _PATCHES = 6
 _SAMPLE_ROWS = 20_000
@@ -39,7 +40,10 @@ _MARGIN = 0.97  # the Gaussian kernel fails badly where it fails, so it must win
 
 
 def metric_kernel(problem: Problem, budget: Budget, *, rough: bool = False) -> Stages:
-    """One relevance weight per input, shared by the targets. `rough` is `learned_metric`'s."""
+    """Fit kernel ridge with a relevance weight for each input, which the targets share.
+
+    With `rough`, the search for the weights starts at short length scales and little noise.
+    """
     if budget.hold_out is None:
         return _cross_fitted(problem, budget.effort, rough)
 
@@ -54,14 +58,11 @@ def metric_kernel(problem: Problem, budget: Budget, *, rough: bool = False) -> S
     return _on_landmarks(problem, budget.hold_out, budget.effort, bases)
 
 
-def gaussian_kernel(problem: Problem, budget: Budget) -> Stages:
-    """Plain Gaussian kernel ridge, which is hard to beat on a smooth target without noise."""
-    if budget.hold_out or budget.to_beat is None or budget.to_beat.min() < _ALMOST_EXACT:
-        yield from width_kernel(problem, budget)
-
-
 def width_kernel(problem: Problem, budget: Budget) -> Stages:
-    """A Gaussian kernel with one width for all inputs, which leaves little to learn."""
+    """Fit Gaussian kernel ridge with one width for all inputs, which leaves little to learn.
+
+    It is hard to beat on a smooth target without noise.
+    """
 
     def bases(sample: Problem) -> Iterator[Basis]:
         return repeat(fit_best_width(sample.sample(_PILOT_ROWS))[1].basis)
@@ -77,7 +78,7 @@ def width_kernel(problem: Problem, budget: Budget) -> Stages:
 
 
 def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Stages:
-    """The mean of a few fits on all rows, each scored on rows that its metric has not seen.
+    """Average a few fits on all rows, each scored on rows that its metric has not seen.
 
     A metric learned on all rows would flatter leave-one-out, and so take too much of the blend.
     """
@@ -86,7 +87,7 @@ def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Stages:
 
     def metric_of(number: int, start: Metric | None = None) -> Metric:
         training = problem.rows(folds[number].train).branch(number)
-        return learned_metric(training, rows=rows, rough=rough, start=start)
+        return learned_metric(training, rows=rows, rough=rough, start=start, tolerance=_TOLERANCE)
 
     metrics, fits = [], []
     candidates: dict[_Shape, Floats] = {}
@@ -106,9 +107,8 @@ def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Stages:
     for number, loss in enumerate(losses if rough else []):
         if loss > _MISSED_OPTIMUM * min(losses) and min(losses) ** 2 < _LITTLE_NOISE:
             metric = metric_of(number, start=metrics[np.argmin(losses)])
-            fits[number] = _fit_best(problem, folds[number], metric, _candidates(problem, metric))[
-                1
-            ]
+            candidates = _candidates(problem, metric)
+            _, fits[number] = _fit_best(problem, folds[number], metric, candidates)
     if fits:
         yield mean_over_folds(folds, fits)
 
@@ -116,7 +116,7 @@ def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Stages:
 def _fit_best(
     problem: Problem, fold: Fold, metric: Metric, candidates: dict[_Shape, Floats]
 ) -> tuple[_Shape, Fit]:
-    """The best of the shapes on all rows. Of prescribed folds, only those in `fold` are tested."""
+    """Fit the best shape on all rows. Of prescribed folds, only those in `fold` are tested."""
     own_folds = [own for own in problem.folds if np.isin(own.test, fold.test).all()]
     tested = replace(problem, folds=own_folds)
     tried = {}
@@ -129,7 +129,7 @@ def _fit_best(
 
 
 def _candidates(problem: Problem, metric: Metric) -> dict[_Shape, Floats]:
-    """The shapes and penalties that a pilot finds worth trying on all rows.
+    """Return the shapes and penalties that a pilot finds worth trying on all rows.
 
     The Matérn kernel stays among them with the likelihood's own noise, as a pilot may be too thin
     to show fine structure.
@@ -159,7 +159,7 @@ def _best(problem: Problem, fits: dict[_Shape, BasisFit]) -> _Shape:
 def _on_landmarks(
     problem: Problem, hold_out: Fold, effort: float, bases: Callable[[Problem], Iterator[Basis]]
 ) -> Stages:
-    """Nyström kernel ridge on ever more landmarks: tuned without the hold-out, then solved on all.
+    """Fit Nyström kernel ridge on ever more landmarks, tuned on the hold-out and solved on all.
 
     `bases` gives each stage's kernel and metric, from a sample of the training rows.
     """
@@ -169,7 +169,7 @@ def _on_landmarks(
     sample = problem.rows(problem.sample_of(useful, _SAMPLE_ROWS))
     distinct = np.unique(fingerprints(sample.X), return_index=True)[1]
     landmarks = sample.X[sample.rng().permutation(np.sort(distinct))]
-    # Each pattern of gaps has a system of its own, which costs landmarks³.
+    # Each pattern of missing values has a system of its own, which costs landmarks³.
     scale = min(effort, 6) ** 0.5 / len(list(problem.gapless_parts())) ** 0.25
     sizes = dict.fromkeys(
         (min(round(count * scale) + 1, len(landmarks)), min(round(rows * effort), problem.n_rows))

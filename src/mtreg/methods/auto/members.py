@@ -14,18 +14,19 @@ _MOST_NETWORK_TARGETS = 200
 
 
 class BlendMember(NamedTuple):
+    """A source of ever better fits, and what the race needs to know about it."""
+
     stages: Callable[[Problem, Budget], Stages]  # none, where it has nothing to add
     least_effort: float = 0.0
     is_specialist: bool = False  # started after the others, so that it can see if it is needed
     # With few rows: the error to expect of the full fit, over that of the trial before it.
     forecast: float = 1.0
     cost: float = 1.0  # of that full fit, relative to the others'; it must promise as much more
-    stamina: float = 1 / 3  # with many rows: what a stage gains, over what the one before did
     is_local: bool = False  # its later stages can follow single rows
 
 
 def network(problem: Problem, budget: Budget) -> Stages:
-    """For many rows only: on few it adds nothing to the kernels."""
+    """Train a small neural network, if rows are many. On few it adds nothing to the kernels."""
     if budget.hold_out is None or problem.n_targets > _MOST_NETWORK_TARGETS:
         return
     training, test = budget.hold_out
@@ -38,19 +39,15 @@ def network(problem: Problem, budget: Budget) -> Stages:
 
 
 MEMBERS = {
-    "extra-trees": BlendMember(trees.forest, forecast=0.93, cost=2, stamina=0.75, is_local=True),
-    "kernel": BlendMember(kernels.metric_kernel, stamina=0.45, is_local=True),
-    "gaussian": BlendMember(
-        kernels.gaussian_kernel, least_effort=0.4, is_specialist=True, forecast=0.8
-    ),
-    "whitened-kernel": BlendMember(
-        components.component_metric, least_effort=0.4, stamina=0.45, is_local=True
-    ),
+    "extra-trees": BlendMember(trees.forest, forecast=0.93, cost=2, is_local=True),
+    "kernel": BlendMember(kernels.metric_kernel, is_local=True),
+    "gaussian": BlendMember(kernels.width_kernel, least_effort=0.4, forecast=0.8),
+    "whitened-kernel": BlendMember(components.component_metric, least_effort=0.4, is_local=True),
     "whitened-gaussian": BlendMember(components.component_gaussian, forecast=0.8),
     "linear": BlendMember(lines.ridge),
     "weighted-linear": BlendMember(lines.weighted_ridge, least_effort=0.4),
     "network": BlendMember(network),
-    "boosting": BlendMember(trees.boosting, forecast=1.05, cost=8),
+    "boosting": BlendMember(trees.boosting, forecast=1.0, cost=4),
     "target-kernels": BlendMember(
         target_kernels.target_kernels, least_effort=0.75, is_specialist=True, forecast=0.95
     ),

@@ -19,7 +19,7 @@ _LEAST_ROWS_TO_BOOST = 150
 
 
 def forest(problem: Problem, budget: Budget) -> Stages:
-    """Extra trees, for many interacting inputs, and inputs of very uneven spread."""
+    """Grow extra trees, which suit many interacting inputs and inputs of very uneven spread."""
     # The trees and the rows of each stage.
     if budget.hold_out is None:
         n_trees = np.clip(_CELLS_OF_ALL_TREES / problem.X.size, 60, 200) * budget.effort
@@ -39,7 +39,7 @@ def forest(problem: Problem, budget: Budget) -> Stages:
 
 
 def boosting(problem: Problem, budget: Budget) -> Stages:
-    """Gradient-boosted trees, for targets that are sums of steps and thresholds."""
+    """Grow gradient-boosted trees, which suit targets that are sums of steps and thresholds."""
     if budget.hold_out is None:
         yield from _cross_fitted(problem, budget.effort)
         return
@@ -55,10 +55,10 @@ def _boost_on_own_folds(problem: Problem, n_trees: int, learning_rate: float) ->
 
 
 def _cross_fitted(problem: Problem, effort: float) -> Stages:
-    """A rough trial on one fold, and then the mean of a model per fold."""
+    """Yield a rough trial and then the full fit, each the mean of a model per fold."""
     boost = partial(boosted_trees, problem, max_depth=4)
     folds = few_folds(problem, _BOOSTING_FOLDS)
     if problem.n_rows >= max(_LEAST_ROWS_TO_BOOST, 2 * problem.n_inputs) and folds:
-        yield boost(folds[:1], n_trees=40, learning_rate=0.4)
+        yield boost(folds, n_trees=20, learning_rate=0.6)
         scale = effort**0.5
         yield boost(folds, n_trees=round(150 * scale) + 1, learning_rate=min(0.5, 0.2 / scale))

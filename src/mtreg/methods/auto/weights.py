@@ -10,18 +10,18 @@ from mtreg.numerics.arrays import Floats, Ints
 from mtreg.numerics.simplex import simplex_weights
 
 _EVEN_EVIDENCE = 80  # rows × share of squared error saved, at which own weights get half a say
-_LEAST_WEIGHT = 0.01
+_LEAST_WEIGHT = 0.01  # a member with less would slow every prediction down for no gain
 _FOLDS = 5
 
 
 def blend_weights(problem: Problem, fits: Collection[Fit]) -> Floats:
-    """(members, targets) weights from the members' held-out predictions."""
+    """Return the weights, as (members, targets), that suit the members' held-out predictions."""
     rows = tested_rows(fits)
     return weights_for(error_products(problem, fits, rows), len(rows))
 
 
 def blended_held_out(problem: Problem, fits: Collection[Fit]) -> Floats:
-    """The members' held-out predictions, each row blended with weights that have not seen it."""
+    """Blend the members' held-out predictions, each row with weights that have not seen it."""
     rows = tested_rows(fits)
     tested = problem.rows(rows)
     if len(tested.folds) < 2:
@@ -36,7 +36,7 @@ def blended_held_out(problem: Problem, fits: Collection[Fit]) -> Floats:
 
 
 def tested_rows(fits: Iterable[Fit]) -> Ints:
-    """The rows of which every fit has a held-out prediction."""
+    """Return the rows for which every fit has a held-out prediction."""
     first, *others = (fit.held_out for fit in fits)
     rows = np.flatnonzero(~np.isnan(first).all(axis=1))
     for held_out in others:
@@ -44,27 +44,30 @@ def tested_rows(fits: Iterable[Fit]) -> Ints:
     return rows
 
 
-def error_products(problem: Problem, fits: Collection[Fit], rows: Ints) -> Floats:
-    """Mean products of the members' errors on some rows, as (targets, members, members).
+def error_products(
+    problem: Problem, fits: Collection[Fit], rows: Ints, targets: slice = slice(None)
+) -> Floats:
+    """Return the mean products of the members' errors, as (targets, members, members).
 
-    They include a pull to equal weights, which fades with the rows.
+    They include a pull to equal weights, which fades with the number of rows.
     """
     scatters = np.array([np.broadcast_to(fit.scatter, problem.n_targets) for fit in fits])
-    products = np.tile(np.eye(len(fits)), (problem.n_targets, 1, 1))
-    for target, scatter in enumerate(scatters.T):
+    chosen = range(problem.n_targets)[targets]
+    products = np.tile(np.eye(len(fits)), (len(chosen), 1, 1))
+    for product, target in zip(products, chosen, strict=True):
         errors = np.array([fit.held_out[rows, target] for fit in fits]) - problem.Y[rows, target]
         known = np.isfinite(errors).all(axis=0)
         if known.any():
             weights = problem.weights[rows[known]]
             errors = errors[:, known] * np.sqrt(weights / weights.sum())
-            products[target] = errors @ errors.T
-            own = products[target].diagonal()
-            products[target] += np.diag(own / len(weights) - np.minimum(scatter, own / 2))
+            product[:] = errors @ errors.T
+            own = product.diagonal()
+            product += np.diag(own / len(weights) - np.minimum(scatters[:, target], own / 2))
     return products
 
 
 def weights_for(products: Floats, n_rows: int) -> Floats:
-    """The weights that suit all targets, moved to a target's own as far as the evidence goes."""
+    """Move from the weights that suit all targets to each one's own, as far as evidence goes."""
     # Dividing by the root makes the sum follow aRRMSE, in which easy targets count too.
     least_errors = np.sqrt(np.einsum("jaa->ja", products).min(axis=1)) + 1e-12
     shared = simplex_weights((products / least_errors[:, None, None]).sum(axis=0))
@@ -77,5 +80,5 @@ def weights_for(products: Floats, n_rows: int) -> Floats:
 
 
 def blend_errors(products: Floats, weights: Floats) -> Floats:
-    """Each target's mean squared error under some weights."""
+    """Return each target's mean squared error under some weights."""
     return np.maximum(np.einsum("aj,jab,bj->j", weights, products, weights), 1e-100)

@@ -1,6 +1,5 @@
 """From checked arrays to a `Problem`: which rows count, how much, and how they are held out."""
 
-import math
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from mtreg.base.params import check_int
 from mtreg.data.folds import shuffled_folds
+from mtreg.data.replicates import is_replicated_design
 from mtreg.data.splits import splitter_folds
 from mtreg.methods.contract.problem import Problem
 from mtreg.numerics.arrays import Floats, Ints, row_labels
@@ -16,8 +16,6 @@ from mtreg.numerics.arrays import Floats, Ints, row_labels
 # Above this, sorting and copying the rows would cost more than repeated rows can mislead.
 MOST_ROWS_TO_MERGE = 20_000
 _GROUP_FOLDS = 5
-_LEAST_REPLICATES = 3
-_LEAST_SHARE_OF_GRID = 0.25
 
 
 def prepare(
@@ -31,7 +29,8 @@ def prepare(
     folds = splitter_folds(cv, len(X), X, Y, groups) if has_splitter else []
     kept: Ints = np.flatnonzero((weights > 0) & ~np.isnan(Y).all(axis=1))
     some = kept[:: len(kept) // MOST_ROWS_TO_MERGE + 1]
-    problem = Problem(X, Y, weights, folds, seed, is_replicated=has_replicates(X[some], Y[some]))
+    is_replicated = is_replicated_design(X[some], Y[some])
+    problem = Problem(X, Y, weights, folds, seed, is_replicated=is_replicated, groups=groups)
 
     weights = weights[kept]
     places = np.full(len(X), -1)
@@ -51,25 +50,6 @@ def prepare(
     labels = problem.twins if groups is None else groups[kept]
     folds = shuffled_folds(labels, cv or _GROUP_FOLDS, problem.rng())
     return replace(problem, folds=folds), places
-
-
-def has_replicates(X: Floats, Y: Floats) -> bool:
-    """Whether rows with equal inputs are runs of a design, whose settings new rows will repeat.
-
-    Holding such a setting out whole would hide what its other runs say of it. So it is if there
-    are hardly more settings than inputs, or if repeated measurements cover much of the grid of the
-    inputs' levels. Otherwise new rows will have new settings, and equal rows would flatter a fit.
-    """
-    settings = row_labels(X)
-    n_settings = settings.max(initial=0) + 1
-    if len(X) < _LEAST_REPLICATES * n_settings:
-        return False
-    if n_settings <= np.clip(2 * X.shape[1] + 4, 16, 64) and len(X) >= 4 * n_settings:
-        return True
-    n_measurements = row_labels(np.column_stack([settings, Y])).max() + 1
-    grid = math.prod(len(np.unique(column)) for column in X.T)
-    is_repeated = n_measurements >= _LEAST_REPLICATES * n_settings
-    return bool(is_repeated and grid <= int(n_settings / _LEAST_SHARE_OF_GRID))
 
 
 def _merge_repeats(problem: Problem, groups: Ints | None, kept: Ints) -> Ints:

@@ -24,7 +24,8 @@ class Problem:
     seed: int
     # False if nobody will read `Fit.held_out`, which may then be NaN where it would take time.
     needs_held_out: bool = True
-    is_replicated: bool = False  # new rows will repeat these settings; see `has_replicates`
+    is_replicated: bool = False  # new rows will repeat these settings; see `is_replicated_design`
+    groups: Ints | None = None  # the label of each row that the folds keep together, if given
 
     @property
     def n_rows(self) -> int:
@@ -41,6 +42,11 @@ class Problem:
     @cached_property
     def measured(self) -> Bools:
         return ~np.isnan(self.Y)
+
+    @property
+    def means(self) -> Floats:
+        """The weighted mean of each target; NaN for one that has no measured cell."""
+        return measured_mean(self.Y, self.weights)
 
     @cached_property
     def settings(self) -> Ints:
@@ -71,9 +77,9 @@ class Problem:
             if (train >= 0).any() and (test >= 0).any():
                 # Sorted, so that a splitter's order cannot steer the samples drawn within a fold.
                 folds.append(Fold(np.sort(train[train >= 0]), np.sort(test[test >= 0])))
-        return replace(
-            self, X=self.X[index], Y=self.Y[index], weights=self.weights[index], folds=folds
-        )
+        X, Y, weights = self.X[index], self.Y[index], self.weights[index]
+        groups = None if self.groups is None else self.groups[index]
+        return replace(self, X=X, Y=Y, weights=weights, folds=folds, groups=groups)
 
     def sample_index(self, size: int) -> Ints:
         """At most `size` random rows, in order. A rarely measured target gets its share."""

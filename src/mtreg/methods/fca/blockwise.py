@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from mtreg.base.progress import track
 from mtreg.base.threads import parallel_map
-from mtreg.io.large.remainder import Batch, Remainder
+from mtreg.io.large.other_rows import Batch, OutOfCoreRows
 from mtreg.methods.contract.problem import Problem
 from mtreg.methods.fca.hidden import Recipe
 from mtreg.methods.learners.basis import BLOCK_ROWS, Basis, BasisFit, precision_for
@@ -19,7 +19,7 @@ from mtreg.predictors.scaling import Scaler
 
 SAMPLE_ROWS = 20_000  # the rows that settle the scaling and the metric
 _SCORED_ROWS = 4000  # the rows that settle the penalties and S
-_TARGETS_PER_PASS = 8  # over a remainder; each holds two centres × centres matrices meanwhile
+_TARGETS_PER_PASS = 8  # over rows out of core; each holds two centres × centres matrices meanwhile
 _LEAST_TRAINING_SHARE = 0.1  # of a target's weight, for the hold-out to say anything of it
 
 # Of the training rows; and of the validation rows, with any that would give them away.
@@ -47,7 +47,7 @@ class TargetBasis:
 class BlockwiseLayer:
     """The per-target models of a large problem, whose X is in its own units.
 
-    With a `remainder`, the problem is only the sample of a table that is kept elsewhere.
+    With `other_rows`, the problem is only the sample of a table that is kept elsewhere.
     """
 
     def __init__(
@@ -55,12 +55,12 @@ class BlockwiseLayer:
         problem: Problem,
         scaler: Scaler,
         recipe: Recipe,
-        remainder: Remainder | None,
+        other_rows: OutOfCoreRows | None,
         target_scaler: Scaler,
     ) -> None:
         self._problem, self._scaler, self._recipe = problem, scaler, recipe
-        self._remainder, self._target_scaler = remainder, target_scaler
-        shares = 1.0 if remainder is None else remainder.sieve.limits[target_scaler.varies]
+        self._other_rows, self._target_scaler = other_rows, target_scaler
+        shares = 1.0 if other_rows is None else other_rows.sieve.limits[target_scaler.varies]
         self._counts = (problem.measured.sum(axis=0) / shares).astype(int)
         self._is_rare = (self._counts <= BLOCK_ROWS) & (shares == 1)
 
@@ -111,11 +111,13 @@ class BlockwiseLayer:
         is_held_out[self._fold.train] = False
         for block in row_blocks(len(settled), _TARGETS_PER_PASS):
             sums = (target.sum(self._problem, is_held_out) for target in settled[block])
-            if self._remainder is None:
+            if self._other_rows is None:
                 yield from sums
             else:
                 sum_batch = partial(_sum_batch, settled[block], self._target_scaler)
-                yield from _add(sums, self._remainder.map_reduce(sum_batch, _add, self._fold.train))
+                yield from _add(
+                    sums, self._other_rows.map_reduce(sum_batch, _add, self._fold.train)
+                )
 
     def _solve(self, task: tuple[TargetBasis, Sums]) -> BasisFit:
         target, (training, held_out_sums) = task

@@ -1,21 +1,15 @@
 """The FCA-MTR estimator: its settings, and the order of its steps."""
 
 from collections.abc import Sequence
-from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from mtreg.base.errors import InputError
 from mtreg.base.params import check_choice, check_int, check_real
 from mtreg.base.storable import storable
 from mtreg.base.threads import parallel_map
 from mtreg.data.labels import InputLabel
-from mtreg.io.large.dask_tables import is_dask, predict_lazily, sample_dask
-from mtreg.io.large.remainder import Remainder
-from mtreg.methods.contract.estimator import MultiTargetRegressor
+from mtreg.methods.contract.out_of_core import OutOfCoreRegressor
 from mtreg.methods.contract.problem import Fit, Problem
 from mtreg.methods.fca.blockwise import SAMPLE_ROWS, BlockwiseLayer
 from mtreg.methods.fca.centers import check_clusterer
@@ -33,7 +27,7 @@ _MOST_TERMS, _LEAST_WEIGHT = 5, 0.005  # of the sums that `describe` prints
 
 
 @storable("fca")
-class FCARegressor(MultiTargetRegressor):
+class FCARegressor(OutOfCoreRegressor):
     """FCA-MTR: radial basis features built per target, joined by a low-rank layer.
 
     Each target j has a ridge model z_j on its own basis functions, whose centres come from
@@ -94,7 +88,6 @@ class FCARegressor(MultiTargetRegressor):
 
     _standardises_inputs = False
     predictor_: BasisNetwork | None
-    _remainder: Remainder | None = None  # set only while `_fit_sample` runs
 
     def __init__(
         self,
@@ -128,29 +121,6 @@ class FCARegressor(MultiTargetRegressor):
         self.cv = cv
         self.random_state = random_state
         self.n_jobs = n_jobs
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Learn from X and y, which may hold NaN where a target was not measured.
-
-        If X is a Dask array or frame, only a sample of it comes here; the workers sum the rest.
-        """
-        if not is_dask(X):
-            return super().fit(X, y, sample_weight, groups)
-        self._check_params()
-        return self._fit_sample(*sample_dask(X, y, sample_weight, groups, self.random_state))
-
-    def predict(self, X: ArrayLike) -> Floats:
-        """Predictions as float64: (rows, targets), or (rows,). For Dask input, a lazy array."""
-        if not is_dask(X):
-            return super().predict(X)
-        check_is_fitted(self)
-        return predict_lazily(self, X, self.target_scaler_.mean.shape if self.y_ndim_ == 2 else ())
 
     @property
     def centers_(self) -> list[Floats]:
@@ -218,35 +188,8 @@ class FCARegressor(MultiTargetRegressor):
         check_choice("linear", self.linear, (None, True, False))
         check_choice("learn_metric", self.learn_metric, (True, False))
 
-    def _fit_sample(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, remainder: Remainder | None
-    ) -> Self:
-        """Fit a table that is kept elsewhere, given its sample and what remains of it."""
-        self._hold_out_sample(X, y, sample_weight, groups, remainder)
-        return self
-
-    def _hold_out_sample(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, remainder: Remainder | None
-    ) -> Floats:
-        """As `_fit_sample`, but returns what `fit_and_hold_out` would of the sample's rows."""
-        is_splitter = not isinstance(self.cv, Integral | None)
-        # The one splitter that can be followed is the order of time, if the remainder knows it.
-        if is_splitter and remainder is not None and remainder.sample.time is None:
-            raise InputError(
-                "A splitter cannot cut a table that is not in memory. "
-                "Leave cv at None or give a count; groups are kept together either way."
-            )
-        self._remainder = remainder
-        try:
-            return self.fit_and_hold_out(X, y, sample_weight, groups)
-        finally:
-            del self._remainder
-
-    def _merges_repeated_rows(self) -> bool:
-        return self._remainder is None  # which knows the sample's rows by their positions
-
     def _fit(self, problem: Problem) -> Fit:
-        if problem.n_rows > BLOCK_ROWS or self._remainder is not None:
+        if problem.n_rows > BLOCK_ROWS or self._other_rows is not None:
             return self._fit_blockwise(problem)
         scaler, standardised, recipe = self._settle(problem)
         targets = [standardised.targets([target]) for target in range(problem.n_targets)]
@@ -254,7 +197,7 @@ class FCARegressor(MultiTargetRegressor):
 
     def _fit_blockwise(self, problem: Problem) -> Fit:
         scaler, _, recipe = self._settle(problem.sample(SAMPLE_ROWS))
-        layer = BlockwiseLayer(problem, scaler, recipe, self._remainder, self.target_scaler_)
+        layer = BlockwiseLayer(problem, scaler, recipe, self._other_rows, self.target_scaler_)
         fit = self._join(scaler, layer.fit(), layer.scored)
         return Fit.of_rows(fit.predictor, problem, layer.scored_rows, fit.held_out)
 

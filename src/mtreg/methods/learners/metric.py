@@ -6,16 +6,21 @@ from mtreg.methods.contract.problem import Problem
 from mtreg.methods.learners.kernel import fit_kernel
 from mtreg.numerics.arrays import Floats
 from mtreg.numerics.kernels import mean_distance
-from mtreg.numerics.relevance import Metric, Patch, learn_metric
+from mtreg.numerics.relevance import TIGHT, Metric, Patch, learn_metric
 
 _PATCH_ROWS = 250
 _MOST_EQUAL_SHARE = 0.8
 
 
 def learned_metric(
-    problem: Problem, *, rows: int = 500, rough: bool = False, start: Metric | None = None
+    problem: Problem,
+    *,
+    rows: int = 500,
+    rough: bool = False,
+    start: Metric | None = None,
+    tolerance: float = TIGHT,
 ) -> Metric:
-    """The Matérn metric of greatest marginal likelihood on a sample of `rows`.
+    """Return the Matérn metric of greatest marginal likelihood on a sample of `rows`.
 
     The likelihood has several optima: without a `start`, `rough` finds the one with short length
     scales and little noise.
@@ -26,11 +31,11 @@ def learned_metric(
     sample = problem.sample(rows)
     width, noise = (0.3, 1e-3) if rough else (1.0, 0.1)
     start = start or Metric(np.full(sample.n_inputs, 1 / (width * mean_distance(sample.X))), noise)
-    return learn_metric([_without_gaps(sample, start.scales)], start)
+    return learn_metric([_without_gaps(sample, start.scales)], start, tolerance)
 
 
 def refined_metric(problem: Problem, metric: Metric, n_patches: int) -> Metric:
-    """A thin sample misses a long table's fine structure. Patches of neighbouring rows show it."""
+    """Refine a metric on patches of neighbouring rows, which show what a thin sample misses."""
     parts = [problem.branch(1).sample(_PATCH_ROWS), *_patches(problem, metric.scales, n_patches)]
     return learn_metric([_without_gaps(part, metric.scales) for part in parts], metric)
 

@@ -34,6 +34,7 @@ from mtreg.predictors.primitives import (
     Select,
     SideBySide,
 )
+from mtreg.predictors.shifting_blend import ShiftingBlend
 from mtreg.storage.onnx.graph import Graph
 
 _TREES_AT_ONCE = 64  # bounds rows × trees × outputs held at once
@@ -178,6 +179,19 @@ def _side_by_side(model: SideBySide, graph: Graph, x: Matrix) -> Matrix:
 def _blend(blend: Blend, graph: Graph, x: Matrix) -> Matrix:
     pairs = zip(blend.parts, blend.weights, strict=True)
     terms = [graph.op("Mul", emit(part, graph, x).name, weights) for part, weights in pairs]
+    return Matrix(graph.op("Sum", *terms), blend.weights.shape[1])
+
+
+@emit.register
+def _shifting_blend(blend: ShiftingBlend, graph: Graph, x: Matrix) -> Matrix:
+    steps = graph.op("Sub", x.name, emit(Clip(blend.low, blend.high), graph, x).name)
+    distances = graph.op("ReduceMean", graph.op("Mul", steps, steps), [1])
+    shifts = graph.op("Div", graph.op("Sub", distances, blend.start), blend.end - blend.start)
+    shifts = graph.op("Min", graph.op("Max", shifts, 0.0), 1.0)
+    terms = []
+    for part, near, far in zip(blend.parts, blend.weights, blend.far_weights, strict=True):
+        weights = graph.op("Add", graph.op("Mul", shifts, far - near), near)
+        terms.append(graph.op("Mul", emit(part, graph, x).name, weights))
     return Matrix(graph.op("Sum", *terms), blend.weights.shape[1])
 
 

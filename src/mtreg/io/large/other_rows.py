@@ -1,4 +1,4 @@
-"""The cells of a large table that are not in its sample, and how to pass over them."""
+"""The out-of-core rows of a large table: the cells that its sample lacks, and passes over them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,10 +22,10 @@ def _finite_numbers(X: Any) -> Floats:
 
 
 class Batch(NamedTuple):
-    """What one part adds to the sample, ready to be summed."""
+    """What one part adds to the sample, as plain numbers."""
 
     X: Floats
-    Y: Floats  # NaN in the gaps, and in the cells that the sample holds
+    Y: Floats  # NaN where a value is missing, or is in the sample
     weights: Floats  # on the scale where the sample's have mean 1
     is_held_out: Bools
 
@@ -58,42 +58,59 @@ class _HoldOut:
 
 @dataclass(frozen=True)
 class _Sieve:
-    """Finds the remainder in a part. It is small, to be sent to workers."""
+    """Finds the cells of a part that the sample lacks. It is small, to be sent to workers."""
 
     seed: int
     limits: Floats  # about what share of each target is in the sample; exactly 1 if all of it
     encode: Callable[[Any], Any] = _finite_numbers
+    transform: Callable[[Floats], Floats] = np.asarray  # of the targets
+    growth: float = np.inf  # the cells that are let through, and the sample, over the sample
     barred: _HoldOut = _HoldOut()  # from the whole fit
     held_out: _HoldOut = _HoldOut()  # from its tuning
     mean_weight: float = 1.0
 
     def apply(self, function: Callable[[Batch], _Result], number: int, rows: Rows) -> _Result:
-        is_left = counted_cells(rows) & (row_keys(self.seed, number, rows)[:, None] >= self.limits)
+        keys = row_keys(self.seed, number, rows)[:, None]
+        Y = self.transform(rows.Y)
+        # A value that is outside the domain of its transform has become infinite.
+        is_left = counted_cells(rows) & np.isfinite(Y)
+        is_left &= (keys >= self.limits) & (keys < self.growth * self.limits)
         kept = np.flatnonzero(is_left.any(axis=1) & ~self.barred.covers(rows))
-        rows = rows._replace(Y=np.where(is_left, rows.Y, np.nan)).take(kept)
+        rows = rows._replace(Y=np.where(is_left, Y, np.nan)).take(kept)
         X = self.encode(rows.X) if len(kept) else np.empty((0, 0))
         weights = np.ones(len(kept)) if rows.weights is None else rows.weights / self.mean_weight
         return function(Batch(X, rows.Y, weights, self.held_out.covers(rows)))
 
 
 @dataclass(frozen=True)
-class Remainder:
-    """A fit takes this beside the rows of `sample`, in their order."""
+class OutOfCoreRows:
+    """The rest of a table. A fit takes it together with the rows of `sample`, in their order."""
 
     parts: Parts
     sample: Rows
     sieve: _Sieve
 
     def for_rows(self, training: Ints) -> Self:
-        """For a fit on these rows of the sample, without what would give the others away."""
+        """Prepare a fit on these rows of the sample, without what would give the others away."""
         sieve = self.sieve
         if len(training) < len(self.sample.Y):
             sieve = replace(sieve, barred=_HoldOut.beside(self.sample, training))
-        return replace(self, sample=self.sample.take(training), sieve=sieve)
+        return replace(self, sieve=sieve).beside(training)
 
-    def encoded_by(self, encode: Callable[[Any], Any]) -> Self:
-        """`encode` turns the X of a part into finite numbers."""
-        return replace(self, sieve=replace(self.sieve, encode=encode))
+    def beside(self, rows: Ints) -> Self:
+        """Return the same out-of-core rows, for a fit that has only these rows of the sample."""
+        is_whole = np.array_equal(rows, np.arange(len(self.sample.Y)))
+        return self if is_whole else replace(self, sample=self.sample.take(rows))
+
+    def up_to(self, growth: float) -> Self:
+        """Keep only a uniform draw of the rows, which makes the sample this many times as large."""
+        return replace(self, sieve=replace(self.sieve, growth=growth))
+
+    def encoded_by(
+        self, encode: Callable[[Any], Any], transform: Callable[[Floats], Floats]
+    ) -> Self:
+        """Let `encode` turn each part's X into finite numbers, and `transform` rescale its Y."""
+        return replace(self, sieve=replace(self.sieve, encode=encode, transform=transform))
 
     def map_reduce(
         self,
@@ -101,25 +118,21 @@ class Remainder:
         combine: Callable[[_Result, _Result], _Result],
         training: Ints,
     ) -> _Result:
-        """One pass, for a fit that tunes itself on the sample's rows other than `training`."""
+        """Make one pass, for a fit that tunes itself on the sample's rows other than `training`."""
         weights = self.sample.weights
         sieve = replace(
             self.sieve,
             held_out=_HoldOut.beside(self.sample, training),
             mean_weight=1.0 if weights is None else float(weights.mean()),
         )
-        return self.parts.map_reduce(partial(sieve.apply, function), combine, "Summing parts")
-
-
-def sums_remainder(regressor: Any) -> bool:
-    """Whether a method can learn from a table that it sees only as a sample and a `Remainder`."""
-    return hasattr(regressor, "_fit_sample") and hasattr(regressor, "random_state")
+        return self.parts.map_reduce(partial(sieve.apply, function), combine, "Reading parts")
 
 
 class SampledTable(NamedTuple):
     sample: Rows
-    remainder: Remainder | None  # None if the sample is the whole table
+    other_rows: OutOfCoreRows | None  # None if the sample is the whole table
     n_rows: int
+    pass_fail: tuple[str, ...] = ()  # the targets whose 0 and 1 stand for fail and pass
 
 
 def split(parts: Parts, random_state: Any) -> SampledTable:
@@ -131,5 +144,5 @@ def split(parts: Parts, random_state: Any) -> SampledTable:
     sample = drawn.rows._replace(Y=np.where(is_sampled, drawn.rows.Y, np.nan))
     if not len(sample.Y):
         raise InputError("No row has a measured target and a weight above 0. Check those columns.")
-    remainder = Remainder(parts, sample, _Sieve(seed, drawn.limits))
-    return SampledTable(sample, remainder if (drawn.limits < 1).any() else None, drawn.n_rows_seen)
+    other_rows = OutOfCoreRows(parts, sample, _Sieve(seed, drawn.limits))
+    return SampledTable(sample, other_rows if (drawn.limits < 1).any() else None, drawn.n_rows_seen)

@@ -1,4 +1,4 @@
-"""The sample and the remainder hold every measured cell, once."""
+"""The sample and the other rows hold every measured cell, once."""
 
 from functools import reduce
 from itertools import starmap
@@ -8,8 +8,8 @@ import pytest
 
 from mtreg import InputError
 from mtreg.io.large import parts as sampling
+from mtreg.io.large.other_rows import split
 from mtreg.io.large.parts import Rows
-from mtreg.io.large.remainder import split
 
 N_ROWS, SAMPLE_ROWS, RARE_CELLS = 5_000, 500, 100
 
@@ -35,18 +35,18 @@ def numbered(**others):
     return Rows(number[:, None].astype(float), Y, **others)
 
 
-def batches_of(remainder, training):
-    batches = remainder.map_reduce(lambda batch: [batch], list.__add__, training)
+def batches_of(other_rows, training):
+    batches = other_rows.map_reduce(lambda batch: [batch], list.__add__, training)
     return [batch for batch in batches if len(batch.Y)]
 
 
 def test_each_cell_that_has_weight_is_met_once():
     weights = np.arange(N_ROWS) % 3 * 2.0
     rows = numbered(weights=weights)
-    sample, remainder, n_rows = split(InMemory(rows), 0)
+    sample, other_rows, n_rows = split(InMemory(rows), 0)
     met = np.zeros(rows.Y.shape)
     met[sample.X[:, 0].astype(int)] += np.nan_to_num(sample.Y) * sample.weights[:, None]
-    for batch in batches_of(remainder, np.arange(len(sample.Y))):
+    for batch in batches_of(other_rows, np.arange(len(sample.Y))):
         as_given = batch.weights * sample.weights.mean()
         met[batch.X[:, 0].astype(int)] += np.nan_to_num(batch.Y) * as_given[:, None]
     assert n_rows == N_ROWS
@@ -65,18 +65,18 @@ def test_rows_that_would_give_held_out_ones_away(kind):
     """They are barred from a fold's fit, and marked for a fit that tunes itself."""
     labels = np.arange(N_ROWS) // 250
     rows = numbered(**{kind: labels.astype(str) if kind == "groups" else labels})
-    sample, remainder, _ = split(InMemory(rows), 0)
+    sample, other_rows, _ = split(InMemory(rows), 0)
     training = np.flatnonzero(sample.X[:, 0] < 4_000)
 
-    in_fold = batches_of(remainder.for_rows(training), np.arange(len(training)))
+    in_fold = batches_of(other_rows.for_rows(training), np.arange(len(training)))
     assert 3_990 < max(batch.X.max() for batch in in_fold) < 4_000
-    for batch in batches_of(remainder, training):
+    for batch in batches_of(other_rows, training):
         np.testing.assert_array_equal(batch.is_held_out, batch.X[:, 0] >= 4_000)
 
 
 def test_a_short_table_is_its_own_sample():
-    sample, remainder, _ = split(InMemory(numbered().take(np.arange(SAMPLE_ROWS))), 0)
-    assert remainder is None
+    sample, other_rows, _ = split(InMemory(numbered().take(np.arange(SAMPLE_ROWS))), 0)
+    assert other_rows is None
     np.testing.assert_array_equal(sample.X[:, 0], np.arange(SAMPLE_ROWS))
 
 
