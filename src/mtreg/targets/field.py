@@ -13,6 +13,7 @@ import numpy as np
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.scaling import Scaler
 
+N_LEADING = 8  # the components that get the whole of `auto`; the others share one smoother
 _IN_COMMON_UNIT = 6
 _MOST_COMPONENTS = 256
 _NEGLIGIBLE = 1e-5  # a singular value, relative to the norm of the table
@@ -47,10 +48,10 @@ def decompose(Y: Floats) -> Components:
     norm = np.linalg.norm(standardised)
 
     in_common_unit = standardised * (scaler.scale / scaler.scale.max())
-    first, sizes = _left_singular_vectors(in_common_unit, _IN_COMMON_UNIT)
+    first, sizes = left_singular_vectors(in_common_unit, _IN_COMMON_UNIT)
     first = first[:, sizes > _NEGLIGIBLE * sizes[0]]
     remainder = np.subtract(standardised, first @ (first.T @ standardised), out=in_common_unit)
-    others, sizes = _left_singular_vectors(remainder, _MOST_COMPONENTS - first.shape[1])
+    others, sizes = left_singular_vectors(remainder, _MOST_COMPONENTS - first.shape[1])
     vectors = np.hstack([first, others[:, sizes > _NEGLIGIBLE * norm]])
 
     scores = np.full((len(Y), vectors.shape[1]), np.nan)
@@ -79,7 +80,7 @@ def low_rank_share(Y: Floats) -> float:
     squared_error = 0.0
     for test in np.array_split(np.arange(len(sample)), _JUDGING_FOLDS):
         training = np.delete(filled, test, axis=0)
-        vectors, _ = _left_singular_vectors(training, min(_JUDGED_COMPONENTS, half // 3 + 1))
+        vectors, _ = left_singular_vectors(training, min(_JUDGED_COMPONENTS, half // 3 + 1))
         given, judged = np.split(vectors.T @ training, [half], axis=1)
         scores = np.linalg.lstsq(given.T, filled[test, :half].T, rcond=_NEGLIGIBLE)[0].T
         squared_error += float(np.nansum((sample[test, half:] - scores @ judged) ** 2))
@@ -101,7 +102,7 @@ def completed(values: Floats) -> Floats:
     filled = np.ascontiguousarray(values, dtype=np.float32).copy()
     filled.flat[unknown] = 0
 
-    threshold = float(_left_singular_vectors(filled, 1)[1][0])
+    threshold = float(left_singular_vectors(filled, 1)[1][0])
     least_error, best = np.inf, filled[is_missing]
     for _ in range(_MOST_THRESHOLDS):
         threshold *= _THRESHOLD_RATIO
@@ -122,7 +123,7 @@ def _refill(filled: Floats, unknown: np.ndarray, threshold: float) -> None:
     for sweep in range(_SWEEPS_PER_THRESHOLD):
         means = filled.mean(axis=0)
         centred = filled - means
-        vectors, sizes = _left_singular_vectors(centred, _MOST_COMPONENTS)
+        vectors, sizes = left_singular_vectors(centred, _MOST_COMPONENTS)
         vectors, sizes = vectors[:, sizes > threshold], sizes[sizes > threshold]
         shrunk = (vectors * (1 - (threshold / sizes) ** 2)) @ (vectors.T @ centred) + means
         estimate = shrunk.reshape(-1)[unknown]
@@ -132,7 +133,7 @@ def _refill(filled: Floats, unknown: np.ndarray, threshold: float) -> None:
     cells[unknown] = previous
 
 
-def _left_singular_vectors(table: Floats, count: int) -> tuple[Floats, Floats]:
+def left_singular_vectors(table: Floats, count: int) -> tuple[Floats, Floats]:
     """Return at most `count` left singular vectors and their singular values, largest first."""
     if min(table.shape) > _LARGEST_GRAM:
         from sklearn.utils.extmath import randomized_svd  # a prediction must not import it

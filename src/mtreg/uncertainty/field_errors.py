@@ -54,14 +54,12 @@ class FieldErrors:
         """Return the variance of the draws, as (rows, targets)."""
         return weights.astype(np.float32) @ self._smooth_squares + self.remainder**2
 
-    def draw_loadings(self, weights: Floats, uniforms: Floats, normals: Floats) -> Floats:
-        """Draw the errors of one row's components, from (3, draws) uniform and (draws,) normal
-        random numbers."""
-        ends = np.cumsum(weights)[:-1]
-        first, second = (self.loadings[np.searchsorted(ends, picks)] for picks in uniforms[:2])
-        signs = np.where(uniforms[2] < 0.5, -1, 1)
-        own = np.sqrt(1 - _SECOND_SHARE) * signs[:, None] * first
-        return own + np.sqrt(_SECOND_SHARE) * normals[:, None] * second
+    def draw_loadings(self, weights: Floats, n_draws: int, rng: np.random.Generator) -> Floats:
+        """Draw errors along the basis for the row with these weights, as (draws, components)."""
+        runs = np.searchsorted(np.cumsum(weights)[:-1], rng.random((2, n_draws)))
+        first = np.sqrt(1 - _SECOND_SHARE) * np.where(rng.random((n_draws, 1)) < 0.5, -1, 1)
+        second = np.sqrt(_SECOND_SHARE) * rng.standard_normal((n_draws, 1))
+        return first * self.loadings[runs[0]] + second * self.loadings[runs[1]]
 
     def radius(self, coverage: float, *, joint: bool) -> float:
         """Return the half-width, in standard deviations, of a band that holds a whole field, or
