@@ -3,7 +3,8 @@
 from mtreg.base.errors import InputError
 
 MAX_COLUMNS = 20_000
-MAX_TARGETS = 2_000
+MAX_TARGETS = 100_000
+MAX_SEPARATE_TARGETS = 2_000  # more can be fitted only as a field
 MAX_CELL_CHARACTERS = 100_000
 MAX_REPEATS = 100  # of a cross-validation
 MAX_LINE_BYTES = 2**21
@@ -50,6 +51,15 @@ def check_updated_targets(count: int) -> None:
         raise InputError(
             f"The model has {count:,} targets, and update follows at most {MAX_UPDATED_TARGETS:,}. "
             "Fit it again with the new rows instead."
+        )
+
+
+def check_separate_target_count(count: int) -> None:
+    if count > MAX_SEPARATE_TARGETS:
+        raise InputError(
+            f"There are {count:,} targets, and the limit is {MAX_SEPARATE_TARGETS:,}. Fit them in "
+            f"groups, or as one field: auto takes up to {MAX_TARGETS:,} plain numbers, without "
+            "transforms, a total, history, levels or detection limits."
         )
 
 

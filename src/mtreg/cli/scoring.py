@@ -27,8 +27,11 @@ from mtreg.io.names import find_columns, match_column
 from mtreg.io.times import times_of
 from mtreg.io.validation import as_weights
 from mtreg.model.diagnostics import predict_checked
+from mtreg.model.field import FieldModel
 from mtreg.model.file_columns import measured_in, rows_in
+from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Floats, measured_mean
+from mtreg.targets.field import FEWEST_TARGETS, is_field
 
 _ADDED_BY_PREDICT = ("_lower", "_upper", "_std", "_measured", "p_pass")
 
@@ -40,6 +43,7 @@ def _evaluation(
     columns: Scored,
     means: Floats | None = None,  # those of training
     levels: Mapping[int, Levels] | None = None,  # those that the model knows
+    model: FittedModel | None = None,
 ) -> Evaluation:
     """The rows as the one fold of an evaluation."""
     names, header = list(targets.values()), truth.frame.columns
@@ -52,8 +56,15 @@ def _evaluation(
         )
     weight = find_one("--weight", columns.weight, header)
     weights = as_weights(weight and truth.weights(weight), len(measured))
+    is_whole_field = isinstance(model, FieldModel) and len(names) >= FEWEST_TARGETS
     scores = Scores.of(
-        measured, predicted, [*targets], train_mean=means, sample_weight=weights, levels=levels
+        measured,
+        predicted,
+        [*targets],
+        train_mean=means,
+        sample_weight=weights,
+        levels=levels,
+        is_field=is_whole_field or (not levels and is_field(measured)),
     )
     if not scores.n_rows:
         raise InputError(f"Every row that measures {quoted(names)} has a weight of 0.")
@@ -103,7 +114,8 @@ def score_model(
     truth, time_columns = log_with_results(fitted, truth, lab, reading)
     columns = replace(columns, time=columns.time or time_columns)
     targets = _scored_targets(saved, truth, columns, source)
-    places = [saved.targets.index(name) for name in targets]
+    place_of = {name: place for place, name in enumerate(saved.targets)}
+    places = [place_of[name] for name in targets]
     times = times_of(truth, time_columns)
     rows = rows_in(truth, fitted) if delay is None else fitted.rows(saved.inputs_in(truth), times)
     prediction, diagnostics = predict_checked(fitted, rows)
@@ -111,7 +123,7 @@ def score_model(
 
     means = None if fitted.targets.means is None else fitted.targets.means[places]
     levels = fitted.targets.levels_of(places)
-    new = _evaluation(truth, targets, prediction.mean[:, places], columns, means, levels)
+    new = _evaluation(truth, targets, prediction.mean[:, places], columns, means, levels, fitted)
     has_intervals = coverage is not None or fitted.has_errors or fitted.calibration is not None
     coverage = coverage or fitted.coverage or 0.9
     replayed, limits = None, None
@@ -119,7 +131,7 @@ def score_model(
         length, words = read_delay(delay, times)
         mean, *limits, _ = replay(fitted, rows, results_in(truth, fitted), length, coverage)
         replayed = Replayed(words, new.scores)
-        new = _evaluation(truth, targets, mean[:, places], columns, means, levels)
+        new = _evaluation(truth, targets, mean[:, places], columns, means, levels, fitted)
     elif has_intervals:
         limits = list(prediction.limits(coverage))
 
@@ -130,7 +142,10 @@ def score_model(
         replayed=replayed,
     )
     if fitted.training is not None:
-        is_seen = fitted.training.contains_results(rows.cells, new.truth, places)
+        if isinstance(fitted, FieldModel):  # which keeps no exact results to compare
+            is_seen = fitted.training.contains(rows.cells)
+        else:
+            is_seen = fitted.training.contains_results(rows.cells, new.truth, places)
         is_scored = ~np.isnan(new.truth).all(axis=1) & (as_weights(new.weights, new.n_rows) > 0)
         check = replace(check, n_training_rows=int((is_seen & is_scored).sum()))
     return (
@@ -143,9 +158,8 @@ def _scored_targets(
 ) -> dict[str, str]:
     """Return the model's targets that are to be scored, each with its column in the truth."""
     refusal = "The model does not predict {!r}."
-    wanted = [
-        find_target(name, saved.targets, refusal) for name in columns.targets or saved.targets
-    ]
+    chosen = [find_target(name, saved.targets, refusal) for name in columns.targets or []]
+    wanted = chosen or saved.targets
     found = saved.targets_in(truth)
     targets = {name: found[name] for name in wanted if name in found}
     if absent := [name for name in wanted if name not in found]:

@@ -35,6 +35,8 @@ def show_table(
 def show_scores(scores: "Scores") -> None:
     from mtreg.report.summary import skills
 
+    if scores.as_field is not None:
+        return _show_field_scores(scores)
     each = skills(scores)
     rows = [[skill.target, *skill.figures.values(), skill.headline] for skill in each]
     if len(rows) > 1:  # errors are in each target's own units, so their mean says little
@@ -42,6 +44,20 @@ def show_scores(scores: "Scores") -> None:
         rows.append(["overall", *(means.get(heading, "") for heading in each[0].figures), ""])
     against = f"against the {'training' if scores.baseline == 'training' else 'true'} mean"
     show_table(["target", *each[0].figures, against], rows, left=(0, len(rows[0]) - 1))
+
+
+def _show_field_scores(scores: "Scores") -> None:
+    from mtreg.evaluation.field_scores import worst_places
+    from mtreg.report.summary import skill_of
+
+    overall = scores.overall
+    show(f"The {len(scores.targets):,} targets are one field.")
+    show_paragraph(str(scores.as_field))
+    show(f"On average, a target has R² {ratio(overall['r2'])} and RRMSE {ratio(overall['rrmse'])}.")
+    if worst := [skill_of(scores, place) for place in worst_places(scores.rmse)]:
+        show("\nThe worst places (--json lists every target):")
+        rows = [[skill.target, *skill.figures.values()] for skill in worst]
+        show_table(["target", *worst[0].figures], rows)
 
 
 def tell(message: str) -> None:

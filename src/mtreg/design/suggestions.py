@@ -12,7 +12,7 @@ from mtreg.base.errors import InputError
 from mtreg.base.findings import Finding, warn_of
 from mtreg.base.params import draw_seed
 from mtreg.base.text import number
-from mtreg.design.answer import Answer, Predicted, too_few_rows
+from mtreg.design.answer import COVERAGE, Answer, Predicted, too_few_rows
 from mtreg.design.batch import chances_of_passing, choose_batch
 from mtreg.design.candidates import (
     Candidates,
@@ -22,6 +22,7 @@ from mtreg.design.candidates import (
     with_figures,
 )
 from mtreg.design.feasibility import check_feasible
+from mtreg.design.field_posterior import FieldPosterior
 from mtreg.design.model_posterior import ModelPosterior
 from mtreg.design.objectives import Goal, InputObjective
 from mtreg.design.patterns import keep_patterns
@@ -35,7 +36,10 @@ from mtreg.features.encoders import NEW
 from mtreg.io import frames
 from mtreg.io.names import distinct_names, match_column
 from mtreg.model.diagnostics import diagnose
+from mtreg.model.field import FieldModel
+from mtreg.model.field_prediction import FieldPrediction
 from mtreg.model.fitted import FittedModel, fitted_model
+from mtreg.model.prediction import Prediction
 from mtreg.numerics.arrays import Floats
 
 
@@ -138,7 +142,7 @@ def answer(model: FittedModel, question: Question, *, private: bool = False) -> 
     leave those rows out, since a refusal would confirm a guessed recipe.
     """
     training = model.require_training("suggestions")
-    model.require_errors("suggestions")
+    model.leading.require_errors("suggestions")
     n_inputs = len(model.encoding.columns)
     limits.check_search(n_inputs, limits.MAX_SEARCH_INPUTS, "inputs")
     rng = np.random.default_rng(draw_seed(question.random_state))
@@ -165,7 +169,8 @@ def answer(model: FittedModel, question: Question, *, private: bool = False) -> 
         space = keep_patterns(space, training.cells, private=private)
 
     history = History.of(training, None if table is None or private else listed[:, :n_inputs])
-    posterior = ModelPosterior(model, goal, lambda cells: cells[:, :n_inputs])
+    kind = FieldPosterior if isinstance(model, FieldModel) else ModelPosterior
+    posterior = kind(model, goal, lambda cells: cells[:, :n_inputs])
     task = Task(space, goal, posterior, with_figures(history.measured, listed))
     if not (question.explore and (table is not None or _spans_the_data(model, stated))):
         task = _among_usual_rows(task, model)
@@ -194,7 +199,7 @@ def answer(model: FittedModel, question: Question, *, private: bool = False) -> 
         findings += _unlikely_rows(task, cells, chances, question.confidence)
     prediction = posterior.predict(cells)
     predicted = Predicted.of(prediction)
-    columns = [*_input_columns(model, cells), *_result_columns(model, goal, cells, predicted)]
+    columns = [*_input_columns(model, cells), *_result_columns(model, goal, cells, prediction)]
     if goal.spec:
         columns.append(pl.Series("p_pass", chances))
     columns.append(pl.Series("unusual", prediction.unusual))
@@ -203,7 +208,8 @@ def answer(model: FittedModel, question: Question, *, private: bool = False) -> 
         rows = _with_own_columns(rows, candidates, cells, space)
     kept = [rule.text for rule in space.rules[len(stated.rules) :]]
     tried, targets = with_figures(training.cells, listed), model.targets.names
-    return Answer(rows, findings, space, goal, targets, cells, predicted, tried, training.Y, kept)
+    results = model.training_targets()
+    return Answer(rows, findings, space, goal, targets, cells, predicted, tried, results, kept)
 
 
 def _read_rows(model: FittedModel, table: Any, key: str, findings: list[Finding]) -> Floats:
@@ -312,17 +318,22 @@ def _input_columns(model: FittedModel, cells: Floats) -> list[pl.Series]:
 
 
 def _result_columns(
-    model: FittedModel, goal: Goal, cells: Floats, predicted: Predicted
+    model: FittedModel, goal: Goal, cells: Floats, prediction: Prediction
 ) -> list[pl.Series]:
+    """Return each target with its interval, or of a field only what the goal names."""
+    if isinstance(prediction, FieldPrediction):
+        names, summaries = [outcome.name for outcome in goal.outcomes], []
+        predicted = Predicted(*prediction.summarise(goal.outcomes, COVERAGE))
+    else:
+        names, predicted = model.targets.names, Predicted.of(prediction)
+        summaries = [outcome for outcome in goal.outcomes if outcome.statistic is not None]
     by_suffix = dict(zip(["", "_lower", "_upper"], predicted, strict=True))
     columns = [
         pl.Series(name + suffix, values[:, target])
-        for target, name in enumerate(model.targets.names)
+        for target, name in enumerate(names)
         for suffix, values in by_suffix.items()
     ]
-    for outcome in goal.outcomes:
-        if outcome.statistic is not None:
-            columns.append(pl.Series(outcome.name, outcome.of(predicted.mean)))
+    columns += [pl.Series(summary.name, summary.of(predicted.mean)) for summary in summaries]
     for objective in goal.objectives:
         if isinstance(objective, InputObjective) and objective.name not in model.encoding.columns:
             columns.append(pl.Series(objective.name, objective.formula.values(cells)))

@@ -164,6 +164,7 @@ class ServiceCheck:
             train_mean=means,
             sample_weight=weights,
             levels=new.levels,
+            is_field=new.scores.as_field is not None,
         )
         inside, unusual = (
             None if marks is None else float(np.average(marks[rows], weights=weights))

@@ -27,6 +27,7 @@ from mtreg.model.cross_fitting import FoldFit, fit_folds
 from mtreg.model.held_out import HeldOut
 from mtreg.model.regressor import TableRegressor
 from mtreg.numerics.arrays import Floats, Ints
+from mtreg.targets.field import is_field
 
 
 def evaluate(
@@ -124,6 +125,7 @@ def summarise(
         train_mean=fold_means[fold_of],
         sample_weight=weights,
         levels=dataset.levels,
+        is_field=not dataset.levels and is_field(dataset.Y),
     )
 
     rows, first = np.unique(tested, return_index=True)

@@ -13,6 +13,7 @@ from mtreg.base.findings import Finding
 from mtreg.base.storable import require, storable
 from mtreg.base.text import aligned, json_number
 from mtreg.data.levels import Levels
+from mtreg.evaluation.field_scores import FieldScores, worst_places
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 
 METRICS = ("mae", "mse", "rmse", "r2", "evs", "rrmse", "bias", "rpd")
@@ -21,6 +22,7 @@ LEVEL_METRICS = ("brier", "accuracy")  # given only if a target is pass/fail or 
 _KEPT_ROWS = 20_000
 _KEPT_CELLS = 400_000
 _KEPT_WORST_ROWS = 100
+_KEPT_FIELD_CELLS, _KEPT_FIELD_ROWS = 50_000, 20
 
 
 @storable("scores")
@@ -50,6 +52,7 @@ class Scores:
     bias: Floats = field(default_factory=lambda: np.empty(0))  # prediction minus truth
     brier: Floats = field(default_factory=lambda: np.empty(0))  # of a pass/fail target's chance
     accuracy: Floats = field(default_factory=lambda: np.empty(0))  # of the nearest level
+    as_field: FieldScores | None = None  # if the targets are one curve or field
 
     def __post_init__(self) -> None:
         for name in ("bias", *LEVEL_METRICS):
@@ -68,6 +71,7 @@ class Scores:
         train_mean: ArrayLike | None = None,
         sample_weight: Floats | None = None,
         levels: Mapping[int, Levels] | None = None,
+        is_field: bool = False,
     ) -> Self:
         """Score two (rows, targets) arrays. `train_mean` is as in `metrics.rrmse`.
 
@@ -103,6 +107,7 @@ class Scores:
             bias=metrics.bias(truth, predictions, **options),
             brier=brier,
             accuracy=accuracy,
+            as_field=FieldScores.of(truth, predictions, guess, weights) if is_field else None,
         )
 
     @property
@@ -122,10 +127,11 @@ class Scores:
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `mtreg fit --json` prints, with None for what is undefined."""
-        return {
+        figures = {name: getattr(self, name) for name in self.names}
+        return self._field_dict() | {
             "rows": self.n_rows,
             "targets": {
-                target: {name: json_number(getattr(self, name)[column]) for name in self.names}
+                target: {name: json_number(values[column]) for name, values in figures.items()}
                 for column, target in enumerate(self.targets)
             },
             "overall": {name: json_number(value) for name, value in self.overall.items()},
@@ -140,8 +146,21 @@ class Scores:
     def __repr__(self) -> str:
         figures = np.column_stack([getattr(self, name) for name in self.names])
         figures = np.vstack([figures, list(self.overall.values())])
-        table = text_table([*self.targets, "overall"], self.names, figures)
+        if self.as_field is None:
+            table = text_table([*self.targets, "overall"], self.names, figures)
+        else:
+            worst = worst_places(self.rmse).tolist()
+            labels = [*(self.targets[place] for place in worst), "overall"]
+            table = text_table(labels, self.names, figures[[*worst, -1]])
+            table = f"{self.as_field}\nThe worst places:\n{table}"
         return f"Scores on {self.n_rows:,} rows, rrmse against the {self.baseline} mean\n{table}"
+
+    def _field_dict(self) -> dict[str, Any]:
+        if self.as_field is None:
+            return {}
+        figures = {name: json_number(value) for name, value in vars(self.as_field).items()}
+        worst = [self.targets[place] for place in worst_places(self.rmse)]
+        return {"field": figures | {"worst": worst}}
 
 
 @storable("importance")
@@ -309,13 +328,16 @@ class Evaluation:
         """A bounded number of the entries that were scored, in random order."""
         is_scored = (self.folds >= 0) & (True if self.weights is None else self.weights > 0)
         size = min(_KEPT_ROWS, max(_KEPT_CELLS // len(self.targets), 500))
+        if self.scores.as_field is not None:
+            size = max(_KEPT_FIELD_CELLS // len(self.targets), _KEPT_FIELD_ROWS)
         return np.random.default_rng(0).permutation(np.flatnonzero(is_scored))[:size]
 
     def compact(self) -> Self:
         """The same scores, with a bounded random sample of the entries plus the worst ones."""
         if self.truth.size <= _KEPT_CELLS and len(self.rows) <= _KEPT_ROWS + _KEPT_WORST_ROWS:
             return self
-        kept = np.union1d(self.sampled(), self.worst(_KEPT_WORST_ROWS))
+        n_worst = _KEPT_WORST_ROWS if self.scores.as_field is None else 0
+        kept = np.union1d(self.sampled(), self.worst(n_worst))
         per_row = ("rows", "folds", "truth", "predictions", "weights", "lines", "moments")
         arrays = {name: getattr(self, name) for name in per_row}
         arrays["folds"] = self.folds.astype(np.int32)

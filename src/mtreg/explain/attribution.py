@@ -163,7 +163,7 @@ def _game_of(fitted: FittedModel, background: Floats) -> tuple[Game, Linear | No
 def _watched(fitted: FittedModel, expansion: Linear | None) -> Floats:
     """Return what turns an error of the game's outputs into shares of the targets' spreads: a
     factor for each output, or a matrix."""
-    spreads = np.ma.masked_invalid(fitted.require_training("explanations").Y).std(axis=0).filled(0)
+    spreads = fitted.target_spreads()
     factors = np.divide(1, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
     if expansion is None:
         return factors

@@ -139,7 +139,7 @@ def _calibrate(
 def _gap_widening(whole: FittedModel, dataset: Dataset, rows: Ints) -> Floats:
     """A row with an empty cell gets a wider box, so here its errors count for that much less."""
     widening = np.ones(dataset.Y.shape)
-    if whole.require_training("intervals").has_gaps.any():
+    if whole.errors is not None and whole.require_training("intervals").has_gaps.any():
         cells = whole.encoding.read(frames.take_rows(dataset.X, rows))
         if (has_gap := np.isnan(cells).any(axis=1)).any():
             errors = RowErrors.of(whole, EncodedRows(whole.encoding, cells=cells[has_gap]))

@@ -140,7 +140,7 @@ def predict_checked(
     if known is not None:
         read = read_known(known, len(rows), model.targets, model.encoding)
         known, findings = read.values, read.findings
-    prediction = Prediction(model, rows, known, like_y=like_y, copy=with_spread)
+    prediction = model.prediction(rows, known, like_y=like_y, copy=with_spread)
     is_far_known = prediction.is_far_known
     diagnostics = diagnose(model, rows, with_spread=with_spread, is_far_known=is_far_known)
     diagnostics.of_columns.extend(findings)
@@ -176,7 +176,7 @@ def diagnose(
         if not with_spread:  # gaps like those in training are part of the errors that were shown
             is_studied &= ~are_foreseen(model.encoding, training, cells)
         if is_studied.any():
-            places = _gaps_that_matter(model, cells[_few(np.flatnonzero(is_studied))])
+            places = _gaps_that_matter(model.leading, cells[_few(np.flatnonzero(is_studied))])
             found.n_rows_with_gaps = int(is_empty[:, places].any(axis=1).sum())
             found.gap_columns = [columns[place] for place in places]
     return found

@@ -121,7 +121,7 @@ class TableModel(GapAwareRegressor, ABC):
         """Return what new measurements of these rows would be: spread, intervals and chances."""
         model = self.fitted_
         if model.calibration is None:
-            model.require_errors()
+            model.leading.require_errors()
         return self._predict(model, model.rows(X, time), known, with_spread=True)
 
     def predict_table(self, X: Any, *, known: Any = None, time: Any = None) -> Any:
@@ -172,9 +172,10 @@ class TableModel(GapAwareRegressor, ABC):
         coverage = self._coverage(coverage)
         if (calibration := self.points.calibration) is not None:
             return calibration.guarantee(coverage)
+        unit = self.fitted_.leading.require_errors().unit
         return (
             f"Boxes are sized to hold all of a row's targets {coverage:.0%} of the time, by the "
-            f"errors on held-out {self.fitted_.require_errors().unit}. That is no guarantee."
+            f"errors on held-out {unit}. That is no guarantee."
         )
 
     def describe(self) -> str | None:

@@ -2,19 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from mtreg.base.errors import InputError
 from mtreg.base.storable import require, storable
+from mtreg.base.text import counted
 from mtreg.features.encoding import EncodedRows
 from mtreg.model.field_prediction import FieldPrediction
 from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Floats
-from mtreg.predictors.primitives import Composition, Linear, Select
-from mtreg.targets.field import N_LEADING
-from mtreg.targets.targets import Targets
+from mtreg.predictors.primitives import Composition, Linear
 from mtreg.uncertainty.error_model import ErrorModel
 from mtreg.uncertainty.field_errors import FieldErrors
 
@@ -29,65 +28,55 @@ class FieldModel(FittedModel):
     """
 
     spreads: Floats  # each target's standard deviation over the training rows
+    leading_model: FittedModel  # of the first few components
+    leading_basis: Floats  # those components, as (components, targets) in units of the spreads
     field_errors: FieldErrors | None = None
-    leading_errors: ErrorModel | None = None  # those of `leading`
 
     def __post_init__(self) -> None:
-        steps = getattr(self.predictor, "steps", [])
-        require(len(steps) == 2 and isinstance(steps[1], Linear), "the components of the field")
         shape = self.expansion.intercept.shape
         require(self.spreads.shape == shape == (len(self.targets.names),), "the size of the field")
-        require(self.training is not None and self.errors is None, "the parts of the field")
-        require((self.field_errors is None) == (self.leading_errors is None), "the field's errors")
+        scores = self.require_training("a field").Y
+        require(scores.shape[1] == self.n_components > 0, "the training rows")
+        n_leading = len(self.leading_model.targets.names)
+        require(self.leading_basis.shape == (n_leading, *shape), "the leading components")
+        require(self.has_errors == self.leading_model.has_errors, "the field's errors")
         errors = self.field_errors
         require(errors is None or errors.remainder.shape == shape, "the field's errors")
-        super().__post_init__()
 
     @property
     def expansion(self) -> Linear:
         """The map from the scores to the targets."""
-        return self.predictor.steps[1]  # type: ignore[attr-defined]
+        match self.predictor:
+            case Composition([_, Linear() as expansion]):
+                return expansion
+        raise InputError("The model is inconsistent: the components of the field.")
 
     @property
     def n_components(self) -> int:
         return len(self.expansion.coef)
 
     @property
-    def n_training_columns(self) -> int:
-        return self.n_components
-
-    @property
     def has_errors(self) -> bool:
         return self.field_errors is not None
 
     @cached_property
-    def standardised_basis(self) -> Floats:
-        """The components in units of each target's spread, as (components, targets)."""
-        return self.expansion.coef / np.where(self.spreads > 0, self.spreads, 1)
-
-    @property
-    def leading_basis(self) -> Floats:
-        return self.standardised_basis[:N_LEADING]
-
-    @cached_property
     def leading(self) -> FittedModel:
         """An ordinary model of the leading components, which tells how certain a row is."""
-        count = min(self.n_components, N_LEADING)
-        training = self.require_training("a distribution")
-        return FittedModel(
-            self.encoding,
-            Composition([self.predictor.steps[0], Select(np.arange(count))]),  # type: ignore[attr-defined]
-            Targets(component_names(count), is_named=False, is_vector=False),
-            training=replace(training, Y=training.Y[:, :count]),
-            domain=self.domain,
-            errors=self.leading_errors,
+        return replace(self.leading_model, encoding=self.encoding, domain=self.domain)
+
+    def describe(self) -> str:
+        return (
+            f"The {len(self.spreads):,} targets are one field, which is predicted through "
+            f"{counted(self.n_components, 'component')}."
         )
 
     def places(self, leading_scores: Floats) -> Floats:
         """Return coordinates in which the distance between two rows is that of their fields."""
         return leading_scores * np.linalg.norm(self.leading_basis, axis=1)
 
-    def prediction(self, rows: EncodedRows, known: Floats | None, **options: Any) -> FieldPrediction:
+    def prediction(
+        self, rows: EncodedRows, known: Floats | None, **options: Any
+    ) -> FieldPrediction:
         return FieldPrediction(self, rows, known, **options)
 
     def training_targets(self) -> Floats:
@@ -97,22 +86,13 @@ class FieldModel(FittedModel):
     def target_spreads(self) -> Floats:
         return self.spreads
 
-    def with_training(self, cells: Floats, Y: Floats) -> Self:
-        """Return the model as it is: it has its training rows already, as scores."""
-        return self
-
     def require_field_errors(self) -> FieldErrors:
-        if self.field_errors is None:
-            super().require_errors()  # which says how to get them
+        self.leading.require_errors()  # which says how to get them
         assert self.field_errors is not None
         return self.field_errors
 
-    def require_errors(self, purpose: str = "this") -> ErrorModel:
+    def require_errors(self, purpose: str = "these results") -> ErrorModel:
         raise InputError(
-            f"A model of a whole field keeps no errors for each target, which {purpose} would "
-            "need. Fit the targets that matter on their own."
+            f"A model of a whole field keeps no errors for each target, which {purpose} need. "
+            "Fit it again with all the runs, or fit the targets that matter on their own."
         )
-
-
-def component_names(count: int) -> list[str]:
-    return [f"component {number}" for number in range(1, count + 1)]

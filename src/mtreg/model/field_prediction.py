@@ -8,15 +8,15 @@ import numpy as np
 
 from mtreg.base.params import draw_seed
 from mtreg.features.encoding import EncodedRows
-from mtreg.model.prediction import Prediction, PredictiveModel, check_sample_size
+from mtreg.model.prediction import Prediction, PredictiveModel
 from mtreg.model.row_errors import ModelWithErrors, RowErrors
-from mtreg.model.spec import Quantity, Spec, read_spec
+from mtreg.model.spec import Quantity, read_spec
 from mtreg.numerics.arrays import Bools, Floats, Ints, row_blocks
 from mtreg.uncertainty.conditioning import known_patterns
 from mtreg.uncertainty.field_errors import FieldErrors
 from mtreg.uncertainty.quantiles import TooFewRows
 
-_N_DRAWS = 2048
+N_DRAWS = 2048
 _BLOCK_CELLS = 2**22
 _USUAL_QUANTILE = 0.9  # of the held-out rows' spreads; their errors show what to expect up to it
 _REACH = 5  # standard deviations, beyond which a target cannot become the peak
@@ -78,10 +78,10 @@ class FieldPrediction(Prediction):
         band = self._band(radii)
         calibration = self._model.calibration
         if calibration is not None:
-            box = np.array(calibration.box(self._rows, self._unshifted, coverage, joint=joint))
+            box = np.array(calibration.box(self._rows, self._point, coverage, joint=joint))
             # Wider than the guarantee needs, where its rows had nothing like these to show.
             more = max(radii) * self._field.spreads * np.sqrt(self._excess_variance)
-            reach = np.hypot(box - self._unshifted, more) * self._widen
+            reach = np.hypot(box - self._point, more)
             is_open = ~self._is_known.any(axis=1)
             band[:, is_open] = (self._mean + np.array([-reach[0], reach[1]]))[:, is_open]
         return self._settled(band[0]), self._settled(band[1])
@@ -94,7 +94,7 @@ class FieldPrediction(Prediction):
             return self._settled(lower), self._settled(upper)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
-        check_sample_size(n_samples, self._mean)
+        self._check_sample_size(n_samples)
         rng = np.random.default_rng(draw_seed(random_state))
         draws = np.empty((n_samples, *self._mean.shape))
         for rows, _, errors in self._patterns:
@@ -105,10 +105,17 @@ class FieldPrediction(Prediction):
 
     def probability(self, spec: Mapping[Any, Any]) -> Floats:
         wanted = read_spec(spec, self._targets.names)
-        return share_within(self.draw_quantities(wanted.quantities), wanted)
+        return share_within(self.draw_quantities(wanted.quantities), wanted.limits)
+
+    def summarise(self, quantities: Sequence[Quantity], coverage: float) -> Floats:
+        """Return the predictions of some quantities and the ends of their central intervals, as
+        (3, rows, quantities)."""
+        mean = np.column_stack([quantity.of(self._mean) for quantity in quantities])
+        shares = (1 - coverage) / 2, (1 + coverage) / 2
+        return np.array([mean, *np.quantile(self.draw_quantities(quantities), shares, axis=0)])
 
     def draw_quantities(
-        self, quantities: Sequence[Quantity], n_draws: int = _N_DRAWS, most_peaks: int | None = None
+        self, quantities: Sequence[Quantity], n_draws: int = N_DRAWS, most_peaks: int | None = None
     ) -> Floats:
         """Return draws of some targets or summaries, as (draws, rows, quantities).
 
@@ -127,7 +134,7 @@ class FieldPrediction(Prediction):
                         figures = self._figures(row, errors, loadings, quantity, targets)
                     else:
                         error = loadings @ linear[0] + linear[1] * rng.standard_normal(n_draws)
-                        figures = quantity.of(self._mean[row]) + self._widening[row] * error
+                        figures = quantity.of(self._mean[row]) + error
                     draws[:, row, place] = figures
         return draws
 
@@ -169,11 +176,6 @@ class FieldPrediction(Prediction):
         return self._field.require_field_errors().weights(self._field.places(self._leading.centre))
 
     @cached_property
-    def _widening(self) -> Floats:
-        """One factor on each row's errors."""
-        return np.broadcast_to(self._widen, self._mean.shape).mean(axis=1)
-
-    @cached_property
     def _excess(self) -> Floats:
         """The variance of each leading component beyond that in the held-out runs."""
         usual = np.quantile(self._field.leading.require_errors().spreads, _USUAL_QUANTILE, axis=0)
@@ -188,7 +190,7 @@ class FieldPrediction(Prediction):
         variance = self._excess_variance
         for rows, is_known, errors in self._patterns:
             variance[rows] = (variance[rows] + errors.variance(self._weights[rows])) * ~is_known
-        return np.sqrt(variance) * self._field.spreads * self._widening[:, None]
+        return np.sqrt(variance) * self._field.spreads
 
     def _band(self, radii: list[float]) -> Floats:
         """Return the lower and the upper limits at a radius for each pattern of known targets."""
@@ -198,7 +200,7 @@ class FieldPrediction(Prediction):
         return np.array([self._mean - reach, self._mean + reach])
 
     def _settled(self, values: Floats) -> Floats:
-        """Return (rows, targets) within the bounds, and with the known values as they were given."""
+        """Return (rows, targets) within the bounds, with the known values as they were given."""
         clipped = self._targets.clip(values)
         return clipped if self._known is None else np.where(self._is_known, self._known, clipped)
 
@@ -217,7 +219,7 @@ class FieldPrediction(Prediction):
         usual, excess = np.split(loadings, [len(errors.basis)], axis=1)
         values = usual @ errors.basis[:, targets] + excess @ self._field.leading_basis[:, targets]
         values += errors.remainder[targets] * rng.standard_normal(values.shape, dtype=np.float32)
-        values *= self._field.spreads[targets] * self._widening[row]
+        values *= self._field.spreads[targets]
         values += self._mean[row, targets]
         if self._targets.bounds is not None:
             values = values.clip(*self._targets.bounds[:, targets])
@@ -264,6 +266,6 @@ class FieldPrediction(Prediction):
         return slopes, float(np.linalg.norm(errors.remainder[targets] * factors))
 
 
-def share_within(draws: Floats, spec: Spec) -> Floats:
-    """Return each row's share of the draws (draws, rows, quantities) that meet every limit."""
-    return ((draws >= spec.limits[0]) & (draws <= spec.limits[1])).all(axis=2).mean(axis=0)
+def share_within(draws: Floats, limits: Floats) -> Floats:
+    """Return each row's share of the draws (draws, rows, quantities) within (2, quantities)."""
+    return ((draws >= limits[0]) & (draws <= limits[1])).all(axis=2).mean(axis=0)

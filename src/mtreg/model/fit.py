@@ -12,9 +12,11 @@ import numpy as np
 
 from mtreg.data.dataset import Dataset
 from mtreg.data.splits import tuned_forward
+from mtreg.model import field_fit
 from mtreg.model.catalog import recipe_for
 from mtreg.model.dependence import with_dependence
 from mtreg.model.empty_cells import gap_variance
+from mtreg.model.field import FieldModel
 from mtreg.model.fitted import FittedModel
 from mtreg.model.held_out import ErrorSample, HeldOut
 from mtreg.model.method_fit import MethodCall, fit_method
@@ -44,10 +46,17 @@ def fit_points(
 
     `points_only` spares the held-out predictions that only the uncertainty would need.
     """
-    recipe = recipe_for(regressor)
     if dataset.time is not None:
         regressor = tuned_forward(regressor)
+    if recipe_for(regressor).finds_fields and (found := field_fit.find_field(dataset, options)):
+        return _fit_field(regressor, found, dataset, options)
+    return _fit_targets(regressor, dataset, options, points_only=points_only)
 
+
+def _fit_targets(
+    regressor: Any, dataset: Dataset, options: TableOptions, *, points_only: bool = False
+) -> PointFit:
+    recipe = recipe_for(regressor)
     rows = dataset.counted_rows
     data = TrainingData.of(dataset.take(rows), options)
     for prepare in recipe.before:
@@ -78,6 +87,25 @@ def fit_points(
     return PointFit(with_time(model, data), fit.regressor, HeldOut(rows[was_held_out], predictions))
 
 
+def _fit_field(
+    regressor: Any, found: field_fit.FoundField, dataset: Dataset, options: TableOptions
+) -> PointFit:
+    """Fit many related targets through their components, unless they are better fitted apart."""
+    leading = _fit_targets(regressor, *field_fit.leading_problem(found, options))
+    model, held_out = field_fit.whole_field(
+        found, leading.model, leading.held_out, regressor, options
+    )
+    if len(found.trial_targets):
+        trial = _fit_targets(regressor, *field_fit.trial_problem(found, options))
+        if field_fit.is_beaten(found, held_out, trial.held_out, found.trial_targets):
+            apart = _fit_targets(regressor, dataset, options)
+            if field_fit.is_beaten(
+                found, held_out, apart.held_out, np.arange(len(dataset.targets))
+            ):
+                return apart
+    return PointFit(model, leading.regressor, held_out)
+
+
 def with_domain(model: FittedModel, dataset: Dataset) -> FittedModel:
     """Return the model with the region of its training rows, by which it tells unusual rows."""
     training = model.require_training("judging unusual rows")
@@ -95,6 +123,13 @@ def with_domain(model: FittedModel, dataset: Dataset) -> FittedModel:
 
 def fit_uncertainty(model: FittedModel, sample: ErrorSample) -> FittedModel:
     """Return the model with an error model, learned from predictions of rows that it never saw."""
+    if isinstance(model, FieldModel):
+        of_leading = field_fit.leading_sample(model, sample)
+        return replace(
+            model,
+            leading_model=fit_uncertainty(model.leading, of_leading),
+            field_errors=field_fit.fit_field_errors(model, sample, of_leading),
+        )
     training = model.require_training("a distribution")
     points = model.point_model()
     posteriors, extrapolation = sample.posteriors, None

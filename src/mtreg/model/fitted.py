@@ -124,7 +124,24 @@ class FittedModel(PointModel):
 
     def distribution(self, cells: Floats, known: Floats | None = None) -> Prediction:
         """Return the predictive distribution of rows that are given as cells."""
-        return Prediction(self, EncodedRows(self.encoding, cells=cells), known)
+        return self.prediction(EncodedRows(self.encoding, cells=cells), known)
+
+    def prediction(self, rows: EncodedRows, known: Floats | None, **options: Any) -> Prediction:
+        """Return the predictive distribution of some rows. The options are `Prediction`'s."""
+        return Prediction(self, rows, known, **options)
+
+    @property
+    def leading(self) -> "FittedModel":
+        """The model whose errors tell how certain a row is: this one, unless it is a field."""
+        return self
+
+    def training_targets(self) -> Floats:
+        """Return the targets of the training rows that the model keeps."""
+        return self.require_training("its training targets").Y
+
+    def target_spreads(self) -> Floats:
+        """Return each target's standard deviation over those rows, or 0 if they lack it."""
+        return np.ma.masked_invalid(self.training_targets()).std(axis=0).filled(0)
 
     def point_model(self) -> PointModel:
         return PointModel(**{each.name: getattr(self, each.name) for each in fields(PointModel)})

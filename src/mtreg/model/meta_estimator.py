@@ -44,9 +44,10 @@ class MetaEstimator(TableModel):
 def with_uncertainty(estimator: Any, dataset: Dataset, held_out: HeldOut) -> FittedModel:
     """Return any fitted regressor as a `FittedModel` whose errors are those of `held_out`."""
     model = adopt(estimator, dataset)
-    if model.domain is None:
+    if model.training is None:
         rows = dataset.counted_rows
         model = model.with_training(cells_of(model, dataset, rows), dataset.Y[rows])
+    if model.domain is None:
         model = with_domain(model, dataset)
     sample = sample_errors(
         model, dataset, held_out, regressor=getattr(estimator, "regressor_", None)

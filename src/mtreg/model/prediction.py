@@ -126,12 +126,7 @@ class Prediction:
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         """Draw new measurements, as (draws, rows, targets). Rows are drawn independently."""
-        check_int("n_samples", n_samples, low=1)
-        if n_samples * self._mean.size > MOST_SAMPLED_VALUES:
-            raise InputError(
-                f"{n_samples:,} draws of {len(self._mean):,} rows are over {MOST_SAMPLED_VALUES:,} "
-                "values. Ask for fewer draws, or for fewer rows at a time."
-            )
+        self._check_sample_size(n_samples)
         rng = np.random.default_rng(draw_seed(random_state))
         draws = np.repeat(self._mean[None], n_samples, axis=0)
         for rows, distribution in self._distributions(n_samples):
@@ -184,6 +179,14 @@ class Prediction:
 
     def __repr__(self) -> str:
         return f"<Prediction of {len(self._mean):,} rows × {self._mean.shape[1]:,} targets>"
+
+    def _check_sample_size(self, n_samples: int) -> None:
+        check_int("n_samples", n_samples, low=1)
+        if n_samples * self._mean.size > MOST_SAMPLED_VALUES:
+            raise InputError(
+                f"{n_samples:,} draws of {len(self._mean):,} rows are over {MOST_SAMPLED_VALUES:,} "
+                "values. Ask for fewer draws, or for fewer rows at a time."
+            )
 
     def _condition_on(self, known: Floats) -> None:
         """Move the open targets by what the errors on the known ones tell of theirs."""

@@ -40,6 +40,7 @@ class Recipe(NamedTuple):
     after: Sequence[Callable[[MethodFit], MethodFit]]
     needs_held_out: bool = False  # whether the steps change the predictions by held-out errors
     serves_new_lots: bool = False  # whether rows of new lots get a fit that is tuned for them
+    finds_fields: bool = False  # whether many related targets are fitted through their components
 
 
 def check_total(data: TrainingData) -> TrainingData:
@@ -211,4 +212,5 @@ AUTOMATIC = Recipe(
     ],
     needs_held_out=True,
     serves_new_lots=True,
+    finds_fields=True,
 )

@@ -15,6 +15,7 @@ from mtreg.io.large.dask_tables import is_dask, sample_dask
 from mtreg.methods.contract.out_of_core import OutOfCoreRegressor
 from mtreg.model.cross_fitting import held_out_by_folds
 from mtreg.model.estimator import TableModel
+from mtreg.model.field import FieldModel
 from mtreg.model.fit import fit_points, with_domain
 from mtreg.model.held_out import sample_errors
 from mtreg.model.method_fit import can_hold_out
@@ -149,7 +150,9 @@ class TableRegressor(TableModel):
         if pretreatment is not None:
             labels = pretreatment.labels(labels)
             parts.append(f"The spectrum is taken {pretreatment}.")
-        if hasattr(self.regressor_, "describe"):
+        if isinstance(self.points, FieldModel):
+            parts.append(self.points.describe())
+        elif hasattr(self.regressor_, "describe"):
             parts.append(self.regressor_.describe(labels, self.points.targets.fitted_names))
         return "\n\n".join(filter(None, parts)) or None
 

@@ -71,7 +71,7 @@ class TrainingData:
     @classmethod
     def of(cls, dataset: Dataset, options: TableOptions) -> Self:
         """Check the options against the table, and encode its inputs."""
-        limits.check_target_count(len(dataset.targets))
+        limits.check_separate_target_count(len(dataset.targets))
         dataset = dataset.typed(options.categories, options.numbers)
         assert dataset.cells is not None
         cells, Y, names = dataset.cells, dataset.Y, dataset.targets

@@ -41,7 +41,7 @@ class Miss(NamedTuple):
 
 
 def skills(scores: Scores) -> list[Skill]:
-    return [_skill(scores, column) for column in range(len(scores.targets))]
+    return [skill_of(scores, column) for column in range(len(scores.targets))]
 
 
 def overall_skill(scores: Scores) -> str:
@@ -92,7 +92,7 @@ def worst_misses(evaluation: Evaluation, count: int) -> list[Miss]:
     ]
 
 
-def _skill(scores: Scores, column: int) -> Skill:
+def skill_of(scores: Scores, column: int) -> Skill:
     rmse, rrmse, count = scores.rmse[column], scores.rrmse[column], scores.counts[column]
     figures = {
         "MAE": number(scores.mae[column]),

@@ -13,6 +13,7 @@ from mtreg.base.atomic import replacing
 from mtreg.base.errors import InputError
 from mtreg.base.storable import require
 from mtreg.evaluation.results import Evaluation
+from mtreg.model import field  # noqa: F401
 from mtreg.model.fitted import FittedModel, fitted_model
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors import elementwise, forest, lots, shifting_blend  # noqa: F401

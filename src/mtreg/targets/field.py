@@ -10,9 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mtreg.base.limits import MAX_SEPARATE_TARGETS
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.scaling import Scaler
 
+FEWEST_TARGETS = 50  # fewer are fitted and shown one by one
+LEAST_SHARE = 0.5  # of the variance, that a few components must explain in a field
 N_LEADING = 8  # the components that get the whole of `auto`; the others share one smoother
 _IN_COMMON_UNIT = 6
 _MOST_COMPONENTS = 256
@@ -61,6 +64,13 @@ def decompose(Y: Floats) -> Components:
     return Components(scaler.inverse_transform(offsets), scaler.scale, basis, scores)
 
 
+def is_field(Y: Floats) -> bool:
+    """Tell whether a table's targets are best shown as one thing, and not one by one."""
+    if Y.shape[1] < FEWEST_TARGETS:
+        return False
+    return Y.shape[1] > MAX_SEPARATE_TARGETS or low_rank_share(Y) >= LEAST_SHARE
+
+
 def low_rank_share(Y: Floats) -> float:
     """Return the share of the targets' variance that a few components explain in held-out rows.
 
@@ -71,6 +81,8 @@ def low_rank_share(Y: Floats) -> float:
     rows = rng.permutation(np.flatnonzero(~np.isnan(Y).all(axis=1)))[:_JUDGED_ROWS]
     sample = Y[np.ix_(rows, rng.permutation(Y.shape[1])[:_JUDGED_TARGETS])]
     sample = sample[:, ~np.isnan(sample).all(axis=0)]
+    if not sample.size:
+        return 0.0
     scaler = Scaler.fit(sample, np.ones(len(sample)))
     sample = scaler.transform(sample)[:, scaler.varies]
     if min(sample.shape) < _JUDGING_FOLDS:

@@ -180,7 +180,7 @@ def _show_fit(result: dict[str, Any], evaluation: "Evaluation | None") -> None:
     show(f"Inputs: {listed}")
     _show_choices(result)
     if evaluation is None:
-        show(f"Targets: {', '.join(map(printable, result['targets']))}")
+        show(f"Targets: {', '.join(map(printable, abridged(result['targets'])))}")
     else:
         show(f"\nHeld-out errors, from {evaluation.scheme}:")
         show_scores(evaluation.scores)

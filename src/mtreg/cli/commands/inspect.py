@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
 from mtreg.base.errors import warn
-from mtreg.base.text import counted, number, printable
+from mtreg.base.text import abridged, counted, number, printable
 from mtreg.cli import options
 from mtreg.cli.terminal import show, show_json, show_table
 
@@ -56,7 +56,7 @@ def inspect_table(
         headings = ["column", "kind", "missing", "distinct", "least", "mean", "greatest"]
         show_table(headings, map(_row, summaries), left=(0, 1))
         if roles.targets:
-            show(f"\nTargets: {', '.join(map(printable, roles.targets))}")
+            show(f"\nTargets: {', '.join(map(printable, abridged(roles.targets)))}")
     warn(*warnings)
 
 

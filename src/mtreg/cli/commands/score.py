@@ -101,7 +101,9 @@ def _show_check(check: "ServiceCheck") -> None:
             f"Each result was given to update {replayed.delay} after its time. "
             f"Without updates, the RMSE is: {without}."
         )
-    if check.reference is not None and drifted is not None:
+    if drifted is not None and scores.as_field is not None:
+        show(f"\nDrift since fitting: in {len(drifted):,} of {len(scores.targets):,} targets.")
+    elif check.reference is not None and drifted is not None:
         show("\nBeside the held-out errors at fitting:")
         rows = [
             [target, number(now), number(then), "yes" if target in drifted else "no"]

@@ -48,7 +48,7 @@ def read_npz(source: Source, request: Request) -> Iterator[LoadedTable]:
         return
 
     names: dict[str, list[str]] = {"Y": []}
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, array in arrays.items():
         (limits.check_column_count if name == "X" else limits.check_target_count)(array[0].size)
         source.check_span(len(array), array[0].size)
