@@ -5,6 +5,7 @@ from . import models as models
 from .base.errors import DataWarning as DataWarning
 from .base.errors import InputError as InputError
 from .data.mulan_folds import MulanKFold as MulanKFold
+from .design.campaign import next_runs as next_runs
 from .design.suggestions import suggest as suggest
 from .evaluation.benchmark.comparison import Comparison as Comparison
 from .evaluation.benchmark.comparison import compare as compare

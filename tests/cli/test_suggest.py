@@ -59,3 +59,16 @@ def test_the_plot_shows_the_objectives_and_the_spec():
 )
 def test_refusals(options, cause):
     assert cause in refusal(f"{ASK} {options}")
+
+
+def test_a_table_of_rows_may_be_empty_and_is_named_if_it_lacks_a_column(folder):
+    (folder / "none.csv").write_text("a,b,line\n")
+    assert run(ASK, "--pending", "none.csv").frame().height == 2
+    (folder / "part.csv").write_text("a,line\n1,north\n")
+    assert "'part.csv': The table lacks column 'b'" in refusal(f"{ASK} --pending part.csv")
+
+
+def test_fit_counts_only_the_rows_that_have_results(folder):
+    lines = [f"{at / 3},{at % 7},{at if at % 3 == 0 else ''}" for at in range(48)]
+    (folder / "plan.csv").write_text("\n".join(["a,b,y", *lines]))
+    assert "Fitted br to 16 rows." in run("fit plan.csv -t y -m br").out

@@ -18,6 +18,7 @@ from mtreg.cli.commands.export import export
 from mtreg.cli.commands.fit import fit
 from mtreg.cli.commands.inspect import inspect_table
 from mtreg.cli.commands.listings import datasets, models
+from mtreg.cli.commands.next import next_runs
 from mtreg.cli.commands.predict import predict
 from mtreg.cli.commands.rank import rank
 from mtreg.cli.commands.score import score
@@ -32,6 +33,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "predict": predict,
     "update": update,
     "suggest": suggest,
+    "next": next_runs,
     "score": score,
     "explain": explain,
     "export": export,

@@ -9,7 +9,6 @@ from mtreg.cli.terminal import show_json, tell
 
 if TYPE_CHECKING:
     from mtreg.design.answer import Answer
-    from mtreg.design.plan import Plan
     from mtreg.design.question import Question
 
 # Unlike other commands' seed, it has no default of its own, so that a plan may give one.
@@ -21,11 +20,11 @@ PlanSeed = Annotated[
 ]
 
 
-def question_of(plan: "Plan | None", **given: Any) -> "Question":
+def question_of(planned_arguments: dict[str, Any], **given: Any) -> "Question":
     """Return the plan's question with the options that were given added, or put in their place."""
     from mtreg.design.question import Question
 
-    arguments = {"random_state": 0, **(plan.arguments if plan else {})}
+    arguments = {"random_state": 0, **planned_arguments}
     planned = Question(**arguments)
     for key, value in given.items():
         if isinstance(value, list):

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError, quoted, warn
@@ -36,6 +37,15 @@ class Training:
     Y: Any  # the targets as the file has them, with any detection limits
     n_rows: int  # in the whole file
     lines: Ints  # of each row of the dataset
+
+    @property
+    def n_measured_rows(self) -> int:
+        """The rows that have a value for some target. Of a sampled file, all rows count."""
+        if self.dataset.remainder is not None:
+            return self.n_rows
+        censored = self.dataset.censored
+        is_empty = np.isnan(self.dataset.Y) & (True if censored is None else censored.sides == 0)
+        return self.n_rows - int(is_empty.all(axis=1).sum())
 
     def model(self, method: str, **params: Any) -> TableRegressor:
         return model_from_text(method, **table_parameters(self.modelling, self.roles), **params)

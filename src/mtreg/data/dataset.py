@@ -11,6 +11,7 @@ from mtreg.data.censoring import Censored, read_targets
 from mtreg.data.folds import Fold
 from mtreg.data.held_values import without_held_values
 from mtreg.data.levels import Levels, find_levels
+from mtreg.data.pasted_predictions import prediction_columns, refuse_predicted_targets
 from mtreg.data.schema import Schema
 from mtreg.data.splits import Plan, in_order_of_start, plan_folds
 from mtreg.io import frames
@@ -86,7 +87,12 @@ class Dataset:
         )
         if self.cells is not None and is_same:
             return self
-        cells = Cells.read(self.X, Schema.of(self.X, categories, numbers))
+        refuse_predicted_targets(self.X, self.Y, self.targets)
+        schema = Schema.of(self.X, categories, numbers)
+        if unused := prediction_columns(schema.names, self.targets):
+            pairs = zip(schema.names, schema.kinds, strict=True)
+            schema = replace(schema, kinds=["empty" if n in unused else kind for n, kind in pairs])
+        cells = Cells.read(self.X, schema)
         return replace(self, cells=cells, categories=categories, numbers=numbers)
 
     def take(self, rows: Ints) -> Self:

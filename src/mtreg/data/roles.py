@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from mtreg.data.dataset import Dataset
+from mtreg.data.pasted_predictions import refuse_predicted_targets
 from mtreg.io.large.other_rows import SampledTable
 from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.times import times_of
@@ -22,6 +23,7 @@ def dataset_of_file(table: LoadedTable, roles: Roles) -> Dataset:
         time=times_of(table, roles.time),
         levels=roles.levels,
     )
+    refuse_predicted_targets(table.frame, dataset.Y, dataset.targets)  # also if they are no inputs
     return replace(dataset, time_columns=roles.time).typed(
         roles.categories or None, roles.numbers or None
     )

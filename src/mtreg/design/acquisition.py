@@ -3,8 +3,8 @@
 The front that a row must improve is itself uncertain. So the gain is averaged over draws of the
 true values at the baseline points: the rows that were measured, are under way, or were chosen
 earlier in the batch. This is the noisy expected hypervolume improvement of Daulton, Balandat and
-Bakshy (2021), but with the new row's own value integrated exactly. It is multiplied by the chance
-that the run gives a result.
+Bakshy (2021), but with the new row's own value integrated exactly. It is multiplied by a power of
+the chance that the run gives a result.
 
 Outcomes are on their error scale throughout, where they are about normal. In its own units, a
 log-normal target would seem most likely to be small just where it is large, and so uncertain.
@@ -28,6 +28,8 @@ _DRAWS = 16
 _MOST_BASELINE_POINTS = 80  # of the measured rows, those that may be on the front
 _REFERENCE_MARGIN = 0.4  # with much less, the ends of a front would hardly be pushed outward
 _VALUE_OF_A_SECOND_PASS = 0.01
+# The power of the chance of success. It is above 1 because a run that fails also teaches nothing.
+_FAILURE_AVERSION = 4
 _LEAST_GAIN = 1e-5  # as a share of the front's volume; for less, a row would repeat the best one
 
 
@@ -102,6 +104,9 @@ class _Acquisition:
 
         low, high = goal.limits
         passes = ((low <= draws) & (draws <= high)).all(axis=2)  # (draws, baseline points)
+        if (chances := task.success_chance(baseline[len(front.baseline) :])).min(initial=1) < 1:
+            # A planned run that may fail is not there to be beaten in every draw.
+            passes[:, len(front.baseline) :] &= rng.random((_DRAWS, len(chances))) < chances
         self._has_passed = passes.any(axis=1)
         ceilings = np.array([objective.gain_limits[1] for objective in goal.objectives])
         self._boxes = [
@@ -133,7 +138,7 @@ class _Acquisition:
             information = np.log1p(variance / (belief.noise + 1e-200)).sum(axis=1)
             value = np.log(information + 1e-300)
         success = self._task.success_chance(cells)
-        value = value + np.log(np.maximum(success, 1e-300))
+        value = value + _FAILURE_AVERSION * np.log(np.maximum(success, 1e-300))
         penalty = self._task.penalty(cells, success)
         return np.where(penalty > 0, -1e30 * (1 + penalty), value)[:, None]
 

@@ -83,6 +83,8 @@ class Input:
         typed = level_of(value)
         if typed in self.levels:
             return self.levels.index(typed)
+        if typed.startswith("'") and typed[1:] in self.levels:  # as CSV guards a leading + or -
+            return self.levels.index(typed[1:])
         for meaning in (plain_spelling, number_of):
             codes = [c for c, level in enumerate(self.levels) if meaning(level) == meaning(typed)]
             if len(codes) == 1 and meaning(typed) is not None:

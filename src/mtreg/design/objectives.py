@@ -136,27 +136,33 @@ class Goal:
     outcomes: list[Quantity]
     limits: Floats  # (2, outcomes): the lows, then the highs, infinite where open
     objectives: list[Objective]
-    spec: Mapping[Any, Any]  # as the user wrote it
+    spec: dict[str, tuple[float, float]]  # the same limits, as a prediction takes them
 
     @classmethod
     def read(
         cls, question: Question, space: Space, targets: list[str], levels: Mapping[int, Levels]
     ) -> Self:
-        """Read the spec and the objectives. With neither, the goal is to learn of the targets."""
+        """Read the spec and the objectives. With neither, the goal is to learn of the targets.
+
+        `levels` are those of the pass/fail and the graded targets, by position.
+        """
         outcomes = _Outcomes()
         spec = read_spec(question.spec, targets, levels)
         for quantity, (low, high) in zip(spec.quantities, spec.limits.T, strict=True):
-            outcomes.restrict(quantity, low, high)
-        objectives = _read_objectives(question, space, targets, outcomes)
+            outcomes.restrict(quantity, *_between_levels(low, high, _levels_of(quantity, levels)))
+        in_numbers = {
+            q.name: pair for q, pair in zip(outcomes.quantities, outcomes.limits, strict=True)
+        }
+        objectives = _read_objectives(question, space, targets, levels, outcomes)
         names = [objective.name for objective in objectives]
         for name in names:
             if names.count(name) > 1:
                 raise InputError(f"{name!r} is given twice as an objective. Keep one.")
-        if not outcomes.quantities:
+        if not outcomes.quantities and targets:
             for place in range(0, len(targets), 1 + len(targets) // MAX_LIMITED_TARGETS):
                 outcomes.place_of(Quantity(targets[place], np.array([place])))
         limits = np.reshape(outcomes.limits, (-1, 2)).T
-        return cls(outcomes.quantities, limits, objectives, question.spec)
+        return cls(outcomes.quantities, limits, objectives, in_numbers)
 
     @property
     def limited(self) -> Ints:
@@ -213,7 +219,11 @@ class _Outcomes:
 
 
 def _read_objectives(
-    question: Question, space: Space, targets: list[str], outcomes: _Outcomes
+    question: Question,
+    space: Space,
+    targets: list[str],
+    levels: Mapping[int, Levels],
+    outcomes: _Outcomes,
 ) -> list[Objective]:
     objectives: list[Objective] = []
     for key, sign in (("maximize", 1), ("minimize", -1)):
@@ -227,7 +237,7 @@ def _read_objectives(
                 name = match_column(text.strip().strip("`"), space.names) or text
                 objectives.append(InputObjective(name, sign, found))
     for key, value in question.match.items():
-        quantity, number = _read_match(str(key), value, targets)
+        quantity, number = _read_match(str(key), value, targets, levels)
         objectives.append(MatchObjective(quantity.name, 0, outcomes.place_of(quantity), number))
     return objectives
 
@@ -251,15 +261,30 @@ def read_figure(text: str, space: Space, targets: list[str]) -> Quantity | Formu
         raise
 
 
-def _read_match(key: str, value: Any, targets: list[str]) -> tuple[Quantity, float]:
+def _read_match(
+    key: str, value: Any, targets: list[str], levels: Mapping[int, Levels]
+) -> tuple[Quantity, float]:
     quantity = read_quantity(key, targets)
     if quantity is None:
         hint = suggestion(key, targets)
         raise InputError(f"match names {key!r}, which is not a target. {hint}")
-    number = number_of(value)
+    own = _levels_of(quantity, levels)
+    number = own.value_of(value) if own and number_of(value) is None else number_of(value)
     if number is None or not math.isfinite(number):
-        raise InputError(f"match gives {key!r} the value {value!r}. Give one number.")
+        raise InputError(f"match gives {key!r} the value {value!r}. Give one number or grade.")
     return quantity, number
+
+
+def _levels_of(quantity: Quantity, levels: Mapping[int, Levels]) -> Levels | None:
+    return None if quantity.statistic else levels.get(int(quantity.targets[0]))
+
+
+def _between_levels(low: float, high: float, levels: Levels | None) -> tuple[float, float]:
+    """Move limits halfway to the next levels, so that a normal law gives "3 to 3" a chance."""
+    allowed = [] if levels is None else [v for v in levels.values.tolist() if low <= v <= high]
+    if levels is None or not allowed:
+        return low, high
+    return levels.range_around(allowed[0])[0], levels.range_around(allowed[-1])[1]
 
 
 def _expected_positive_part(mean: Floats, std: Floats) -> Floats:

@@ -55,9 +55,15 @@ def project(space: Space, cells: Floats, bounds: Floats) -> Floats:
         system /= norms[:, :, None]
         gram = system @ system.transpose(0, 2, 1) + 1e-12 * np.eye(norms.shape[1])
         multipliers = np.linalg.solve(gram, (excess / norms)[:, :, None])
-        corrected = cells[rows] - (multipliers * system).sum(axis=1) * scales
+        change = (multipliers * system).sum(axis=1) * scales
+        corrected = cells[rows] - change
         is_free[rows] &= (low[rows] <= corrected) & (corrected <= high[rows])
         cells[rows] = np.clip(corrected, low[rows], high[rows])
+        # Where the constraints contradict each other, or nothing can move them, a row is given up.
+        missed = excess - (slopes @ change[:, :, None])[:, :, 0]
+        largest = np.abs(excess / norms).max(axis=1, keepdims=True)
+        is_stuck = (np.abs(missed / norms) > largest / 10) | (is_broken[is_open] & np.isinf(norms))
+        rows = rows[~is_stuck.any(axis=1)]
     return cells
 
 
@@ -122,6 +128,9 @@ def _round_in_turn(
     coarseness = np.where(space.is_listed, np.inf, space.step)
     waiting = waiting[np.argsort(-coarseness[waiting], kind="stable")]
     while len(waiting):
+        bounds = np.where(
+            _broken(space, cells).any(axis=1, keepdims=True), cells, bounds
+        )  # given up
         columns, waiting = np.split(waiting, [max(1, len(waiting) // 5)])
         # Round away from an inequality that rounding toward it would break.
         steps = np.broadcast_to(space.resolution(cells), cells.shape)
@@ -153,6 +162,7 @@ def _linearised(space: Space, cells: Floats) -> tuple[Floats, Floats]:
     scales = space.scales(cells)
     for place, rule in enumerate(space.constraints):
         applies = rule.applies(cells)
-        excess[:, place] = applies * np.nan_to_num(rule.excess(cells), posinf=0, neginf=0)
+        own = rule.excess(cells)
+        excess[:, place] = np.where(applies & np.isfinite(own), own, 0)
         slopes[:, place, rule.columns] = applies[:, None] * rule.gradient(cells, scales)
     return excess, slopes

@@ -12,7 +12,7 @@ from mtreg.design.formulas import Formula
 from mtreg.design.inputs import Input
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
-_TOLERANCE = 1e-10
+_TOLERANCE, _ROUNDING = 1e-10, 2 * np.finfo(float).eps
 _STRICT_MARGIN = 1e-4  # of a linear constraint, in units of the input that moves its sum least
 _RELATIVE_STRICT_MARGIN = 1e-7  # of any other
 _MIRRORED = {"<=": ">=", ">=": "<=", "<": ">", ">": "<", "=": "="}
@@ -58,7 +58,7 @@ class Constraint(Rule):
 
     def _holds(self, cells: Floats) -> Bools:
         excess, size = self._excess_and_size(cells)
-        rounding = 2 * np.finfo(float).eps * np.nan_to_num(size, posinf=0)
+        rounding = np.where(np.isfinite(size), _ROUNDING * size, 0)
         slack = np.maximum(_TOLERANCE * np.minimum(size, 1), rounding)
         return (np.abs(excess) if self.is_equality else excess) <= slack
 
@@ -90,13 +90,14 @@ class NonlinearConstraint(Constraint):
         slopes = np.zeros((len(cells), len(self.columns)))
         if self.right.is_test:
             return slopes
-        excess = self.excess(cells)
+        excess, moved = self.excess(cells), cells.copy()
         for place, column in enumerate(self.columns):
-            moved, step = cells.copy(), 1e-7 * scales[:, column]
+            step = 1e-7 * scales[:, column]
             moved[:, column] += step
             with np.errstate(all="ignore"):
                 slopes[:, place] = (self.excess(moved) - excess) / step
-        return np.nan_to_num(slopes, posinf=0, neginf=0)
+            moved[:, column] = cells[:, column]
+        return np.where(np.isfinite(slopes), slopes, 0)
 
     def _excess_and_size(self, cells: Floats) -> tuple[Floats, Floats]:
         left, right = self.left.values(cells), self.right.values(cells)

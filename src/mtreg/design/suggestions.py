@@ -29,7 +29,7 @@ from mtreg.design.patterns import keep_patterns
 from mtreg.design.posterior import read_tolerance
 from mtreg.design.question import Question, under_key
 from mtreg.design.space import Space
-from mtreg.design.success import SuccessModel
+from mtreg.design.success import SuccessModel, are_spoilt
 from mtreg.design.task import Task
 from mtreg.design.training_space import History, by_model_input, model_inputs
 from mtreg.features.encoders import NEW
@@ -175,7 +175,7 @@ def answer(model: FittedModel, question: Question, *, private: bool = False) -> 
     if not (question.explore and (table is not None or _spans_the_data(model, stated))):
         task = _among_usual_rows(task, model)
     if not (private and table is not None):
-        task = _avoiding_failures(task, model, history)
+        task = _avoiding_failures(task, model, history, explore=question.explore)
     cells = choose_batch(
         task,
         question,
@@ -258,17 +258,20 @@ def _among_usual_rows(task: Task, model: FittedModel) -> Task:
     return task if model.domain is None else replace(task, domain_distance=domain_distance)
 
 
-def _avoiding_failures(task: Task, model: FittedModel, history: History) -> Task:
-    """Steer the search away from the training rows that gave no result."""
-    if (history.has_result | history.is_planned).all():
+def _avoiding_failures(task: Task, model: FittedModel, history: History, *, explore: bool) -> Task:
+    """Steer the search away from the training rows that gave no result.
+
+    Best guesses heed them only if they follow a pattern, since a result may be missing by chance.
+    """
+    is_spoilt = are_spoilt(history.training.Y, model.targets.levels)
+    if (history.has_result | history.is_planned).all() and not is_spoilt.any():
         return task
     expand, n_inputs = model.encoding.expand, len(model.encoding.columns)
-    success = SuccessModel.fit(expand(history.training.cells), history.has_result)
-    return replace(
-        task,
-        success_chance=lambda cells: success.chance(expand(cells[:, :n_inputs])),
-        least_success=success.least_chance,
-    )
+    is_made, succeeded = ~history.is_planned, history.has_result & ~is_spoilt
+    success = SuccessModel.fit(expand(history.training.cells[is_made]), succeeded[is_made])
+    if not (explore or success.has_skill):
+        return task
+    return task.avoiding(success, lambda cells: expand(cells[:, :n_inputs]))
 
 
 def _unusual_rows(task: Task, cells: Floats) -> list[Finding]:

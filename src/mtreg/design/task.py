@@ -1,13 +1,15 @@
 """A search problem once it has been read: where to look, what for, and what is known."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from mtreg.design.objectives import Goal
 from mtreg.design.posterior import Posterior
 from mtreg.design.space import Space
+from mtreg.design.success import SuccessModel
 from mtreg.numerics.arrays import Floats
 
 
@@ -31,6 +33,14 @@ class Task:
     # The chance that each row gives a result. Under `least_success`, it is expected to fail.
     success_chance: Callable[[Floats], Floats] = _ones
     least_success: float = 0.0
+
+    def avoiding(self, success: SuccessModel, encode: Callable[[Floats], Floats]) -> Self:
+        """Return this task with a model of failed runs, given how it takes the cells."""
+        return replace(
+            self,
+            success_chance=lambda cells: success.chance(encode(cells)),
+            least_success=success.least_chance,
+        )
 
     def penalty(self, cells: Floats, success: Floats) -> Floats:
         """Return 0 for a row that is fit to suggest, and otherwise how far it is from that."""

@@ -38,6 +38,8 @@ class ReadOptions:
     header_row: int | None = None
     na: str | float | Sequence[str | float] | None = None
     date_order: str | None = None
+    # A line of text may have exactly this many cells more than the header, and they are dropped.
+    spare_cells: int = 0
 
     def __post_init__(self) -> None:
         separator = self.separator

@@ -91,7 +91,7 @@ def write_page(
     **more: Any,
 ) -> None:
     """Fill evaluation.html, or a template that extends it and needs `more`, and write it whole."""
-    html = _environment().get_template(template).render(**_parts(evaluation, model), **more)
+    html = page_environment().get_template(template).render(**_parts(evaluation, model), **more)
     with replacing(path) as scratch:
         scratch.write_text(html, encoding="utf-8")
 
@@ -158,7 +158,7 @@ def _entries_to_draw(evaluation: Evaluation, column: int, entries: Ints, count: 
     return np.union1d(entries[np.isfinite(errors[entries])][:count], largest)
 
 
-def _environment() -> Environment:
+def page_environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("mtreg.report"),
         autoescape=True,

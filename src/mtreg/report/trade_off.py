@@ -57,7 +57,8 @@ def add_legend(figure: Figure) -> None:
     for axes in figure.axes:
         legend |= dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
     place: Any = "outside upper center"
-    figure.legend(legend.values(), legend, loc=place, ncols=3, frameon=False)
+    if legend:
+        figure.legend(legend.values(), legend, loc=place, ncols=3, frameon=False)
 
 
 def _axes(answer: Answer) -> list[Axis]:

@@ -107,6 +107,7 @@ def fit(
     unscored = {"targets": dict.fromkeys(training.roles.targets, unknown), "overall": unknown}
     result = (unscored if evaluation is None else evaluation.scores.to_dict()) | {
         "rows": training.n_rows,
+        "rows_fitted": training.n_measured_rows,
         "rows_scored": 0 if evaluation is None else evaluation.scores.n_rows,
         "baseline": "training",
         "method": method,
@@ -176,7 +177,11 @@ def _show_fit(result: dict[str, Any], evaluation: "Evaluation | None") -> None:
     listed = ", ".join(inputs[:_MOST_INPUTS_SHOWN])
     if len(inputs) > _MOST_INPUTS_SHOWN:
         listed += f" and {len(inputs) - _MOST_INPUTS_SHOWN:,} more (--json lists all)"
-    show(f"Fitted {result['method']} to {counted(result['rows'], 'row')}.")
+    fitted = f"Fitted {result['method']} to {counted(result['rows_fitted'], 'row')}"
+    n_others = result["rows"] - result["rows_fitted"]
+    show(
+        f"{fitted}. No target is measured in the other {n_others:,}." if n_others else f"{fitted}."
+    )
     show(f"Inputs: {listed}")
     _show_choices(result)
     if evaluation is None:

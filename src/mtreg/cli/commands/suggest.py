@@ -107,7 +107,7 @@ def suggest(
     encoding = saved.fitted.encoding
     varied = _by_name(vary, "--vary", "LOW:HIGH", encoding.columns)
     question = question_of(
-        plan,
+        plan.arguments if plan else {},
         spec=parse_spec(spec or []),
         maximize=maximize,
         minimize=minimize,

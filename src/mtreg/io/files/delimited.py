@@ -30,7 +30,8 @@ class TextGrid:
         texts = start.texts(grid.HEAD_ROWS)
         self.dialect = find_dialect(texts, options.separator or (declared[1] if declared else None))
         self.separator = self.dialect.separator
-        self.head = grid.head_of(Splitter(texts, first, self.dialect))
+        self._spare_cells = options.spare_cells
+        self.head = grid.head_of(self._trimmed(Splitter(texts, first, self.dialect), set()))
 
     def blocks(self, layout: TableLayout, plain: Mapping[int, Plain]) -> Iterator[CellBlock]:
         width = len(layout.names)
@@ -50,12 +51,21 @@ class TextGrid:
                 yield CellBlock(cells, lines.numbers)
                 continue
             splitter = Splitter(lines.texts(), lines.first, self.dialect)
-            yield _block_of(splitter, layout.names)
+            yield _block_of(self._trimmed(splitter, {width}), layout.names)
             unfinished = lines.from_line(splitter.next_line)
             if len(unfinished.data) > MAX_LINE_BYTES:
                 raise long_cell_error(unfinished.first)
         if unfinished.data:
             raise open_quote_error(unfinished.first)
+
+    def _trimmed(self, rows: Iterable[Row], lengths: set[int]) -> Iterator[Row]:
+        """Drop the spare cells of each row that has just so many more than an earlier row."""
+        for row in rows:
+            length = len(row.cells) - self._spare_cells
+            if self._spare_cells and length > 1 and length in lengths:
+                row = row._replace(cells=row.cells[:length])
+            lengths.add(len(row.cells))
+            yield row
 
 
 def _block_of(rows: Iterable[Row], names: list[str]) -> CellBlock:

@@ -100,7 +100,7 @@ def _table_sheet(book: calamine.CalamineWorkbook) -> calamine.CalamineSheet:
     for entry in book.sheets_metadata:
         sheet = book.get_sheet_by_name(entry.name)
         rows, is_visible = SheetGrid(sheet), entry.visible == calamine.SheetVisibleEnum.Visible
-        merits[entry.name] = (_has_table(rows), is_visible) if rows.head else ()
+        merits[entry.name] = (_has_table(rows), is_visible, sheet.width > 1) if rows.head else ()
         if merits[entry.name] == max(merits.values()):
             best = sheet
     if best is None or not merits[best.name]:
