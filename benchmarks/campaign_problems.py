@@ -1,7 +1,7 @@
 """Closed loops on real screens, in which every candidate's result is known.
 
 Only the standard library is used, so that the peer can run in an environment of its own. The
-tables are read from the folder that MTREG_EXPERIMENTS names.
+tables are read from the folder that MTREG_TABLES names.
 """
 
 import csv
@@ -16,7 +16,7 @@ ARYLATION_BATCHES = [8, 4, 4, 4, 4, 4, 4]
 
 
 def table_path(name: str) -> Path:
-    return Path(os.environ["MTREG_EXPERIMENTS"], f"{name}.csv")
+    return Path(os.environ["MTREG_TABLES"], "experiments", f"{name}.csv")
 
 
 def record(screen: str, method: str, loop: Callable[[int], dict[str, float]], n_seeds: int) -> None:

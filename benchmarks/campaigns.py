@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 from campaign_problems import ARYLATION_BATCHES, CONDITIONS, best_yields, record, table_path
+from real_tables import GRADES
 
 import mtreg
 
 SHAMPOO_BATCHES = [20, 6, 6, 6, 6, 6]
 SHAMPOO_SPEC = {"Stability_Test": True, "Viscosity": "MEDIUM", "Turbidity_NTU": (None, 50)}
-GRADES = {"Viscosity": ["VERY-LOW", "LOW", "MEDIUM", "HIGH"]}
 
 
 @cache

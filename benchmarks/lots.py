@@ -1,6 +1,6 @@
 """Rows that are not independent: lots and series that `fit` has to notice for itself.
 
-    python benchmarks/lots.py [SEEDS] [DEBUTANIZER.csv]
+    python benchmarks/lots.py [SEEDS]
 
 It prints the figures of docs/lots.md.
 """
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import polars as pl
+import real_tables as real
 
 import mtreg
 from mtreg.data.dataset import Dataset
@@ -91,9 +91,9 @@ def measure_false_alarms(n_seeds: int) -> None:
     print(f"suspected of lots, among {n_seeds} tables of each kind:", suspected)
 
 
-def measure_series(path: str) -> None:
-    log = pl.read_csv(path).drop("t")
-    inputs, y = log.drop("C4").to_numpy(), log["C4"].to_numpy()
+def measure_series() -> None:
+    inputs, Y, _ = real.log("debutanizer")
+    y = Y[:, 0]
     lagged = np.hstack([np.roll(inputs, lag, axis=0) for lag in (0, 4, 8, 12)])
     for name, X in (("as it is", inputs), ("with lags", lagged)):
         is_between = np.arange(12, 1600) % 10 == 0
@@ -108,5 +108,4 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", mtreg.DataWarning)
     measure_false_alarms(100)
     measure_lots(int(sys.argv[1]) if len(sys.argv) > 1 else 10)
-    if len(sys.argv) > 2:
-        measure_series(sys.argv[2])
+    measure_series()

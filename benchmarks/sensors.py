@@ -1,61 +1,25 @@
 """History and updates on four process logs, and the transfer of a calibration between instruments.
 
-    python benchmarks/sensors.py FOLDER [logs] [transfer] [speed]
+    python benchmarks/sensors.py [logs] [transfer] [speed]
 
-FOLDER holds logs/sulfur_recovery.csv, logs/debutanizer.csv, logs/tennessee_eastman.csv,
-files/AirQualityUCI.csv and spectra/corn_1.csv to corn_3.csv. docs/sensor.md names their sources.
+It prints the figures of docs/sensor.md.
 """
 
 import sys
 import time
 import warnings
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+import real_tables as real
 
 import mtreg
 from mtreg.evaluation.replay import replay
 
-AIR_INPUTS = ["PT08.S1(CO)", "PT08.S2(NMHC)", "PT08.S3(NOx)", "PT08.S4(NO2)", "PT08.S5(O3)"]
 
-
-class Log(NamedTuple):
-    """A log, and the schedule of its lab in rows."""
-
-    file: str
-    targets: list[str]
-    n_fitted: int
-    every: int
-    delay: int
-    inputs: list[str] | None = None
-
-
-LOGS = {
-    "sulfur": Log("logs/sulfur_recovery.csv", ["H2S", "SO2"], 7000, 30, 30),
-    "debutanizer": Log("logs/debutanizer.csv", ["C4"], 1600, 8, 4),
-    "tennessee": Log("logs/tennessee_eastman.csv", [f"purge{c}" for c in "ABCG"], 640, 10, 5),
-    "air": Log(
-        "files/AirQualityUCI.csv",
-        ["CO(GT)", "NOx(GT)", "NO2(GT)"],
-        2200,
-        25,
-        24,
-        [*AIR_INPUTS, "T", "RH", "AH"],
-    ),
-}
-
-
-def read(folder: Path, log: Log) -> tuple[np.ndarray, np.ndarray]:
-    table = mtreg.read_table(folder / log.file, na=-200)
-    X = table[log.inputs] if log.inputs else table.drop("t", *log.targets)
-    return X.to_numpy().astype(float), table[log.targets].to_numpy().astype(float)
-
-
-def in_service(folder: Path, name: str, seed: int = 0) -> dict[str, float]:
+def in_service(name: str, seed: int = 0) -> dict[str, float]:
     """Return the aRRMSE and the coverage on the rows after those of the fit."""
-    log = LOGS[name]
-    X, Y = read(folder, log)
+    log = real.LOGS[name]
+    X, Y, _ = real.log(name)
     t, fitted, later = np.arange(len(X)), slice(log.n_fitted), slice(log.n_fitted, None)
     truth, figures = Y[later], {}
     of_mean = np.nanmean((truth - np.nanmean(Y[fitted], axis=0)) ** 2, axis=0)
@@ -80,19 +44,18 @@ def in_service(folder: Path, name: str, seed: int = 0) -> dict[str, float]:
     return figures
 
 
-def logs(folder: Path) -> None:
-    for name in LOGS:
-        figures = in_service(folder, name)
+def logs() -> None:
+    for name in real.LOGS:
+        figures = in_service(name)
         print(name, ", ".join(f"{key} {value:.3f}" for key, value in figures.items()), flush=True)
 
 
-def transfer(folder: Path) -> None:
+def transfer() -> None:
     """Calibrate on 60 samples, transfer with the first 10, and test on the last 20."""
-    first, *others = (mtreg.read_table(folder / f"spectra/corn_{n}.csv") for n in (1, 2, 3))
+    first, *others = map(real.corn, (1, 2, 3))
     for method in ("auto", "pls"):
-        fitted = mtreg.make_model(method, random_state=0).fit(first[:60, 4:], first[:60, :4])
-        for number, table in enumerate(others, 2):
-            X, Y = table[:, 4:], table[:, :4].to_numpy()
+        fitted = mtreg.make_model(method, random_state=0).fit(first.X[:60], first.Y[:60])
+        for number, (X, Y, _) in enumerate(others, 2):
             errors = fitted.predict(X) - Y
             model = fitted.with_fitted(fitted.fitted_).update(X[:10], Y[:10])
             kinds = errors, errors - errors[:10].mean(axis=0), model.predict(X) - Y
@@ -100,9 +63,9 @@ def transfer(folder: Path) -> None:
             print(f"{method} instrument {number}: {none:.3f}, bias {bias:.3f}, update {update:.3f}")
 
 
-def speed(folder: Path, n_updates: int = 10_000) -> None:
+def speed(n_updates: int = 10_000) -> None:
     """Time one update and one prediction of a row, over that of a model without history."""
-    X, Y = read(folder, LOGS["debutanizer"])
+    X, Y, _ = real.log("debutanizer")
     t = np.arange(1600 + n_updates)
     X, Y = (np.resize(each, (len(t), each.shape[1])) for each in (X, Y))
     for method in ("auto", "br"):
@@ -126,5 +89,5 @@ def speed(folder: Path, n_updates: int = 10_000) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", mtreg.DataWarning)
     parts = {"logs": logs, "transfer": transfer, "speed": speed}
-    for part in sys.argv[2:] or parts:
-        parts[part](Path(sys.argv[1]))
+    for part in sys.argv[1:] or parts:
+        parts[part]()

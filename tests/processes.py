@@ -1,10 +1,10 @@
 """A generated process with dead time and averaging, for the tests of history and updates."""
 
 import numpy as np
+from quiet import ignoring_warnings
 from scipy.signal import lfilter
 
 import mtreg
-from quiet import ignoring_warnings
 
 NOISE = 0.1
 

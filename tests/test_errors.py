@@ -4,8 +4,9 @@ import warnings
 import pytest
 
 from mtreg import make_model
-from mtreg.base.errors import DataWarning, warn
-from mtreg.cli.session import collecting_warnings
+from mtreg.base.errors import DataWarning
+from mtreg.base.findings import Finding, warn_of
+from mtreg.cli.session import collecting_warnings, warn
 
 
 def test_a_warning_keeps_its_kind_and_columns_between_processes():
@@ -15,8 +16,9 @@ def test_a_warning_keeps_its_kind_and_columns_between_processes():
 
 def test_warnings_merge_by_kind_and_columns_whatever_their_words():
     with pytest.warns(RuntimeWarning, match="not ours"), collecting_warnings() as messages:
-        warn("One row is too high.", "Two rows are too low.", kind="bounds", columns=["a"])
-        warn("One row is too high.", kind="bounds", columns=["b"])
+        warn_of([Finding("bounds", "One row is too high.", columns=("a",))])
+        warn_of([Finding("bounds", "Two rows are too low.", columns=("a",))])
+        warn_of([Finding("bounds", "One row is too high.", columns=("b",))])
         warn("Line 3 is short.", "Line 4 is short.", "Line 3 is short.")
         warnings.warn("not ours", RuntimeWarning, stacklevel=1)
     assert messages == [*["One row is too high."] * 2, "Line 3 is short.", "Line 4 is short."]

@@ -164,7 +164,7 @@ def test_any_regressor_takes_gaps_groups_and_time(model, option):
 def test_a_pipeline_gets_the_frame_as_it_came():
     X, Y = linear_data()
     frame = pd.DataFrame({"a": X[:, 0], "sign": np.where(X[:, 1] > 0, "+", "-")}, index=-X[:, 2])
-    encoder = make_column_transformer((OneHotEncoder(), ["sign"]), other_rows="passthrough")
+    encoder = make_column_transformer((OneHotEncoder(), ["sign"]), remainder="passthrough")
     evaluation = evaluate(
         make_pipeline(encoder, Ridge()), frame, pd.DataFrame(Y, columns=["u", "v"])
     )

@@ -71,7 +71,7 @@ def test_the_order_of_the_rows_does_not_matter(sensor):
 
 
 def test_no_prediction_depends_on_a_later_row(sensor):
-    model, t, X, _ = sensor
+    model, _, X, _ = sensor
     rng = np.random.default_rng(0)
     for cut in rng.integers(1, 500, 8):
         times = 400 + np.cumsum(rng.exponential(size=500))

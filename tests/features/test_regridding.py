@@ -29,7 +29,7 @@ def test_another_grid_gives_the_same_predictions(grid, pattern):
 @pytest.mark.parametrize("grid", [GRID[20:], np.delete(GRID, range(30, 50))])
 def test_a_range_that_was_not_measured_is_refused(grid):
     model = mtreg.make_model("pls").fit(spectra(GRID), AMOUNTS[:, 0])
-    with pytest.raises(mtreg.InputError, match="lacks .* channels"):
+    with pytest.raises(mtreg.InputError, match=r"lacks .* channels"):
         model.predict(spectra(grid))
 
 

@@ -109,7 +109,7 @@ def test_a_target_without_results_learns_from_one_that_errs_with_it(correlation,
     t, X, Y = static(correlation=correlation)
     model = fitted(t, X, Y)
     before = model.predict(X)
-    model.update(X[400:], sampled(Y + [4, np.nan], 10)[400:], time=t[400:])
+    model.update(X[400:], sampled(Y + np.array([4, np.nan]), 10)[400:], time=t[400:])
     shifts = (model.predict(X) - before).mean(axis=0)
     assert shifts[0] == pytest.approx(4, abs=0.5)
     assert low < shifts[1] < high
@@ -146,9 +146,9 @@ def test_a_corrected_result_replaces_the_first(plain):
 
 def test_a_slow_target_counts_however_many_results_of_another_came_between(plain):
     model, t, X, Y = plain
-    model = copy_of(model).update(X[400:600], Y[400:600] + [0, np.nan], time=t[400:600])
+    model = copy_of(model).update(X[400:600], Y[400:600] + np.array([0, np.nan]), time=t[400:600])
     before = model.predict(X)
-    model.update(X[400:430], Y[400:430] + [np.nan, 5], time=t[400:430])
+    model.update(X[400:430], Y[400:430] + np.array([np.nan, 5]), time=t[400:430])
     assert (model.predict(X) - before)[:, 1].mean() == pytest.approx(5, abs=1)
 
 

@@ -1,7 +1,5 @@
 """The one error and the one warning that mtreg addresses to its users."""
 
-import sys
-import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
@@ -38,15 +36,6 @@ class DataWarning(UserWarning):
         super().__init__(message)
         self.kind, self.columns = kind, tuple(columns)
         self.finding: Any = None  # the `Finding` that this warning announces
-
-
-def warn(*messages: str, kind: str | None = None, columns: Iterable[str] = ()) -> None:
-    """Give each message as a `DataWarning`, at the line of the user's program that led to it."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("mtreg."):
-        frame, level = frame.f_back, level + 1
-    for message in messages:
-        warnings.warn(DataWarning(message, kind=kind, columns=columns), stacklevel=level)
 
 
 def quoted(names: Iterable[object], *, most: int = 8) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError, warn
+from mtreg.base.errors import InputError
 from mtreg.base.text import cell_text, counted, number, signed
 from mtreg.cli.options import Reading
 from mtreg.cli.saved import SavedModel
-from mtreg.cli.session import collecting_warnings
+from mtreg.cli.session import collecting_warnings, warn
 from mtreg.cli.terminal import show, show_json, show_table
 from mtreg.explain.attribution import Attribution, attribute, in_bands
 from mtreg.explain.local_effects import Effect, effect_of

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError, warn
+from mtreg.base.errors import InputError
 from mtreg.base.progress import track
 from mtreg.cli import options
+from mtreg.cli.session import warn
 from mtreg.features.encoding import EncodedRows
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.writing import check_rows_fit

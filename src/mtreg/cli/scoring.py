@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError, quoted, suggestion, warn
+from mtreg.base.errors import InputError, quoted, suggestion
 from mtreg.base.findings import warn_of
 from mtreg.base.text import printable
 from mtreg.cli.in_service import log_with_results, read_delay, results_in, with_time_columns
@@ -16,7 +16,7 @@ from mtreg.cli.options import Reading, Scored
 from mtreg.cli.reading import load_table
 from mtreg.cli.roles import find_one, find_target
 from mtreg.cli.saved import SavedModel
-from mtreg.cli.session import collecting_warnings
+from mtreg.cli.session import collecting_warnings, warn
 from mtreg.data.diagnostics import numbers_the_rows
 from mtreg.data.levels import Levels, find_levels
 from mtreg.evaluation.drift import Reference, Replayed, ServiceCheck

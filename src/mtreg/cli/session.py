@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from mtreg.base.errors import DataWarning, InputError
-from mtreg.base.findings import Finding
+from mtreg.base.findings import Finding, warn_of
 from mtreg.cli.progress import showing_progress
 from mtreg.cli.terminal import tell
 
@@ -110,6 +110,11 @@ def collecting_warnings() -> Iterator[list[str]]:
     with warnings.catch_warnings(action="always", category=DataWarning):
         warnings.showwarning = hold  # type: ignore[assignment]
         yield messages
+
+
+def warn(*messages: str) -> None:
+    """Show warnings that a command has worded itself."""
+    warn_of(Finding("", message) for message in messages)
 
 
 def findings_so_far() -> list[Finding]:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.errors import InputError, quoted
 from mtreg.cli.lab import with_lab_targets
 from mtreg.cli.options import Columns, Folds, Modelling, Reading
 from mtreg.cli.reading import load_table, read_batches
 from mtreg.cli.roles import assign_roles, text_columns
-from mtreg.cli.session import findings_so_far, with_flags
+from mtreg.cli.session import findings_so_far, warn, with_flags
 from mtreg.cli.table_options import parse_levels, table_parameters
 from mtreg.data.dataset import Dataset
 from mtreg.data.diagnostics import data_warnings
@@ -41,7 +41,7 @@ class Training:
     @property
     def n_measured_rows(self) -> int:
         """The rows that have a value for some target. Of a sampled file, all rows count."""
-        if self.dataset.remainder is not None:
+        if self.dataset.other_rows is not None:
             return self.n_rows
         censored = self.dataset.censored
         is_empty = np.isnan(self.dataset.Y) & (True if censored is None else censored.sides == 0)

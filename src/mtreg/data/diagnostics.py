@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mtreg.base.errors import DataWarning, InputError, quoted
+from mtreg.base.errors import InputError, quoted
 from mtreg.base.findings import Finding
 from mtreg.base.text import json_number
 from mtreg.data.replicates import is_replicated_design
@@ -138,8 +137,7 @@ def _count_distinct(column: pl.Series) -> int:
 def _kind(column: pl.Series, is_category: bool) -> str | None:
     """None for a column that `fit` refuses, with a message of its own."""
     try:
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            return kind_of(column.to_frame(), 0, column.name, is_category=is_category)
+        return kind_of(column.to_frame(), 0, column.name, is_category=is_category)
     except InputError:
         return None
 

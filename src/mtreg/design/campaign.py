@@ -260,9 +260,8 @@ def _fit(campaign: Campaign, modelled: list[int], seed: int) -> FittedModel:
 
     runs = campaign.runs
     # A campaign's results improve from row to row, which must not be taken for a drift in time.
-    rows = np.random.default_rng(0).permutation(
-        runs.is_measured[:, modelled].any(axis=1).nonzero()[0]
-    )
+    rows = np.flatnonzero(runs.is_measured[:, modelled].any(axis=1))
+    rows = np.random.default_rng(0).permutation(rows)
     # A logarithm would blur the differences at the top, which matter if it is to be large.
     maximised = {objective.name for objective in campaign.goal.objectives if objective.sign > 0}
     transforms = {

@@ -60,12 +60,12 @@ class SuccessModel:
     posterior: ProbitFit
 
     @classmethod
-    def fit(cls, inputs: Floats, succeeded: Bools) -> Self:
+    def fit(cls, inputs: Floats, succeeded: Bools) -> "SuccessModel":
         """Learn from the encoded inputs of some runs, of which at least one failed."""
         rows = np.random.default_rng(0).permutation(len(inputs))[:_MOST_RUNS]
         inputs, succeeded = inputs[rows], succeeded[rows]
 
-        def most_probable(prior: _Prior) -> Self:
+        def most_probable(prior: _Prior) -> SuccessModel:
             priors = [
                 replace(prior, amplitude=a, length=b) for a, b in product(_AMPLITUDES, _LENGTHS)
             ]

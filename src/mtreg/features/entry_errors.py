@@ -174,7 +174,9 @@ class _Trial:
             proven = cells[is_proven[cells]]
             is_known_elsewhere = np.isin(moves[proven], moves[is_proven & (places != place)]).any()
             together = _odds_together(self._values[proven], as_error[proven], as_real[proven])
-            is_confirmed |= together * (_PRECEDENT if is_known_elsewhere else 1) < _PROOF / (1 - _PROOF)
+            is_confirmed |= together * (_PRECEDENT if is_known_elsewhere else 1) < _PROOF / (
+                1 - _PROOF
+            )
             if (has_company := company[cells] > 1).any():
                 is_confirmed |= has_company & self._are_on_trend(place)
             factors[cells[is_confirmed]] = np.nan

@@ -10,9 +10,9 @@ import polars as pl
 from mtreg.base.errors import InputError, quoted
 from mtreg.base.findings import Finding
 from mtreg.base.text import counted
-from mtreg.io.files.censored import is_censored
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import match_column
+from mtreg.io.text.censored import is_censored
 from mtreg.io.times import time_columns_in, time_numbers, times_of
 from mtreg.numerics.arrays import Bools, Floats, Ints
 

@@ -11,7 +11,7 @@ from mtreg.base import limits
 from mtreg.base.errors import InputError
 from mtreg.base.findings import Finding
 from mtreg.base.params import check_choice, check_int
-from mtreg.io.files.censored import is_censored, respelled
+from mtreg.io.text.censored import is_censored, respelled
 from mtreg.io.values import flag_of, is_flag_word, is_missing_word
 from mtreg.numerics.arrays import Floats, Ints
 

@@ -12,12 +12,12 @@ import polars as pl
 
 from mtreg.base.errors import InputError, quoted
 from mtreg.base.progress import track
-from mtreg.io.files.censored import is_censored
 from mtreg.io.frames import target_matrix
 from mtreg.io.large.other_rows import SampledTable, split
 from mtreg.io.large.parts import Rows
 from mtreg.io.loaded import LoadedTable, Roles
 from mtreg.io.reading import local_path
+from mtreg.io.text.censored import is_censored
 from mtreg.io.times import times_of
 
 LEAST_BYTES_TO_STREAM = 100 * 10**6

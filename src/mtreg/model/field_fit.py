@@ -60,7 +60,7 @@ def find_field(dataset: Dataset, options: TableOptions) -> FoundField | None:
     n_targets = len(dataset.targets)
     limits.check_target_count(n_targets)
     asked = (options.transforms, options.total, options.history, dataset.levels, dataset.censored)
-    if n_targets < FEWEST_TARGETS or any(asked) or dataset.remainder is not None:
+    if n_targets < FEWEST_TARGETS or any(asked) or dataset.other_rows is not None:
         return None
     dataset, outliers = without_entry_errors(dataset, options)
     has_weight = dataset.row_weights > 0
@@ -112,7 +112,6 @@ def is_beaten(found: FoundField, field: HeldOut, apart: HeldOut, targets: Ints) 
     of_field = row_errors(field.predictions[np.ix_(in_field, targets)])
     log_ratios = np.log(row_errors(apart.predictions[in_apart]) / of_field)
     typical = measured_mean(log_ratios[:, None], found.dataset.weights_of(rows))[0]
-    print('ratio',np.exp(typical)) #DBG
     return bool(typical < np.log(1 - found.margin))
 
 

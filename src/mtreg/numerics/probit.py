@@ -30,7 +30,7 @@ def fit_probit(covariance: Floats, is_positive: Bools) -> ProbitFit:
     """Approximate the posterior of latent values with this prior covariance, given their signs."""
     signs = np.where(is_positive, 1.0, -1.0)
     tau, nu, mean = np.zeros((3, len(signs)))  # the sites' precisions, and those times their means
-    variance = np.diag(covariance)
+    variance: Floats = np.diag(covariance)
     for _ in range(_SWEEPS):
         cavity_variance = 1 / (1 / variance - tau)
         cavity_mean = cavity_variance * (mean / variance - nu)
@@ -44,7 +44,7 @@ def fit_probit(covariance: Floats, is_positive: Bools) -> ProbitFit:
 
         precision = np.linalg.inv(covariance + np.diag(1 / tau))
         coef = precision @ (nu / tau)
-        mean = covariance @ coef
+        mean[:] = covariance @ coef
         variance = np.diag(covariance) - ((covariance @ precision) * covariance).sum(axis=1)
 
     widths = cavity_variance + 1 / tau

@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from mtreg.base.atomic import check_writable, replacing
-from mtreg.base.errors import InputError, quoted, warn
+from mtreg.base.errors import InputError, quoted
+from mtreg.base.findings import Finding, warn_of
 from mtreg.base.text import printable
 
 INK = "#1c2430"
@@ -98,7 +99,7 @@ def _warn_of_missing_glyphs(text: str) -> None:
         if missing:
             missing -= font_manager.get_font(font_manager.findfont(name)).get_charmap().keys()
     if missing:
-        warn(
-            f"No installed font has {quoted(map(chr, sorted(missing)))}, so the picture shows "
-            "boxes. Save it as .svg, which leaves the fonts to the viewer."
-        )
+        characters = quoted(map(chr, sorted(missing)))
+        message = f"No installed font has {characters}, so the picture shows boxes."
+        remedy = "Save it as .svg, which leaves the fonts to the viewer."
+        warn_of([Finding("missing characters", message, remedy)])

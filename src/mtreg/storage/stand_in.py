@@ -34,7 +34,8 @@ class StandIn(MultiTargetRegressor):
         predictor: Predictor = lower(model)
         if isinstance(predictor, Foreign):
             return None
-        with warnings.catch_warnings(action="ignore"):  # of a row without names, or unusual
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
             trial = model.predict(np.zeros((1, model.n_features_in_)))
         stand_in = cls(described(model))
         stand_in.predictor_, stand_in.y_ndim_ = predictor, trial.ndim

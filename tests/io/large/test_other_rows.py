@@ -43,7 +43,7 @@ def batches_of(other_rows, training):
 def test_each_cell_that_has_weight_is_met_once():
     weights = np.arange(N_ROWS) % 3 * 2.0
     rows = numbered(weights=weights)
-    sample, other_rows, n_rows = split(InMemory(rows), 0)
+    sample, other_rows, n_rows, _ = split(InMemory(rows), 0)
     met = np.zeros(rows.Y.shape)
     met[sample.X[:, 0].astype(int)] += np.nan_to_num(sample.Y) * sample.weights[:, None]
     for batch in batches_of(other_rows, np.arange(len(sample.Y))):
@@ -65,7 +65,7 @@ def test_rows_that_would_give_held_out_ones_away(kind):
     """They are barred from a fold's fit, and marked for a fit that tunes itself."""
     labels = np.arange(N_ROWS) // 250
     rows = numbered(**{kind: labels.astype(str) if kind == "groups" else labels})
-    sample, other_rows, _ = split(InMemory(rows), 0)
+    sample, other_rows, _, _ = split(InMemory(rows), 0)
     training = np.flatnonzero(sample.X[:, 0] < 4_000)
 
     in_fold = batches_of(other_rows.for_rows(training), np.arange(len(training)))
@@ -75,7 +75,7 @@ def test_rows_that_would_give_held_out_ones_away(kind):
 
 
 def test_a_short_table_is_its_own_sample():
-    sample, other_rows, _ = split(InMemory(numbered().take(np.arange(SAMPLE_ROWS))), 0)
+    sample, other_rows, _, _ = split(InMemory(numbered().take(np.arange(SAMPLE_ROWS))), 0)
     assert other_rows is None
     np.testing.assert_array_equal(sample.X[:, 0], np.arange(SAMPLE_ROWS))
 

@@ -1,8 +1,8 @@
 from typing import TYPE_CHECKING
 
-from mtreg.base.errors import warn
 from mtreg.base.text import abridged, counted, number, printable
 from mtreg.cli import options
+from mtreg.cli.session import warn
 from mtreg.cli.terminal import show, show_json, show_table
 
 if TYPE_CHECKING:

@@ -7,11 +7,10 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
-from mtreg.base.errors import warn
 from mtreg.base.text import counted
 from mtreg.cli import options
 from mtreg.cli.options import option
-from mtreg.cli.session import collecting_warnings
+from mtreg.cli.session import collecting_warnings, warn
 from mtreg.cli.terminal import show_json, tell
 
 if TYPE_CHECKING:

@@ -1,11 +1,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from mtreg.base.errors import InputError, warn
+from mtreg.base.errors import InputError
 from mtreg.base.text import counted, number, printable, ratio
 from mtreg.cli import options
 from mtreg.cli.options import argument, option
-from mtreg.cli.session import findings_so_far, warnings_so_far
+from mtreg.cli.session import findings_so_far, warn, warnings_so_far
 from mtreg.cli.terminal import show, show_json, show_paragraph, show_scores, show_table
 
 if TYPE_CHECKING:

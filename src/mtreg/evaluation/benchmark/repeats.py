@@ -14,9 +14,7 @@ from mtreg.data.splits import Plan
 def check_repeats(repeats: int) -> None:
     check_int("repeats", repeats)
     if repeats > MAX_REPEATS:
-        raise InputError(
-            f"{repeats:,} repeats are over the limit of {MAX_REPEATS}. Ask for fewer."
-        )
+        raise InputError(f"{repeats:,} repeats are over the limit of {MAX_REPEATS}. Ask for fewer.")
 
 
 def repeated_plan(dataset: Dataset, cv: Any, seed: int, repeats: int) -> Plan:

@@ -11,7 +11,6 @@ import polars as pl
 from mtreg.base import limits
 from mtreg.base.errors import InputError, quoted
 from mtreg.io.files import grid
-from mtreg.io.files.dates import parse_dates
 from mtreg.io.files.decoding import Lines, TextFile
 from mtreg.io.files.grid import CellBlock, Row
 from mtreg.io.files.regular import split_regular
@@ -19,6 +18,7 @@ from mtreg.io.files.request import Request, declared_table
 from mtreg.io.files.survey import check_cell_lengths
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import distinct_names, tidy
+from mtreg.io.text.dates import parse_dates
 
 _START = re.compile(rb"(?:\s|%.*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

@@ -7,16 +7,16 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from mtreg.io.files import dates
-from mtreg.io.files.cells import FALSE, NO_LABEL, TRUE, Form
 from mtreg.io.files.footers import MOST_FOOTER_ROWS, data_blocks
 from mtreg.io.files.grid import CellBlock, Grid, parse_alike, text_block
 from mtreg.io.files.layout import find_layout
-from mtreg.io.files.numbers import parse_numbers
 from mtreg.io.files.request import Request, without_codes
 from mtreg.io.files.survey import TEXT, ColumnType, Inference, Survey
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import distinct_names
+from mtreg.io.text import dates
+from mtreg.io.text.cells import FALSE, NO_LABEL, TRUE, Form
+from mtreg.io.text.numbers import parse_numbers
 
 _FEWEST_ROWS = 5_000  # to convert at a time
 

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from mtreg.io.files import grid
-from mtreg.io.files.cells import VALUE, Form, form_matrix
 from mtreg.io.files.grid import CellBlock, Row, TableLayout
 from mtreg.io.files.request import Request
+from mtreg.io.text.cells import VALUE, Form, form_matrix
 
 MOST_FOOTER_ROWS = 40
 _TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|somme|合计|总计|合計", re.IGNORECASE)

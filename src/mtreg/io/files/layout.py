@@ -8,10 +8,10 @@ import polars as pl
 
 from mtreg.base.errors import InputError
 from mtreg.base.limits import check_column_count
-from mtreg.io.files.cells import NEAR_NUMBER, VALUE, Form, form_matrix
 from mtreg.io.files.grid import Grid, Row, TableLayout, is_optional, no_rows_error, usual_length
-from mtreg.io.files.numbers import parse_numbers
 from mtreg.io.names import tidy
+from mtreg.io.text.cells import NEAR_NUMBER, VALUE, Form, form_matrix
+from mtreg.io.text.numbers import parse_numbers
 from mtreg.numerics.arrays import Bools, Ints
 
 _SYMBOL = (

@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from mtreg.io.files import grid
-from mtreg.io.files.dates import parse_iso_dates
 from mtreg.io.files.decoding import Lines, places
 from mtreg.io.files.grid import Plain
+from mtreg.io.text.dates import parse_iso_dates
 from mtreg.numerics.arrays import Ints
 
 _UNEVEN_SPACES = (b"\t", b"  ", b" \n", b"\n ")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from mtreg.base.findings import Finding
-from mtreg.io.files.numbers import parse_numbers
 from mtreg.io.frames import nan_as_null
 from mtreg.io.loaded import LoadedTable, ReadOptions
 from mtreg.io.names import find_column, match_column
+from mtreg.io.text.numbers import parse_numbers
 from mtreg.numerics.arrays import Ints
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from mtreg.base.errors import InputError
 from mtreg.base.limits import MAX_CELL_CHARACTERS, long_cell_error
-from mtreg.io.files.cells import VALUE, form_matrix
 from mtreg.io.files.grid import Row, is_comment, usual_length
+from mtreg.io.text.cells import VALUE, form_matrix
 
 _WORDS = re.compile(r"[^ \t\n]+")
 _ALIGNED_CELLS = re.compile(r"[^ \t\n]+(?: [^ \t\n]+)*")  # one space does not part them

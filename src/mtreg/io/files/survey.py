@@ -11,9 +11,9 @@ import polars as pl
 
 from mtreg.base.errors import quoted
 from mtreg.base.limits import MAX_CELL_CHARACTERS, long_cell_error
-from mtreg.io.files.cells import CURRENCIES, NEAR_NUMBER, ORDERS, VALUE, Form, forms_of
 from mtreg.io.files.grid import CellBlock, Plain
 from mtreg.io.loaded import ReadOptions
+from mtreg.io.text.cells import CURRENCIES, NEAR_NUMBER, ORDERS, VALUE, Form, forms_of
 from mtreg.io.values import words_among_numbers_message
 from mtreg.numerics.arrays import Ints
 

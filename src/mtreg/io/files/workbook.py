@@ -12,13 +12,13 @@ import python_calamine as calamine
 from mtreg.base import limits
 from mtreg.base.errors import InputError, quoted, suggestion
 from mtreg.io.files import grid
-from mtreg.io.files.cells import Form
 from mtreg.io.files.grid import CellBlock, Plain, Row, TableLayout
 from mtreg.io.files.layout import Head
 from mtreg.io.files.request import Request
 from mtreg.io.files.source import ZIP, Source
 from mtreg.io.files.workbook_archive import Merge, checked_workbook, ods_merges
 from mtreg.io.names import match_column
+from mtreg.io.text.cells import Form
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _DAY_ZERO = datetime(1899, 12, 31)

@@ -33,7 +33,7 @@ def sample_dask(X: Any, y: Any, sample_weight: Any, groups: Any, random_state: A
     """
     if y is None:
         raise InputError("y is None. Give the targets, as a Dask array or frame or in memory.")
-    sample, other_rows, _ = split(_DaskParts(X, y, sample_weight, groups), random_state)
+    sample, other_rows, *_ = split(_DaskParts(X, y, sample_weight, groups), random_state)
     return sample.X, _named_like(y, sample.Y), sample.weights, sample.groups, other_rows
 
 

@@ -50,11 +50,12 @@ def shifting_blend(problem: Problem, fits: Mapping[str, Fit], weights: Floats) -
     outermost = tested[np.union1d(tested.argmin(axis=0), tested.argmax(axis=0))]
     reach = extrapolation_distance(outermost, next_least, next_greatest).max()
 
-    is_used = weights.any(axis=1) | far_weights.any(axis=1)
+    used = np.flatnonzero((weights + far_weights).any(axis=1))
+    predictors = [fit.predictor for fit in fits.values()]
     return ShiftingBlend(
-        [fit.predictor for fit, used in zip(fits.values(), is_used, strict=True) if used],
-        weights[is_used],
-        far_weights[is_used],
+        [predictors[member] for member in used],
+        weights[used],
+        far_weights[used],
         low=np.floor(least / _GRID) * _GRID,
         high=np.ceil(greatest / _GRID) * _GRID,
         start=float(_START * reach),

@@ -36,8 +36,8 @@ def tested_on_more_groups(
     folds = list(_further_folds(problem)) if budget.hold_out is not None and fits else []
     if not folds:
         return fits
-    has_weight = blend_weights(problem, fits.values()).any(axis=1)
-    names = [name for name, used in zip(fits, has_weight, strict=True) if used or name == "linear"]
+    weights = dict(zip(fits, blend_weights(problem, fits.values()), strict=True))
+    names = [name for name in fits if weights[name].any() or name == "linear"]
 
     def predict_fold(fold: Fold) -> tuple[Ints, list[Floats]]:
         test = problem.sample_of(fold.test, _MOST_TEST_ROWS)

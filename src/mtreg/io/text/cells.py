@@ -7,7 +7,7 @@ from enum import IntFlag, auto
 import numpy as np
 import polars as pl
 
-from mtreg.io.files import dates, numbers
+from mtreg.io.text import dates, numbers
 from mtreg.numerics.arrays import Ints
 
 

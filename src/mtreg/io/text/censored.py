@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from mtreg.io.files.cells import LIMIT_SIGN, Form, forms_of
-from mtreg.io.files.numbers import parse_numbers
+from mtreg.io.text.cells import LIMIT_SIGN, Form, forms_of
+from mtreg.io.text.numbers import parse_numbers
 
 _SIGNS = {"<": "<", "≤": "<", "＜": "<", ">": ">", "≥": ">", "＞": ">"}
 
