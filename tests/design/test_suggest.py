@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
+from quiet import ignoring_warnings
 from scipy.spatial.distance import pdist
 from scipy.stats import norm
 
@@ -63,7 +64,8 @@ LOGS = np.random.default_rng(0).normal(3 * DOSES, 0.1)
 
 def growth(y, transform):
     model = mtreg.make_model("gp", transforms={"y": transform}, length_scale=0.15, amplitude=2)
-    return model.fit({"x": DOSES}, {"y": y})
+    with ignoring_warnings():
+        return model.fit({"x": DOSES}, {"y": y})
 
 
 def test_the_nearest_row_is_not_the_least_certain():
@@ -158,7 +160,8 @@ def wave():
     """Measured densely below 4 and once at 10. The true peak is near 7."""
     x = np.append(np.linspace(0, 4, 14), 10)
     y = np.sin(x + 0.9) * (1 + x / 10)
-    return mtreg.make_model("gp", length_scale=1.5).fit({"x": x}, {"y": y})
+    with ignoring_warnings():
+        return mtreg.make_model("gp", length_scale=1.5).fit({"x": x}, {"y": y})
 
 
 def test_exploring_goes_where_the_expected_improvement_is_greatest(wave):

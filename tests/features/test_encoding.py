@@ -27,7 +27,7 @@ def encoded(X, y=None, *, categories=None, **options):
 
 
 def fitted(X):
-    return make_model("mean").fit(X, np.arange(len(X)))
+    return make_model("mean").fit(X, np.arange(len(X)) % 2)
 
 
 def column(values, dtype=None):

@@ -123,6 +123,7 @@ def test_only_the_same_labels_in_another_order_get_a_warning():
         fitted(X, paired)
 
 
+@pytest.mark.filterwarnings("ignore:The rows follow each other")
 def test_a_time_zone_on_only_one_side_is_named(tmp_path):
     local = pd.DataFrame({"t": pd.date_range("2024-01-10", periods=48, freq="h")})
     zoned, y = local.assign(t=local["t"].dt.tz_localize("+09:00")), np.arange(48.0) % 24

@@ -83,7 +83,9 @@ def test_copies_of_rows_do_not_make_noise_look_learnable(copies):
 def test_one_glitch_does_not_spoil_its_neighbours():
     X, Y = three_kinds(800, seed=0)
     Y[0, 0] = 9999
-    predictions = auto(members="extra-trees+linear").fit(X, Y[:, 0]).predict(X_NEW)
+    model = mtreg.make_model("auto", members="extra-trees+linear", random_state=0)
+    with pytest.warns(mtreg.DataWarning, match="9999"):
+        predictions = model.fit(X, Y[:, 0]).predict(X_NEW)
     assert rrmse(Y_NEW[:, 0], predictions) < 0.3
 
 

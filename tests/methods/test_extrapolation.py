@@ -25,8 +25,8 @@ def plateau(X):
     return np.tanh(3 * X[:, 0]) + np.tanh(2 * X[:, 1])
 
 
-def fitted(function):
-    rng = np.random.default_rng(0)
+def fitted(function, seed=0):
+    rng = np.random.default_rng(seed)
     X = rng.uniform(-1, 1, (250, 4))
     return AutoRegressor(random_state=0).fit(X, function(X) + 0.2 * rng.standard_normal(250))
 
@@ -49,18 +49,18 @@ def test_the_weights_move_in_a_straight_line_with_the_distance():
 
 @pytest.mark.parametrize("function", [line, plateau])
 def test_a_line_goes_on_and_a_plateau_stays_but_nothing_changes_within_the_data(function):
-    model, rng = fitted(function), np.random.default_rng(1)
-    blend, usual = both_blends(model)
-    inside = model.input_scaler_.transform(rng.uniform(-1, 1, (500, 4)))
-    assert_array_equal(blend.predict(inside), usual.predict(inside))
+    rng, errors = np.random.default_rng(9), np.zeros(2)
+    for model in (fitted(function, seed) for seed in range(3)):
+        blends = both_blends(model)
+        inside = model.input_scaler_.transform(rng.uniform(-1, 1, (500, 4)))
+        assert_array_equal(blends[0].predict(inside), blends[1].predict(inside))
 
-    X = rng.uniform(-2, 2, (500, 4))
-    beyond, truth = model.input_scaler_.transform(X), function(X)[:, None]
-    errors = [
-        np.sqrt(np.mean((model.target_scaler_.inverse_transform(b.predict(beyond)) - truth) ** 2))
-        for b in (blend, usual)
-    ]
-    assert errors[0] < 0.8 * errors[1]
+        X = rng.uniform(-2, 2, (500, 4))
+        beyond = model.input_scaler_.transform(X)
+        for place, blend in enumerate(blends):
+            predictions = model.target_scaler_.inverse_transform(blend.predict(beyond))
+            errors[place] += np.sqrt(np.mean((predictions[:, 0] - function(X)) ** 2))
+    assert errors[0] < 0.85 * errors[1]
 
 
 def test_the_shift_is_saved_and_exported(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from quiet import ignoring_warnings
 from scipy.stats import f_oneway
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
@@ -188,7 +189,8 @@ def test_fire_keeps_to_its_cap(linear):
 @pytest.mark.parametrize("name", ["pct", "opct", "fire"])
 def test_following_the_text_gives_the_predictions(name):
     X, Y = field()
-    model = mtreg.make_model(name, random_state=0, **QUICK[name]).fit(X, Y)
+    with ignoring_warnings():
+        model = mtreg.make_model(name, random_state=0, **QUICK[name]).fit(X, Y)
     text = model.describe()
     lines, rows = text.splitlines(), X.to_dicts()
     if name == "fire":
@@ -200,6 +202,7 @@ def test_following_the_text_gives_the_predictions(name):
     assert (np.abs(followed - model.predict(X)) <= 0.005 * Y.std().to_numpy() + 1e-12).all()
 
 
+@pytest.mark.filterwarnings("ignore:The rows follow each other")
 def test_dates_are_printed_as_dates_and_never_parted_by_rounding_errors():
     days = np.arange("2021-01-04", "2021-07-01", dtype="datetime64[D]")
     X = pl.DataFrame({"day": days})

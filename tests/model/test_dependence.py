@@ -125,12 +125,14 @@ def drifting(seed, drift):
 
 
 def test_later_rows_of_a_series_get_the_intervals_that_they_need():
-    X, y = drifting(0, drift=1)
     train, between = np.flatnonzero(np.arange(500) % 5), np.arange(0, 500, 5)
-    with pytest.warns(mtreg.DataWarning, match="follow each other in time.*time="):
-        model = mtreg.make_model("fca", random_state=0).fit(X[train], y[train])
-    later, within = held(model, X[500:], y[500:]), held(model, X[between], y[between])
-    assert later[0] >= 0.75 and within[0] >= 0.8
+    figures = []
+    for X, y in (drifting(seed, drift=1) for seed in range(4)):
+        with pytest.warns(mtreg.DataWarning, match="follow each other in time.*time="):
+            model = mtreg.make_model("fca", random_state=0).fit(X[train], y[train])
+        figures.append([held(model, X[500:], y[500:]), held(model, X[between], y[between])])
+    later, within = np.mean(figures, axis=0)
+    assert later[0] >= 0.8 and within[0] >= 0.8
     assert within[1] < later[1] / 2
 
 

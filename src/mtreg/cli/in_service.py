@@ -68,15 +68,21 @@ def update_from_files(
 ) -> Change:
     table = saved.load(source, reading)
     saved.fitted.require_errors("updates")
-    model = with_time_columns(saved.fitted, table, time)
     header = table.frame.columns
-    time_columns = time_columns_in(header, model.time_columns)
+    has_inputs = any(match_column(name, header) for name in saved.fitted.encoding.columns)
+    # Without inputs, the table is a lab's file of results for rows that were seen before.
+    is_lab_file = not has_inputs and bool(saved.fitted.time_columns or time)
+    if is_lab_file and not time:
+        model, time_columns = saved.fitted, saved.fitted.time_columns
+    else:
+        model = with_time_columns(saved.fitted, table, time)
+        time_columns = time_columns_in(header, model.time_columns)
     if lab_source is not None and not time_columns:
         raise InputError("--lab joins its results to the log by time. Add --time COL.")
 
     labs = []
-    if time_columns and not any(match_column(name, header) for name in model.encoding.columns):
-        labs.append(LabResults.of(table, time_columns))  # results for rows that were seen before
+    if is_lab_file:
+        labs.append(LabResults.of(table, time_columns))
         rows = EncodedRows(model.encoding, cells=np.zeros((0, len(model.encoding.columns))))
         rows.timing = timing_of(rows, np.zeros(0), model.timeline, None)
         Y: Floats = np.zeros((0, len(saved.targets)))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import time, timedelta
+from datetime import timedelta
 from difflib import get_close_matches
 from numbers import Integral
 from typing import Any, Self
@@ -19,6 +19,7 @@ from mtreg.io.values import (
     GAP,
     Cells,
     distinct_cells,
+    is_time_of_day,
     number_of,
     seconds_of,
     words_among_numbers_message,
@@ -292,7 +293,7 @@ def _is_mark(values: np.ndarray) -> bool:
 
 def _are_numbers(cells: Cells, name: str, *, keeps_digits: bool) -> bool:
     """Whether a column of Python objects holds measurements. A few stray words are refused."""
-    if all(isinstance(cell, time | timedelta) for cell in cells.distinct):
+    if all(is_time_of_day(cell) or isinstance(cell, timedelta) for cell in cells.distinct):
         return True
     is_number = np.array([number_of(cell) is not None for cell in cells.distinct])
     if is_number.all():

@@ -29,7 +29,7 @@ from mtreg.features.far_values import (
     without_zeros,
 )
 from mtreg.features.pilot import linear_trend
-from mtreg.numerics.arrays import Bools, Floats, Ints, spaced_rows
+from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, spaced_rows
 from mtreg.numerics.tails import FEWEST_VALUES, Bulk, FarCells, end_to_end
 
 # Each move of the decimal mark, with its prior odds against a real extreme. Real values that are
@@ -52,6 +52,7 @@ _EQUAL_VALUES = 5  # the same number again confirms a value at this many times t
 _OFF_TREND = 0.25  # of a far value's distance from the median
 _WORTH_A_PILOT, _MOST_PILOTS = 0.02, 10  # the odds of an error, by the column alone
 _MOST_COMPARED_ROWS = 500
+_MOST_RELATED_COLUMNS = 20
 
 _NINES = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
 _TYPE_LIMITS = (-(2**15), 2**15 - 1, 2**16 - 1, -(2**31), 2**31 - 1, 2**32 - 1)
@@ -208,7 +209,8 @@ class _Trial:
         cells = self._cells[place]
         rows, known = self._rows_to_learn_from(place)
         known = on_scale(known, self._is_logged[place])
-        predictions = pilot_predictions(self._ordinary.context(self._columns[place], rows), known)
+        context = self._ordinary.context(self._columns[place], rows)
+        predictions = pilot_predictions(_most_related(context, known), known)
         noise = max(Bulk.of(known - predictions).scale[0], 0.01 * self._bulk.scale[place])
         centers = predictions[: len(cells), 0]
         return self._density_as_error(cells, centers, np.full(len(cells), noise), tail=5)
@@ -276,6 +278,16 @@ class _Trial:
         weights = (np.arange(len(known)) >= len(cells)).astype(float)
         trend, values = linear_trend(inputs, known, weights)[: len(cells), 0], self._values[cells]
         return np.abs(trend - values) < _OFF_TREND * np.abs(values - self._medians[place])
+
+
+def _most_related(context: Floats, values: Floats) -> Floats:
+    """Return the few columns of a wide table that correlate best with a column of values."""
+    if context.shape[1] <= _MOST_RELATED_COLUMNS:
+        return context
+    ones = np.ones(len(values))
+    others, own = (np.nan_to_num(each - measured_mean(each, ones)) for each in (context, values))
+    strengths = np.abs(own[:, 0] @ others) / (np.linalg.norm(others, axis=0) + 1e-300)
+    return context[:, np.argsort(-strengths, kind="stable")[:_MOST_RELATED_COLUMNS]]
 
 
 def _company(far: FarCells, n_rows: int) -> Floats:

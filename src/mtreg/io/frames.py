@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from datetime import time
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -15,7 +14,7 @@ from narwhals.dependencies import get_pandas, is_into_series, is_pandas_datafram
 from mtreg.base.errors import InputError, quoted
 from mtreg.base.findings import Finding
 from mtreg.io.validation import check_paired
-from mtreg.io.values import as_numbers, containers_error, has_offset, is_empty
+from mtreg.io.values import as_numbers, containers_error, has_offset, is_empty, is_time_of_day
 from mtreg.numerics.arrays import Floats, Ints
 
 _WIDE_INTEGERS = (pl.Int128(), pl.UInt128())  # numpy has none
@@ -206,7 +205,7 @@ def has_time_zone(table: Any, position: int) -> bool:
 def holds_clock_times(table: Any, position: int) -> bool:
     """Say whether a column holds times of day."""
     values = column_values(table, position)
-    return values.dtype == object and any(isinstance(cell, time) for cell in values)
+    return values.dtype == object and any(map(is_time_of_day, values))
 
 
 def index_order_findings(X: Any, y: Any) -> list[Finding]:

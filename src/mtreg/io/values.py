@@ -19,6 +19,7 @@ GAP = -1
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
+_WRITTEN_TIME = re.compile(r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{6})?", re.ASCII)
 FLAG_WORDS = (("false", "true"), ("no", "yes"), ("fail", "pass"))
 _FLAGS = {word: float(flag) for pair in FLAG_WORDS for flag, word in enumerate(pair)}
 _SECOND = np.timedelta64(1, "s")
@@ -84,6 +85,12 @@ def _number_or_clock(cell: Any) -> float | None:
     if isinstance(cell, str) and (clock := _CLOCK.fullmatch(cell.strip())):
         return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3] or 0)
     return number_of(cell)
+
+
+def is_time_of_day(cell: Any) -> bool:
+    """Tell whether a cell is a time, or text as Python writes one, which Dask turns it into."""
+    is_text = isinstance(cell, str) and _WRITTEN_TIME.fullmatch(cell) is not None
+    return is_text or isinstance(cell, time)
 
 
 def as_flags(values: np.ndarray, name: str) -> Floats:

@@ -179,7 +179,8 @@ def _both_errors(dependence: Dependence, fit: MethodFit, without: str, among: st
     """Say what the RMSE is without relatives and among them, where the two differ most."""
     usual = _rmse(fit)
     ratios = dependence.rmse / np.where(usual > 0, usual, np.inf)
-    shown = np.sort(np.argsort(-ratios, kind="stable")[:_MOST_TARGETS_SHOWN])
+    n_shown = np.clip(np.count_nonzero(ratios**2 > _NOTABLY_LARGER), 1, _MOST_TARGETS_SHOWN)
+    shown = np.sort(np.argsort(-ratios, kind="stable")[:n_shown])
     names = fit.data.targets.names
     first, *others = shown
     clauses = [

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from mtreg.base.errors import InputError, quoted
+from mtreg.base.findings import Finding
 from mtreg.data.censoring import read_targets
 from mtreg.data.levels import Levels
 from mtreg.data.schema import match_names
@@ -93,7 +94,11 @@ def known_in(table: LoadedTable, model: PointModel) -> Known:
     places = [place for place, name in enumerate(targets) if name in found]
     graded = [found[targets[place]] for place in places if place in model.targets.levels]
     measured = table.measurements(found.values(), graded=graded)
-    return Known(known_values(measured, places, table.frame.height, model.targets), findings)
+    if limited := [name for name in found.values() if name in table.censored]:
+        message = f"The cells of {quoted(limited)} that are past a detection limit are predicted."
+        findings.append(Finding("known limits", message, columns=tuple(limited)))
+    values = known_values(measured, places, table.frame.height, model.targets, takes_limits=True)
+    return Known(values, findings)
 
 
 def measured_in(table: LoadedTable, columns: list[str], levels: Mapping[int, Levels]) -> Floats:

@@ -188,7 +188,9 @@ def _targets_in_doubt(fit: MethodFit) -> tuple[FarCells, Floats]:
     is_judged = ~np.isnan(data.cells.values.sum(axis=1, keepdims=True)) & (bulk.scale > 0)
     is_judged &= _are_measurements(data)[n_inputs:]
     mispredicted = far_cells(np.where(is_judged, T - fit.held_out, np.nan))
-    by_value = data.far.where(data.far.columns >= n_inputs)
+    # A value that is far in its own units may be ordinary on the scale of its transform.
+    is_plain = np.equal(data.targets.fitted_names, data.targets.names)
+    by_value = data.far.where(np.isin(data.far.columns, n_inputs + np.flatnonzero(is_plain)))
     far = joined([by_value, mispredicted._replace(columns=n_inputs + mispredicted.columns)])
 
     is_in_doubt = np.zeros(T.shape, dtype=bool)

@@ -113,8 +113,11 @@ class RowErrors:
 
     @cached_property
     def doubt_share(self) -> Floats:
-        """The share of the variance that comes from a far value nearby, which is still in doubt."""
-        return self._doubt / np.where(self._variance > 0, self._variance, 1)
+        """The share of the variance whose shape the held-out errors do not show.
+
+        It comes from a far value nearby that is still in doubt, or from a new lot or period.
+        """
+        return (self._doubt + self._unrelated) / np.where(self._variance > 0, self._variance, 1)
 
     @cached_property
     def gaps(self) -> Floats:

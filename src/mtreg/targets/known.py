@@ -50,22 +50,33 @@ def read_known(
             )
         if frames.is_frame(known):
             known = frames.take_columns(known, [columns.index(m) for m in filter(None, matches)])
-    values = known_values(known, places, n_rows, targets, for_update=for_update)
+    argument = "y" if for_update else "known"
+    values = known_values(
+        known, places, n_rows, targets, argument=argument, takes_limits=for_update
+    )
     return Known(without_codes(values, encoding.missing), findings)
 
 
 def known_values(
-    table: Any, places: list[int], n_rows: int, targets: Targets, *, for_update: bool = False
+    table: Any,
+    places: list[int],
+    n_rows: int,
+    targets: Targets,
+    *,
+    argument: str = "known",
+    takes_limits: bool = False,
 ) -> Floats:
-    """Read a table whose columns are the targets at these positions, as (rows, targets)."""
+    """Read a table whose columns are the targets at these positions, as (rows, targets).
+
+    With `takes_limits`, a cell past a detection limit counts as not measured, and is not refused.
+    """
     cells = read_targets(table, levels=targets.levels_of(places))
     if cells.Y.shape != (n_rows, len(places)):
-        argument = "y" if for_update else "known"
         raise InputError(
             f"{argument} has shape {cells.Y.shape}, not {(n_rows, len(places))}. Give one row for "
             "each row of X and one column for each target, with NaN where it is not measured."
         )
-    if cells.censored is not None and not for_update:
+    if cells.censored is not None and not takes_limits:
         name = targets.names[places[cells.censored.sides.any(axis=0).argmax()]]
         raise InputError(
             f"The known values of {name!r} include a detection limit, such as '<5', which is not "

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats
@@ -27,5 +26,7 @@ class Doubts:
 
     def variance(self, inputs: Floats) -> Floats:
         """Return what the doubts add to the variance of each row and target."""
+        from scipy.spatial.distance import cdist  # a plain prediction must not wait for it
+
         distances = cdist(inputs * self.metric, self.centers * self.metric)
         return (1 - (distances / self.radii).clip(max=1) ** 2) @ self.variances

@@ -14,7 +14,6 @@ import numpy as np
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Bools, Floats, Ints
 from mtreg.numerics.kernels import squared_distances
-from mtreg.numerics.ridge import leave_one_out
 from mtreg.uncertainty.quantiles import check_coverage, conformal_scores, units_needed
 
 _SECOND_SHARE = 0.2  # of a draw's variance, so that draws are not limited to the runs' own errors
@@ -84,6 +83,8 @@ class FieldErrors:
 
         It is a ridge regression over the held-out runs. What remains are its leave-one-out errors.
         """
+        from mtreg.numerics.ridge import leave_one_out  # a plain prediction needs no SciPy
+
         known = self._with_remainder(np.flatnonzero(is_known))
         vectors, sizes, directions = np.linalg.svd(known, full_matrices=False)
         variances = np.sum(self.basis**2, axis=1)

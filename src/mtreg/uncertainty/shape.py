@@ -84,7 +84,7 @@ class RowScale(NamedTuple):
     centre: Floats  # the same on the error scale
     spread: Floats
     extrapolation: Floats  # 0 near the training rows, and toward 1 where that variance dominates
-    doubt: Floats  # the share of the variance that a value in doubt nearby adds
+    doubt: Floats  # the share of the variance whose shape the held-out errors do not show
 
     def take(self, rows: Ints | slice, target: int = 0) -> "RowScale":
         """Select some rows and one column."""

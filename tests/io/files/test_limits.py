@@ -47,7 +47,7 @@ def test_input_at_the_limits_is_read(saved):
 
 def test_too_many_targets():
     with pytest.raises(InputError, match="2,001 targets"):
-        make_model("mean").fit(np.eye(3), np.ones((3, limits.MAX_TARGETS + 1)))
+        make_model("mean").fit(np.eye(3), np.ones((3, limits.MAX_SEPARATE_TARGETS + 1)))
 
 
 def test_the_docs_state_each_limit():

@@ -59,11 +59,15 @@ def test_a_data_set_knows_its_targets():
 
 @pytest.mark.parametrize(
     ("targets", "message"),
-    [(None, "Name the targets"), ("yeild", "Did you mean 'yield'"), ("site", "line 2 has 'north'")],
+    [
+        (None, "Name the targets"),
+        ("yeild", "Did you mean 'yield'"),
+        ("site", "line 2 has 'north 1'"),
+    ],
 )
 def test_faults_in_the_targets(saved, targets, message):
     with pytest.raises(InputError, match=message):
-        read_xy(saved("site,yield\nnorth,1\n"), targets)
+        read_xy(saved("site,yield\nnorth 1,1\n"), targets)
 
 
 def test_infinity_is_named_by_its_line(saved):

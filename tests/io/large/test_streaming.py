@@ -133,7 +133,7 @@ def test_auto_streams_and_keeps_a_pass_fail_target_and_a_transform(table, monkey
     )
     table.drop(TARGETS).write_parquet("long.parquet")
     fit = "fit long.parquet -t mass -t stable --transform mass=log -m auto:effort=0.25"
-    assert "in a sample of 3,000" in run(fit, "--json -o long.mtr").json()["folds"]
+    assert "in a sample of 3,000" in run(fit, "--json", "-o", "long.mtr").json()["folds"]
     model = mtreg.load("long.mtr")
     draws = model.predict_distribution(table[::50, INPUTS]).sample(50, random_state=0)
     assert set(np.unique(draws[..., 1])) == {0, 1}
