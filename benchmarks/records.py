@@ -15,7 +15,7 @@ LARGE_SETS = ["scm20d", "rf1", "rf2"]
 
 
 def recorded(record: Path) -> list[dict[str, Any]]:
-    return pl.read_csv(record).to_dicts() if record.exists() else []
+    return pl.read_csv(record, infer_schema_length=None).to_dicts() if record.exists() else []
 
 
 def add(record: Path, dataset: str, method: str, **figures: float) -> None:
@@ -23,7 +23,8 @@ def add(record: Path, dataset: str, method: str, **figures: float) -> None:
     cell = {"dataset": dataset, "method": method}
     cell |= {name: round(float(value), 6) for name, value in figures.items()}
     print(*cell.values(), sep="\t", flush=True)
-    table = pl.DataFrame([*recorded(record), cell]).unique(["dataset", "method"], keep="last")
+    table = pl.DataFrame([*recorded(record), cell], infer_schema_length=None)
+    table = table.unique(["dataset", "method"], keep="last")
     write_table(table.sort("method", "dataset"), record)
 
 

@@ -26,6 +26,7 @@ import mtreg
 from mtreg.methods.auto import components, extrapolation, kernels, race, regressor, target_kernels
 from mtreg.methods.auto.members import MEMBERS
 from mtreg.model import catalog, preparation
+from mtreg.predictors.primitives import Blend
 from mtreg.targets import transform_choice
 
 RECORD = HERE / "results" / "rules.csv"
@@ -54,6 +55,10 @@ def without_member(name: str) -> AbstractContextManager[Any]:
     return patch.dict(MEMBERS, others, clear=True)
 
 
+def plain_blend(problem: Any, fits: Any, weights: np.ndarray) -> Blend:
+    return Blend([fit.predictor for fit in fits.values()], weights)
+
+
 def without_local_members() -> AbstractContextManager[Any]:
     return patch.dict(MEMBERS, {name: m._replace(is_local=False) for name, m in MEMBERS.items()})
 
@@ -72,7 +77,9 @@ SWITCHES: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "correcting a target by the others": partial(
         patch.object, regressor, "correction", lambda *_: None
     ),
-    "other weights beyond the data": partial(patch.object, extrapolation, "FEWEST_ROWS", np.inf),
+    "other weights beyond the data": partial(
+        patch.object, extrapolation, "shifting_blend", plain_blend
+    ),
     "merging duplicate rows": partial(
         patch.object, regressor.AutoRegressor, "_merges_repeated_rows", lambda _: False
     ),

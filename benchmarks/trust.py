@@ -1,10 +1,10 @@
-"""How honest and how sharp the distribution of one Python fit is, for docs/distribution.md.
+"""The trust audit: how honest and how sharp `auto`'s distribution is on real tables.
 
-    python benchmarks/distribution.py                    # every case that is not recorded yet
-    python benchmarks/distribution.py --again '* auto'   # the cases whose names match a pattern
+    python benchmarks/trust.py                    # every case that is not recorded yet
+    python benchmarks/trust.py --again '* auto'   # the cases whose names match a pattern
 
-Each case is added to results/distribution.csv as it finishes, so the script may be stopped and
-run again. It then rewrites the page's tables.
+Each case is added to results/trust.csv as it finishes, so the script may be stopped and run again.
+It then rewrites the tables of docs/trust.md.
 """
 
 import argparse
@@ -12,13 +12,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
-import polars as pl
-from intervals import skewed_rows
+import real_tables as real
 from pages import DOCS, fill_tables, markdown
-from records import HERE, SMALL_SETS, add, recorded
+from records import HERE, LARGE_SETS, SMALL_SETS, add, recorded
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
@@ -28,26 +28,44 @@ from sklearn.preprocessing import StandardScaler
 import mtreg
 from mtreg.data.dataset import Dataset
 from mtreg.model.training import TableOptions, TrainingData
+from mtreg.numerics.arrays import spaced_rows
 
-RECORD = HERE / "results" / "distribution.csv"
-COVERAGE, DRAWS, BINS, SPECS = 0.9, 400, 10, 12
-SKEWED_TABLES = {50: 40, 100: 20, 300: 10, 1000: 5, 5000: 3}  # by their rows
+RECORD = HERE / "results" / "trust.csv"
+COVERAGE, DRAWS = 0.9, 400
+QUANTILES = [0.1, 0.3, 0.5, 0.7, 0.9]
+_MOST_ROWS_FOR_FOLDS, _MOST_TARGETS = 5000, 32
 
 Fold = tuple[Any, np.ndarray, Any, np.ndarray]  # the training X and Y, then the new ones
+Trial = tuple[Any, np.ndarray, np.ndarray]  # a prediction, its truth, and the training targets
 
 
-def standard_folds(name: str) -> Iterator[Fold]:
-    X, targets = mtreg.read_xy(f"dataset:{name}")
-    Y = targets.to_numpy().astype(float)
+def shuffled_folds(read: Callable[[], real.Table]) -> Iterator[Fold]:
+    X, Y, _ = read()
     splitter = RepeatedKFold(n_splits=5, n_repeats=3 if len(Y) < 200 else 1, random_state=0)
-    for train, test in splitter.split(Y):
+    for train, test in islice(splitter.split(Y), 1 if len(Y) > _MOST_ROWS_FOR_FOLDS else None):
         yield X[train], Y[train], X[test], Y[test]
 
 
-def skewed_folds(n_rows: int) -> Iterator[Fold]:
-    for seed in range(SKEWED_TABLES[n_rows]):
-        rng = np.random.default_rng([n_rows, seed])
-        yield *skewed_rows(n_rows, rng), *skewed_rows(1000, rng)
+def on_folds(read: Callable[[], real.Table]) -> Iterator[Trial]:
+    model = mtreg.make_model(random_state=0, **read().options)
+    for X, Y, new, truth in shuffled_folds(read):
+        yield model.fit(X, Y).predict_distribution(new), truth, Y
+
+
+def in_service(name: str, *, is_updated: bool) -> Iterator[Trial]:
+    """Predict a log's later rows: by a plain model, or with history and the lab's results."""
+    log, (X, Y, _) = real.LOGS[name], real.log(name)
+    fitted, later = np.split(np.arange(len(X)), [log.n_fitted])
+    model = mtreg.make_model(history=is_updated, random_state=0)
+    model.fit(X[fitted], Y[fitted], time=fitted)
+    arrivals = np.arange(log.delay, len(later), log.every) if is_updated else []
+    for number, rows in enumerate(np.split(later, arrivals)):
+        yield model.predict_distribution(X[rows], time=rows), Y[rows], Y[fitted]
+        if number < len(arrivals):
+            sample = later[number * log.every]
+            given = np.union1d(sample, rows)
+            results = np.where(given[:, None] == sample, Y[given], np.nan)
+            model.update(X[given], results, time=given)
 
 
 def crps(draws: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -57,41 +75,38 @@ def crps(draws: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return np.abs(draws - truth).mean(axis=0) - np.tensordot(weights, np.sort(draws, axis=0), 1)
 
 
-def random_specs(Y: np.ndarray, rng: np.random.Generator) -> Iterator[dict[int, tuple]]:
-    """One to three targets, each at least or at most a value between two training values."""
-    for _ in range(SPECS):
-        spec = {}
-        for target in rng.permutation(Y.shape[1])[: rng.integers(1, 4)]:
-            values = np.unique(Y[:, target])
-            limit = np.quantile(Y[:, target], rng.uniform(0.1, 0.9))
-            limit = (limit + values[values > limit].min(initial=values[-1])) / 2
-            spec[int(target)] = (limit, None) if rng.random() < 0.5 else (None, limit)
-        yield spec
+def audit(trials: Iterator[Trial]) -> dict[str, float]:
+    """Return the joint coverage, the largest calibration gap of any target, and the CRPS."""
+    inside, scores, all_draws, all_truth = [], [], [], []
+    for prediction, truth, training in trials:
+        lower, upper = prediction.limits(COVERAGE)
+        is_missed = ((truth < lower) | (truth > upper)).any(axis=1)
+        inside.append(~is_missed[~np.isnan(truth).all(axis=1)])
+        # A field is judged at a few places, among those at which it varies.
+        spreads = np.nanstd(training, axis=0)
+        varying = np.flatnonzero(spreads > 0)
+        places = varying[spaced_rows(len(varying), _MOST_TARGETS)]
+        draws = prediction.sample(DRAWS, random_state=0)
+        scores.append(np.ravel(crps(draws[..., places], truth[:, places]) / spreads[places]))
+        places = spaced_rows(truth.shape[1], _MOST_TARGETS)
+        all_draws.append(draws[..., places])
+        all_truth.append(truth[:, places])
+    draws, truth = np.concatenate(all_draws, axis=1), np.concatenate(all_truth)
+    return {
+        "box": np.concatenate(inside).mean(),
+        "gap": max(calibration_gap(draws[..., at], own) for at, own in enumerate(truth.T)),
+        "crps": np.nanmean(np.concatenate(scores)),
+    }
 
 
-def passes(spec: dict[int, tuple], Y: np.ndarray) -> np.ndarray:
-    met = [Y[:, at] <= high if low is None else Y[:, at] >= low for at, (low, high) in spec.items()]
-    return np.all(met, axis=0)
-
-
-def ours(method: str, folds: Iterator[Fold]) -> dict[str, float]:
-    rng = np.random.default_rng(0)
-    inside, scores, chances, outcomes = [], [], [], []
-    for X, Y, new, truth in folds:
-        p = mtreg.make_model(method, random_state=0).fit(X, Y).predict_distribution(new)
-        lower, upper = p.interval(COVERAGE)
-        inside.append(((lower <= truth) & (truth <= upper)).all(axis=1))
-        scores.append(crps(p.sample(DRAWS, random_state=0), truth) / Y.std(axis=0))
-        for spec in random_specs(Y, rng):
-            chances.append(p.probability(spec))
-            outcomes.append(passes(spec, truth))
-    chance, outcome = np.concatenate(chances), np.concatenate(outcomes)
-    bins = np.minimum(chance * BINS, BINS - 1).astype(int)
-    figures = {"box": np.concatenate(inside).mean(), "crps": np.concatenate(scores).mean()}
-    for name, values in [("rows", None), ("said", chance), ("passed", outcome)]:
-        sums = np.bincount(bins, values, BINS) / len(bins)
-        figures |= {f"{name}_{number}": value for number, value in enumerate(sums)}
-    return figures
+def calibration_gap(draws: np.ndarray, truth: np.ndarray) -> float:
+    """Return how far the mean chance of lying below a quantile is from the share that does."""
+    is_measured = ~np.isnan(truth)
+    draws, truth = draws[:, is_measured], truth[is_measured]
+    if np.ptp(truth) <= 1e-9 * np.abs(truth).max():
+        return 0.0
+    limits = np.quantile(truth, QUANTILES)
+    return max(abs(np.mean(draws <= limit) - np.mean(truth <= limit)) for limit in limits)
 
 
 def gaussian_process(X: Any, Y: Any, new: Any, rng: np.random.Generator) -> np.ndarray:
@@ -119,41 +134,44 @@ def peer(draw: Callable[..., np.ndarray], folds: Iterator[Fold]) -> dict[str, fl
     return {"crps": np.concatenate(scores).mean()}
 
 
-TABLES = {name: partial(standard_folds, name) for name in SMALL_SETS}
-SKEWED = {f"skewed-{n_rows}": partial(skewed_folds, n_rows) for n_rows in SKEWED_TABLES}
+TABLES = {
+    **{name: partial(real.standard_set, name) for name in [*SMALL_SETS, *LARGE_SETS]},
+    **real.LAB_TABLES,
+    **{name.replace("_", " "): partial(real.field, name) for name in real.FIELDS},
+}
+TRIALS = {
+    **{name: partial(on_folds, read) for name, read in TABLES.items()},
+    **{f"{name}, updated": partial(in_service, name, is_updated=True) for name in real.LOGS},
+    **{f"{name}, left alone": partial(in_service, name, is_updated=False) for name in real.LOGS},
+}
+PEERS = {"forest": forest, "process": gaussian_process}
 CASES = {
-    **{(name, "auto"): (partial(ours, "auto"), folds) for name, folds in (TABLES | SKEWED).items()},
-    **{(name, "forest"): (partial(peer, forest), folds) for name, folds in TABLES.items()},
-    **{(name, "process"): (partial(peer, gaussian_process), f) for name, f in TABLES.items()},
+    **{(name, "auto"): (audit, trials) for name, trials in TRIALS.items()},
+    **{
+        (name, method): (partial(peer, draw), partial(shuffled_folds, TABLES[name]))
+        for name in SMALL_SETS
+        for method, draw in PEERS.items()
+    },
 }
 
 
 def write_page() -> None:
-    results = pl.DataFrame(recorded(RECORD), infer_schema_length=None)
-    found = {(row["dataset"], row["method"]): row for row in results.to_dicts()}
-    columns = [("auto", "box"), ("auto", "crps"), ("process", "crps"), ("forest", "crps")]
-    values = np.array([[found[name, m][figure] for m, figure in columns] for name in SMALL_SETS])
-    rows = [*zip(SMALL_SETS, values, strict=True), ("**Mean**", values.mean(axis=0))]
-    pooled = results.filter(pl.col("dataset").is_in(SMALL_SETS), method="auto").sum().to_dicts()[0]
-    said, passed = (
-        np.array([pooled[f"{name}_{at}"] / pooled[f"rows_{at}"] for at in range(BINS)])
-        for name in ("said", "passed")
-    )
-    tables = {
-        "sets": markdown(
-            ["Set", "Box", "CRPS of `auto`", "Gaussian process", "Random forest"],
-            [[name, *(f"{value:.3f}" for value in row)] for name, row in rows],
-        ),
-        "skewed": markdown(
-            ["Training rows", *(f"{n_rows:,}" for n_rows in SKEWED_TABLES)],
-            [["Box", *(f"{found[name, 'auto']['box']:.3f}" for name in SKEWED)]],
-        ),
-        "chances": markdown(
-            ["Said", *(f"{value:.2f}" for value in said), "Mean gap"],
-            [["Passed", *(f"{value:.2f}" for value in passed), f"{abs(said - passed).mean():.3f}"]],
-        ),
-    }
-    fill_tables(DOCS / "distribution.md", tables)
+    found = {(row["dataset"], row["method"]): row for row in recorded(RECORD)}
+
+    def figures(name: str) -> list[float]:
+        own = [found[name, "auto"][figure] for figure in ("box", "gap", "crps")]
+        return own + [found.get((name, method), {}).get("crps", np.nan) for method in PEERS]
+
+    def line(label: str, values: Any) -> list[str]:
+        digits = (2, 2, 3, 3, 3)
+        cells = (f"{value:.{count}f}" for value, count in zip(values, digits, strict=True))
+        return [label, *(cell.replace("nan", "") for cell in cells)]
+
+    lines = [line(name, figures(name)) for name in TRIALS]
+    means = np.mean([figures(name) for name in SMALL_SETS], axis=0)
+    lines.insert(len(SMALL_SETS), line("**Mean of these 14**", means))
+    heading = ["Table", "Coverage", "Gap", "CRPS", "Random forest", "Gaussian process"]
+    fill_tables(DOCS / "trust.md", {"audit": markdown(heading, lines)})
 
 
 def main() -> None:

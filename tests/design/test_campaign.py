@@ -132,7 +132,9 @@ def test_pass_fail_grades_and_a_value_to_match():
     a, b, c = rng.random((3, 50))
     grades = np.array(["thin", "right", "thick"])[np.digitize(b, [0.35, 0.65])]
     runs = pl.DataFrame({"a": a, "b": b, "c": c, "stable": np.where(a < 0.5, "pass", "fail")})
-    runs = runs.with_columns(feel=pl.Series(np.where(a < 0.5, grades, None).tolist()), ph=4 + 4 * pl.col("c"))
+    runs = runs.with_columns(
+        feel=pl.Series(np.where(a < 0.5, grades, None).tolist()), ph=4 + 4 * pl.col("c")
+    )
     rows = next_runs(
         runs,
         vary=SQUARE | {"c": (0, 1)},

@@ -142,5 +142,6 @@ def fit_uncertainty(model: FittedModel, sample: ErrorSample) -> FittedModel:
     errors = fit_error_model(
         model.targets, sample.rows, fitted, inputs, gaps, posteriors, extrapolation
     )
-    errors = with_shapes(errors, model.targets, sample.rows, inputs)
+    is_forward = model.timeline is not None
+    errors = with_shapes(errors, model.targets, sample.rows, inputs, is_forward=is_forward)
     return replace(model, errors=errors, correlation=None)

@@ -21,7 +21,8 @@ class ShiftingBlend:
     """A weighted sum of predictors, as in `Blend`, with two sets of weights.
 
     As a row's `extrapolation_distance` grows from `start` to `end`, its weights move in a straight
-    line from `weights` to `far_weights`.
+    line from `weights` to `far_weights`. Past `farthest`, which no test of a member has reached,
+    they fade back, so that a line is not followed to an absurd input.
     """
 
     parts: list[Predictor]
@@ -31,17 +32,22 @@ class ShiftingBlend:
     high: Floats
     start: float
     end: float
+    farthest: float = 1e300
 
     def __post_init__(self) -> None:
         has_all_parts = self.weights.ndim == 2 and len(self.weights) == len(self.parts) > 0
         require(has_all_parts and self.far_weights.shape == self.weights.shape, "blend weights")
         require(self.low.ndim == 1 and self.low.shape == self.high.shape, "the ranges of a blend")
-        require(0 <= self.start < self.end, "the distances over which a blend shifts")
+        require(
+            0 <= self.start < self.end and self.farthest > 0,
+            "the distances over which a blend shifts",
+        )
 
     def predict(self, X: Floats) -> Floats:
         require(self.low.shape == X.shape[1:], "a blend on another number of inputs")
         distances = extrapolation_distance(X, self.low, self.high)
-        shifts = np.clip((distances - self.start) / (self.end - self.start), 0, 1)[:, None]
+        shifts = np.clip((distances - self.start) / (self.end - self.start), 0, 1)
+        shifts = (shifts * self.farthest / np.maximum(distances, self.farthest))[:, None]
         far_rows = np.flatnonzero(shifts)
         predictions = np.zeros((len(X), self.weights.shape[1]))
         for part, near, far in zip(self.parts, self.weights, self.far_weights, strict=True):

@@ -14,6 +14,7 @@ _MOST_ROWS = 100  # with more, a lucky fit is too slight to mislead
 _TEMPER = 0.8  # errors that are held out one by one are not independent evidence
 _LEAST_CHANCE = 0.05  # so that the predictions keep their order
 _CERTAIN = 0.999
+_FEWEST_TO_SHARE, _MOST_SHARED = 4, 5.0  # targets; log odds
 _FAR = 4.0  # times the distance from the median that four values in five keep within
 
 
@@ -24,7 +25,7 @@ def chance_of_skill(Y: Floats, residuals: Floats, weights: Floats, n_tuned: floa
     them, as in the Bayesian information criterion. The chance is 1 where this test does not apply:
     with many rows, or with an extreme value, which is no luck although no other row foretells it.
     """
-    chances = np.ones(Y.shape[1])
+    savings = np.full(Y.shape[1], np.nan)  # twice the log-likelihood that the model gains
     is_judged = np.isfinite(Y + residuals)
     counts = is_judged.sum(axis=0)
     for target in np.flatnonzero((counts > 2) & (np.isfinite(Y).sum(axis=0) <= _MOST_ROWS)):
@@ -36,9 +37,21 @@ def chance_of_skill(Y: Floats, residuals: Floats, weights: Floats, n_tuned: floa
         # These are the errors that the mean makes on rows that are left out of it.
         baseline = deviations * count / (count - 1)
         ratio = measured_mean(baseline**2, weights[rows]) / measured_mean(errors**2, weights[rows])
-        evidence = (count * np.log(ratio[0]) - n_tuned * np.log(count)) / 2
-        chances[target] = max(expit(_TEMPER * evidence), _LEAST_CHANCE)
-    return np.where(chances > _CERTAIN, 1, chances)
+        savings[target] = count * np.log(ratio[0])
+
+    charges = n_tuned * np.log(np.maximum(counts, 1))
+    log_odds = _TEMPER * (savings - charges) / 2 + _shared_log_odds(savings, charges)
+    chances = np.maximum(expit(log_odds), _LEAST_CHANCE)
+    return np.where(chances <= _CERTAIN, chances, 1)
+
+
+def _shared_log_odds(savings: Floats, charges: Floats) -> float:
+    """Return what many targets say for each other: luck does not favour most of them at once."""
+    is_judged = ~np.isnan(savings)
+    if (count := int(is_judged.sum())) < _FEWEST_TO_SHARE:
+        return 0.0
+    typical = np.median(savings[is_judged]) * np.sqrt(count) - np.median(charges[is_judged])
+    return float(np.clip(_TEMPER * typical / 2, 0, _MOST_SHARED))
 
 
 def _has_extreme(values: Floats) -> bool:

@@ -84,9 +84,13 @@ def _knots(values: Floats) -> tuple[Floats, Floats]:
 
 
 def with_shapes(
-    model: ErrorModel, targets: Targets, rows: HeldOutRows, inputs: Floats
+    model: ErrorModel, targets: Targets, rows: HeldOutRows, inputs: Floats, *, is_forward: bool
 ) -> ErrorModel:
-    """Give a shape to each target that a prediction plus scaled errors does not describe."""
+    """Give a shape to each target that a prediction plus scaled errors does not describe.
+
+    With `is_forward`, the rows were predicted from earlier ones. Their draws then differ from their
+    values by the drift of those days, which is no shape. So only piles of equal values are mapped.
+    """
     truth, n_targets = rows.truth, len(targets.names)
     centres = targets.to_error_scale(rows.predictions)
     scale = RowScale(rows.predictions, centres, model.spreads, *np.zeros((2, *truth.shape)))
@@ -102,12 +106,14 @@ def with_shapes(
         if len(usable := np.flatnonzero(is_usable[:, target])):
             values, own = truth[usable, target], scale.take(usable, target)
             errors = model.scaled.quantiles(target)
-            quantile_map = fit_quantile_map(outcomes[target], errors, own, values)
+            quantile_map = None
+            if not is_forward or _has_pile(values):
+                quantile_map = fit_quantile_map(outcomes[target], errors, own, values)
             shapes[target] = Shape(float(values.min()), float(values.max()), quantile_map)
 
     neighbours, helped = None, []
     has_many_rows = len(np.unique(rows.units)) >= _FEWEST_ROWS_FOR_NEIGHBOURS
-    if has_many_rows and n_targets <= _MOST_TARGETS_FOR_NEIGHBOURS:
+    if has_many_rows and not is_forward and n_targets <= _MOST_TARGETS_FOR_NEIGHBOURS:
         features = np.column_stack([inputs, blurred_predictions(rows, model.rmse)])
         neighbours, unseen = _grow_neighbours(features, truth, scale, rows.units)
         tested = spaced_rows(len(truth), _TESTED_ROWS)
@@ -131,6 +137,11 @@ def with_shapes(
         if target in needy or shape.quantile_map or shape.neighbour_share
     }
     return replace(model, shapes=kept, neighbours=neighbours if helped else None)
+
+
+def _has_pile(values: Floats) -> bool:
+    largest = np.unique(values, return_counts=True)[1].max()
+    return bool(largest >= max(_CLOSING_ROWS, _CLOSING_SHARE * len(values)))
 
 
 def _gains(

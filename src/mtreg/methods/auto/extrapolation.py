@@ -37,12 +37,16 @@ _EVEN_EVIDENCE = 7  # outer rows × share of squared error saved, at which curve
 # Where the shift starts and ends, as multiples of the greatest distance that a held-out row had.
 _START, _END = 2, 10
 _LEAST_END = 0.05
+_FARTHEST = 15  # standard deviations beyond the range
 _GRID = 0.125  # the inputs' ranges are widened to this grid, so that they reveal no training value
 
 
 def shifting_blend(problem: Problem, fits: Mapping[str, Fit], weights: Floats) -> ShiftingBlend:
     """Return the blend with these weights, which shifts to others for rows beyond the data."""
-    far_weights = _far_weights(problem, fits)
+    # A member that is of no use among the rows is not tried beyond them, unless it is the line.
+    is_tried = weights.any(axis=1) | np.equal(list(fits), "linear")
+    fits = {name: fits[name] for name in np.array(list(fits))[is_tried].tolist()}
+    weights, far_weights = weights[is_tried], _far_weights(problem, fits)
     # A random hold-out stands for all rows. Prescribed folds may have tested a narrower region.
     tested = problem.X[tested_rows(fits.values())] if problem.folds else problem.X
     least, next_least, next_greatest, greatest = _outermost_values(tested)
@@ -60,6 +64,7 @@ def shifting_blend(problem: Problem, fits: Mapping[str, Fit], weights: Floats) -
         high=np.ceil(greatest / _GRID) * _GRID,
         start=float(_START * reach),
         end=float(_END * reach + _LEAST_END),
+        farthest=_FARTHEST**2 / problem.n_inputs,
     )
 
 

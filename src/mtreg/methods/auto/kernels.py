@@ -15,10 +15,11 @@ from mtreg.methods.learners.basis import Basis, BasisFit, OrthonormalBasis
 from mtreg.methods.learners.kernel import PENALTIES, fit_best_width, fit_kernel
 from mtreg.methods.learners.metric import learned_metric, refined_metric
 from mtreg.numerics.arrays import Floats, fingerprints
-from mtreg.numerics.relevance import Metric
+from mtreg.numerics.relevance import TIGHT, Metric
 
 _METRIC_ROWS, _FIRST_METRIC_ROWS = 300, 200
 _TOLERANCE = 2e-4  # of the search for a metric on few rows, whose noise outweighs finer steps
+_ROWS_PER_INPUT = 5
 _PILOT_ROWS = 300
 _LEAST_ROWS_TO_PROBE = 250
 _CLEAR_SIGNAL = 0.5  # a squared error below which a pilot's penalties hold for all rows
@@ -84,10 +85,12 @@ def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Stages:
     """
     rows = round(_METRIC_ROWS * effort**0.5)
     folds = few_folds(problem, 3 if problem.n_rows < 2 * rows or problem.folds else 2)
+    # With many inputs, the first steps are short although much is left to gain.
+    tolerance = _TOLERANCE if problem.n_rows >= _ROWS_PER_INPUT * problem.n_inputs else TIGHT
 
     def metric_of(number: int, start: Metric | None = None) -> Metric:
         training = problem.rows(folds[number].train).branch(number)
-        return learned_metric(training, rows=rows, rough=rough, start=start, tolerance=_TOLERANCE)
+        return learned_metric(training, rows=rows, rough=rough, start=start, tolerance=tolerance)
 
     metrics, fits = [], []
     candidates: dict[_Shape, Floats] = {}
@@ -134,6 +137,8 @@ def _candidates(problem: Problem, metric: Metric) -> dict[_Shape, Floats]:
     The Matérn kernel stays among them with the likelihood's own noise, as a pilot may be too thin
     to show fine structure.
     """
+    if problem.n_rows <= _PILOT_ROWS and not problem.folds:  # a pilot would be the fit itself
+        return dict.fromkeys(_SHAPES, PENALTIES)
     pilot, fits = _pilot_fits(problem, metric.scales)
     best = _best(pilot, fits)
     if problem.n_rows <= _PILOT_ROWS or pilot.errors(fits[best].held_out).max() > _CLEAR_SIGNAL:

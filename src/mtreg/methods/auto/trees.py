@@ -22,7 +22,7 @@ def forest(problem: Problem, budget: Budget) -> Stages:
     """Grow extra trees, which suit many interacting inputs and inputs of very uneven spread."""
     # The trees and the rows of each stage.
     if budget.hold_out is None:
-        n_trees = np.clip(_CELLS_OF_ALL_TREES / problem.X.size, 60, 200) * budget.effort
+        n_trees = np.clip(_CELLS_OF_ALL_TREES / problem.X.size, 60, 120) * budget.effort
         sizes = [(_LEAST_TREES, problem.n_rows), (round(n_trees), problem.n_rows)]
     else:
         sizes = [(6, 1000), (_LEAST_TREES, 3000), (round(60 * budget.effort), 40_000)]

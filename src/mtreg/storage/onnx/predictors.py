@@ -188,6 +188,8 @@ def _shifting_blend(blend: ShiftingBlend, graph: Graph, x: Matrix) -> Matrix:
     distances = graph.op("ReduceMean", graph.op("Mul", steps, steps), [1])
     shifts = graph.op("Div", graph.op("Sub", distances, blend.start), blend.end - blend.start)
     shifts = graph.op("Min", graph.op("Max", shifts, 0.0), 1.0)
+    fading = graph.op("Div", blend.farthest, graph.op("Max", distances, blend.farthest))
+    shifts = graph.op("Mul", shifts, fading)
     terms = []
     for part, near, far in zip(blend.parts, blend.weights, blend.far_weights, strict=True):
         weights = graph.op("Add", graph.op("Mul", shifts, far - near), near)
