@@ -132,3 +132,15 @@ def test_errors_against_time_follow_a_step(tmp_path):
     for shown, has_section in ((evaluation, False), (evaluation.with_times(days), True)):
         mtreg.write_report(shown, tmp_path / "r.html")
         assert ('id="time"' in (tmp_path / "r.html").read_text(encoding="utf-8")) == has_section
+
+
+def test_a_field_is_drawn_as_curves_and_has_no_card_for_each_target(tmp_path):
+    X = np.random.default_rng(0).random((40, 2))
+    Y = 5 + X @ np.sin(np.outer([3, 7], np.linspace(0, 1, 300))) + X[:, [0]] ** 2
+    evaluation = mtreg.evaluate(mtreg.make_model("br"), X, Y, cv=4, random_state=0)
+    mtreg.write_report(evaluation, tmp_path / "field.html")
+    html = (tmp_path / "field.html").read_text("utf-8")
+    errors = np.linalg.norm(evaluation.residuals, axis=1) / np.linalg.norm(evaluation.truth, axis=1)
+    assert f"The field is off by {100 * errors.mean():.3g}% on average." in html
+    assert f"The worst row: row {evaluation.rows[errors.argmax()]}," in html
+    assert html.count("<svg") == 3 and 'id="target-' not in html

@@ -519,3 +519,23 @@ def test_an_older_file_predicts_and_says_what_it_lacks(browser, older_server):
         page.locator(".controls input:not([type])").first.fill("1000")
         expect(output).not_to_have_text(before)
         expect(page.locator("#suggest")).to_be_hidden()
+
+
+@pytest.mark.parametrize("width", [1400, 390])
+def test_a_field_is_one_curve_and_its_peak_can_be_limited(browser, tmp_path, width):
+    X = np.random.default_rng(0).random((60, 2))
+    Y = (1 + X[:, [0]]) * np.exp(-(((np.linspace(0, 1, 600) - X[:, [1]]) / 0.3) ** 2))
+    mtreg.save(mtreg.make_model(effort=0.25, random_state=0).fit(X, Y), tmp_path / "field.mtr")
+    with (
+        serving(tmp_path / "field.mtr") as server,
+        visiting(browser, server.url + "#x.x0=0.5&x.x1=0.5", width) as page,
+    ):
+        expect(page.locator("#field .band")).to_have_attribute("d", re.compile(r"(L\d+ \d+){999}"))
+        expect(page.locator(".target")).to_have_count(3)
+        expect(group(page, "max(*)").locator("output")).to_have_text(re.compile(r"1\.(49|50)"))
+        expect(page.locator("#why figure")).to_have_count(3)
+        enter(page, "Max max(*)", "1.2")
+        expect(page.locator("#p-pass")).to_have_text("<1%")
+        page.get_by_role("button", name="Suggest", exact=True).click()
+        page.get_by_role("button", name=re.compile("^Load")).first.click()
+        expect(page.locator("#p-pass")).to_have_text(re.compile(r"9\d%"))

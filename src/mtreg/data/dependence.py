@@ -30,7 +30,7 @@ _MOST_CANDIDATES = 8
 _FEWEST_VALUES_WITHIN = 15  # an input with fewer values may be a factor of a design
 _SPARSE = 5  # measured values fill less than one in so many of the steps of their last digit
 
-_FEWEST_ROWS_OF_SERIES = 40
+_FEWEST_ROWS_OF_SERIES = 60  # a model of half as many errs for want of rows, and not by drift
 _LEAST_AUTOCORRELATION = 0.6
 _TIME_NAME = re.compile(r"(?i)^t$|time|date|year|month|week|day|hour|step|cycle|index")
 

@@ -18,6 +18,7 @@ from mtreg.evaluation.results import Evaluation, Importance
 from mtreg.numerics.arrays import Ints
 from mtreg.report import plots, summary
 from mtreg.report.effect_plots import effect_rows
+from mtreg.report.field import FieldView
 from mtreg.report.level_plots import LevelCard, level_card
 from mtreg.report.spectrum import AlongSpectrum
 
@@ -97,13 +98,23 @@ def write_page(
 
 
 def _parts(evaluation: Evaluation, model: Any) -> dict[str, Any]:
+    scores = evaluation.scores
+    drivers = partial(summary.drivers, count=_INPUTS_SHOWN)
+    misses = summary.worst_misses(evaluation, _WORST_ROWS_SHOWN)
+    parts = {"evaluation": evaluation, "scores": scores, "drivers": drivers, "misses": misses}
+    field = FieldView.of(evaluation)
+    if field is None:
+        return parts | {"field": None} | _parts_by_target(evaluation, model)
+    nothing = dict.fromkeys(("unfolded", "folded", "pairs", "effects"), ())
+    return parts | nothing | {"field": field, "overall_skill": field.headline}
+
+
+def _parts_by_target(evaluation: Evaluation, model: Any) -> dict[str, Any]:
     scores, entries = evaluation.scores, evaluation.sampled()
     of_values, of_errors = summary.correlations(evaluation, entries)
     cards = list(_cards(evaluation, entries))
     n_unfolded = len(cards) if len(scores.targets) <= _MOST_TARGETS_UNFOLDED else _WEAKEST_UNFOLDED
     return {
-        "evaluation": evaluation,
-        "scores": scores,
         "overall_skill": summary.overall_skill(scores),
         "skills": summary.skills(scores),
         "unfolded": cards[:n_unfolded],
@@ -111,9 +122,7 @@ def _parts(evaluation: Evaluation, model: Any) -> dict[str, Any]:
         "correlations": {"of_values": of_values, "of_errors": of_errors},
         "has_grid": len(scores.targets) <= _MOST_TARGETS_IN_GRID,
         "pairs": summary.closest_pairs(of_errors, _PAIRS_SHOWN).tolist(),
-        "drivers": partial(summary.drivers, count=_INPUTS_SHOWN),
         "effects": effect_rows(model, evaluation, [card.column for card in cards[:n_unfolded]]),
-        "misses": summary.worst_misses(evaluation, _WORST_ROWS_SHOWN),
     }
 
 

@@ -10,9 +10,12 @@ from mtreg.explain.attribution import attribute_cells, in_bands
 from mtreg.io.json_rows import json_rows
 from mtreg.io.names import find_column
 from mtreg.model.diagnostics import predict_checked
+from mtreg.model.field import FieldModel
+from mtreg.model.field_prediction import FieldPrediction
 from mtreg.model.fitted import FittedModel
 from mtreg.model.prediction import Prediction
 from mtreg.numerics.arrays import Floats
+from mtreg.server import fields
 from mtreg.server.answers import search
 from mtreg.server.bodies import PageSuggestBody, ProfileBody, SettingBody
 
@@ -28,9 +31,8 @@ def profile(fitted: FittedModel, body: ProfileBody) -> dict[str, Any]:
     setting, diagnostics = predict_checked(fitted, fitted.rows([body.row]), known)
     cells = _swept_cells(fitted, body)
     swept = fitted.distribution(cells, None if known is None else known.repeat(len(cells), axis=0))
-    curves = {"mean": swept.mean}
-    if fitted.has_errors or fitted.calibration is not None:
-        curves["lower"], curves["upper"] = swept.limits(body.coverage)
+    coverage = body.coverage if fitted.has_errors or fitted.calibration is not None else None
+    curves = _figures(swept, coverage)
 
     answer: dict[str, Any] = {
         "p_pass": _chance(setting, body.spec),
@@ -39,11 +41,27 @@ def profile(fitted: FittedModel, body: ProfileBody) -> dict[str, Any]:
         "blamed": [],
         "warnings": diagnostics.findings(),
     }
+    if isinstance(fitted, FieldModel):
+        answer["field"] = fields.curve(setting, coverage)
     if fitted.training is not None:  # then the page has its own words for an unusual row
         answer["unusual"] = swept.unusual.tolist()
         answer["blamed"] = diagnostics.unusual_columns
         answer["warnings"] = [each for each in diagnostics.findings() if each.kind != "unusual"]
     return answer
+
+
+def _shown_targets(fitted: FittedModel) -> list[str]:
+    return list(fields.SUMMARIES) if isinstance(fitted, FieldModel) else fitted.targets.names
+
+
+def _figures(prediction: Prediction, coverage: float | None) -> dict[str, Floats]:
+    """Return the means, and the ends of the intervals, as (rows, targets that are shown)."""
+    if isinstance(prediction, FieldPrediction):
+        return fields.summarised(prediction, coverage)
+    figures = {"mean": prediction.mean}
+    if coverage is not None:
+        figures["lower"], figures["upper"] = prediction.limits(coverage)
+    return figures
 
 
 def _target(
@@ -54,7 +72,8 @@ def _target(
     spec: dict[str, Any] | None,
 ) -> dict[str, Any]:
     """Describe one target: its curves, its chance of lying within its limits, and of each grade."""
-    column = fitted.targets.names.index(find_column(name, fitted.targets.names))
+    shown = _shown_targets(fitted)
+    column = shown.index(find_column(name, shown))
     levels = fitted.targets.levels.get(column)
     chances = []
     if levels is not None and not levels.is_pass_fail and fitted.has_errors:
@@ -72,6 +91,8 @@ def why(fitted: FittedModel, body: SettingBody) -> dict[str, Any]:
     """Explain one setting, and say where its measured targets then move the prediction."""
     cells = fitted.encoding.read([body.row])
     found = attribute_cells(fitted, cells, effort=_WHY_EFFORT)
+    if isinstance(fitted, FieldModel):
+        return in_bands(fields.summarised_attribution(found), fitted.spectrum).to_dict()
     answer = in_bands(found, fitted.spectrum).to_dict()
     if body.known:
         means = fitted.distribution(cells, _known_row(fitted, body)).mean
@@ -81,9 +102,10 @@ def why(fitted: FittedModel, body: SettingBody) -> dict[str, Any]:
 
 def suggestions(fitted: FittedModel, body: PageSuggestBody) -> dict[str, Any]:
     found = search(fitted, body)
-    cells = fitted.encoding.read(found.rows)
+    schema = fitted.encoding.schema
+    cells = fitted.encoding.read(found.rows if schema.is_named else found.rows[schema.names])
     goals = {*(body.maximize or []), *(body.minimize or []), *(body.match or {})}
-    own_columns = {*fitted.encoding.columns, *fitted.targets.names}
+    own_columns = {*fitted.encoding.columns, *_shown_targets(fitted)}
     sums = pl.DataFrame([column for column in found.rows if column.name in goals - own_columns])
     listed = listed_rows(fitted, cells, None, body.coverage, body.spec, others=sums)
     return listed | {"kept": found.kept, "warnings": found.findings}
@@ -102,10 +124,8 @@ def listed_rows(
     They are predicted by the same calls as in `profile`, so loading one shows the same figures.
     """
     prediction = fitted.distribution(cells, known)
-    by_target = {"mean": prediction.mean}
-    if coverage is not None:
-        by_target["lower"], by_target["upper"] = prediction.limits(coverage)
-    if known is not None:
+    by_target = _figures(prediction, coverage)
+    if known is not None and not isinstance(fitted, FieldModel):
         by_target["measured"] = known
     columns: dict[str, list[Any]] = {
         key: [[*map(json_number, row)] for row in values] for key, values in by_target.items()

@@ -14,7 +14,9 @@ from mtreg.data.levels import Levels
 from mtreg.evaluation.results import Evaluation
 from mtreg.explain.local_effects import CATEGORICAL_KINDS, columns_by_importance
 from mtreg.io.json_rows import json_rows
+from mtreg.model.field import FieldModel
 from mtreg.model.fitted import FittedModel
+from mtreg.server import fields
 from mtreg.server.typical_row import typical_row
 
 
@@ -37,6 +39,7 @@ class ServedModel:
             "rows": fitted.training.n_rows if fitted.training else evaluation and evaluation.n_rows,
             "inputs": self._inputs(),
             "targets": self._targets(),
+            "field": fields.describe(fitted) if isinstance(fitted, FieldModel) else None,
             "time": fitted.time_columns,
             "delays": fitted.delays,
             "results": 0 if fitted.correction is None else fitted.correction.n_results,
@@ -87,8 +90,8 @@ class ServedModel:
             ("low", "high", "rmse", "mae", "r2", "rrmse"), unknown
         )
         if fitted.training is not None:
-            figures["low"] = np.fmin.reduce(fitted.training.Y)
-            figures["high"] = np.fmax.reduce(fitted.training.Y)
+            Y = fitted.training_targets()
+            figures["low"], figures["high"] = np.fmin.reduce(Y), np.fmax.reduce(Y)
         if fitted.errors is not None:
             figures["rmse"] = fitted.errors.rmse
         if self.evaluation is not None and self.evaluation.targets == names:

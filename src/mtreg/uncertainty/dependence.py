@@ -13,9 +13,13 @@ from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats, Ints, row_blocks, spaced_rows
 from mtreg.predictors.primitives import Linear, Predictor
 
-_MOST_LANDMARKS, _MOST_COMPONENTS = 1_000, 12
+_MOST_LANDMARKS, _MOST_COMPONENTS = 10_000, 12
+_PROBED_ROWS = 500
+# A slight chance of a far larger error would blur every row between the training rows. So chances
+# are stretched, from 0 at the first of these to 1 at the second.
+_UNDECIDED = (0.3, 0.7)
 _KNOTS = np.linspace(0, 1, 21)
-_BLOCK_ROWS = 1_024
+_BLOCK_ROWS = 256
 
 
 @storable("dependence")
@@ -63,19 +67,23 @@ class LaterPeriod:
         inputs, periods = inputs[kept].astype(np.float64), periods[kept]
         mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
         factor = 1 / np.where(spread > 0, spread, np.inf)
-        axes = np.linalg.svd((inputs - mean) * factor, full_matrices=False)[2][:_MOST_COMPONENTS]
+        probes = spaced_rows(len(inputs), _PROBED_ROWS)
+        sample = (inputs[probes] - mean) * factor
+        axes = np.linalg.svd(sample, full_matrices=False)[2][:_MOST_COMPONENTS]
         coef = factor[:, None] * axes.T
         projection = Linear(coef, -mean @ coef)
         landmarks = projection.predict(inputs)
 
-        between = _distances(landmarks, landmarks) + np.diag(np.full(len(landmarks), np.inf))
+        between = _distances(landmarks[probes], landmarks)
+        between[np.arange(len(probes)), probes] = np.inf
         within = np.sort(between.min(axis=1))
-        outside = np.sort(np.where(periods[:, None] == periods, np.inf, between).min(axis=1))
+        outside = np.sort(np.where(periods[probes, None] == periods, np.inf, between).min(axis=1))
         distances = np.unique([0, *np.quantile(within, _KNOTS), *np.quantile(outside, _KNOTS)])
         # Weigh the outside rows that lie nearer than this against the inside rows that lie farther.
         n_nearer = np.searchsorted(outside, distances)
         n_farther = len(within) - np.searchsorted(within, distances)
-        return cls(projection, landmarks, distances, n_nearer / np.maximum(n_nearer + n_farther, 1))
+        chances = np.interp(n_nearer / np.maximum(n_nearer + n_farther, 1), _UNDECIDED, (0, 1))
+        return cls(projection, landmarks, distances, chances)
 
     def predict(self, X: Floats) -> Floats:
         projected = self.projection.predict(X)

@@ -1,6 +1,6 @@
 // One target against one input: the curve, its band, the limits, and the present setting.
 
-import { shape } from "./dom.js";
+import { element, shape } from "./dom.js";
 import { figure, roundStep } from "./format.js";
 
 const SIDE = 1000; // of a chart, in its own coordinates
@@ -47,6 +47,15 @@ export function fixedAxis(ticks, labels) {
     label: (tick) => labels[ticks.indexOf(tick)],
     share: (value) => (value - low) / (high - low),
   };
+}
+
+/** The labels of an axis, each at its own height. */
+export function tickLabels(axis) {
+  return axis.ticks.map((tick) => {
+    const label = element("span", {}, axis.label(tick));
+    label.style.bottom = `${100 * axis.share(tick)}%`;
+    return label;
+  });
 }
 
 export class Chart {

@@ -24,7 +24,7 @@ function introduce(model) {
     model.method && `Model ${model.method}`,
     model.rows && counted(model.rows, "row"),
     counted(model.inputs.length, "input"),
-    counted(model.targets.length, "target"),
+    (model.field ? "A field of " : "") + counted(model.targetCount, "target"),
   ];
   find("#facts").append(...facts.filter(Boolean).map((fact) => element("span", {}, fact)));
 
@@ -95,8 +95,9 @@ try {
   const described = await ask("model");
   const model = {
     ...described,
+    targetCount: described.targets.length,
     inputs: described.inputs.map(inputFrom),
-    targets: described.targets.map(targetFrom),
+    targets: (described.field?.summaries ?? described.targets).map(targetFrom),
   };
   introduce(model);
   const page = new Page(model);

@@ -2,6 +2,7 @@
 
 import { posting } from "./api.js";
 import { element, fill, find, markCurrency, tell } from "./dom.js";
+import { addField } from "./field.js";
 import { counted, listed, percent } from "./format.js";
 import { InputColumn, sweepOf } from "./input-column.js";
 import { requireSound, whenChanged } from "./page.js";
@@ -41,6 +42,7 @@ export function addProfiler(page) {
     question: () => question(page),
     ask: posting("page/profile"),
   });
+  if (page.model.field) addField(page, profile);
   const cards = addTargetCards(page);
   const columns = addInputColumns(page);
   const drawAnswer = whenChanged((answer) => {

@@ -1,5 +1,6 @@
 // One target: its prediction and interval, its limits, its measured value, and its axis.
 
+import { tickLabels } from "./chart.js";
 import { element, fieldFor, fill, named, tell } from "./dom.js";
 import { percent } from "./format.js";
 import { labelOf, PART_NAMES } from "./state.js";
@@ -71,11 +72,7 @@ export class TargetCard {
     this.grades.replaceChildren(...(chances ?? []).map(grade));
 
     const axis = target.axis([current.mean, current.lower, current.upper, min, max]);
-    const ticks = axis.ticks.map((tick) => {
-      const label = element("span", {}, axis.label(tick));
-      label.style.bottom = `${100 * axis.share(tick)}%`;
-      return label;
-    });
+    const ticks = tickLabels(axis);
     this.ticks.replaceChildren(...ticks);
     const longest = Math.max(...ticks.map((tick) => tick.textContent.length));
     this.node.style.setProperty("--tick-length", longest);

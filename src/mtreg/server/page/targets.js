@@ -13,7 +13,12 @@ import { figure, parseNumber, percent } from "./format.js";
  * - `axis(values)`, the axis of its charts.
  */
 export function targetFrom(described) {
-  const kinds = { number: numberTarget, pass_fail: passFailTarget, grade: gradedTarget };
+  const kinds = {
+    number: numberTarget,
+    summary: summaryTarget,
+    pass_fail: passFailTarget,
+    grade: gradedTarget,
+  };
   return { ...described, ...kinds[described.kind](described) };
 }
 
@@ -33,6 +38,9 @@ function numberTarget({ low, high, rmse, mean }) {
     axis: (values) => axisFor([low, high, ...values]),
   };
 }
+
+/** A field's peak, mean or least value can be limited, but is not measured on its own. */
+const summaryTarget = (described) => ({ ...numberTarget(described), parts: ["min", "max"] });
 
 /** The prediction is the chance of the second level. */
 function passFailTarget({ levels, values }) {
