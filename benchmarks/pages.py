@@ -13,10 +13,15 @@ def markdown(heading: list[str], rows: list[list[str]]) -> str:
 
 
 def fill_tables(page: Path, tables: Mapping[str, str]) -> None:
-    """Each table goes between the lines <!-- NAME --> and <!-- end -->. The prose stays."""
+    """Each table goes between the lines <!-- NAME --> and <!-- end -->. The rest stays."""
+
+    def filled(block: re.Match[str]) -> str:
+        name = block[1]
+        return f"<!-- {name} -->\n\n{tables[name]}\n<!-- end -->" if name in tables else block[0]
+
     text = re.sub(
-        r"<!-- ([\w-]+) -->\n.*?<!-- end -->",
-        lambda block: f"<!-- {block[1]} -->\n\n{tables[block[1]]}\n<!-- end -->",
+        r"<!-- ([\w -]+) -->\n.*?<!-- end -->",
+        filled,
         page.read_text(encoding="utf-8"),
         flags=re.DOTALL,
     )

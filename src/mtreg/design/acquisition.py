@@ -28,8 +28,6 @@ _DRAWS = 16
 _MOST_BASELINE_POINTS = 80  # of the measured rows, those that may be on the front
 _REFERENCE_MARGIN = 0.4  # with much less, the ends of a front would hardly be pushed outward
 _VALUE_OF_A_SECOND_PASS = 0.01
-# The power of the chance of success. It is above 1 because a run that fails also teaches nothing.
-_FAILURE_AVERSION = 4
 _LEAST_GAIN = 1e-5  # as a share of the front's volume; for less, a row would repeat the best one
 
 
@@ -138,7 +136,7 @@ class _Acquisition:
             information = np.log1p(variance / (belief.noise + 1e-200)).sum(axis=1)
             value = np.log(information + 1e-300)
         success = self._task.success_chance(cells)
-        value = value + _FAILURE_AVERSION * np.log(np.maximum(success, 1e-300))
+        value = value + self._task.failure_aversion * np.log(np.maximum(success, 1e-300))
         penalty = self._task.penalty(cells, success)
         return np.where(penalty > 0, -1e30 * (1 + penalty), value)[:, None]
 

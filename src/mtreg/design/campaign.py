@@ -35,6 +35,7 @@ from mtreg.numerics.arrays import Bools, Floats
 FEWEST_RESULTS = 5  # of a target, for a model of it
 _MOST_ENUMERATED = 5000  # a space with no more rows is searched whole
 _POOL_SIZE = 1000
+_WIDE_RATIO = 5  # of a target's greatest result to its least
 
 
 def next_runs(
@@ -139,7 +140,7 @@ def next_round(campaign: Campaign) -> Answer:
         posterior = ModelPosterior(_fit(campaign, modelled, seed), goal, campaign.coordinates)
         task = Task(campaign.space, goal, posterior, runs.cells[runs.has_result])
         if success is not None and (question.explore or success.has_skill):
-            task = task.avoiding(success, campaign.coordinates)
+            task = task.avoiding(success, campaign.coordinates, is_tested=not runs.is_failed.any())
         cells = choose_batch(
             task,
             question,
@@ -262,15 +263,8 @@ def _fit(campaign: Campaign, modelled: list[int], seed: int) -> FittedModel:
     # A campaign's results improve from row to row, which must not be taken for a drift in time.
     rows = np.flatnonzero(runs.is_measured[:, modelled].any(axis=1))
     rows = np.random.default_rng(0).permutation(rows)
-    # A logarithm would blur the differences at the top, which matter if it is to be large.
-    maximised = {objective.name for objective in campaign.goal.objectives if objective.sign > 0}
-    transforms = {
-        campaign.targets[target]: "log"
-        for target in modelled
-        if spans_decades(runs.results[:, target])
-        and target not in campaign.levels
-        and campaign.targets[target] not in maximised
-    }
+    logged = [target for target in modelled if _suits_a_logarithm(campaign, target)]
+    transforms = {campaign.targets[target]: "log" for target in logged}
     model = make_model("gp", transforms=transforms or None, random_state=seed)
     X, Y = campaign.coordinates(runs.cells[rows]), runs.as_measured[:, modelled][rows]
     levels = {
@@ -278,6 +272,19 @@ def _fit(campaign: Campaign, modelled: list[int], seed: int) -> FittedModel:
     }
     # The fit's own findings are dropped, since they would speak of coordinates and not of inputs.
     return fitted_model(model.fit_dataset(Dataset.of(X, Y, levels=levels)))
+
+
+def _suits_a_logarithm(campaign: Campaign, target: int) -> bool:
+    """A logarithm sharpens the differences among small values, and blurs those at the top."""
+    goal, name, results = campaign.goal, campaign.targets[target], campaign.runs.results[:, target]
+    signs = [objective.sign for objective in goal.objectives if objective.name == name]
+    if target in campaign.levels or any(sign > 0 for sign in signs):
+        return False
+    limits = dict(zip([outcome.name for outcome in goal.outcomes], goal.limits.T, strict=True))
+    low, high = limits.get(name, (-np.inf, np.inf))
+    is_capped = low == -np.inf and 0 < high < np.inf
+    is_wide = 0 < _WIDE_RATIO * np.nanmin(results) < np.nanmax(results)
+    return bool(is_capped and is_wide and high < np.nanmax(results) / 2) or spans_decades(results)
 
 
 def _as_table(

@@ -33,13 +33,22 @@ class Task:
     # The chance that each row gives a result. Under `least_success`, it is expected to fail.
     success_chance: Callable[[Floats], Floats] = _ones
     least_success: float = 0.0
+    # The power of that chance. It is above 1 because a run that fails also teaches nothing.
+    failure_aversion: float = 4.0
 
-    def avoiding(self, success: SuccessModel, encode: Callable[[Floats], Floats]) -> Self:
-        """Return this task with a model of failed runs, given how it takes the cells."""
+    def avoiding(
+        self, success: SuccessModel, encode: Callable[[Floats], Floats], *, is_tested: bool = False
+    ) -> Self:
+        """Return this task with a model of failed runs, given how it takes the cells.
+
+        With `is_tested`, the failures are those of a pass/fail target. The goal counts their chance
+        already, so they are avoided less strictly here.
+        """
         return replace(
             self,
             success_chance=lambda cells: success.chance(encode(cells)),
-            least_success=success.least_chance,
+            least_success=success.least_chance * (2 / 3 if is_tested else 1),
+            failure_aversion=self.failure_aversion / (2 if is_tested else 1),
         )
 
     def penalty(self, cells: Floats, success: Floats) -> Floats:

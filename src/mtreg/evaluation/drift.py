@@ -116,7 +116,17 @@ class ServiceCheck:
         return {name: self._of(self._scored[rows]) for name, rows in self._periods.items()}
 
     def warnings(self) -> list[str]:
-        """Of drift in the rows as a whole, or else in the last period, which the rest dilute."""
+        """Warn of training rows among those that are scored, and of drift."""
+        if not self.n_training_rows:
+            return self._drift_warnings()
+        seen = (
+            f"The model was fitted to {self.n_training_rows:,} of these rows, on which its errors "
+            "look smaller than they are. Score rows that were measured since."
+        )
+        return [seen, *self._drift_warnings()]
+
+    def _drift_warnings(self) -> list[str]:
+        """Warn of drift in all the rows, or else in the last period, which the rest dilute."""
         if self.overall.drifted:
             return [self._message(f"these {counted(len(self._scored), 'row')}", self.overall)]
         last = list(self.by_period.items())[-1:]

@@ -24,7 +24,9 @@ _LONGEST_MEMORY = 1 / 6  # of the log's rows
 _COUNTS = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _PENALTIES = 10.0 ** np.arange(-5, 1)  # of ridge regression, per row
 _FOLDS = 4
-_LEAST_GAIN = 0.03  # of the error, for any history at all
+# For any history at all, some target must save this share of its error. Slighter gains are often
+# those of a season, and turn into losses as the process drifts.
+_LEAST_GAIN = 0.15
 _TOLERANCE = 0.01  # of the least error, within which fewer lags are preferred
 _FEWEST_ROWS = 20
 # In a slow signal, some distant past always fits by chance. So a lag's gain is divided by this
@@ -56,9 +58,11 @@ def choose_history(
     Y = _standardised(Y[:, targets[spaced_rows(len(targets), _MOST_TARGETS)]])
     step = float(np.median(steps))
     search, kept = _Search.of(times, _standardised(cells[:, columns]), Y, ages, step)
-    errors = search.forward_errors()
+    by_target = search.forward_errors()
+    errors = by_target.mean(axis=1)
     gain = float(1 - errors.min() / errors[0]) if errors[0] > 1e-3 else 0.0
-    if gain < _LEAST_GAIN:
+    is_helped = by_target.min(axis=0) < (1 - _LEAST_GAIN) * by_target[0]
+    if gain < _TOLERANCE or not is_helped.any():
         return HistoryChoice(None, 0.0)
 
     count = _COUNTS[np.argmax(errors <= (1 + _TOLERANCE) * errors.min())]
@@ -117,7 +121,7 @@ class _Search:
         return cls(present[:, kept], past, Y[rows], _responses(ages), ages), kept
 
     def forward_errors(self) -> Floats:
-        """Return the error on later rows of a ridge regression, for each of the counts of lags."""
+        """Return the error on later rows of a ridge regression, as (counts of lags, targets)."""
         ends = np.linspace(0, len(self.Y), _FOLDS + 2).astype(int)[1:]
         squares = np.zeros((len(_COUNTS), len(_PENALTIES), self.Y.shape[1]))
         for start, end in pairwise(ends):
@@ -132,7 +136,7 @@ class _Search:
         totals = sum(
             start * (~np.isnan(self.Y[start:end])).sum(axis=0) for start, end in pairwise(ends)
         )
-        return np.sqrt(squares.min(axis=1) / np.maximum(totals, 1)).mean(axis=1)
+        return np.sqrt(squares.min(axis=1) / np.maximum(totals, 1))
 
     def best_lags(self) -> Iterator[Lag]:
         """Yield lags in turn, each the one that adds most to those before, over all targets."""
