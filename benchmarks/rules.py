@@ -55,6 +55,12 @@ def without_member(name: str) -> AbstractContextManager[Any]:
     return patch.dict(MEMBERS, others, clear=True)
 
 
+def never_sure(*arguments: Any) -> transform_choice.Proposals:
+    found = transform_choice.propose_transforms(*arguments)
+    unsure = {at: each._replace(is_sure=False) for at, each in found.by_target.items()}
+    return found._replace(by_target=unsure)
+
+
 def plain_blend(problem: Any, fits: Any, weights: np.ndarray) -> Blend:
     return Blend([fit.predictor for fit in fits.values()], weights)
 
@@ -68,7 +74,7 @@ SWITCHES: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "transforms of targets": partial(without_steps, preparation.try_transforms),
     "logarithms of inputs": partial(patch.object, transform_choice, "_input_logs", lambda *_: None),
     "no second fit for a sure transform": partial(
-        patch.object, transform_choice, "_SURE_GAIN", np.inf
+        patch.object, preparation, "propose_transforms", never_sure
     ),
     "a floor at a pile of zeros": partial(without_steps, preparation.floor_at_zero),
     "easing predictions at the edges": partial(without_steps, preparation.ease_edges),

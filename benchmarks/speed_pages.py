@@ -62,8 +62,11 @@ def ratio_table(results: Results) -> str:
         text = f"Predicting 100,000 rows of {problem}: `auto` over LightGBM"
         ratios.append((text, *(fit["predict_seconds"] for fit in fits)))
     rows = [[text, cell("{:.2f}×", a / b)] for text, a, b in ratios]
-    for rival, text in [("lightgbm", "`LGBMRegressor.predict`"), ("booster", "`Booster.predict`")]:
-        ratio = cell("{:.2f}×", row["fca"] / row[rival])
+    for with_logs, text in [
+        ("lightgbm", "`LGBMRegressor.predict`"),
+        ("booster", "`Booster.predict`"),
+    ]:
+        ratio = cell("{:.2f}×", row["fca"] / row[with_logs])
         rows.append([f"One row through `fca`, over {text} per target", ratio])
     return markdown(["", "ratio of times"], rows)
 

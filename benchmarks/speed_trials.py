@@ -171,8 +171,8 @@ def out_of_memory() -> Figures:
     errors = {"memory": data.error(model_named("fca").fit(data.X, data.Y))}
     with TemporaryDirectory() as folder:
         table, saved = Path(folder, "table.parquet"), Path(folder, "model.mtr")
-        _frame(data.X, data.Y).write_parquet(table, row_group_size=50_000)
-        _run("fit", table, "--last", 4, "-m", "fca", "--folds", 0, "-o", saved)
+        frame_of(data.X, data.Y).write_parquet(table, row_group_size=50_000)
+        run_command("fit", table, "--last", 4, "-m", "fca", "--folds", 0, "-o", saved)
         errors["streamed"] = data.error(mtreg.load(saved))
         lazy = dd.read_parquet(table, split_row_groups=True)
         errors["dask"] = data.error(model_named("fca").fit(lazy[INPUTS], lazy[TARGETS]))
@@ -188,10 +188,10 @@ def large_file(command: str, kind: str) -> Figures:
         if command == "fit":
             words = ["fit", table, "--last", 4, "-m", method, "-o", saved]
         else:
-            short = _frame(*smooth(5_000))
+            short = frame_of(*smooth(5_000))
             mtreg.save(model_named(method).fit(short[INPUTS], short[TARGETS]), saved)
             words = ["predict", saved, table, "-o", table.with_stem("predictions")]
-        return isolated(_run, *words) | {"file_mb": table.stat().st_size / MB}
+        return isolated(run_command, *words) | {"file_mb": table.stat().st_size / MB}
 
 
 def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -200,14 +200,14 @@ def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
         return process.submit(function, *arguments).result()
 
 
-def _frame(X: Floats, Y: Floats) -> pl.DataFrame:
+def frame_of(X: Floats, Y: Floats) -> pl.DataFrame:
     return pl.DataFrame(np.hstack([X, Y]), schema=[*INPUTS, *TARGETS], orient="row")
 
 
 def _write_two_gigabytes(path: Path) -> None:
     import pyarrow.parquet as pq
 
-    piece = _frame(*smooth(_PIECE_ROWS))
+    piece = frame_of(*smooth(_PIECE_ROWS))
     if path.suffix == ".csv":
         pl.concat([piece.lazy()] * 2).sink_csv(path)
         return
@@ -216,7 +216,7 @@ def _write_two_gigabytes(path: Path) -> None:
             writer.write_table(piece.to_arrow())
 
 
-def _run(*words: Any) -> Figures:
+def run_command(*words: Any) -> Figures:
     with measuring() as figures:
         try:
             mtreg.cli.main([*map(str, words), "--quiet"])

@@ -2,7 +2,7 @@
 
 Each page runs from top to bottom in an empty folder: its ```python blocks in one namespace, and
 the `$ mtreg` lines of its ```console blocks. A block marked ```csv title="NAME" is saved under
-that name. Other blocks are only shown.
+that name. Other blocks are only shown. The output that a page shows must be what is printed.
 """
 
 import re
@@ -33,7 +33,7 @@ def name_of(page):
 @pytest.mark.parametrize("page", RUN, ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
-    run_examples(read(page), name_of(page), request)
+    run_examples(read(page), name_of(page), request, checks_output=True)
 
 
 def anchors(page):

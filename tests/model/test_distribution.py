@@ -138,8 +138,11 @@ def test_rows_with_and_without_gaps_are_each_covered():
     fitted, (X, y) = make_model("br").fit(*rows(1500)), rows(3000)
     with pytest.warns(DataWarning, match="empty cell in 'x0'"):
         lower, upper = fitted.predict_interval(X)
-    inside, is_gap = (lower <= y) & (y <= upper), np.isnan(X[:, 0])
-    assert 0.84 < inside[is_gap].mean() < 0.97 and 0.84 < inside[~is_gap].mean() < 0.97
+    inside, is_missing_cell = (lower <= y) & (y <= upper), np.isnan(X[:, 0])
+    assert (
+        0.84 < inside[is_missing_cell].mean() < 0.97
+        and 0.84 < inside[~is_missing_cell].mean() < 0.97
+    )
 
 
 def test_a_broken_total_is_unusual_and_its_parts_are_blamed():

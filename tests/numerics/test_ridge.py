@@ -34,11 +34,11 @@ def test_the_solution_is_scikit_learns(shape):
 @pytest.mark.parametrize("copies", [1, 2])
 def test_leave_one_out_equals_real_refits(form, shape, copies):
     X, Y, weights = table(*shape)
-    twins = np.arange(len(X)) // copies
-    X = X[twins]
-    fast = decompose(form, X, weights).leave_one_out(Y, PENALTIES, twins)
-    for label in np.unique(twins):
-        out = twins == label
+    duplicates = np.arange(len(X)) // copies
+    X = X[duplicates]
+    fast = decompose(form, X, weights).leave_one_out(Y, PENALTIES, duplicates)
+    for label in np.unique(duplicates):
+        out = duplicates == label
         for position, penalty in enumerate(PENALTIES):
             refit = Ridge(penalty).fit(X[~out], Y[~out], sample_weight=weights[~out])
             assert_allclose(fast[out, position], refit.predict(X[out]), atol=1e-6)

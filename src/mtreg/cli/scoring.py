@@ -149,7 +149,9 @@ def score_model(
         is_scored = ~np.isnan(new.truth).all(axis=1) & (as_weights(new.weights, new.n_rows) > 0)
         check = replace(check, n_training_rows=int((is_seen & is_scored).sum()))
     return (
-        check if limits is None else check.with_boxes(coverage, *(end[:, places] for end in limits))
+        check
+        if limits is None
+        else check.with_intervals(coverage, *(end[:, places] for end in limits))
     )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from mtreg.data.schema import USED_KINDS, Schema
 from mtreg.io import frames
 from mtreg.io.values import (
-    GAP,
+    MISSING,
     as_flags,
     as_numbers,
     as_seconds,
@@ -72,7 +72,7 @@ class Cells:
 
 def as_codes(cells: Floats) -> Ints:
     """Return the cells of a category as whole numbers."""
-    return np.nan_to_num(cells, nan=GAP).astype(np.intp)
+    return np.nan_to_num(cells, nan=MISSING).astype(np.intp)
 
 
 def read_cells(
@@ -101,7 +101,7 @@ def read_cells(
             cells[:, at] = _CONVERTERS[kind](values, name)
         else:
             codes = codes_of(values, name)
-            cells[:, at] = np.where(codes == GAP, np.nan, codes)
+            cells[:, at] = np.where(codes == MISSING, np.nan, codes)
     frames.refuse_infinite(cells, schema.used_names)
     return cells
 
@@ -134,6 +134,6 @@ def _levels_and_codes(values: np.ndarray, name: str) -> tuple[list[str], Ints]:
     """Return the sorted levels of a column, and each row's place among them."""
     cells = distinct_cells(values, name)
     names = [level_of(cell) for cell in cells.distinct]
-    levels = sorted({*names, *([EMPTY_LEVEL] if (cells.codes == GAP).any() else [])})
+    levels = sorted({*names, *([EMPTY_LEVEL] if (cells.codes == MISSING).any() else [])})
     code_of = {level: code for code, level in enumerate(levels)}
     return levels, cells.spread([code_of[name] for name in names], 0)

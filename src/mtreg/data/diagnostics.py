@@ -59,7 +59,7 @@ class ColumnSummary:
 
 def summarise(frame: pl.DataFrame, *, categories: Collection[str] = ()) -> list[ColumnSummary]:
     """Each column, of the kind that a model would take it for."""
-    return [_summary(column, column.name in categories) for column in _with_null_gaps(frame)]
+    return [_summary(column, column.name in categories) for column in _with_nulls(frame)]
 
 
 def data_warnings(
@@ -73,8 +73,8 @@ def data_warnings(
 
     `schema` is that of X, if its columns have been typed already.
     """
-    X = _with_null_gaps(X)
-    Y = pl.DataFrame() if Y is None else _with_null_gaps(Y)
+    X = _with_nulls(X)
+    Y = pl.DataFrame() if Y is None else _with_nulls(Y)
     columns = [*X, *Y]
     if not columns or X.height < 2:
         return []
@@ -107,8 +107,10 @@ def targets_among_inputs(table: Any, Y: Floats, targets: list[str]) -> list[Find
     shared = set(names).intersection(targets)
     columns = {n: frames.column_values(table, at) for at, n in enumerate(names) if n in shared}
     inputs = [pl.Series(n, values) for n, values in columns.items() if values.dtype.kind in "fiu"]
-    twins = [pl.Series(name, y) for name, y in zip(targets, Y.T, strict=True) if name in shared]
-    return [Finding("copy of a target", text) for text in _copies_of_targets(inputs, twins)]
+    duplicates = [
+        pl.Series(name, y) for name, y in zip(targets, Y.T, strict=True) if name in shared
+    ]
+    return [Finding("copy of a target", text) for text in _copies_of_targets(inputs, duplicates)]
 
 
 def _column_faults(
@@ -122,7 +124,7 @@ def _column_faults(
     return [fault.format(columns_phrase(names)) for fault, names in names_by_fault.items()]
 
 
-def _with_null_gaps(frame: pl.DataFrame) -> pl.DataFrame:
+def _with_nulls(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([frames.nan_as_null(column) for column in frame])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mtreg.base.errors import InputError, quoted
 from mtreg.io import frames
-from mtreg.io.values import GAP, distinct_cells
+from mtreg.io.values import MISSING, distinct_cells
 from mtreg.numerics.arrays import Bools, Floats
 
 _VERDICTS = ("p_pass", "unusual")
@@ -46,4 +46,4 @@ def prediction_columns(names: list[str], targets: list[str]) -> set[str]:
 def _is_filled(table: Any, names: list[str], name: str) -> Bools:
     if name not in names:
         return np.zeros(table.shape[0], dtype=bool)
-    return distinct_cells(frames.column_values(table, names.index(name)), name).codes != GAP
+    return distinct_cells(frames.column_values(table, names.index(name)), name).codes != MISSING

@@ -16,7 +16,7 @@ from mtreg.base.storable import require, storable
 from mtreg.io import frames
 from mtreg.io.names import find_column, match_column
 from mtreg.io.values import (
-    GAP,
+    MISSING,
     Cells,
     distinct_cells,
     is_time_of_day,
@@ -224,7 +224,7 @@ def kind_of(table: Any, position: int, name: str, *, is_category: bool = False) 
     if not cells.distinct:
         return "empty"
     if all(isinstance(cell, bool | np.bool_) for cell in cells.distinct):
-        return "codes" if cells.distinct == [True] and (cells.codes == GAP).any() else "flag"
+        return "codes" if cells.distinct == [True] and (cells.codes == MISSING).any() else "flag"
     if not is_category and not has_category_type:
         if all(seconds_of(cell) is not None for cell in cells.distinct):
             return "date"

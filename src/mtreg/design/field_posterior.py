@@ -27,7 +27,7 @@ class FieldPosterior(ModelPosterior):
         return Belief(inputs, mean, model_std**2, std**2 - model_std**2, np.zeros(mean.shape))
 
     def correlation(self, inputs: Floats, others: Floats) -> Floats:
-        by_component = self.model.leading.require_errors().ties_between(inputs, others)
+        by_component = self.model.leading.require_errors().correlation_between(inputs, others)
         return by_component[:1]
 
     def _forecast(self, cells: Floats, n_draws: int, most_peaks: int | None) -> Forecast:

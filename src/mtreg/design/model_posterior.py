@@ -52,7 +52,7 @@ class ModelPosterior:
         return Belief(rows.inputs, mean, variance, noise, np.zeros(mean.shape))
 
     def correlation(self, inputs: Floats, others: Floats) -> Floats:
-        by_target = self.model.require_errors().ties_between(inputs, others)
+        by_target = self.model.require_errors().correlation_between(inputs, others)
         if len(by_target) == 1:
             return by_target
         return np.array([by_target[outcome.targets].mean(axis=0) for outcome in self.goal.outcomes])

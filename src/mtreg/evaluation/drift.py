@@ -101,7 +101,7 @@ class ServiceCheck:
     n_training_rows: int = 0  # among the rows that are scored
     replayed: Replayed | None = None
 
-    def with_boxes(self, coverage: float, lower: Floats, upper: Floats) -> Self:
+    def with_intervals(self, coverage: float, lower: Floats, upper: Floats) -> Self:
         truth = self.evaluation.truth
         is_outside = (truth < lower) | (truth > upper)
         return replace(self, coverage=coverage, is_inside=is_outside.sum(axis=1) == 0)

@@ -115,8 +115,8 @@ def _nearest_and_copies(Z: Floats) -> tuple[Ints, Ints]:
         growth = np.log2(near[:, -1] / near[:, _NEIGHBOURS // 2 - 1])
         powers = np.arange(1, _MOST_COPIES + 1) / np.median(np.nan_to_num(growth))
         gaps = near[:, 1 : _MOST_COPIES + 1] / near[:, :_MOST_COPIES]
-        is_gap = np.isfinite(gaps) & (gaps > _LEAST_GAP) & (gaps**-powers < _CHANCE_OF_GAP)
-    return nearest, np.where(is_gap.any(axis=1), is_gap.argmax(axis=1) + 1, 0)
+        is_missing_cell = np.isfinite(gaps) & (gaps > _LEAST_GAP) & (gaps**-powers < _CHANCE_OF_GAP)
+    return nearest, np.where(is_missing_cell.any(axis=1), is_missing_cell.argmax(axis=1) + 1, 0)
 
 
 def _searched_rows(dataset: Dataset) -> tuple[Ints, Floats]:

@@ -109,7 +109,7 @@ class Shuffler:
         self._of_mean += squared_error(fit.train_mean)
         self._intact += squared_error(intact)
         # Values come from the whole table: within one fold, a group's column may be constant.
-        donors = self._rng.choice(self._counted, n_draws, replace=n_draws > len(self._counted))
+        shuffled = self._rng.choice(self._counted, n_draws, replace=n_draws > len(self._counted))
         places = {name: place for place, name in enumerate(frames.input_names(dataset.X))}
         spectrum = fit.model.points.spectrum if isinstance(fit.model, TableModel) else []
         self._spectrum = spectrum if set(spectrum) <= set(places) else []
@@ -117,7 +117,7 @@ class Shuffler:
         has_history = dataset.time is not None and isinstance(fit.model, TableModel)
         has_history = has_history and fit.model.points.history is not None
         if channels:
-            own, lent = (frames.take_rows(dataset.X, each) for each in (rows, donors))
+            own, lent = (frames.take_rows(dataset.X, each) for each in (rows, shuffled))
             self._shuffled[channels] += _along_spectrum(fit.model.points, own, lent, squared_error)
         others = np.delete(np.arange(len(places)), channels)
         width = max(len(places), len(dataset.targets))
@@ -125,9 +125,11 @@ class Shuffler:
         for batch in track(batches, "Importance", len(batches)) if shows_progress else batches:
             columns = others[batch].tolist()
             if has_history:
-                predictions = shuffled_with_lags(fit.model.points, dataset, rows, donors, columns)
+                predictions = shuffled_with_lags(fit.model.points, dataset, rows, shuffled, columns)
             else:
-                predictions = predict_matrix(fit.model, _stacked(dataset.X, rows, donors, columns))
+                predictions = predict_matrix(
+                    fit.model, _stacked(dataset.X, rows, shuffled, columns)
+                )
             self._shuffled[columns] += squared_error(predictions.reshape(len(columns), n_draws, -1))
 
     def result(self) -> Importance:
@@ -140,7 +142,7 @@ class Shuffler:
 
 
 def _along_spectrum(
-    fitted: FittedModel, X: Any, donors: Any, loss: Callable[[Floats], Floats]
+    fitted: FittedModel, X: Any, shuffled: Any, loss: Callable[[Floats], Floats]
 ) -> Floats:
     """For each channel, the loss when the band around it takes its shape from the donors.
 
@@ -149,7 +151,7 @@ def _along_spectrum(
     """
     model, cells = fitted.point_model(), fitted.encoding.read(X).astype(np.float64)
     places = np.array([fitted.encoding.columns.index(name) for name in fitted.spectrum])
-    differences = np.nan_to_num(fitted.encoding.read(donors) - cells)
+    differences = np.nan_to_num(fitted.encoding.read(shuffled) - cells)
     count, reach = len(places), max(len(places) // (2 * _BANDS_ACROSS), 2)
     centres, losses = np.linspace(0, count - 1, min(count, _MOST_BANDS)).round().astype(int), []
     for centre in centres:
@@ -162,10 +164,10 @@ def _along_spectrum(
     )
 
 
-def _stacked(X: Any, rows: Ints, donors: Ints, columns: list[int]) -> Any:
+def _stacked(X: Any, rows: Ints, shuffled: Ints, columns: list[int]) -> Any:
     """One copy of `rows` for each column, in which that column holds the donors' cells."""
     n_rows, end = len(rows), len(rows) * len(columns)
-    table = frames.take_rows(X, np.concatenate([np.tile(rows, len(columns)), donors]))
+    table = frames.take_rows(X, np.concatenate([np.tile(rows, len(columns)), shuffled]))
     for copy, column in enumerate(columns):
         sources = np.arange(end + n_rows)
         sources[copy * n_rows : (copy + 1) * n_rows] = np.arange(end, end + n_rows)

@@ -10,7 +10,7 @@ import polars as pl
 from mtreg.base.storable import require, storable
 from mtreg.data.cells import EMPTY_LEVEL
 from mtreg.data.labels import InputLabel
-from mtreg.io.values import GAP, distinct_cells, flag_of, level_of, number_of, plain_spelling
+from mtreg.io.values import MISSING, distinct_cells, flag_of, level_of, number_of, plain_spelling
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 
 MOST_ONE_HOT_LEVELS = 30
@@ -128,7 +128,7 @@ class CategoryEncoder:
         cells = distinct_cells(values, name)
         codes = [self._code_of(cell) for cell in cells.distinct]
         new = [level_of(c) for c, code in zip(cells.distinct, codes, strict=True) if code == NEW]
-        return cells.spread(codes, self._code_by_level.get(EMPTY_LEVEL, GAP)), new
+        return cells.spread(codes, self._code_by_level.get(EMPTY_LEVEL, MISSING)), new
 
     def transform(self, codes: Ints) -> Floats:
         return self.inputs[np.maximum(codes, -1)]

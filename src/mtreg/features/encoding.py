@@ -20,7 +20,7 @@ from mtreg.data.schema import USED_KINDS, Schema
 from mtreg.features.encoders import CategoryEncoder, DateEncoder
 from mtreg.features.history import Timing
 from mtreg.io import frames
-from mtreg.io.values import GAP
+from mtreg.io.values import MISSING
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
 DIRECT_KINDS = ("number", "flag")  # one input each
@@ -91,14 +91,16 @@ class Encoding:
             if name in cells.levels:
                 levels = np.array([level or None for level in cells.levels[name]], dtype=object)
                 codes, _ = self._categories[name].codes(levels, name)
-                values[:, place] = np.where(codes == GAP, np.nan, codes)[as_codes(values[:, place])]
+                values[:, place] = np.where(codes == MISSING, np.nan, codes)[
+                    as_codes(values[:, place])
+                ]
         return values
 
     def expand(self, cells: Floats) -> Floats:
         """The inputs. Plain numbers without gaps are not copied."""
         direct = cells[:, self._direct] if self.encoders else cells
-        if (is_gap := np.isnan(direct)).any():
-            direct = np.where(is_gap, self.fill, direct)
+        if (is_missing_cell := np.isnan(direct)).any():
+            direct = np.where(is_missing_cell, self.fill, direct)
         if not self.encoders:
             return direct
         inputs = np.empty((len(cells), len(self.labels)))

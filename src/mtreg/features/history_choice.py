@@ -140,7 +140,9 @@ class _Search:
 
     def best_lags(self) -> Iterator[Lag]:
         """Yield lags in turn, each the one that adds most to those before, over all targets."""
-        fits = [_LeastSquares(self._rows(rows), targets) for rows, targets in self._gapless()]
+        fits = [
+            _LeastSquares(self._rows(rows), targets) for rows, targets in self._complete_parts()
+        ]
         handicaps = (self.responses @ self.ages) ** _PREFERENCE_FOR_RECENT
         while fits := [fit for fit in fits if fit.has_room]:
             gains = np.sum([fit.gains() for fit in fits], axis=0) / handicaps
@@ -158,7 +160,7 @@ class _Search:
     def ridge_path(self, X: Floats, later: Floats) -> Floats:
         """Predict later rows from these, as (rows, penalties, targets)."""
         path = np.zeros((len(later), len(_PENALTIES), self.Y.shape[1]))
-        for rows, targets in self._gapless():
+        for rows, targets in self._complete_parts():
             Y = self.Y[rows][:, targets]
             spectrum = Spectrum.of_features(X[rows], np.ones(len(Y)))
             path[:, :, targets] = spectrum.predict_path(later, Y, len(Y) * _PENALTIES)
@@ -168,7 +170,7 @@ class _Search:
         """Return for each column the age, counted from the present, that halves its response."""
         X, n_columns = self.features(lags), self.present.shape[1]
         sizes = np.zeros((n_columns, 1 + len(self.ages)))
-        for rows, targets in self._gapless():
+        for rows, targets in self._complete_parts():
             Y = self.Y[rows][:, targets]
             coef, _ = Spectrum.of_features(X[rows], np.ones(len(Y))).solve(Y, 1e-3 * len(Y))
             impulse = np.zeros((*sizes.shape, len(targets)))
@@ -182,7 +184,7 @@ class _Search:
     def _rows(self, rows: Ints | slice) -> Self:
         return replace(self, present=self.present[rows], past=self.past[:, rows], Y=self.Y[rows])
 
-    def _gapless(self) -> Iterator[tuple[Ints | slice, Ints]]:
+    def _complete_parts(self) -> Iterator[tuple[Ints | slice, Ints]]:
         """Yield the rows and the targets of each set of targets that are measured together."""
         patterns: dict[bytes, list[int]] = {}
         for target, is_measured in enumerate(~np.isnan(self.Y.T)):

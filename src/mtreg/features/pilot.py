@@ -35,8 +35,8 @@ def pilot_rows(weights: Floats) -> Ints:
 class RidgeTrials:
     """For each target, the best of some designs and of the penalties, by leave-one-out."""
 
-    def __init__(self, designs: list[Floats], weights: Floats, twins: Ints) -> None:
-        self.designs, self.weights, self._twins = designs, weights / weights.mean(), twins
+    def __init__(self, designs: list[Floats], weights: Floats, duplicates: Ints) -> None:
+        self.designs, self.weights, self._duplicates = designs, weights / weights.mean(), duplicates
         self._decomposed: dict[bytes, list[Spectrum]] = {}
 
     def leave_one_out(self, Y: Floats) -> Floats:
@@ -66,12 +66,12 @@ class RidgeTrials:
                 patterns.setdefault(is_measured.tobytes(), []).append(column)
         for alike in patterns.values():
             rows = ~np.isnan(Y[:, alike[0]])
-            twins = np.unique(self._twins[rows], return_inverse=True)[1]
+            duplicates = np.unique(self._duplicates[rows], return_inverse=True)[1]
             for block in row_blocks(len(alike), _BLOCK_TARGETS):
                 columns = np.array(alike[block])
                 part = Y[np.ix_(rows, columns)]
                 paths = np.hstack(
-                    [s.leave_one_out(part, _PENALTIES, twins) for s in self._of(rows)]
+                    [s.leave_one_out(part, _PENALTIES, duplicates) for s in self._of(rows)]
                 )
                 errors = np.einsum("i,ipt->pt", self.weights[rows], (paths - part[:, None]) ** 2)
                 best = errors.argmin(axis=0)

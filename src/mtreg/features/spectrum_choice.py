@@ -17,12 +17,12 @@ def best_pretreatment(
 ) -> Pretreatment:
     """The one of least leave-one-out aRRMSE. It must beat the plain spectrum by `margin`."""
     rows = pilot_rows(weights)
-    inputs, weights, twins = inputs[rows], weights[rows], row_labels(inputs[rows])
+    inputs, weights, duplicates = inputs[rows], weights[rows], row_labels(inputs[rows])
     Y = Scaler.fit(Y, np.ones(len(Y))).transform(Y[rows])
     best, to_beat = Pretreatment(channels), np.inf
     for candidate in pretreatments(channels):
         treated = candidate.predictor(inputs.shape[1]).predict(inputs)
-        trials = RidgeTrials([Scaler.fit(treated, weights).transform(treated)], weights, twins)
+        trials = RidgeTrials([Scaler.fit(treated, weights).transform(treated)], weights, duplicates)
         error = np.nansum(np.sqrt(measured_mean((Y - trials.leave_one_out(Y)) ** 2, weights)))
         if error < to_beat:
             best, to_beat = candidate, error * (margin if candidate.is_plain else _MARGIN)

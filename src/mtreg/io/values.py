@@ -15,7 +15,7 @@ from narwhals.dependencies import get_pandas
 from mtreg.base.errors import InputError, quoted
 from mtreg.numerics.arrays import Floats, Ints
 
-GAP = -1
+MISSING = -1
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
@@ -51,7 +51,7 @@ class Cells(NamedTuple):
     codes: Ints  # for each row its place in `distinct`, or GAP
 
     def counts(self) -> Ints:
-        return np.bincount(self.codes[self.codes != GAP], minlength=len(self.distinct))
+        return np.bincount(self.codes[self.codes != MISSING], minlength=len(self.distinct))
 
     def spread(self, values: Any, gap: Any) -> np.ndarray:
         """One value per distinct cell becomes one per row."""
@@ -61,7 +61,7 @@ class Cells(NamedTuple):
 def distinct_cells(values: np.ndarray, name: str) -> Cells:
     cells = values.astype("datetime64[us]" if values.dtype.kind == "M" else values.dtype).tolist()
     try:
-        code_of = dict.fromkeys(cells, GAP)
+        code_of = dict.fromkeys(cells, MISSING)
     except TypeError as error:
         raise containers_error(name) from error
     distinct = [cell for cell in code_of if not is_empty(cell)]

@@ -159,6 +159,6 @@ def _solve(problem: Problem, found: Hyperparameters) -> tuple[KernelExpansion, F
     factor = cholesky(covariance, lower=True)
     coef = cho_solve((factor, True), Y)
     leverage = 1 - noise * (inverse_of_factor(factor) ** 2).sum(axis=0)
-    twins = np.unique(problem.twins[rows], return_inverse=True)[1]
-    left_out = leave_one_out(Y, Y - noise[:, None] * coef, leverage[:, None], twins)
+    duplicates = np.unique(problem.duplicates[rows], return_inverse=True)[1]
+    left_out = leave_one_out(Y, Y - noise[:, None] * coef, leverage[:, None], duplicates)
     return KernelExpansion(found.kernel, X, metric, coef, np.zeros(1)), left_out

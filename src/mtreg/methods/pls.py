@@ -134,7 +134,7 @@ class _Part(NamedTuple):
 
 def _parts(problem: Problem, count: int) -> list[_Part]:
     parts = []
-    for rows, columns in problem.gapless_parts():
+    for rows, columns in problem.complete_parts():
         X, Y, weights = problem.X[rows], problem.Y[np.ix_(rows, columns)], problem.weights[rows]
         inputs, targets = Scaler.fit(X, weights), Scaler.fit(Y, weights)
         roots = np.sqrt(weights)[:, None]

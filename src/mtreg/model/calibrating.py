@@ -43,10 +43,10 @@ def check_enough_rows(dataset: Dataset, folds: Sequence[Fold], coverage: float) 
     try:
         conformal_scores(dataset.Y[rows], units, coverage, joint=True, unit_name=dataset.unit)
     except TooFewRows as error:
-        gaps = np.isnan(dataset.Y[rows]).sum(axis=0)
-        if not gaps.any():
+        imputation = np.isnan(dataset.Y[rows]).sum(axis=0)
+        if not imputation.any():
             raise
-        rarest = dataset.targets[gaps.argmax()]
+        rarest = dataset.targets[imputation.argmax()]
         raise TooFewRows(f"{error} The held-out rows most often lack {rarest!r}.") from None
 
 
@@ -71,7 +71,7 @@ def calibrate_split(
         seen, scored = scored.where(teaches), scored.where(~teaches)
     scored = scored.at_most(min(_MOST_ROWS, max(_MOST_CELLS // len(dataset.targets), 1_000)), rng)
     fold = _calibrate(
-        fit, dataset, seen, scored, _gap_widening(whole, dataset, fit.test), adaptive, rng
+        fit, dataset, seen, scored, _imputation_widening(whole, dataset, fit.test), adaptive, rng
     )
     return Calibration("split", [fold], dataset.unit)
 
@@ -87,7 +87,7 @@ def calibrate_cv_plus(
     """Each fold's errors are divided by a scale that learned from the other folds."""
     pooled = _held_out(fits, dataset)
     kept_share = _MOST_ROWS_FOR_CV_PLUS / len(pooled.rows)  # each one costs time at prediction
-    widening = _gap_widening(whole, dataset, pooled.rows)
+    widening = _imputation_widening(whole, dataset, pooled.rows)
     folds = []
     for fit in fits:
         others = pooled.where(~np.isin(pooled.rows, fit.test))
@@ -136,16 +136,16 @@ def _calibrate(
     return CalibrationFold(model, scale, profile, model.encoding, scores, units)
 
 
-def _gap_widening(whole: FittedModel, dataset: Dataset, rows: Ints) -> Floats:
+def _imputation_widening(whole: FittedModel, dataset: Dataset, rows: Ints) -> Floats:
     """A row with an empty cell gets a wider box, so here its errors count for that much less."""
     widening = np.ones(dataset.Y.shape)
     if whole.errors is not None and whole.require_training("intervals").has_gaps.any():
         cells = whole.encoding.read(frames.take_rows(dataset.X, rows))
-        if (has_gap := np.isnan(cells).any(axis=1)).any():
-            errors = RowErrors.of(whole, EncodedRows(whole.encoding, cells=cells[has_gap]))
+        if (is_incomplete := np.isnan(cells).any(axis=1)).any():
+            errors = RowErrors.of(whole, EncodedRows(whole.encoding, cells=cells[is_incomplete]))
             typical = whole.require_errors().typical_variance
-            widening[rows[has_gap]] = np.sqrt(
-                1 + errors.gaps / np.where(typical > 0, typical, np.inf)
+            widening[rows[is_incomplete]] = np.sqrt(
+                1 + errors.imputation / np.where(typical > 0, typical, np.inf)
             )
     return widening
 

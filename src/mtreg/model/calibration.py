@@ -79,7 +79,7 @@ class Calibration:
         units = np.concatenate([fold.units for fold in self.folds])
         return conformal_scores(scores, units, coverage, joint=joint, unit_name=self.unit)
 
-    def box(
+    def interval(
         self, rows: EncodedRows, predictions: Floats, coverage: float, *, joint: bool
     ) -> tuple[Floats, Floats]:
         """The limits for these rows, which hold their predictions."""

@@ -22,7 +22,7 @@ from mtreg.features.encoding import EncodedRows
 from mtreg.features.fit_encoding import fit_encoding
 from mtreg.features.outliers import Outliers
 from mtreg.io import frames
-from mtreg.methods.contract.estimator import GapAwareRegressor, MultiTargetRegressor
+from mtreg.methods.contract.estimator import MultiTargetRegressor, PartialTargetRegressor
 from mtreg.methods.learners.any_regressor import check_regressor, fit_any_regressor
 from mtreg.methods.learners.lowering import lower, takes_table
 from mtreg.model.estimator import TableModel
@@ -61,7 +61,7 @@ def fit_clone(model: Any, dataset: Dataset, *, points_only: bool = False) -> Any
         model, dataset = tuned_forward(model), dataset.take(dataset.time_order)
     weights, groups = dataset.weights, dataset.hold_out_labels
     y: Any = dataset.Y[:, 0] if dataset.y_ndim == 1 else dataset.Y
-    if not isinstance(model, GapAwareRegressor):
+    if not isinstance(model, PartialTargetRegressor):
         return fit_any_regressor(model, dataset.X, y, weights, groups)
     if dataset.has_target_names:
         named = pl.DataFrame(dict(zip(dataset.targets, dataset.Y.T, strict=True)))

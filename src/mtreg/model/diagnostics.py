@@ -35,8 +35,8 @@ class Diagnostics:
     n_unusual_rows: int = 0
     n_far_rows: int = 0  # those of them that are so by far
     unusual_columns: list[str] = field(default_factory=list)
-    n_rows_with_gaps: int = 0  # in inputs that matter
-    gap_columns: list[str] = field(default_factory=list)
+    n_incomplete_rows: int = 0  # in inputs that matter
+    incomplete_columns: list[str] = field(default_factory=list)
     n_rows_with_far_known: int = 0
     far_known_targets: list[str] = field(default_factory=list)
     of_columns: list[Finding] = field(default_factory=list)  # findings that count no rows
@@ -53,10 +53,10 @@ class Diagnostics:
         self.n_rows_with_new_levels += other.n_rows_with_new_levels
         self.n_far_rows += other.n_far_rows
         self.n_unusual_rows += other.n_unusual_rows
-        self.n_rows_with_gaps += other.n_rows_with_gaps
+        self.n_incomplete_rows += other.n_incomplete_rows
         self.n_rows_with_far_known += other.n_rows_with_far_known
         self.unusual_columns = _union(self.unusual_columns, other.unusual_columns)
-        self.gap_columns = _union(self.gap_columns, other.gap_columns)
+        self.incomplete_columns = _union(self.incomplete_columns, other.incomplete_columns)
         self.far_known_targets = _union(self.far_known_targets, other.far_known_targets)
         self.of_columns = list(dict.fromkeys(self.of_columns + other.of_columns))
         for name, levels in other.new_levels.items():
@@ -99,16 +99,16 @@ class Diagnostics:
         )
 
     def _empty_inputs(self) -> Finding | None:
-        count = self.n_rows_with_gaps
+        count = self.n_incomplete_rows
         if not count:
             return None
         return Finding(
             "empty input",
             f"{count:,} of {self.n_rows:,} rows {'has' if count == 1 else 'have'} an empty "
-            f"cell in {quoted(self.gap_columns)}, which the prediction depends on. It counts "
+            f"cell in {quoted(self.incomplete_columns)}, which the prediction depends on. It counts "
             "as an average value, which is far less certain.",
             "Fill it in if you can.",
-            tuple(self.gap_columns),
+            tuple(self.incomplete_columns),
         )
 
     def _far_known(self) -> Finding | None:
@@ -176,9 +176,11 @@ def diagnose(
         if not with_spread:  # gaps like those in training are part of the errors that were shown
             is_studied &= ~are_foreseen(model.encoding, training, cells)
         if is_studied.any():
-            places = _gaps_that_matter(model.leading, cells[_few(np.flatnonzero(is_studied))])
-            found.n_rows_with_gaps = int(is_empty[:, places].any(axis=1).sum())
-            found.gap_columns = [columns[place] for place in places]
+            places = _missing_inputs_that_matter(
+                model.leading, cells[_few(np.flatnonzero(is_studied))]
+            )
+            found.n_incomplete_rows = int(is_empty[:, places].any(axis=1).sum())
+            found.incomplete_columns = [columns[place] for place in places]
     return found
 
 
@@ -191,10 +193,10 @@ def blamed_columns(model: FittedModel, inputs: Floats) -> list[str]:
     return [model.encoding.columns[at] for at in worst if blame[at] >= _LEAST_BLAME * blame.max()]
 
 
-def _gaps_that_matter(model: FittedModel, cells: Floats) -> Ints:
+def _missing_inputs_that_matter(model: FittedModel, cells: Floats) -> Ints:
     """Return the columns that are empty mostly in rows which their gaps widen much."""
     errors = RowErrors.of(model, EncodedRows(model.encoding, cells=cells))
-    is_wide = (errors.gaps > (1 - _MATTERS**-2) * errors.spread**2).any(axis=1)
+    is_wide = (errors.imputation > (1 - _MATTERS**-2) * errors.spread**2).any(axis=1)
     is_empty = np.isnan(cells)
     return np.flatnonzero(2 * is_empty[is_wide].sum(axis=0) > is_empty.sum(axis=0))
 

@@ -8,7 +8,7 @@ from mtreg.model.point_model import PointModel
 from mtreg.model.training_rows import TrainingRows
 from mtreg.numerics.arrays import Bools, Floats, row_blocks
 
-_DONORS = 16
+_IMPUTATIONS = 16
 _BLOCK_CELLS = 2**20
 
 
@@ -19,7 +19,7 @@ def are_unknown(encoding: Encoding, cells: Floats) -> Bools:
     return np.isnan(cells) | ((cells == NEW) & np.isin(encoding.kinds, ["category", "codes"]))
 
 
-def gap_variance(model: PointModel, training: TrainingRows, cells: Floats) -> Floats:
+def imputation_variance(model: PointModel, training: TrainingRows, cells: Floats) -> Floats:
     """The mean square by which each prediction moves when training rows lend the unknown cells."""
     variance = np.zeros((len(cells), len(model.targets.names)))
     is_unknown = are_unknown(model.encoding, cells)
@@ -28,13 +28,15 @@ def gap_variance(model: PointModel, training: TrainingRows, cells: Floats) -> Fl
         return variance
     # So few donors are enough since they are spread evenly, from low targets to high ones.
     order = np.argsort(training.Y[:, 0], kind="stable")
-    donors = training.cells[order[(2 * np.arange(_DONORS) + 1) * len(order) // (2 * _DONORS)]]
+    imputations = training.cells[
+        order[(2 * np.arange(_IMPUTATIONS) + 1) * len(order) // (2 * _IMPUTATIONS)]
+    ]
     width = max(cells.shape[1], variance.shape[1])
-    for block in row_blocks(len(rows), 1 + _BLOCK_CELLS // (_DONORS * width)):
+    for block in row_blocks(len(rows), 1 + _BLOCK_CELLS // (_IMPUTATIONS * width)):
         own = cells[rows[block]]
-        tried = np.vstack([own, *np.where(is_unknown[rows[block]], donors[:, None], own)])
+        tried = np.vstack([own, *np.where(is_unknown[rows[block]], imputations[:, None], own)])
         predictions = model.targets.to_error_scale(model.predict(tried))
-        predictions = predictions.reshape(_DONORS + 1, len(own), -1)
+        predictions = predictions.reshape(_IMPUTATIONS + 1, len(own), -1)
         variance[rows[block]] = ((predictions[1:] - predictions[0]) ** 2).mean(axis=0)
     return np.nan_to_num(variance, posinf=0)
 

@@ -22,7 +22,7 @@ from mtreg.data.schema import match_names
 from mtreg.features.encoding import EncodedRows, Encoding
 from mtreg.io import frames
 from mtreg.io.large.dask_tables import is_dask, predict_lazily, predict_table_lazily
-from mtreg.methods.contract.estimator import GapAwareRegressor
+from mtreg.methods.contract.estimator import PartialTargetRegressor
 from mtreg.model.diagnostics import predict_checked
 from mtreg.model.fit import fit_uncertainty
 from mtreg.model.fitted import FittedModel
@@ -35,7 +35,7 @@ from mtreg.predictors.primitives import Predictor
 _USUAL_COVERAGE = 0.9
 
 
-class TableModel(GapAwareRegressor, ABC):
+class TableModel(PartialTargetRegressor, ABC):
     """What `TableRegressor` and the meta-estimators share: all but `fit_dataset`."""
 
     _points_: FittedModel  # as `fit` left it

@@ -78,10 +78,12 @@ class FieldPrediction(Prediction):
         band = self._band(radii)
         calibration = self._model.calibration
         if calibration is not None:
-            box = np.array(calibration.box(self._rows, self._point, coverage, joint=joint))
+            interval = np.array(
+                calibration.interval(self._rows, self._point, coverage, joint=joint)
+            )
             # Wider than the guarantee needs, where its rows had nothing like these to show.
             more = max(radii) * self._field.spreads * np.sqrt(self._excess_variance)
-            reach = np.hypot(box - self._point, more)
+            reach = np.hypot(interval - self._point, more)
             is_open = ~self._is_known.any(axis=1)
             band[:, is_open] = (self._mean + np.array([-reach[0], reach[1]]))[:, is_open]
         return self._settled(band[0]), self._settled(band[1])
@@ -244,10 +246,12 @@ class FieldPrediction(Prediction):
         sign = 1 if quantity.statistic == "max" else -1
         heights = sign * self._mean[row, quantity.targets]
         reach = _REACH * self._std[row, quantity.targets]
-        rivals = np.flatnonzero(heights + reach >= np.max(heights - reach))
-        if most_peaks is not None and len(rivals) > most_peaks:
-            rivals = np.append(heights.argmax(), rivals[:: -(-len(rivals) // most_peaks)])
-        return quantity.targets[rivals]
+        contenders = np.flatnonzero(heights + reach >= np.max(heights - reach))
+        if most_peaks is not None and len(contenders) > most_peaks:
+            contenders = np.append(
+                heights.argmax(), contenders[:: -(-len(contenders) // most_peaks)]
+            )
+        return quantity.targets[contenders]
 
     def _as_linear(
         self, quantity: Quantity, errors: FieldErrors, is_known: Bools

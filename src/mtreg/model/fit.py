@@ -15,7 +15,7 @@ from mtreg.data.splits import tuned_forward
 from mtreg.model import field_fit
 from mtreg.model.catalog import recipe_for
 from mtreg.model.dependence import with_dependence
-from mtreg.model.empty_cells import gap_variance
+from mtreg.model.empty_cells import imputation_variance
 from mtreg.model.field import FieldModel
 from mtreg.model.fitted import FittedModel
 from mtreg.model.held_out import ErrorSample, HeldOut
@@ -136,11 +136,11 @@ def fit_uncertainty(model: FittedModel, sample: ErrorSample) -> FittedModel:
     if posteriors is None:
         posteriors, extrapolation = fit_surrogates(points, training)
     inputs = model.encoding.expand(sample.cells)
-    gaps = gap_variance(points, training, sample.cells)
+    imputation = imputation_variance(points, training, sample.cells)
     # A model that reads the table itself cannot be given cells.
     fitted = sample.rows.predictions if model.takes_table else points.predict(sample.cells)
     errors = fit_error_model(
-        model.targets, sample.rows, fitted, inputs, gaps, posteriors, extrapolation
+        model.targets, sample.rows, fitted, inputs, imputation, posteriors, extrapolation
     )
     is_forward = model.timeline is not None
     errors = with_shapes(errors, model.targets, sample.rows, inputs, is_forward=is_forward)

@@ -110,7 +110,7 @@ class Prediction:
         calibration = self._model.calibration
         if calibration is None:
             return self._as_interval(self._limits(radii, coverage, joint))
-        limits = np.array(calibration.box(self._rows, self._point, coverage, joint=joint))
+        limits = np.array(calibration.interval(self._rows, self._point, coverage, joint=joint))
         reach = limits - self._point
         if self._model.has_errors and self._errors.excess.any():
             # Wider than the guarantee needs, where its rows had nothing like these to show.

@@ -188,7 +188,7 @@ AS_ASKED = Recipe(
 # A Gaussian process tunes a length scale for each input, which a few noisy rows cannot support.
 FOR_EXPERIMENTS = Recipe(
     before=AS_ASKED.before,
-    after=[note_doubts, partial(discount_luck, n_tuned=3), ease_bounds, share_total],
+    after=[note_doubts, partial(discount_luck, n_tuned=3.5), ease_bounds, share_total],
     needs_held_out=True,
 )
 AUTOMATIC = Recipe(

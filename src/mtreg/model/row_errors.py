@@ -6,7 +6,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from mtreg.features.encoding import EncodedRows, Encoding
-from mtreg.model.empty_cells import are_foreseen, gap_variance
+from mtreg.model.empty_cells import are_foreseen, imputation_variance
 from mtreg.model.point_model import PointModel
 from mtreg.model.training_rows import TrainingRows
 from mtreg.numerics.arrays import Floats, Ints
@@ -120,10 +120,10 @@ class RowErrors:
         return (self._doubt + self._unrelated) / np.where(self._variance > 0, self._variance, 1)
 
     @cached_property
-    def gaps(self) -> Floats:
+    def imputation(self) -> Floats:
         """The variance that missing inputs add."""
         training, cells = self._model.require_training("a distribution"), self._rows.cells
-        variance = gap_variance(self._model.point_model(), training, cells)
+        variance = imputation_variance(self._model.point_model(), training, cells)
         if variance.any():
             variance[are_foreseen(self._model.encoding, training, cells)] *= self._errors.gap_shares
         return variance
@@ -133,7 +133,7 @@ class RowErrors:
         """The variance beyond an ordinary row's, from missing inputs and from lying far out."""
         distances = self._model.require_domain().distance(self._rows.inputs)
         farness = (distances - _FAR).clip(0, 1)[:, None]
-        added = self.gaps + self._unrelated + self._doubt
+        added = self.imputation + self._unrelated + self._doubt
         if not farness.any():
             return added
         far_out = farness * (sum(self._variances) - self._errors.typical_variance).clip(0)
@@ -152,7 +152,7 @@ class RowErrors:
         # Known targets tell of the usual errors, but not of those far out or from missing inputs.
         noise, epistemic, extrapolation = self._variances
         usual = self.narrowing**2 * (noise + epistemic)
-        return usual + extrapolation + self.gaps + self._unrelated
+        return usual + extrapolation + self.imputation + self._unrelated
 
     @cached_property
     def _variances(self) -> Variances:

@@ -54,8 +54,8 @@ def _relevance(model: PointModel, cells: Floats, targets: Scaler) -> Floats:
     if n_columns > _MOST_PROBED_COLUMNS or model.takes_table:
         return even
     rng = np.random.default_rng(0)
-    own, donors = cells[rng.integers(len(cells), size=(2, _PROBED_ROWS))]
-    tried = np.where(np.eye(n_columns + 1, n_columns, dtype=bool)[:, None], donors, own)
+    own, others = cells[rng.integers(len(cells), size=(2, _PROBED_ROWS))]
+    tried = np.where(np.eye(n_columns + 1, n_columns, dtype=bool)[:, None], others, own)
     predictions = model.targets.to_error_scale(model.predict(tried.reshape(-1, n_columns)))
     predictions = predictions.reshape(n_columns + 1, _PROBED_ROWS, -1) * targets.factor
     effects = np.nan_to_num(((predictions[:-1] - predictions[-1]) ** 2).mean(axis=1) / 2, posinf=0)

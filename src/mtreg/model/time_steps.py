@@ -67,7 +67,7 @@ def timing_in(dataset: Dataset, rows: Ints) -> Timing:
 
 
 def shuffled_with_lags(
-    model: FittedModel, dataset: Dataset, rows: Ints, donors: Ints, places: list[int]
+    model: FittedModel, dataset: Dataset, rows: Ints, shuffled: Ints, places: list[int]
 ) -> Floats:
     """Predict the rows once for each of these columns, with its present and past from the donors.
 
@@ -75,7 +75,7 @@ def shuffled_with_lags(
     """
     assert model.history is not None
     log = model.rows(dataset.X, dataset.times_as_given)
-    own, lent = log.take(rows), log.take(donors)
+    own, lent = log.take(rows), log.take(shuffled)
     own_lags, lent_lags = model.lags(own), model.lags(lent)
     names, owners = frames.input_names(dataset.X), np.array(model.history.columns)
     predictions = []

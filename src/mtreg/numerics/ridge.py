@@ -63,14 +63,14 @@ class Spectrum:
         coordinates = (design - self.column_means) @ self.to_coef
         return means + _along_path(coordinates, 1 / (self.values[:, None] + penalties), projected)
 
-    def leave_one_out(self, Y: Floats, penalties: Floats, twins: Ints | None = None) -> Floats:
+    def leave_one_out(self, Y: Floats, penalties: Floats, duplicates: Ints | None = None) -> Floats:
         """Each row predicted by the fit without it, as (rows, penalties, targets)."""
         means, projected = self._project(Y)
         shrinkage = self.values[:, None] / (self.values[:, None] + penalties)  # (rank, penalties)
         fitted = _along_path(self.basis, shrinkage, projected)
         fitted /= np.sqrt(self.weights)[:, None, None]
         leverage = self.basis**2 @ shrinkage + (self.weights / self.weights.sum())[:, None]
-        return means + leave_one_out((Y - means)[:, None], fitted, leverage[:, :, None], twins)
+        return means + leave_one_out((Y - means)[:, None], fitted, leverage[:, :, None], duplicates)
 
     def _project(self, Y: Floats) -> tuple[Floats, Floats]:
         means = self.weights @ Y / self.weights.sum()
@@ -100,28 +100,33 @@ class KernelFactors:
         solutions = (self.solve(Y, penalty) for penalty in penalties)
         return np.stack([design @ coef + intercept for coef, intercept in solutions], axis=1)
 
-    def leave_one_out(self, Y: Floats, penalties: Floats, twins: Ints | None = None) -> Floats:
+    def leave_one_out(self, Y: Floats, penalties: Floats, duplicates: Ints | None = None) -> Floats:
         path = []
         for penalty in penalties:
             inverse = inverse_of_factor(self._factors[penalty])
             ones, noise = self._divide(np.ones(len(Y)), penalty), penalty / self._weights
             leverage = 1 - noise * (np.einsum("ij,ij->j", inverse, inverse) - ones**2 / ones.sum())
             fitted = Y - noise[:, None] * self.solve(Y, penalty)[0]
-            path.append(leave_one_out(Y, fitted, leverage[:, None], twins))
+            path.append(leave_one_out(Y, fitted, leverage[:, None], duplicates))
         return np.stack(path, axis=1)
 
     def _divide(self, sides: Floats, penalty: float) -> Floats:
         return cho_solve((self._factors[penalty], True), sides, check_finite=False)
 
 
-def leave_one_out(Y: Floats, fitted: Floats, leverage: Floats, twins: Ints | None = None) -> Floats:
+def leave_one_out(
+    Y: Floats, fitted: Floats, leverage: Floats, duplicates: Ints | None = None
+) -> Floats:
     """What a linear smoother predicts for each row without it. The three arrays broadcast.
 
     Rows that share a label in `twins` must have equal inputs, and are left out together.
     """
     own_part: Floats = leverage * Y
-    if twins is not None and twins.max() + 1 < len(twins):
-        leverage, own_part = _sum_over_twins(leverage, twins), _sum_over_twins(own_part, twins)
+    if duplicates is not None and duplicates.max() + 1 < len(duplicates):
+        leverage, own_part = (
+            _sum_over_duplicates(leverage, duplicates),
+            _sum_over_duplicates(own_part, duplicates),
+        )
     # A leverage of 1 means that no other row is left, and the prediction is then 0.
     return (fitted - own_part) / np.where(leverage < 1 - 1e-12, 1 - leverage, np.inf)
 
@@ -140,7 +145,7 @@ def _along_path(rows: Floats, factors: Floats, projected: Floats) -> Floats:
     return product.reshape(len(rows), n_penalties, n_targets)
 
 
-def _sum_over_twins(values: Floats, twins: Ints) -> Floats:
-    n_rows = len(twins)
-    membership = sparse.csr_array((np.ones(n_rows), (twins, np.arange(n_rows))))
-    return (membership @ values.reshape(n_rows, -1))[twins].reshape(values.shape)
+def _sum_over_duplicates(values: Floats, duplicates: Ints) -> Floats:
+    n_rows = len(duplicates)
+    membership = sparse.csr_array((np.ones(n_rows), (duplicates, np.arange(n_rows))))
+    return (membership @ values.reshape(n_rows, -1))[duplicates].reshape(values.shape)

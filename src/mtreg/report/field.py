@@ -62,7 +62,7 @@ def _named(evaluation: Evaluation, entry: int) -> str:
 
 
 def _run(heading: str, truth: Floats, predicted: Floats, rmse: Floats) -> Curves:
-    predicted = np.nan_to_num(predicted, nan=np.nanmean(predicted))
+    predicted = np.nan_to_num(predicted, nan=float(np.nanmean(predicted)))
     lower, upper = predicted - _HALF_WIDTH * rmse, predicted + _HALF_WIDTH * rmse
     y = axis_for(np.concatenate([lower, upper, truth[~np.isnan(truth)]]))
     band = "M" + "L".join([*_spots(y, lower), *reversed(_spots(y, upper))]) + "z"

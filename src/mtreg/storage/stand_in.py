@@ -7,7 +7,7 @@ import numpy as np
 
 from mtreg.base.errors import InputError
 from mtreg.base.storable import storable
-from mtreg.methods.contract.estimator import GapAwareRegressor, MultiTargetRegressor
+from mtreg.methods.contract.estimator import MultiTargetRegressor, PartialTargetRegressor
 from mtreg.methods.contract.problem import Problem
 from mtreg.methods.learners.lowering import lower
 from mtreg.predictors.primitives import Foreign, Predictor
@@ -29,7 +29,7 @@ class StandIn(MultiTargetRegressor):
     def of(cls, model: Any) -> Self | None:
         """None unless the model is a fitted regressor that lowers."""
         is_fitted = hasattr(model, "predict") and hasattr(model, "n_features_in_")
-        if not is_fitted or isinstance(model, GapAwareRegressor):
+        if not is_fitted or isinstance(model, PartialTargetRegressor):
             return None
         predictor: Predictor = lower(model)
         if isinstance(predictor, Foreign):

@@ -88,9 +88,9 @@ def propose_transforms(
     proposals = Proposals(proposed(plain))
     if len(rows) >= _ROWS_PER_INPUT * inputs.shape[1] and (logs := _input_logs(inputs, rows)):
         power_laws = proposed(Pilot(logs.predict(table), wanted, weights[rows]))
-        rival = Proposals(power_laws, logs)
-        if rival.gain > max(proposals.gain + _INPUT_GAIN, _INPUT_GAIN * Y.shape[1]):
-            return rival
+        with_logs = Proposals(power_laws, logs)
+        if with_logs.gain > max(proposals.gain + _INPUT_GAIN, _INPUT_GAIN * Y.shape[1]):
+            return with_logs
     # A doubtful logarithm along skewed inputs seldom repays the second fit.
     pairs = proposals.by_target.items()
     return Proposals(

@@ -26,7 +26,7 @@ _OUTER_SHARE = 0.03
 _LEAST_SPREAD = 0.01  # a row may break an exact relation by this much, as rounding does
 _LEAST_LIMITS = np.array([3.0, 3 * _LEAST_SPREAD, 1.5])  # widened where few rows understate them
 _PRETREATED_SLACK = 1.25
-_WILD = 10.0
+_FAR_OUT = 10.0
 _FARTHEST = 1e100  # so that squares stay finite
 
 
@@ -187,7 +187,7 @@ def _distinct_rows(X: Floats) -> Ints:
 def _are_ordinary(X: Floats, n_fitted: int) -> Bools:
     """Which rows have no cell far beyond those of most rows. A typo would widen every limit."""
     farthest = np.abs(_standardised(X, *_median_and_scale(X[: 2 * n_fitted]))).max(axis=1)
-    return farthest <= _WILD * max(np.quantile(farthest, 0.75), 1)
+    return farthest <= _FAR_OUT * max(np.quantile(farthest, 0.75), 1)
 
 
 def _folds(n_rows: int, groups: Ints | None, rng: np.random.Generator) -> Ints:

@@ -91,10 +91,10 @@ class ErrorModel:
         factors: Floats = np.ones(predictions.shape)
         if self.profile is not None:
             factors = self.profile.factors(inputs, predictions) ** 2
-        beyond: Floats = np.zeros(predictions.shape)
+        extrapolation: Floats = np.zeros(predictions.shape)
         if self.extrapolation is not None:
-            beyond = self.extrapolation.variance(inputs)
-        return Variances(factors * self.noise, factors * self.amplitudes * epistemic, beyond)
+            extrapolation = self.extrapolation.variance(inputs)
+        return Variances(factors * self.noise, factors * self.amplitudes * epistemic, extrapolation)
 
     def outcome(self, targets: Targets, target: int, greatest: float) -> Outcome:
         """Return what one target's values obey: what was declared, and whether it is a count."""
@@ -102,7 +102,7 @@ class ErrorModel:
             return targets.outcome(target, greatest)
         return targets.outcome(target, greatest, count_from=self.counts.least[target])
 
-    def ties_between(self, inputs: Floats, others: Floats) -> Floats:
+    def correlation_between(self, inputs: Floats, others: Floats) -> Floats:
         """The correlation of what was not learned, as (1 or targets, rows, other rows)."""
         return np.array([posterior.correlation(inputs, others) for posterior in self.posteriors])
 

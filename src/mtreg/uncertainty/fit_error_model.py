@@ -15,7 +15,7 @@ from mtreg.uncertainty.surrogate import left_out_variance
 
 _FEWEST_ROWS_TO_ADAPT = 80
 _TUNING_ROWS = 4  # errors that have also tuned the model understate by about this over the rows
-_PRIOR_GAP_ROWS = 10
+_PRIOR_INCOMPLETE_ROWS = 10
 _MOST_NOISE_SHARE = 0.995
 _JITTER = 0.3  # times the held-out error
 
@@ -34,7 +34,7 @@ def fit_error_model(
     rows: HeldOutRows,
     fitted: Floats,
     inputs: Floats,
-    gaps: Floats,
+    imputation: Floats,
     posteriors: list[Posterior],
     extrapolation: Extrapolation | None,
 ) -> ErrorModel:
@@ -56,7 +56,7 @@ def fit_error_model(
     gap_shares: Floats = np.ones(len(rmse))
     noise: Floats = np.ones(len(rmse)) * [posterior.noise for posterior in posteriors]
     if extrapolation is not None:
-        size, gap_shares = _variance_components(residuals, gaps, rows.weights)
+        size, gap_shares = _variance_components(residuals, imputation, rows.weights)
         size = np.where(np.isnan(size), extrapolation.variances, size)
         # The surrogate tells noise from what is not learned. What a model errs beyond the
         # surrogate is not known to depend on the row, and counts as noise.
@@ -75,7 +75,7 @@ def fit_error_model(
 
     variance, profile = noise + amplitudes * epistemic, None
     if extrapolation is not None and len(residuals) >= _FEWEST_ROWS_TO_ADAPT:
-        scaled = residuals / _nonzero(np.sqrt(variance + gap_shares * gaps))
+        scaled = residuals / _nonzero(np.sqrt(variance + gap_shares * imputation))
         profile, factors, ratio = _profile(rows, scaled, inputs, rmse)
         noise, amplitudes, variance = (
             noise * ratio,
@@ -92,7 +92,7 @@ def fit_error_model(
         extrapolation=extrapolation,
         gap_shares=gap_shares,
         residuals=residuals,
-        spreads=np.sqrt(variance + gap_shares * gaps),
+        spreads=np.sqrt(variance + gap_shares * imputation),
         weights=rows.weights,
         units=rows.units,
         unit=rows.unit,
@@ -119,19 +119,21 @@ def _profile(
     return profile, factors, np.nan_to_num(after / _nonzero(before), nan=1.0)
 
 
-def _variance_components(residuals: Floats, gaps: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _variance_components(
+    residuals: Floats, imputation: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
     """Per target, v and g such that a row's errors have the variance v + g · gaps."""
     size = measured_mean(residuals**2, weights)
     shares = np.ones(len(size))
     is_counted = ~np.isnan(residuals) * (weights / weights.mean())[:, None]
-    for _ in range(30 if gaps.any() else 0):  # each step raises the likelihood
-        variance = _nonzero(size + shares * gaps)
+    for _ in range(30 if imputation.any() else 0):  # each step raises the likelihood
+        variance = _nonzero(size + shares * imputation)
         surprise = np.nan_to_num(residuals**2 / variance)
-        of_gaps = np.nan_to_num(is_counted * shares * gaps / variance)
-        of_rest = is_counted - of_gaps
+        of_imputation = np.nan_to_num(is_counted * shares * imputation / variance)
+        of_rest = is_counted - of_imputation
         size = size * (of_rest * surprise).sum(axis=0) / _nonzero(of_rest.sum(axis=0))
-        seen, expected = (of_gaps * surprise).sum(axis=0), of_gaps.sum(axis=0)
-        shares = (shares * seen + _PRIOR_GAP_ROWS) / (expected + _PRIOR_GAP_ROWS)
+        seen, expected = (of_imputation * surprise).sum(axis=0), of_imputation.sum(axis=0)
+        shares = (shares * seen + _PRIOR_INCOMPLETE_ROWS) / (expected + _PRIOR_INCOMPLETE_ROWS)
     return size, shares
 
 

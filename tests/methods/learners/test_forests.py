@@ -54,7 +54,7 @@ def test_a_held_out_prediction_ignores_its_row_and_its_twin(learner, hold_out):
     X, Y = waves(60)
     X[1] = X[0]
     rng = np.random.default_rng(0)
-    folds = shuffled_folds(problem_of(X, Y).twins, 3, rng) if hold_out == "folds" else ()
+    folds = shuffled_folds(problem_of(X, Y).duplicates, 3, rng) if hold_out == "folds" else ()
     if hold_out == "gaps":
         Y[10:30, 0] = np.nan
     spiked = Y.copy()

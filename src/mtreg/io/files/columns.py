@@ -109,7 +109,7 @@ def _type_as_written(forms: int, found: ColumnType, grid: Grid) -> ColumnType:
         pl.Duration,
         pl.Boolean,
     )
-    return found if forms == Form.NUMBER or (is_stored and not forms & Form.GAP) else TEXT
+    return found if forms == Form.NUMBER or (is_stored and not forms & Form.MISSING) else TEXT
 
 
 def _converted(
@@ -136,8 +136,8 @@ def _parse(text: pl.Series, column_type: ColumnType, codes: Sequence[str]) -> pl
     """The survey found nothing here but values of this type and gaps, which come out null."""
     dtype = column_type.dtype
     gaps = [*codes, *NO_LABEL] if column_type == TEXT else codes
-    if gaps and (is_gap := text.is_in(gaps).fill_null(False)).any():
-        text = text.set(is_gap, None)
+    if gaps and (is_missing_cell := text.is_in(gaps).fill_null(False)).any():
+        text = text.set(is_missing_cell, None)
     if dtype == pl.Int64:
         return text.cast(dtype, strict=False)
     if dtype == pl.Float64:

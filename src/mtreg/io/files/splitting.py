@@ -73,7 +73,7 @@ class Splitter:
 
 
 def _csv_rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
-    lines = _with_plain_gaps(lines) if separator == " " else lines
+    lines = _with_plain_blanks(lines) if separator == " " else lines
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -95,7 +95,7 @@ def _at_spaces(text: str, width: int) -> list[str]:
     return words
 
 
-def _with_plain_gaps(lines: Iterable[str]) -> Iterator[str]:
+def _with_plain_blanks(lines: Iterable[str]) -> Iterator[str]:
     """Outside quotations, tabs become spaces and lines do not end in spaces."""
     is_quoted = False
     for text in lines:

@@ -90,7 +90,7 @@ class Survey:
         height, cells = len(block.lines), pl.concat(texts, rechunk=True)
         forms = forms_of(cells)
         if codes := self.options.missing_codes:
-            forms[cells.is_in(codes).fill_null(False).to_numpy()] = Form.GAP
+            forms[cells.is_in(codes).fill_null(False).to_numpy()] = Form.MISSING
         forms[cells.is_null().to_numpy()] = 0
 
         table = pl.DataFrame({"form": forms}).with_row_index()
@@ -112,7 +112,7 @@ class Survey:
     def _add_more_words(self, column: pl.Series) -> bool:
         """A column of words gains nothing from a closer look at cells that start with letters."""
         seen = self.columns[int(column.name)]
-        is_words = seen.forms & ~Form.GAP.value == Form.WORD and str(column.min()) >= "A"
+        is_words = seen.forms & ~Form.MISSING.value == Form.WORD and str(column.min()) >= "A"
         if is_words:
             seen.counts[Form.WORD] += column.count()
         return is_words
@@ -121,11 +121,11 @@ class Survey:
         """The columns that so far hold only what Polars reads as we do."""
         plain = {}
         for position, seen in enumerate(self.columns):
-            kind = _PLAIN_TYPES.get(seen.forms & ~_GAP_OR_PADDED)
+            kind = _PLAIN_TYPES.get(seen.forms & ~_MISSING_OR_PADDED)
             if kind is None or position in excluded:
                 continue
             if kind.dtype != pl.Float64 or self.options.decimal in (None, kind.decimal):
-                gap = next(iter(seen.examples.get(Form.GAP, {})), None)
+                gap = next(iter(seen.examples.get(Form.MISSING, {})), None)
                 plain[position] = kind._replace(gap=gap)
         return plain
 
@@ -309,7 +309,7 @@ _DECIMALS = Form.NUMBER | Form.NOT_INTEGER
 _ANY_CELL = int(VALUE | NEAR_NUMBER | Form.WORD)
 _ANY_DATE = int(Form.DATE | Form.UNORDERED)
 _NO_VALUE = int(NEAR_NUMBER | Form.WORD)
-_GAP_OR_PADDED = int(Form.GAP | Form.PADDED)
+_MISSING_OR_PADDED = int(Form.MISSING | Form.PADDED)
 _ANY_COMMA = int(Form.COMMA | Form.COMMA_OR_THOUSANDS)
 _PLAIN_TYPES: dict[int, Plain] = {
     Form.NUMBER: Plain(pl.Int64()),

@@ -13,7 +13,7 @@ from mtreg.numerics.arrays import Ints
 
 class Form(IntFlag):
     # A cell is one of these,
-    GAP = auto()
+    MISSING = auto()
     NUMBER = auto()
     FLAG = auto()
     DATE = auto()
@@ -58,7 +58,7 @@ NO_LABEL = [
     *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
 ]
 # These, in any letter case, are gaps except among words: NA may be North America.
-_GAPS = [
+_MISSING_WORDS = [
     *{spelling.lower() for spelling in NO_LABEL},
     *("na", "n.a.", "n.a", "none", "nil", "missing", "(null)", "(blank)", "#na"),
     *(".", "..", "-", "--", "---", "–", "—", "−", "-1.#ind", "1.#qnan", "-nan(ind)"),
@@ -70,11 +70,11 @@ _NOT_DETECTED = [
 TRUE = ["true", "wahr", "vrai", "verdadero"]
 FALSE = ["false", "falsch", "faux", "falso"]
 _KEYWORDS = {
-    Form.GAP: _GAPS,
+    Form.MISSING: _MISSING_WORDS,
     Form.FLAG: TRUE + FALSE,
     Form.ROUGH_NUMBER | Form.LIMIT: _NOT_DETECTED,
 }
-_LONGEST_KEYWORD = max(len(word.encode()) for word in _GAPS)
+_LONGEST_KEYWORD = max(len(word.encode()) for word in _MISSING_WORDS)
 
 _UNIT_TRAITS = {
     "%％": Form.PERCENT,
@@ -100,7 +100,7 @@ _MAY_HOLD_A_VALUE = rf"^(?:[^\p{{L}}]|ca|ap|ab).*\d|^\d|^PT?\d|{_NAMED_DATE}"
 
 def forms_of(text: pl.Series) -> Ints:
     """The `Form` of each cell. The text has no padding, and an empty cell is null."""
-    forms = np.full(len(text), Form.GAP.value, dtype=np.int32)
+    forms = np.full(len(text), Form.MISSING.value, dtype=np.int32)
     rows = np.flatnonzero(text.is_not_null().to_numpy())
     for recognise in _RECOGNISERS:
         if len(rows):
@@ -129,7 +129,7 @@ def _decimals(text: pl.Series, mark: str, sure: Form, unsure: Form) -> Ints:
         is_unsure = text.str.contains(numbers.DECIMAL_OR_THOUSANDS[mark])
         has_mark = values.is_not_null() & text.str.contains(mark, literal=True)
         forms |= _form_where(unsure, is_unsure) | _form_where(sure, has_mark & ~is_unsure)
-    return forms | _form_where(Form.GAP, values.is_nan())
+    return forms | _form_where(Form.MISSING, values.is_nan())
 
 
 def _keywords_and_words(text: pl.Series) -> Ints:

@@ -15,7 +15,7 @@ def is_censored(column: pl.Series) -> bool:
     if column.dtype != pl.String:
         return False
     forms = forms_of(column.alias("").str.strip_chars())
-    is_read = forms & (Form.NUMBER | Form.LIMIT | Form.GAP) > 0
+    is_read = forms & (Form.NUMBER | Form.LIMIT | Form.MISSING) > 0
     is_unsure = forms & Form.COMMA_OR_THOUSANDS > 0
     return bool((forms & Form.LIMIT).any() and is_read.all() and not is_unsure.any())
 

@@ -175,7 +175,7 @@ def _on_landmarks(
     distinct = np.unique(fingerprints(sample.X), return_index=True)[1]
     landmarks = sample.X[sample.rng().permutation(np.sort(distinct))]
     # Each pattern of missing values has a system of its own, which costs landmarks³.
-    scale = min(effort, 6) ** 0.5 / len(list(problem.gapless_parts())) ** 0.25
+    scale = min(effort, 6) ** 0.5 / len(list(problem.complete_parts())) ** 0.25
     sizes = dict.fromkeys(
         (min(round(count * scale) + 1, len(landmarks)), min(round(rows * effort), problem.n_rows))
         for count, rows in _SIZES

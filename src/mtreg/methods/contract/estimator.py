@@ -30,7 +30,7 @@ from mtreg.predictors.scaling import Scaler
 _PREDICTION_BLOCK_ROWS = 8192
 
 
-class GapAwareRegressor(RegressorMixin, BaseEstimator):
+class PartialTargetRegressor(RegressorMixin, BaseEstimator):
     """What methods and wrappers share: several targets, gaps in them, and groups in `fit`."""
 
     # Under metadata routing, groups reach `fit` without being asked for.
@@ -54,7 +54,7 @@ class GapAwareRegressor(RegressorMixin, BaseEstimator):
             delattr(self, name)
 
 
-class MultiTargetRegressor(GapAwareRegressor, ABC):
+class MultiTargetRegressor(PartialTargetRegressor, ABC):
     """A method is `__init__`, `_check_params` and `_fit`; the rest is done here.
 
     `_fit` gets standardised targets, none of them constant, and returns a predictor of those,
@@ -120,8 +120,8 @@ class MultiTargetRegressor(GapAwareRegressor, ABC):
         predictions[places < 0] = np.nan
 
         # No method learns from a gap, so there the model's own prediction is a held-out one.
-        is_gap = np.isnan(as_targets(y, len(places))).reshape(predictions.shape)
-        is_open = is_gap & np.isnan(predictions)
+        is_missing_cell = np.isnan(as_targets(y, len(places))).reshape(predictions.shape)
+        is_open = is_missing_cell & np.isnan(predictions)
         is_open[as_weights(sample_weight, len(places)) == 0] = False
         if (rows := np.flatnonzero(is_open.any(axis=1))).size:
             predictions[is_open] = self._predict(self._check_new_inputs(X)[rows])[is_open[rows]]

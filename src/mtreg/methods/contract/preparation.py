@@ -47,7 +47,7 @@ def prepare(
     if has_splitter or (cv is None and groups is None):
         return problem, places
     check_int("cv", cv, low=2, optional=True)
-    labels = problem.twins if groups is None else groups[kept]
+    labels = problem.duplicates if groups is None else groups[kept]
     folds = shuffled_folds(labels, cv or _GROUP_FOLDS, problem.rng())
     return replace(problem, folds=folds), places
 

@@ -54,7 +54,7 @@ class Problem:
         return row_labels(self.X)
 
     @cached_property
-    def twins(self) -> Ints:
+    def duplicates(self) -> Ints:
         """Labels of the rows to hold out together: those with equal inputs, unless replicated."""
         return np.arange(self.n_rows) if self.is_replicated else self.settings
 
@@ -107,7 +107,7 @@ class Problem:
     def with_targets(self, Y: Floats) -> Self:
         return replace(self, Y=Y)
 
-    def gapless_parts(self) -> Iterator[tuple[Ints, Ints]]:
+    def complete_parts(self) -> Iterator[tuple[Ints, Ints]]:
         """Rows and columns of each set of targets that were measured on the same rows."""
         columns_by_pattern: dict[bytes, list[int]] = {}
         for column, pattern in enumerate(self.measured.T):
@@ -118,7 +118,7 @@ class Problem:
 
     def splits(self, n_folds: int) -> Sequence[Fold]:
         """The prescribed folds, or else `n_folds` shuffled ones. None if all rows are twins."""
-        return self.folds or shuffled_folds(self.twins, n_folds, self.rng())
+        return self.folds or shuffled_folds(self.duplicates, n_folds, self.rng())
 
     def cross_predict(self, fit: Callable[["Problem"], Predictor], n_folds: int) -> Floats:
         """Held-out predictions by refitting: NaN for a row that no fold tests."""
@@ -148,9 +148,11 @@ class Problem:
         is_test[self.branch(0).sample_index(min(most_test_rows, -(-self.n_rows // 6)))] = True
         # A row's twins go with it, unless the inputs are so coarse that every row has many.
         keys = fingerprints(self.X)
-        with_twins = np.isin(keys, keys[is_test])
-        if not self.is_replicated and with_twins.sum() <= min(4 * is_test.sum(), self.n_rows // 2):
-            is_test = with_twins
+        with_duplicates = np.isin(keys, keys[is_test])
+        if not self.is_replicated and with_duplicates.sum() <= min(
+            4 * is_test.sum(), self.n_rows // 2
+        ):
+            is_test = with_duplicates
         return Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
 

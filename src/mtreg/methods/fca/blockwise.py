@@ -87,8 +87,8 @@ class BlockwiseLayer:
         _, first, counts = np.unique(
             fingerprints(problem.X)[training], return_index=True, return_counts=True
         )
-        without_twins = training[np.sort(first[counts == 1])]
-        return problem.sample_of(without_twins, _SCORED_ROWS - n_validation_rows)
+        without_duplicates = training[np.sort(first[counts == 1])]
+        return problem.sample_of(without_duplicates, _SCORED_ROWS - n_validation_rows)
 
     def _fit_rare(self, target: int) -> BasisFit:
         """A target with few measurements cannot spare any, and is fitted as in a small table."""

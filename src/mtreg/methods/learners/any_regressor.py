@@ -19,7 +19,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from mtreg.base.errors import InputError
 from mtreg.io.frames import take_rows
-from mtreg.methods.contract.estimator import GapAwareRegressor
+from mtreg.methods.contract.estimator import PartialTargetRegressor
 from mtreg.numerics.arrays import Bools, Floats, Ints
 from mtreg.predictors.primitives import Foreign, SideBySide
 
@@ -73,7 +73,7 @@ def fit_any_regressor(
             if np.shape(joint.predict(take_rows(X, np.arange(len(Y))[:2]))) == Y[:2].shape:
                 return joint
     try:
-        if isinstance(learner, GapAwareRegressor):
+        if isinstance(learner, PartialTargetRegressor):
             return _fit_clone(regressor, X, Y, weights, groups)
         if takes_all_targets and have_same_rows:
             return fit_on(Y, is_usable[:, 0])

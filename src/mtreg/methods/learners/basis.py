@@ -123,7 +123,7 @@ class Basis:
         coef = np.zeros((self.n_features, problem.n_targets))
         intercept, penalties = np.zeros((2, problem.n_targets))
         held_out = np.full(problem.Y.shape, np.nan)
-        for rows, columns in problem.gapless_parts():
+        for rows, columns in problem.complete_parts():
             part, chosen = problem.targets(columns), penalty
             left_out = [np.setdiff1d(rows, fold.train) for fold in folds]
             sums = [self.moments(part, some, np.float64) for some in left_out]

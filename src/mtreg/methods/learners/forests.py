@@ -56,7 +56,7 @@ def forest(problem: Problem, **settings: Any) -> Fit:
         return _grow_all(problem, recipe)
     held_out, scatter = np.zeros(problem.Y.shape), np.zeros(problem.n_targets)
     parts, part_columns = [], []
-    for rows, columns in problem.gapless_parts():
+    for rows, columns in problem.complete_parts():
         part = _grow_all(problem.targets(columns).rows(rows), recipe)
         gaps = np.flatnonzero(~problem.measured[:, columns[0]])
         held_out[np.ix_(rows, columns)] = part.held_out
@@ -137,7 +137,7 @@ def _draws(
     problem: Problem, recipe: _Bagging, rows: Ints, n_trees: int, rng: np.random.Generator
 ) -> Iterator[Ints]:
     """Counts per row for some trees that may use only `rows`. Twins are drawn together."""
-    units, unit_of_row = np.unique(problem.twins[rows], return_inverse=True)
+    units, unit_of_row = np.unique(problem.duplicates[rows], return_inverse=True)
     n_units = len(units)
     # The share is of all rows, so those that a fold holds out count as left out already.
     size = max(1, round(recipe.row_share * n_units * problem.n_rows / len(rows)))

@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from mtreg.methods.contract.estimator import GapAwareRegressor
+from mtreg.methods.contract.estimator import PartialTargetRegressor
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.elementwise import Clip
 from mtreg.predictors.primitives import Composition, Foreign, Linear, Predictor, Rescale, SideBySide
@@ -37,7 +37,7 @@ def takes_table(predictor: Predictor) -> bool:
 
 def _steps(model: Any) -> list[Predictor] | None:
     """None if some step cannot be lowered."""
-    if isinstance(model, GapAwareRegressor):
+    if isinstance(model, PartialTargetRegressor):
         return [model.lowered()]
     if type(model) is Pipeline:
         parts = [_steps(step) for _, step in model.steps if step not in (None, "passthrough")]

@@ -31,13 +31,13 @@ def learned_metric(
     sample = problem.sample(rows)
     width, noise = (0.3, 1e-3) if rough else (1.0, 0.1)
     start = start or Metric(np.full(sample.n_inputs, 1 / (width * mean_distance(sample.X))), noise)
-    return learn_metric([_without_gaps(sample, start.scales)], start, tolerance)
+    return learn_metric([_without_missing(sample, start.scales)], start, tolerance)
 
 
 def refined_metric(problem: Problem, metric: Metric, n_patches: int) -> Metric:
     """Refine a metric on patches of neighbouring rows, which show what a thin sample misses."""
     parts = [problem.branch(1).sample(_PATCH_ROWS), *_patches(problem, metric.scales, n_patches)]
-    return learn_metric([_without_gaps(part, metric.scales) for part in parts], metric)
+    return learn_metric([_without_missing(part, metric.scales) for part in parts], metric)
 
 
 def _patches(problem: Problem, metric: Floats, count: int) -> list[Problem]:
@@ -60,7 +60,7 @@ def _is_lively(values: Floats) -> bool:
     return len(counts) > 1 and counts.max() <= _MOST_EQUAL_SHARE * counts.sum()
 
 
-def _without_gaps(sample: Problem, metric: Floats) -> Patch:
+def _without_missing(sample: Problem, metric: Floats) -> Patch:
     Y = sample.Y
     if not sample.measured.all():
         filling = fit_kernel(sample, "matern", metric).as_fit().held_out_or_fitted(sample.X)

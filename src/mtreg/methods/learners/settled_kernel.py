@@ -44,7 +44,7 @@ class KernelModels(BaseModels):
 
     def alone(self, *, held_out: bool) -> Fit:
         alike = defaultdict(list)
-        for part, (_, columns) in enumerate(self.problem.gapless_parts()):
+        for part, (_, columns) in enumerate(self.problem.complete_parts()):
             for column in columns:
                 alike[part, self._settings[column]].append(column)
         groups = [np.array(columns) for columns in alike.values()]

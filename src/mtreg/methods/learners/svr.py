@@ -90,7 +90,7 @@ class _Trials:
     def __init__(self, problem: Problem, is_published: bool) -> None:
         self._problem, self._is_published = problem, is_published
         # The paper's folds part the copies of a row, which favours narrow kernels.
-        units = np.arange(problem.n_rows) if is_published else problem.twins
+        units = np.arange(problem.n_rows) if is_published else problem.duplicates
         self._folds = problem.folds or shuffled_folds(units, _FOLDS, problem.rng())
         self._squares = squared_distances(problem.X, problem.X)
         self._test_squares = [self._squares[fold.test] for fold in self._folds]

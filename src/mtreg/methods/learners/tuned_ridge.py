@@ -35,7 +35,7 @@ def fit_ridge(
         penalties=np.full(n_targets, penalties.max()),
         held_out=np.zeros(problem.Y.shape),
     )
-    for rows, columns in problem.gapless_parts():
+    for rows, columns in problem.complete_parts():
         paths = RidgePaths(design, problem, rows, is_kernel, penalties)
         n_batches = -(-len(rows) * len(penalties) * len(columns) // _PATH_CELLS)
         for batch in np.array_split(columns, min(n_batches, len(columns))):
@@ -83,8 +83,8 @@ class RidgePaths:
     def held_out(self, Y: Floats, penalties: Floats) -> Floats:
         """(our rows, penalties, targets), for a Y with all the problem's rows."""
         if not self.folds:
-            twins = np.unique(self.problem.twins[self.rows], return_inverse=True)[1]
-            return self.whole.leave_one_out(Y[self.rows], penalties, twins)
+            duplicates = np.unique(self.problem.duplicates[self.rows], return_inverse=True)[1]
+            return self.whole.leave_one_out(Y[self.rows], penalties, duplicates)
         path = np.full((len(Y), len(penalties), Y.shape[1]), np.nan)
         for train, test, solver in self.folds:
             path[test] = solver.predict_path(self._against(test, train), Y[train], penalties)

@@ -68,7 +68,7 @@ def _total(graph: Graph, values: Matrix, total: Total, limits: Floats) -> Matrix
     is_part[total.parts], shares[total.parts] = 1, total.shares
     low, high = limits
 
-    def close_gap(_: str, current: str) -> str:
+    def impute(_: str, current: str) -> str:
         gap = graph.op("Sub", float(total.value), graph.row_sums(graph.op("Mul", current, is_part)))
         to_rise = graph.op("Where", graph.op("Less", current, high), shares, 0.0)
         to_fall = graph.op("Where", graph.op("Greater", current, low), shares, 0.0)
@@ -77,7 +77,7 @@ def _total(graph: Graph, values: Matrix, total: Total, limits: Floats) -> Matrix
         moved = graph.op("Add", current, graph.op("Mul", gap, portions))
         return emit(Clip(low, high), graph, values._replace(name=moved)).name
 
-    name = graph.loop(len(total.parts), values.name, TensorProto.DOUBLE, close_gap)
+    name = graph.loop(len(total.parts), values.name, TensorProto.DOUBLE, impute)
     return values._replace(name=name)
 
 
