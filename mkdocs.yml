@@ -34,17 +34,23 @@ nav:
   - Start: index.md
   - Worked cases:
       - A recipe: guide.md
+      - A campaign: campaign.md
+      - A sensor in service: sensor.md
       - A spectrum: spectra.md
-      - A sensor in service: monitoring.md
+      - A field: fields.md
       - A paper's table: paper.md
-  - How it works:
+  - Trusting and deciding:
+      - The trust audit: trust.md
       - Errors: errors.md
       - Lots and series: lots.md
       - The distribution: distribution.md
       - Intervals and known targets: intervals.md
+      - Unusual rows and drift: monitoring.md
+      - Pass/fail and grades: pass-fail.md
       - Untidy tables: untidy.md
       - Suggestions: suggest.md
       - Explanations: explaining.md
+  - Methods:
       - auto: auto.md
       - FCA-MTR: fca.md
       - Other methods: methods.md

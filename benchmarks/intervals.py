@@ -174,7 +174,7 @@ def write_page() -> None:
     gains = zip(*rows(SMALL_SETS, "+z.0%", "known"), strict=True)
     tables = {
         "coverage": markdown(
-            ["Data", "Box", "Each", "Each, all at once", "Width"],
+            ["Data", "Joint", "Each", "Each, all at once", "Width"],
             rows([*COVERAGE_SETS, "skewed"], ".2f", "joint", "each", "each_at_once", "width"),
         ),
         "halves": markdown(

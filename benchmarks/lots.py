@@ -2,7 +2,7 @@
 
     python benchmarks/lots.py [SEEDS]
 
-It prints the figures of docs/lots.md.
+It writes the table of docs/lots.md, and prints that page's other figures.
 """
 
 import itertools
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import real_tables as real
+from pages import DOCS, fill_tables, markdown
 
 import mtreg
 from mtreg.data.dataset import Dataset
@@ -69,7 +70,7 @@ def rmse(model: mtreg.TableRegressor, X: np.ndarray, y: np.ndarray) -> Any:
 
 
 def measure_lots(n_seeds: int) -> None:
-    print("lots x rows, inputs | new: held, RMSE, RMSE with groups | known: held, width, RMSE")
+    lines = []
     for shape in LOT_SHAPES:
         figures = []
         for seed in range(n_seeds):
@@ -78,7 +79,11 @@ def measure_lots(n_seeds: int) -> None:
             told = mtreg.make_model(random_state=0).fit(X, y, groups=lot)
             of_new = [held_and_width(model, *new)[0], rmse(model, *new), rmse(told, *new)]
             figures.append([*of_new, *held_and_width(model, *known), rmse(model, *known)])
-        print(shape, np.mean(figures, axis=0).round(2), flush=True)
+        label = "{} lots of {} rows, {} inputs of the lot".format(*shape)
+        lines.append([label, *(f"{value:.2f}" for value in np.mean(figures, axis=0))])
+        print(*lines[-1], flush=True)
+    heading = ["Table", "New: held", "RMSE", "With `groups`", "Known: held", "Width", "RMSE"]
+    fill_tables(DOCS / "lots.md", {"lots": markdown(heading, lines)})
 
 
 def measure_false_alarms(n_seeds: int) -> None:

@@ -19,14 +19,13 @@ from records import HERE
 from scipy.signal import savgol_filter
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
-from untidy_tables import KINDS, Case, clean
+from untidy_tables import KINDS, Case
 
 import mtreg
 from mtreg.data.censoring import read_targets
 
 RECORD = HERE / "results" / "untidy.csv"
 SEEDS = range(5)
-CLEAN_TABLES = {50: 40, 200: 40, 1000: 20}  # by their rows, to count false alarms
 PEERS = ("ridge", "kernel-ridge", "extratrees", "lightgbm")
 
 
@@ -72,23 +71,6 @@ def usual_remedies(kind: str, case: Case, seed: int) -> dict[str, np.ndarray]:
     }
 
 
-def naming(case: Case, model: mtreg.TableRegressor) -> dict[str, float]:
-    """Of the changed cells over ten robust standard deviations out, how many are named."""
-    table = np.hstack([case.X, case.Y])
-    is_changed = table != np.hstack([case.clean_X, case.clean_Y])
-    distances = np.abs(table - np.median(table, axis=0))
-    is_far = is_changed & (distances > 10 * 1.4826 * np.median(distances, axis=0))
-    names = [*model.encoding_.columns, *model.target_names_]
-    is_named = np.zeros(table.shape, dtype=bool)
-    for cells in model.fitted_.wild_cells:
-        is_named[cells.rows, names.index(cells.column)] = True
-    return {
-        "far cells": is_far.sum(),
-        "far cells named": (is_far & is_named).sum(),
-        "named in sound rows": is_named[~is_changed.any(axis=1)].sum(),
-    }
-
-
 def measure(kind: str, seed: int) -> dict[str, float]:
     case = KINDS[kind](np.random.default_rng(seed))
     started = process_time()
@@ -105,8 +87,6 @@ def measure(kind: str, seed: int) -> dict[str, float]:
     plain = as_peers_take_it(case)
     predictions |= {n: peer(n).fit(plain.X, plain.Y).predict(plain.test_X) for n in PEERS}
     predictions |= usual_remedies(kind, case, seed)
-    if "100," in kind or "999" in kind:
-        figures |= naming(case, model)
     if "replicated" in kind:
         figures["R²"] = r2_score(case.test_Y, predictions["auto"])
     if "total" in case.options:
@@ -116,23 +96,13 @@ def measure(kind: str, seed: int) -> dict[str, float]:
     return figures | {name: error(case, values) for name, values in predictions.items()}
 
 
-def false_alarms(seed: int) -> dict[str, float]:
-    figures = {"tables": 0, "with a named cell": 0}
-    rng = np.random.default_rng(seed)
-    for n_rows, count in CLEAN_TABLES.items():
-        for case in (clean(n_rows, rng) for _ in range(count // len(SEEDS))):
-            figures["tables"] += 1
-            figures["with a named cell"] += bool(auto(case.X, case.Y, seed).fitted_.wild_cells)
-    return figures
-
-
 def run(words: list[str]) -> pl.DataFrame:
     rows = pl.read_csv(RECORD).rows() if RECORD.exists() else []
-    for kind in [*KINDS, "clean"]:
+    for kind in KINDS:
         if not words or any(word in kind for word in words):
             rows = [row for row in rows if row[0] != kind]
             for seed in SEEDS:
-                figures = false_alarms(seed) if kind == "clean" else measure(kind, seed)
+                figures = measure(kind, seed)
                 figures = {name: float(f"{value:.5g}") for name, value in figures.items()}
                 rows += [(kind, seed, name, value) for name, value in figures.items()]
                 print(kind, seed, figures, flush=True)
@@ -145,9 +115,8 @@ def tables(record: pl.DataFrame) -> dict[str, str]:
     errors, remedies = [], []
     for kind in KINDS:
         rows = record.filter(kind=kind).pivot("figure", index="seed", values="value").drop("seed")
-        mean, total = rows.mean().row(0, named=True), rows.sum().row(0, named=True)
+        mean = rows.mean().row(0, named=True)
         best, worst = min(PEERS, key=mean.__getitem__), (rows["auto"] / rows["clean"]).max()
-        named = "{far cells named:,.0f} of {far cells:,.0f}" if "far cells" in total else ""
         errors.append(
             [
                 kind,
@@ -155,12 +124,11 @@ def tables(record: pl.DataFrame) -> dict[str, str]:
                 f"{mean['auto'] / mean['clean']:.2f}× ({worst:.2f}×)",
                 f"{mean[best]:.3f} {best}",
                 f"{mean['seconds'] / mean['clean seconds']:.1f}×",
-                named.format_map(total),
             ]
         )
         for name in rows.columns[rows.columns.index(PEERS[-1]) + 1 :]:
             remedies.append([kind, name, f"{mean[name]:.3f}", f"{mean['auto'] / mean[name]:.2f}×"])
-    heading = ["table", "`auto`", "over clean (worst)", "best peer", "time", "named"]
+    heading = ["table", "`auto`", "over clean (worst)", "best peer", "time"]
     return {
         "errors": markdown(heading, errors),
         "remedies": markdown(["table", "remedy", "its error", "`auto` over it"], remedies),

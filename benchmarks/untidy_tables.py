@@ -51,23 +51,6 @@ def _one_percent(values: np.ndarray, rng: Rng) -> np.ndarray:
     return chosen.reshape(values.shape)
 
 
-def wild_targets(n_rows: int, rng: Rng) -> Case:
-    case = clean(n_rows, rng)
-    return replace(case, Y=np.where(_one_percent(case.Y, rng), 100 * case.Y, case.Y))
-
-
-def wild_inputs(n_rows: int, rng: Rng) -> Case:
-    case = clean(n_rows, rng)
-    return replace(case, X=np.where(_one_percent(case.X, rng), 100 * case.X, case.X))
-
-
-def missing_codes(n_rows: int, rng: Rng) -> Case:
-    """-999 in inputs and targets, which no move of the decimal mark puts right."""
-    case = clean(n_rows, rng)
-    X, Y = (np.where(_one_percent(part, rng), -999, part) for part in (case.X, case.Y))
-    return replace(case, X=X, Y=Y)
-
-
 def misplaced_values(n_rows: int, rng: Rng) -> Case:
     """Target cells that are mirrored in their column's mean, so that they stay within its range."""
     case = clean(n_rows, rng)
@@ -142,9 +125,6 @@ def spectra(n_rows: int, rng: Rng) -> Case:
 KINDS: dict[str, Callable[[Rng], Case]] = {
     f"{name}, {n_rows:,} rows": partial(make, n_rows)
     for name, make, sizes in [
-        ("targets × 100", wild_targets, (50, 400, 5000)),
-        ("inputs × 100", wild_inputs, (50, 400, 5000)),
-        ("codes of −999", missing_codes, (400,)),
         ("misplaced values", misplaced_values, (400,)),
         ("log-normal", log_normal, (300,)),
         ("power law", power_law, (300,)),

@@ -62,7 +62,9 @@ def are_close(shown, printed):
 
 def run_examples(text, name, request, checks_output=False):
     """Run the page's examples from top to bottom, in the current folder."""
-    blocks = [block for block in BLOCK.findall(text) if re.match("python|console|csv ", block[0])]
+    blocks = [
+        block for block in BLOCK.findall(text) if re.match("python|console|csv |toml ", block[0])
+    ]
     if any(re.search(r"dataset:(?!demo\b)[a-z]", code) for _, code in blocks):
         request.getfixturevalue("standard_sets")  # or skip, rather than download
     namespace = {"__name__": "example"}

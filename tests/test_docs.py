@@ -55,9 +55,9 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_readme_and_the_manual_lead_to_every_page():
-    linked = {link.partition("#")[0] for link in local_links(ROOT / "README.md")}
-    assert {name_of(page) for page in DOCS} <= linked
+def test_the_start_page_and_the_menu_lead_to_every_page():
+    linked = {link.partition("#")[0] for link in local_links(ROOT / "docs" / "index.md")}
+    assert {page.name for page in DOCS} <= {"index.md", *linked}
     assert {page.name for page in DOCS} == set(re.findall(r"\S+\.md", read(ROOT / "mkdocs.yml")))
 
 
