@@ -17,7 +17,7 @@ from mtreg.methods.contract.problem import Problem
 from mtreg.numerics.arrays import Floats
 from mtreg.predictors.scaling import Scaler
 
-_MOST_NUMBERS = 50_000_000
+_MOST_NUMBERS = 36_000_000
 _NUMBERS_PER_TARGET = 16  # in each row, for the members' residuals and held-out predictions
 
 
