@@ -1,1 +1,1 @@
-"""From wanted results to inputs: best guesses, and the next experiments."""
+"""Searching for inputs that give wanted results: best guesses, and the next experiments."""

@@ -25,16 +25,17 @@ from mtreg.design.task import Task
 from mtreg.numerics.arrays import Floats, Ints
 
 _DRAWS = 16
-_MOST_BASELINE_POINTS = 80  # of the measured rows, those that may be on the front
+_MOST_BASELINE_POINTS = 80  # the most measured rows that are kept as possible points of the front
 _REFERENCE_MARGIN = 0.4  # with much less, the ends of a front would hardly be pushed outward
 _VALUE_OF_A_SECOND_PASS = 0.01
-_LEAST_GAIN = 1e-5  # as a share of the front's volume; for less, a row would repeat the best one
+# As a share of the front's volume. A row that gains less would only repeat the best one.
+_LEAST_GAIN = 1e-5
 
 
 def find_experiments(
     task: Task, search: Search, pending: Floats, count: int, rng: np.random.Generator
 ) -> Floats:
-    """Return up to `count` rows, each the best given those before it, while one can gain."""
+    """Return up to `count` rows, each the best given those before it, until none can gain."""
     task = replace(task, goal=task.goal.on_scale(task.posterior.to_error_scale))
     front, planned = _Front.of(task), pending
     for _ in range(count):
@@ -47,7 +48,7 @@ def find_experiments(
 
 
 class _Front(NamedTuple):
-    """What the measured rows have reached."""
+    """The Pareto front of the measured rows, with its reference point."""
 
     baseline: Floats  # the rows that a new one has to beat
     reference: Floats  # the gains below which nothing counts
@@ -61,13 +62,15 @@ class _Front(NamedTuple):
         belief = task.posterior.belief(cells)
         gains = goal.gains(cells, belief.mean)
         spans = np.ptp(gains, axis=0)
-        if np.isnan(gains).any():  # a row whose cost is not known ranks as the dearest could
+        # A row whose cost is not known is ranked at the worst possible cost.
+        if np.isnan(gains).any():
             ends = goal.gains(np.array([task.space.low, task.space.high]), belief.mean[[0, 0]])
             worst, best = (np.nan_to_num(f.reduce([*gains, *ends])) for f in (np.fmin, np.fmax))
             spans = np.where(np.isnan(spans), best - worst, spans)
             gains = np.where(np.isnan(gains), worst, gains)
 
-        (low, high), slack = goal.limits, np.sqrt(np.median(belief.variance + belief.noise, axis=0))
+        low, high = goal.limits
+        slack = np.sqrt(np.median(belief.variance + belief.noise, axis=0))
         fails = (np.maximum(low - belief.mean, belief.mean - high) > slack).any(axis=1)
         ranks = np.zeros(len(cells))
         for group in filter(np.any, (fails, ~fails)):
@@ -102,8 +105,10 @@ class _Acquisition:
 
         low, high = goal.limits
         passes = ((low <= draws) & (draws <= high)).all(axis=2)  # (draws, baseline points)
-        if (chances := task.success_chance(baseline[len(front.baseline) :])).min(initial=1) < 1:
-            # A planned run that may fail is not there to be beaten in every draw.
+        chances = task.success_chance(baseline[len(front.baseline) :])
+        if chances.min(initial=1) < 1:
+            # A planned run that may fail is a baseline point only in the draws in which it
+            # succeeds.
             passes[:, len(front.baseline) :] &= rng.random((_DRAWS, len(chances))) < chances
         self._has_passed = passes.any(axis=1)
         ceilings = np.array([objective.gain_limits[1] for objective in goal.objectives])
@@ -112,7 +117,7 @@ class _Acquisition:
             for draw, passed in zip(draws, passes, strict=True)
             if goal.objectives
         ]
-        # These objectives answer for the limits on their own outcomes.
+        # These objectives already account for the specification on their own outcomes.
         own = [o.outcome for o in goal.objectives if isinstance(o, OutcomeObjective)]
         self._constraints = np.setdiff1d(goal.limited, own)
 
@@ -127,12 +132,12 @@ class _Acquisition:
 
         if goal.objectives:
             gain = self._expected_gain(cells, means, variance, belief.scatter)
-            # Where the gain is too small for a float, the chance of passing still tells the way.
+            # Where the gain underflows, the chance of passing still guides the search.
             chance = self._log_chance(goal.limited, belief.mean, belief.variance)
             value = np.where(gain > 0, np.log(np.maximum(gain, 1e-320)), chance - 1000)
         elif len(goal.limited):
             value = self._log_first_pass(means, variance + belief.noise + belief.scatter)
-        else:  # with nothing to aim for, the row that would teach the model most
+        else:  # with no goal, choose the row that would teach the model most
             information = np.log1p(variance / (belief.noise + 1e-200)).sum(axis=1)
             value = np.log(information + 1e-300)
         success = self._task.success_chance(cells)
@@ -141,12 +146,15 @@ class _Acquisition:
         return np.where(penalty > 0, -1e30 * (1 + penalty), value)[:, None]
 
     def is_negligible(self, value: float) -> bool:
-        """While no row has passed, even the slightest chance is worth an experiment."""
+        """Tell whether an acquisition value is too small to be worth an experiment.
+
+        While no row has passed, even the slightest chance is worth one.
+        """
         has_front = self._task.goal.objectives and self._has_passed.any()
         return bool(has_front and np.exp(value) < _LEAST_GAIN * self._front.volume)
 
     def _covariance(self, belief: Belief, other: Belief) -> Floats:
-        """Return that of the true values, as (outcomes, rows, other rows)."""
+        """Return the covariance of the true values, as (outcomes, rows, other rows)."""
         correlation = self._task.posterior.correlation(belief.inputs, other.inputs)
         stds, other_stds = np.sqrt(belief.variance.T), np.sqrt(other.variance.T)
         return stds[:, :, None] * correlation * other_stds[:, None, :]
@@ -165,13 +173,16 @@ class _Acquisition:
         return (chances * gains).mean(axis=0)
 
     def _log_first_pass(self, means: Floats, variance: Floats) -> Floats:
-        """A row counts most in the draws in which no other planned row passes."""
+        """Return the log of each row's chance of passing, summed over the draws.
+
+        A draw counts fully only if no baseline point passes in it.
+        """
         weights = np.where(self._has_passed, _VALUE_OF_A_SECOND_PASS, 1.0)
         chances = self._log_chance(self._task.goal.limited, means, variance)
         return np.logaddexp.reduce(chances + np.log(weights)[:, None], axis=0)
 
     def _log_chance(self, outcomes: Ints, means: Floats, variance: Floats) -> Floats:
-        """Return the log of the chance that these outcomes all keep their limits."""
+        """Return the log of the chance that these outcomes all meet the specification."""
         return self._task.goal.log_chances(means, np.sqrt(variance), outcomes).sum(axis=-1)
 
 

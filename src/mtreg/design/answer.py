@@ -38,7 +38,8 @@ class Answer:
     predicted: Predicted  # NaN for a target that has no model yet
     tried: Floats  # the cells of the earlier rows
     results: Floats  # (earlier rows, targets), NaN where there is none
-    kept: list[str] = field(default_factory=list)  # the table's own rules, which the rows keep
+    # The rules found in the training table, which the rows keep.
+    kept: list[str] = field(default_factory=list)
 
 
 def too_few_rows(n_found: int, n_wanted: int, others: str) -> list[Finding]:

@@ -13,8 +13,9 @@ from mtreg.design.search import Search, SpaceSearch, TableSearch
 from mtreg.design.task import Task
 from mtreg.numerics.arrays import Bools, Floats
 
-_SEARCH_DRAWS, _FINAL_DRAWS = 16, 256  # of the errors in setting the inputs
-_DOMAIN_MARGIN = 1.25  # where no row is usual, this much beyond the least unusual ones is allowed
+_SEARCH_DRAWS, _FINAL_DRAWS = 16, 256  # the number of draws of the errors in setting the inputs
+# If no row is usual, the domain distance may reach this multiple of the least unusual rows'.
+_DOMAIN_MARGIN = 1.25
 
 
 def choose_batch(
@@ -78,5 +79,9 @@ def _population_size(measured: Floats, question: Question, *, has_tolerance: boo
 
 
 def _caution(task: Task) -> float:
-    """The more inputs a search may turn for each measured row, the more errors it can find."""
+    """Return by how many model standard deviations a best guess must allow for model error.
+
+    It grows with the free inputs per measured row, as a search then finds more of the model's
+    errors.
+    """
     return min(0.6 + 4 * int(np.count_nonzero(task.space.span)) / len(task.measured), 2.5)

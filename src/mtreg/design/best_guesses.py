@@ -1,4 +1,4 @@
-"""The rows most likely to be right: usual ones that meet the spec, and of those the best."""
+"""Best guesses: the best of the rows that are like the training rows and likely to pass."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ from mtreg.design.search import Search
 from mtreg.design.task import Task
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
-# Rows are worth trying each at the first of these distances. The others are for a small space.
+# Suggested rows lie at least the first of these distances apart. The others serve a small space.
 _DISTANCES = (0.1, 0.05, 0.025)
 # A row that gives up much of one objective for less than this share of another is no trade-off.
 _LEAST_TRADE = 0.02
@@ -31,7 +31,7 @@ class BestGuesses:
         """Return up to `count` rows, best first, that differ from each other and from `pending`."""
 
         def parents(cells: Floats, scores: Floats, n_parents: int) -> Ints:
-            # Each row that would be suggested now is refined, not only the best.
+            # Every row that would be suggested at this point is refined, not only the best.
             order, n_front = self._ranking(scores, n_parents)
             chosen = self._choose(cells, scores, order, n_front, pending, min(count, n_parents))
             return np.array(list(dict.fromkeys([*chosen, *order[:n_parents]])))
@@ -55,12 +55,16 @@ class BestGuesses:
         return np.column_stack([penalty, chances, np.nan_to_num(gains)])
 
     def _chances(self, forecast: Forecast) -> Floats:
-        """Return the chance of passing, that if the model errs for the worse, and the nearness."""
-        goal, (mean, std, model_std, chance) = self.task.goal, forecast
+        """Return each row's chance of passing, its cautious chance, and its nearness to the spec.
+
+        The cautious chance assumes that the model errs for the worse.
+        """
+        goal = self.task.goal
+        mean, std, model_std, chance = forecast
         shifts = np.multiply.outer([0, -self.caution, self.caution], model_std)
         logs = goal.log_chances(mean + shifts, std, goal.limited)
         loss = (logs.min(axis=0) - logs[0]).sum(axis=1)
-        # By its own spread, the least certain of the hopeless rows would seem the nearest.
+        # Judged by its own spread, the least certain of the hopeless rows would seem the nearest.
         unit = np.where(chance[:, None] > 0, std, self._typical_std)
         nearness = goal.log_chances(mean, unit, goal.limited).sum(axis=1)
         return np.column_stack([chance, chance * np.exp(loss), nearness])
@@ -100,7 +104,7 @@ class BestGuesses:
     def _choose(
         self, cells: Floats, scores: Floats, order: Ints, n_front: int, pending: Floats, count: int
     ) -> Ints:
-        """Go down the ranking, and pass over rows that are close to one already taken."""
+        """Return up to `count` rows by rank, skipping those that are close to one already taken."""
         cells, scores = cells[order], scores[order]
         eligible, usual = self._is_eligible(scores), scores[:, _PENALTY] == 0
         likely = usual & (scores[:, _CHANCE] >= self.confidence)

@@ -32,10 +32,10 @@ from mtreg.io.names import distinct_names, match_column
 from mtreg.model.fitted import FittedModel, fitted_model
 from mtreg.numerics.arrays import Bools, Floats
 
-FEWEST_RESULTS = 5  # of a target, for a model of it
+FEWEST_RESULTS = 5  # the results that a target needs before it is modelled
 _MOST_ENUMERATED = 5000  # a space with no more rows is searched whole
 _POOL_SIZE = 1000
-_WIDE_RATIO = 5  # of a target's greatest result to its least
+_WIDE_RATIO = 5  # a target's results are wide if the greatest is over this many times the least
 
 
 def next_runs(
@@ -122,9 +122,8 @@ def next_round(campaign: Campaign) -> Answer:
     seed = draw_seed(question.random_state)
     rng = np.random.default_rng(seed)
     success = _fit_success(campaign, runs.is_failed | are_spoilt(runs.results, campaign.levels))
-    listed = (
-        _enumerated(campaign.space) if campaign.candidates is None else campaign.candidates.cells
-    )
+    candidates = campaign.candidates
+    listed = _enumerated(campaign.space) if candidates is None else candidates.cells
     if listed is not None:
         used = campaign.coordinates.is_used
         listed = listed[~is_among(listed[:, used], runs.cells[:, used])]
@@ -163,8 +162,17 @@ def next_round(campaign: Campaign) -> Answer:
 
     rows = _as_table(campaign, cells, Predicted(*predicted), chances)
     findings = campaign.findings + too_few_rows(len(cells), question.n, "made or under way")
-    known = campaign.space, campaign.goal, campaign.targets
-    return Answer(rows, findings, *known, cells, Predicted(*predicted), runs.cells, runs.results)
+    return Answer(
+        rows=rows,
+        findings=findings,
+        space=campaign.space,
+        goal=campaign.goal,
+        targets=campaign.targets,
+        cells=cells,
+        predicted=Predicted(*predicted),
+        tried=runs.cells,
+        results=runs.results,
+    )
 
 
 def _fit_success(campaign: Campaign, is_failed: Bools) -> SuccessModel | None:
@@ -180,7 +188,7 @@ def _chances(campaign: Campaign, task: Task, cells: Floats) -> Floats:
     if len(task.goal.spec) < len(campaign.goal.spec):
         return np.full(len(cells), np.nan)
     chances = chances_of_passing(task, cells, campaign.tolerance)
-    # The chance of failing a pass/fail test is in there already, as that of its target.
+    # The chance of failing a pass/fail test is already included, as that of its target.
     success = _fit_success(campaign, campaign.runs.is_failed)
     return chances if success is None else chances * success.chance(campaign.coordinates(cells))
 
@@ -211,14 +219,18 @@ def _fill_space(
     if success is not None:
         chances = success.chance(campaign.coordinates(pool))
         is_hopeful = chances >= min(success.least_chance, float(np.quantile(chances, 0.8)))
-        pool = pool[is_hopeful] if is_hopeful.sum() >= campaign.question.n else pool
-    # Rows that are made up from the pool would not be checked for their chance of success.
+        if is_hopeful.sum() >= campaign.question.n:
+            pool = pool[is_hopeful]
+    # Rows that the design composes itself would not be checked for their chance of success.
     design = FirstDesign(campaign.coordinates, is_listed=listed is not None or success is not None)
     return design.choose(pool, campaign.runs.cells, campaign.question.n, rng)
 
 
 def _targets_to_model(campaign: Campaign) -> list[int]:
-    """Return the targets with enough results, or none while one has only ever missed its limits."""
+    """Return the targets that have enough varying results for a model.
+
+    Return none while some outcome is constant and outside the specification.
+    """
     results, goal = campaign.runs.results, campaign.goal
     has_enough = np.count_nonzero(~np.isnan(results), axis=0) >= FEWEST_RESULTS
     if not has_enough.any():
@@ -232,7 +244,7 @@ def _targets_to_model(campaign: Campaign) -> list[int]:
 
 
 def _goal_within(campaign: Campaign, modelled: list[int]) -> Goal | None:
-    """Return the part of the goal that these targets can tell of, or None if there is none."""
+    """Return the part of the goal that the modelled targets cover, or None if there is none."""
     question, names = campaign.question, [campaign.targets[target] for target in modelled]
     unknown = {
         outcome.name
@@ -275,7 +287,11 @@ def _fit(campaign: Campaign, modelled: list[int], seed: int) -> FittedModel:
 
 
 def _suits_a_logarithm(campaign: Campaign, target: int) -> bool:
-    """A logarithm sharpens the differences among small values, and blurs those at the top."""
+    """Tell whether a target is best modelled on a log scale.
+
+    A logarithm sharpens the differences among small values and blurs those at the top, so it does
+    not suit a target that is maximised.
+    """
     goal, name, results = campaign.goal, campaign.targets[target], campaign.runs.results[:, target]
     signs = [objective.sign for objective in goal.objectives if objective.name == name]
     if target in campaign.levels or any(sign > 0 for sign in signs):

@@ -1,4 +1,4 @@
-"""From a plan and the lab's tables to plain data: a space, a goal, candidates and runs."""
+"""Reading a plan and the lab's tables into a space, a goal, candidates and runs."""
 
 import re
 from collections.abc import Sequence
@@ -75,7 +75,8 @@ class Campaign:
         is_counted = space.named_in(space.counts)[: len(inputs)]
         runs, findings = Runs.planned(np.empty((0, len(inputs))), targets), list[Finding]()
         for sheet in sheets:
-            findings += sheet.file.findings if sheet.file else []
+            if sheet.file:
+                findings += sheet.file.findings
             with under_key(sheet.label or "the runs"):
                 inputs, more, found = read_runs(sheet, inputs, is_counted, targets, levels)
             runs, findings = runs.joined(more), findings + found
@@ -191,7 +192,10 @@ def _open_runs(
         text for text in [*question.maximize, *question.minimize] if not _is_formula(text, known)
     ]
     n_targets = len({str(text).casefold() for text in [*question.spec, *question.match, *aims]})
-    options = replace(options, spare_cells=3 * n_targets + bool(question.spec))
+    spare_cells = 3 * n_targets  # NAME_predicted, NAME_lower and NAME_upper
+    if question.spec:
+        spare_cells += 1  # p_pass
+    options = replace(options, spare_cells=spare_cells)
     sheets = (Sheet.read(source, options, _categories(inputs)) for source in sources)
     return [sheet for sheet in sheets if sheet is not None]
 

@@ -21,14 +21,16 @@ from mtreg.numerics.arrays import Floats, Ints
 @dataclass(frozen=True)
 class Candidates:
     table: Any  # as the user gave it
-    rows: Ints  # those that `vary` and `where` allow
-    cells: Floats  # one row for each of those
+    rows: Ints  # the positions of the rows that `vary` and `where` allow
+    cells: Floats  # one row for each of `rows`
 
     @classmethod
     def allowed(cls, table: Any, cells: Floats, space: Space, goal: Goal) -> Self:
         """Keep the rows of a table that `vary` and `where` allow, given the cells of all."""
-        # Whole numbers and ranges that the user did not state do not bind the rows that they list.
-        inputs = [replace(one, step=one.step * one.is_step_stated) for one in space.inputs]
+        # Steps that the user did not state, such as whole numbers, do not filter the candidates.
+        inputs = [
+            replace(one, step=one.step if one.is_step_stated else 0.0) for one in space.inputs
+        ]
         allowed = Space(inputs).allows(cells)
         fails = {
             f"fail vary for {space.names[column]!r}": ~allowed[:, column]

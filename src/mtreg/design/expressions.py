@@ -85,7 +85,7 @@ class _Token(NamedTuple):
 
 
 class _Parser:
-    """Recursive descent, from the operators that bind least to those that bind most."""
+    """A recursive-descent parser, from the operators that bind least to those that bind most."""
 
     def __init__(self, text: str, inputs: Sequence[Input], barred: Mapping[str, str]) -> None:
         check_search(len(text), MAX_EXPRESSION_CHARACTERS, "characters in one expression")
@@ -99,7 +99,7 @@ class _Parser:
         return self._joined("or", lambda: self._joined("and", self._negation))
 
     def take(self, *signs: str) -> str | None:
-        """Pass over the next token if it is one of these signs, and return it."""
+        """Consume and return the next token if it is one of these signs, and else return None."""
         kind, text = self._tokens[-1]
         return self._tokens.pop().text if kind == "sign" and text in signs else None
 

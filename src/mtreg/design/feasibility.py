@@ -1,4 +1,4 @@
-"""Finding rows that meet every rule; and if there are none, saying why.
+"""Finding rows that meet every rule, and explaining the conflict if there are none.
 
 Random rows and their repair nearly always find some. Where they do not, integer programming
 settles the linear constraints and the counts.
@@ -42,13 +42,14 @@ def is_feasible(space: Space) -> bool:
 
 
 def check_feasible(space: Space) -> None:
-    """Refuse rules that nothing can meet, naming no more of them than conflict."""
+    """Raise an error if no row can meet the rules, and name only the rules that conflict."""
     if is_feasible(space):
         return
     is_proven = _Programme(space).is_infeasible()
     for rule in space.rules:
         others = replace(space, rules=[other for other in space.rules if other is not rule])
-        if _Programme(others).is_infeasible() if is_proven else not is_feasible(others):
+        conflicts = _Programme(others).is_infeasible() if is_proven else not is_feasible(others)
+        if conflicts:
             space = others
 
     texts = list(dict.fromkeys(rule.text for rule in space.rules))
@@ -81,7 +82,7 @@ def _nearest_miss(space: Space) -> str:
 
 
 def _solved_rows(space: Space, rng: np.random.Generator) -> Floats:
-    """Return rows of a space so thin that repairs miss it, each solved for near a random row."""
+    """Return rows of a space too thin for `repair`, each solved to lie near a random row."""
     programme = _Programme(space)
     rows = space.snap(scatter(space, _SOLVED_ROWS, rng))
     if not len(programme.columns):
@@ -89,13 +90,14 @@ def _solved_rows(space: Space, rng: np.random.Generator) -> Floats:
     for row in rows:
         if (solution := programme.nearest(row)) is not None:
             row[programme.columns] = solution
-    # The solver is content with six digits.
+    # The solver is exact only to about six digits.
     is_zero = space.can_be_zero & (np.abs(rows) < 1e-6 * space.span) & ~space.is_discrete
     rows = np.where(space.is_discrete, space.snap(rows), np.clip(rows, space.low, space.high))
     rows[is_zero] = 0
     is_settled = space.is_discrete | is_zero
     bounds = np.array([np.where(is_settled, rows, end) for end in (space.low, space.high)])
-    rows = project(space, rows, bounds) if space.constraints else rows
+    if space.constraints:
+        rows = project(space, rows, bounds)
     return rows[space.contains(rows)]
 
 
@@ -173,8 +175,9 @@ class _Programme:
         self._require(terms / size, bound if rule.is_equality else -np.inf, bound)
 
     def _tie_use_to_amount(self, space: Space) -> None:
-        """An input that is not used is zero, and one that is used has at least its least amount."""
-        amounts = space.low / np.where(space.span > 0, space.span, 1.0)  # at a share of zero
+        """Require an unused input to be zero, and a used one to have its least amount or more."""
+        # Each input's value at a share of zero, in units of its range.
+        amounts = space.low / np.where(space.span > 0, space.span, 1.0)
         least = least_amounts(space)
         for place, column in enumerate(self.columns):
             share, is_used = self._shares[[place]], self._is_used[[place]]

@@ -1,4 +1,4 @@
-"""A fitted field as the posterior that a search sees: only the goal's peaks, means and points."""
+"""A fitted field as the posterior of a search, reduced to the outcomes that the goal names."""
 
 from dataclasses import dataclass
 

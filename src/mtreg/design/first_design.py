@@ -1,4 +1,4 @@
-"""Runs that fill the space, for as long as there are too few results for a model.
+"""Space-filling designs, for a campaign that has too few results for a model.
 
 Many feasible rows are drawn, and each run in turn is exchanged for the row that suits the others
 best: first by using the levels of each category equally often, and then by lying far from them.
@@ -16,7 +16,9 @@ from mtreg.numerics.kernels import squared_distances
 _MOST_POOLED = 4000
 _MOST_VALUES_TO_BALANCE = 6  # a number with so few values is balanced too, after the categories
 _RELEVELLED = 200
-_POWER = 8  # of the squared distances: so high that the nearest run decides, and ties are broken
+# The power of the squared distances. It is so high that the nearest run decides, and the others
+# break ties.
+_POWER = 8
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class FirstDesign:
         pool_points, design = self.points(pool), pool[:0]
         # The first pass builds the design, and the others exchange its oldest run.
         for step in range(count * (3 if count <= 30 else 1)):
-            design = design[int(step >= count) :]
+            if step >= count:
+                design = design[1:]
             others = np.vstack([earlier, design])
             more = self._relevelled(pool, others, rng)
             options, points = np.vstack([pool, more]), np.vstack([pool_points, self.points(more)])
@@ -61,7 +64,10 @@ class FirstDesign:
         return uses
 
     def _relevelled(self, pool: Floats, others: Floats, rng: np.random.Generator) -> Floats:
-        """Return some rows of the pool with the least used levels, which it may lack together."""
+        """Return rows of the pool with their categories reset to the least used levels.
+
+        The pool itself may lack those levels in combination.
+        """
         if self.is_listed:
             return pool[:0]
         rows = pool[rng.integers(len(pool), size=_RELEVELLED)]

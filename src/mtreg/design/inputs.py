@@ -47,7 +47,7 @@ class Input:
 
     @property
     def decimals(self) -> int:
-        """Return the number of decimals that the steps need."""
+        """The number of decimals that the steps need."""
         exponents = [Decimal(repr(value)).as_tuple().exponent for value in (self.low, self.step)]
         return max(0, *(-int(exponent) for exponent in exponents))
 
@@ -83,7 +83,8 @@ class Input:
         typed = level_of(value)
         if typed in self.levels:
             return self.levels.index(typed)
-        if typed.startswith("'") and typed[1:] in self.levels:  # as CSV guards a leading + or -
+        # CSV files escape a leading + or - with a quote.
+        if typed.startswith("'") and typed[1:] in self.levels:
             return self.levels.index(typed[1:])
         for meaning in (plain_spelling, number_of):
             codes = [c for c, level in enumerate(self.levels) if meaning(level) == meaning(typed)]

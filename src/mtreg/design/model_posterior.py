@@ -13,7 +13,7 @@ from mtreg.model.prediction import Prediction
 from mtreg.model.row_errors import RowErrors
 from mtreg.numerics.arrays import Floats
 
-_FAR = 1e3  # on a logarithmic scale, beyond every float
+_FAR = 1e3  # stands for infinity on a log scale: its exponential exceeds every float
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,17 @@ class ModelPosterior:
         rows = EncodedRows(self.model.encoding, cells=self.model_cells(cells))
         errors = RowErrors.of(self.model, rows)
         first = [outcome.targets[0] for outcome in self.goal.outcomes]
-        # A total can press a prediction onto the very end of its transform's range.
+        # A total can force a prediction onto the very end of its transform's range.
         mean = np.nan_to_num(errors.centre[:, first], posinf=_FAR, neginf=-_FAR)
         whole, noise_share = errors.spread[:, first] ** 2, errors.noise_share[:, first]
         variance, noise = whole * (1 - noise_share), whole * noise_share
         is_summary = [outcome.statistic is not None for outcome in self.goal.outcomes]
-        if any(is_summary):  # these stay in their own units
+        if any(is_summary):  # summaries stay in their own units
             prediction = self.predict(cells)
             point = prediction.mean
             mean = np.where(is_summary, self._outcomes(point), mean)
-            variance = np.where(
-                is_summary, self._spreads(point, prediction.model_std) ** 2, variance
-            )
+            model_variance = self._spreads(point, prediction.model_std) ** 2
+            variance = np.where(is_summary, model_variance, variance)
             noise = np.where(is_summary, self._spreads(point, prediction.noise_std) ** 2, noise)
         return Belief(rows.inputs, mean, variance, noise, np.zeros(mean.shape))
 
@@ -68,7 +67,7 @@ class ModelPosterior:
         return np.column_stack([outcome.of(values) for outcome in self.goal.outcomes])
 
     def _spreads(self, mean: Floats, std: Floats) -> Floats:
-        """Return the outcomes' spreads. That of a summary is as if its targets erred together."""
+        """Return the outcomes' spreads. For a summary, its targets are assumed to err together."""
         spreads = self._outcomes(std)
         for place, outcome in enumerate(self.goal.outcomes):
             if outcome.statistic is not None:

@@ -1,4 +1,4 @@
-"""What a search is after: limits on the results, and objectives to make large, small or exact.
+"""The goal of a search: a specification, and objectives to maximise, minimise or match.
 
 To add a kind of objective, write a class with the three methods of `Objective`, and make one in
 `_read_objectives`. Both the best guesses and the experiments then pursue it.
@@ -32,7 +32,7 @@ _MEAN_ABSOLUTE_NORMAL = math.sqrt(2 / math.pi)
 
 @dataclass(frozen=True)
 class Objective:
-    """Something to pursue. Its *gain* is turned so that more is better."""
+    """The base of the objectives. An objective's *gain* is signed so that more is better."""
 
     name: str
     sign: int  # 1 to maximise, −1 to minimise, 0 to match
@@ -54,7 +54,7 @@ class Objective:
 
     @property
     def gain_limits(self) -> tuple[float, float]:
-        """Return the least gain that is of any use, and the greatest that there can be."""
+        """The least gain that is of any use, and the greatest that is possible."""
         return -math.inf, math.inf
 
     def on_scale(self, convert: Callable[[float, int], float]) -> Self:
@@ -75,7 +75,7 @@ class InputObjective(Objective):
 
 @dataclass(frozen=True)
 class OutcomeObjective(Objective):
-    """An outcome to make large or small. Beyond the spec's limits on it, it gains nothing."""
+    """An outcome to maximise or minimise. It gains nothing outside its specification."""
 
     outcome: int
     limits: tuple[float, float]
@@ -113,7 +113,7 @@ class MatchObjective(Objective):
         return -np.abs(outcomes[..., self.outcome] - self.value)
 
     def expected_gains(self, cells: Floats, mean: Floats, std: Floats) -> Floats:
-        # A bound on the expected distance. Of the rows that match, it prefers the surest.
+        # This is a bound on the expected distance, so of the rows that match it prefers the surest.
         return self.gains(cells, mean) - _MEAN_ABSOLUTE_NORMAL * std[:, self.outcome]
 
     def expected_excess(self, edges: Floats, cells: Floats, mean: Floats, std: Floats) -> Floats:
@@ -136,13 +136,14 @@ class Goal:
     outcomes: list[Quantity]
     limits: Floats  # (2, outcomes): the lows, then the highs, infinite where open
     objectives: list[Objective]
-    spec: dict[str, tuple[float, float]]  # the same limits, as a prediction takes them
+    # The same specification, as `Prediction.probability` takes it.
+    spec: dict[str, tuple[float, float]]
 
     @classmethod
     def read(
         cls, question: Question, space: Space, targets: list[str], levels: Mapping[int, Levels]
     ) -> Self:
-        """Read the spec and the objectives. With neither, the goal is to learn of the targets.
+        """Read the spec and the objectives. With neither, the goal is to learn about the targets.
 
         `levels` are those of the pass/fail and the graded targets, by position.
         """
@@ -166,7 +167,7 @@ class Goal:
 
     @property
     def limited(self) -> Ints:
-        """Return the outcomes that have a limit."""
+        """The positions of the outcomes that the specification restricts."""
         return np.flatnonzero(np.isfinite(self.limits).any(axis=0))
 
     @property
@@ -179,11 +180,12 @@ class Goal:
         return np.reshape(gains, (len(gains), len(cells))).T
 
     def log_chances(self, mean: Floats, std: Floats, outcomes: Ints) -> Floats:
-        """Return the log of the chance that each of some outcomes keeps its limits, if normal.
+        """Return the log of each of some normal outcomes' chance of meeting the specification.
 
-        Unlike a count of draws, this still tells the way far outside the limits.
+        Unlike a count of draws, this still guides a search far outside the specification.
         """
-        (low, high), mean = self.limits[:, outcomes], mean[..., outcomes]
+        low, high = self.limits[:, outcomes]
+        mean = mean[..., outcomes]
         std = np.maximum(std[..., outcomes], 1e-12 * np.abs(mean) + 1e-100)
         a, b = np.clip([(low - mean) / std, (high - mean) / std], -1e8, 1e8)
         # Mirrored into the lower tail, where the distribution function keeps its digits.
@@ -198,7 +200,7 @@ class Goal:
 
 
 class _Outcomes:
-    """Collects the quantities that a goal names, each once, with their limits."""
+    """A collector of the quantities that a goal names, each once, with its allowed range."""
 
     def __init__(self) -> None:
         self.quantities: list[Quantity] = []
@@ -280,7 +282,7 @@ def _levels_of(quantity: Quantity, levels: Mapping[int, Levels]) -> Levels | Non
 
 
 def _between_levels(low: float, high: float, levels: Levels | None) -> tuple[float, float]:
-    """Move limits halfway to the next levels, so that a normal law gives "3 to 3" a chance."""
+    """Move a range's ends halfway to the next levels, so that "3 to 3" has a normal chance."""
     allowed = [] if levels is None else [v for v in levels.values.tolist() if low <= v <= high]
     if levels is None or not allowed:
         return low, high

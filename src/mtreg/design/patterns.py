@@ -1,8 +1,8 @@
-"""The rules that a table's rows all keep, which a search then keeps without being asked.
+"""The rules that all of a table's rows keep, which a search then keeps without being asked.
 
 These are columns that occur only in fixed combinations, the number of ingredients in a recipe, and
-totals. Each must be too regular for chance. Each gives way to a rule in `where` about the same
-inputs, and to anything that the user states and that it cannot be met together with.
+totals. Each must be too regular for chance. Such a rule is dropped if `where` has a rule about the
+same inputs, or if it conflicts with anything that the user states.
 """
 
 import math
@@ -20,8 +20,8 @@ from mtreg.design.space import Space
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
 _LOG_CHANCE = math.log(0.002)  # a pattern must be rarer than this among independent columns
-_EXCEPTIONS = 0.03  # the share of rows that may break a total or a count, as by a typing error
-_TOTAL_SLACK = 0.015  # of the total, for shares that were rounded
+_EXCEPTIONS = 0.03  # the share of rows that may break a total or a count, as by an entry error
+_TOTAL_SLACK = 0.015  # a sum may be off by this share of the total, since its parts were rounded
 _CANCELLATION = 0.1  # the most that a total may vary, against a sum of independent parts
 _MOST_SUMMED_COLUMNS = 200
 _LEAST_ZERO_SHARE = 0.2  # an ingredient is left out of at least this share of the rows
@@ -32,9 +32,9 @@ def keep_patterns(space: Space, cells: Floats, *, private: bool = False) -> Spac
     """Return the space with the rules that these rows keep added to its own.
 
     With `private`, combinations are kept only where they are a small part of a row, since a
-    suggestion spells them out.
+    suggestion would reveal them.
     """
-    cells = cells[is_new(cells, cells[:0])]  # repeats are no evidence
+    cells = cells[is_new(cells, cells[:0])]  # duplicate rows are no evidence
     stated = space.rules
     for rule in _combinations(space, cells, private=private):
         space = _if_feasible(_with_combinations(space, rule), space)
@@ -61,7 +61,7 @@ def _if_feasible(narrowed: Space | None, space: Space) -> Space:
 
 
 def _is_about(rule: Rule, total: Rule) -> bool:
-    """Tell whether a rule limits a plain sum that takes in all the parts of a total."""
+    """Tell whether a rule restricts a plain sum that includes all the parts of a total."""
     if not isinstance(rule, LinearConstraint) or np.ptp(rule.coef) > 0:
         return False
     return set(total.columns) <= set(rule.columns)
@@ -72,10 +72,12 @@ def _combinations(space: Space, cells: Floats, *, private: bool) -> Iterator[Com
     n_rows, n_columns = cells.shape
     counts = [np.unique(column, return_counts=True)[1] for column in cells.T]
     n_values = np.array([len(count) for count in counts])
-    agreement = np.array([((count / n_rows) ** 2).sum() for count in counts])  # of two rows
+    # The chance that two random rows agree in each column.
+    agreement = np.array([((count / n_rows) ** 2).sum() for count in counts])
     # An input that `vary` gives a range is meant to move on its own.
     is_open = (n_values > 1) & ~(space.is_stated & ~space.is_listed) & ~np.isnan(cells).any(axis=0)
-    # Without a name, a few recipes that were each tested at several ages would look the same.
+    # A numeric key needs many rows per value, or a few recipes that were each tested at several
+    # ages would look like fixed combinations.
     is_common = n_rows >= _ROWS_PER_COMBINATION * n_values
     can_be_key = is_common | (space.is_category & (not private))
     for key in np.lexsort((-n_values, ~space.is_category)):
@@ -110,7 +112,7 @@ def _with_combinations(space: Space, rule: Combinations) -> Space | None:
 
 
 def _counts(space: Space, cells: Floats, is_open: Bools) -> Iterator[CountRule]:
-    """Find the groups of which each row uses exactly so many, and a limit on all the others."""
+    """Find groups of which each row uses a fixed number, and a maximum count for the others."""
     is_used = cells != 0
     is_sparse = ((~is_used).mean(axis=0) >= _LEAST_ZERO_SHARE) & (cells.min(axis=0) == 0)
     is_flag = np.isin(cells, [0, 1]).all(axis=0)  # a count of flags is a total
@@ -132,7 +134,7 @@ def _counts(space: Space, cells: Floats, is_open: Bools) -> Iterator[CountRule]:
 
 
 def _with_least_amounts(space: Space, count: CountRule, cells: Floats) -> Space:
-    """An ingredient that is used at all is used at least as much as in some row."""
+    """Return the space in which each counted ingredient is 0 or at least its least used amount."""
     inputs = list(space.inputs)
     for column in count.columns[~space.is_stated[count.columns]]:
         amounts = cells[:, column]

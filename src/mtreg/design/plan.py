@@ -60,7 +60,8 @@ def _check_keys(arguments: dict[str, Any]) -> None:
         if key not in _KEYS:
             raise InputError(f"A plan has no key {key!r}. {suggestion(key, _KEYS)}")
         # In TOML, every line below a [heading] belongs to it, however far below.
-        for inner in value.keys() & _KEYS if isinstance(value, dict) else []:
+        misplaced = value.keys() & _KEYS if isinstance(value, dict) else set()
+        for inner in misplaced:
             if inner != "n" or (key == "vary" and isinstance(value[inner], int)):
                 raise InputError(
                     f"{inner!r} stands under [{key}], where it would name a column. Move it above "

@@ -1,4 +1,4 @@
-"""All that a search needs to know of a model. model_posterior.py provides it for a fitted one.
+"""What a search needs to know of a model. model_posterior.py provides it for a fitted one.
 
 Rows are cells of the search's space, and the columns of every result are the goal's outcomes.
 """
@@ -21,7 +21,7 @@ class Forecast(NamedTuple):
     mean: Floats
     std: Floats
     model_std: Floats  # the part of `std` that more runs would remove
-    chance: Floats  # (rows,): of meeting the spec
+    chance: Floats  # (rows,): the chance of meeting the spec
 
 
 class Belief(NamedTuple):
@@ -40,10 +40,10 @@ class Posterior(Protocol):
     def belief(self, cells: Floats) -> Belief: ...
 
     def correlation(self, inputs: Floats, others: Floats) -> Floats:
-        """Return that of the true values at two sets of rows, as (outcomes, rows, other rows)."""
+        """Return the correlation of the true values, as (outcomes, rows, other rows)."""
 
     def to_error_scale(self, value: float, outcome: int) -> float:
-        """Return a value of an outcome on the scale of beliefs."""
+        """Return a value of an outcome on the error scale, which `belief` uses."""
 
 
 @dataclass(frozen=True)

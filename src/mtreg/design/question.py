@@ -66,7 +66,7 @@ class Question:
 
 @contextmanager
 def under_key(key: str) -> Iterator[None]:
-    """Let each refusal inside this block name the argument that it is about."""
+    """Prefix the message of each `InputError` inside this block with the argument's name."""
     try:
         yield
     except InputError as error:

@@ -14,7 +14,7 @@ _BLOCK_CELLS = 2**21
 
 
 def repair(space: Space, cells: Floats, rng: np.random.Generator) -> Floats:
-    """Move each row to a nearby one that lies in the space. One that finds none is dropped."""
+    """Move each row to a nearby one that lies in the space, or drop it if none is found."""
     cells = space.snap(cells)
     for rule in space.combinations:
         cells[:, rule.columns] = rule.nearest(cells)
@@ -75,7 +75,8 @@ def _bounds_of_ingredients(space: Space, cells: Floats, rng: np.random.Generator
         return np.array([low, high])
 
     is_used = np.abs(cells) > space.least_amount / 2
-    # The largest shares stay when there are too many, and lots decide when there are too few.
+    # With too many ingredients the largest shares stay, and with too few the rest are drawn at
+    # random.
     merit = np.abs(cells) / np.where(space.span > 0, space.span, 1) + 1e-9 * rng.random(cells.shape)
     merit[:, ~space.can_be_zero] = np.inf
     merit[:, space.can_be_zero & (space.span == 0)] = -np.inf
@@ -128,9 +129,9 @@ def _round_in_turn(
     coarseness = np.where(space.is_listed, np.inf, space.step)
     waiting = waiting[np.argsort(-coarseness[waiting], kind="stable")]
     while len(waiting):
-        bounds = np.where(
-            _broken(space, cells).any(axis=1, keepdims=True), cells, bounds
-        )  # given up
+        # A row that still breaks a constraint is given up, and stays as it is.
+        is_given_up = _broken(space, cells).any(axis=1, keepdims=True)
+        bounds = np.where(is_given_up, cells, bounds)
         columns, waiting = np.split(waiting, [max(1, len(waiting) // 5)])
         # Round away from an inequality that rounding toward it would break.
         steps = np.broadcast_to(space.resolution(cells), cells.shape)

@@ -1,4 +1,4 @@
-"""The rules that tie several inputs together: constraints, counts and fixed combinations."""
+"""The rules that link several inputs: constraints, counts and fixed combinations."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,8 +13,8 @@ from mtreg.design.inputs import Input
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
 _TOLERANCE, _ROUNDING = 1e-10, 2 * np.finfo(float).eps
-_STRICT_MARGIN = 1e-4  # of a linear constraint, in units of the input that moves its sum least
-_RELATIVE_STRICT_MARGIN = 1e-7  # of any other
+_STRICT_MARGIN = 1e-4  # the margin of a strict linear inequality, in units of its weakest input
+_RELATIVE_STRICT_MARGIN = 1e-7  # the relative margin of any other strict inequality
 _MIRRORED = {"<=": ">=", ">=": "<=", "<": ">", ">": "<", "=": "="}
 _TRUE = Formula("number", value=1.0)
 
@@ -41,7 +41,7 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Constraint(Rule):
-    """A figure, the excess, that must be at most zero or else exactly zero."""
+    """A rule that a figure, called the excess, is at most zero or else exactly zero."""
 
     is_equality: bool
 
@@ -65,7 +65,7 @@ class Constraint(Rule):
 
 @dataclass(frozen=True, eq=False)
 class LinearConstraint(Constraint):
-    """coef · inputs ≤ bound, or = bound."""
+    """The constraint coef · inputs ≤ bound, or coef · inputs = bound."""
 
     coef: Floats  # one for each of `columns`
     bound: float
@@ -80,7 +80,7 @@ class LinearConstraint(Constraint):
 
 @dataclass(frozen=True, eq=False)
 class NonlinearConstraint(Constraint):
-    """left ≤ right, or left = right. A test with no sides, as with "or", is written 1 ≤ test."""
+    """The constraint left ≤ right, or left = right. A test such as "or" is written 1 ≤ test."""
 
     left: Formula
     right: Formula
@@ -110,7 +110,7 @@ class NonlinearConstraint(Constraint):
 
 @dataclass(frozen=True, eq=False)
 class CountRule(Rule):
-    """Between `fewest` and `most` of these inputs are not zero."""
+    """The rule that between `fewest` and `most` of these inputs are not zero."""
 
     fewest: int
     most: int
@@ -122,7 +122,7 @@ class CountRule(Rule):
 
 @dataclass(frozen=True, eq=False)
 class Combinations(Rule):
-    """These inputs take only some combinations of values. The first input determines the others."""
+    """The rule that these inputs take only listed combinations. The first determines the rest."""
 
     allowed: Floats  # (combinations, columns), in rising order of the first
 
@@ -151,7 +151,8 @@ def _as_rule(text: str, clause: Clause, inputs: Sequence[Input]) -> Rule:
         check_search(condition.size(), MAX_NONLINEAR_TERMS, "terms in one condition")
     left, relation, right = _TRUE, "<=", test
     if test.operation in _MIRRORED:
-        (left, right), relation = test.operands, test.operation
+        left, right = test.operands
+        relation = test.operation
     if counts := _count_range(left, relation, right):
         return CountRule(text, columns, condition, *counts)
 
@@ -164,14 +165,14 @@ def _as_rule(text: str, clause: Clause, inputs: Sequence[Input]) -> Rule:
         return NonlinearConstraint(text, columns, condition, is_equality, left, right, is_strict)
     columns = np.flatnonzero(form[:-1])
     coef, bound = form[columns], -float(form[-1])
-    if is_strict:  # drawn in a little, so that the search has a bound to reach
+    if is_strict:  # tightened a little, so that the search has a bound to reach
         spans = np.array([inputs[column].high - inputs[column].low for column in columns.tolist()])
         bound -= _STRICT_MARGIN * np.abs(coef * np.where((spans > 0) & (spans < 1), spans, 1)).min()
     return LinearConstraint(text, columns, condition, is_equality, coef, bound)
 
 
 def _count_range(left: Formula, relation: str, right: Formula) -> tuple[int, int] | None:
-    """Return the fewest and the most, if this compares a count of inputs with a number."""
+    """Return (fewest, most) if this compares a count of inputs with a number, and else None."""
     if right.operation == "count":
         left, relation, right = right, _MIRRORED[relation], left
     are_inputs = all(operand.operation == "input" for operand in left.operands)

@@ -24,7 +24,7 @@ _NO_RESULT = {_FAILED, "na", "n/a", "nan", "-"}
 @dataclass(frozen=True)
 class Runs:
     cells: Floats
-    results: Floats  # (runs, targets), NaN where there is none, and past a detection limit
+    results: Floats  # (runs, targets), NaN where a result is missing or past a detection limit
     as_measured: pl.DataFrame  # the same as a model takes them, with any detection limits
     is_failed: Bools
 
@@ -37,7 +37,7 @@ class Runs:
 
     @property
     def is_measured(self) -> Bools:
-        """Tell for each run and target whether it has a result."""
+        """A mask, as (runs, targets), of the cells that have a result."""
         is_measured = np.zeros(self.results.shape, dtype=bool)
         for place, column in enumerate(self.as_measured):
             is_measured[:, place] = column.is_not_null().to_numpy()
@@ -78,7 +78,7 @@ def read_runs(
         is_failed |= written.spread(map(_is_failed, written.distinct), False)
         spellings += filter(_is_failed, written.distinct)
     numbers = sheet.without(spellings)
-    # Read again, the file may have lost a row that held nothing but that word.
+    # Reading the file again may have dropped a row that held nothing but the word "failed".
     if sheet.file is not None and numbers.file is not None:
         is_failed = np.isin(numbers.file.lines, sheet.file.lines[is_failed])
     as_measured = pl.DataFrame(
@@ -89,10 +89,13 @@ def read_runs(
 
     widened, cells = numbers.cells(inputs)
     is_run = np.asarray(~np.isnan(cells).all(axis=1))
-    for row in np.flatnonzero(~is_run & ~np.isnan(results).all(axis=1))[:1]:
-        raise InputError(f"There is a result on {numbers.place(row)}, but no input. Fill them in.")
+    without_inputs = np.flatnonzero(~is_run & ~np.isnan(results).all(axis=1))
+    if len(without_inputs):
+        place = numbers.place(without_inputs[0])
+        raise InputError(f"There is a result on {place}, but no input. Fill them in.")
     cells[np.isnan(cells) & is_counted] = 0
-    as_measured = as_measured.filter(is_run) if targets else as_measured
+    if targets:
+        as_measured = as_measured.filter(is_run)
     runs = Runs(cells[is_run], results[is_run], as_measured, is_failed[is_run])
     return widened, runs, _missing_inputs(inputs, runs) + _new_levels(inputs, widened)
 

@@ -11,14 +11,14 @@ from mtreg.numerics.arrays import Bools, Floats
 
 # The chances, for each moved row, of a change that is not a small step.
 _CATEGORY_CHANGE = 0.25
-_JUMP = 0.1  # of one input to anywhere in its range
-_SWAP, _DROP = 0.25, 0.1  # of one ingredient
+_JUMP = 0.1  # one input jumps to anywhere in its range
+_SWAP, _DROP = 0.25, 0.1  # one ingredient is swapped, or dropped
 _LEFT_OUT = 0.3  # the chance of a zero, for an input that a rule may want left out
 
 
 def scatter(space: Space, count: int, rng: np.random.Generator) -> Floats:
-    """Return rows from all over the ranges. The ingredients are drawn apart from their amounts."""
-    # Half a step beyond each end, so that rounding favours no value.
+    """Return rows from all over the ranges. Ingredients are drawn independently of amounts."""
+    # Draw up to half a step beyond each end, so that rounding favours no value.
     half_step = np.where(space.is_log, 0, space.step / 2)
     low = space.to_axes(np.where(space.least_amount > 0, space.least_amount, space.low)) - half_step
     high = space.to_axes(space.high) + half_step
@@ -29,17 +29,17 @@ def scatter(space: Space, count: int, rng: np.random.Generator) -> Floats:
     if (is_optional := _are_optional(space)).any():
         cells[is_optional & (rng.random(cells.shape) < _LEFT_OUT)] = 0
     for rule in space.counts:
-        # The larger of two draws, since there are more recipes with more ingredients.
+        # Take the larger of two draws, since there are more recipes with more ingredients.
         n_used = rng.integers(rule.fewest, max(rule.most, rule.fewest) + 1, (count, 2)).max(axis=1)
-        lots = rng.random((count, len(rule.columns))) - ~space.can_be_zero[rule.columns]
-        is_unused = lots.argsort(axis=1).argsort(axis=1) >= n_used[:, None]
+        draws = rng.random((count, len(rule.columns))) - ~space.can_be_zero[rule.columns]
+        is_unused = draws.argsort(axis=1).argsort(axis=1) >= n_used[:, None]
         is_unused &= rule.applies(cells)[:, None]
         cells[:, rule.columns] = np.where(is_unused, 0, cells[:, rule.columns])
     return cells
 
 
 def blend(space: Space, rows: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Return rows between two of these, which keep any linear relation that they all keep."""
+    """Return rows between two of these. Off log axes, they keep the rows' linear relations."""
     first, second = space.to_axes(rows[rng.integers(len(rows), size=(2, count))])
     shares = rng.random((count, 1)) / 2
     return space.from_axes(np.where(space.is_category, first, first + shares * (second - first)))
@@ -85,7 +85,7 @@ def cross(space: Space, parents: Floats, mates: Floats, rng: np.random.Generator
 def _are_optional(space: Space) -> Bools:
     """Tell which inputs are not counted, but may have a reason to be exactly zero.
 
-    Such is an input in a condition, as in "a >= 5 if a > 0", or in a rule that is not linear.
+    These are inputs in a condition, as in "a >= 5 if a > 0", or in a rule that is not linear.
     """
     is_optional = space.least_amount > 0
     for rule in space.rules:
@@ -101,12 +101,12 @@ def _change_ingredients(
 ) -> Floats:
     """In some rows, leave out one of the parent's ingredients, or put another in its place."""
     for rule in space.counts:
-        lots = rng.random(len(cells))
-        rows = np.flatnonzero(lots < _SWAP + _DROP)
+        draws = rng.random(len(cells))
+        rows = np.flatnonzero(draws < _SWAP + _DROP)
         is_used = parents[np.ix_(rows, rule.columns)] != 0
         order = (is_used + rng.random(is_used.shape)).argsort(axis=1)
         entering, leaving = rule.columns[order[:, 0]], rule.columns[order[:, -1]]
         shares = cells[rows, leaving] / np.where(space.high == 0, 1, space.high)[leaving]
-        cells[rows, entering] = np.where(lots[rows] < _SWAP, shares * space.high[entering], 0)
+        cells[rows, entering] = np.where(draws[rows] < _SWAP, shares * space.high[entering], 0)
         cells[rows, leaving] = 0
     return cells

@@ -1,4 +1,4 @@
-"""The rows that a search may weigh: those of a table, or ever finer ones in a space."""
+"""The two searches for rows: through a table of candidates, and through a whole space."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -12,7 +12,8 @@ from mtreg.design.repair import repair
 from mtreg.design.space import Space
 from mtreg.numerics.arrays import Bools, Floats, Ints, row_blocks
 
-# From rows to their scores, as (rows, scores); and from rows, scores and a count to the best rows.
+# A `Score` maps rows to (rows, scores). A `Select` takes rows, their scores and a count, and
+# returns the positions of the best rows.
 Score = Callable[[Floats], Floats]
 Select = Callable[[Floats, Floats, int], Ints]
 
@@ -30,7 +31,7 @@ class Search(Protocol):
 
 
 class TableSearch:
-    """Scores every candidate. Later runs keep to those that the first found best."""
+    """A search that scores every candidate. Later runs keep to those that the first found best."""
 
     def __init__(self, cells: Floats, n_runs: int) -> None:
         self._cells = self._shortlist = cells[is_new(cells, cells[:0])]
@@ -49,7 +50,7 @@ class TableSearch:
 
 
 class SpaceSearch:
-    """Scatters rows over a space, then tries rows near the best, in shrinking steps."""
+    """A search that scatters rows over a space, then tries rows near the best in smaller steps."""
 
     def __init__(
         self,

@@ -62,7 +62,7 @@ class Sheet:
         return None if self.path is None else repr(Path(self.path).name)
 
     def without(self, codes: list[str]) -> Self:
-        """Return a file read again with more codes for an empty cell, so that numbers show."""
+        """Return the sheet read again with more missing-value codes, so that its numbers parse."""
         if self.options is None or not codes:
             return self
         options = replace(self.options, na=[*self.options.missing_codes, *codes])
@@ -83,7 +83,7 @@ class Sheet:
         return frames.column_values(self.table, self.names.index(self.find(name)))
 
     def column(self, name: str) -> np.ndarray:
-        """Return a column's cells, or refuse them if the file leaves their meaning open."""
+        """Return a column's cells, or raise an error if the file leaves their meaning ambiguous."""
         if self.file is not None:
             self.file.check([self.find(name)])
         return self.as_written(name)
@@ -169,7 +169,7 @@ def _input_of_kind(name: str, examples: list[Any], *, is_category: bool) -> Inpu
             return Input(name)
         if None not in (seconds := [values.seconds_of(value) for value in examples]):
             are_days = not any(moment % DAY for moment in filter(None, seconds))
-            return Input(name, "date", step=DAY * are_days)
+            return Input(name, "date", step=DAY if are_days else 0.0)
     return Input(name, "category", levels=tuple(dict.fromkeys(map(values.level_of, examples))))
 
 
@@ -178,9 +178,11 @@ def _level_codes(one: Input, column: np.ndarray) -> tuple[Input, Floats]:
     known = {level: code for code, level in enumerate(one.levels)}
     for cell in cells.distinct:
         code = known.get(values.level_of(cell))
-        code = one.find_level(cell) if code is None else code
         if code is None:
-            code, one = len(one.levels), replace(one, levels=(*one.levels, values.level_of(cell)))
+            code = one.find_level(cell)
+        if code is None:
+            code = len(one.levels)
+            one = replace(one, levels=(*one.levels, values.level_of(cell)))
         codes.append(float(code))
     return one, cells.spread(codes, np.nan)
 

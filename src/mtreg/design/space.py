@@ -18,8 +18,8 @@ from mtreg.design.rules import Combinations, Constraint, CountRule, Rule, read_r
 from mtreg.io.names import find_column
 from mtreg.numerics.arrays import Bools, Floats
 
-_DIGITS = 4  # of an input's range: more could not be weighed out, and would only clutter
-_LOG_DIGITS = 3  # of each value, in a range over decades
+_DIGITS = 4  # the digits kept of an input's range: more could not be weighed out
+_LOG_DIGITS = 3  # the digits kept of each value, in a range over decades
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ class Space:
         return np.where(self.step > 0, self.step, 10.0 ** -self._decimals(cells))
 
     def scales(self, cells: Floats) -> Floats:
-        """Return how far each cell would go, at its present rate, in crossing its whole range."""
+        """Return each input's range as seen from a cell. On a log axis it grows with the cell."""
         return np.where(self.is_log, cells, 1) * self.axis_span
 
     def to_axes(self, cells: Floats) -> Floats:
@@ -168,10 +168,12 @@ class Space:
         return self.to_axes(self.high) - self.to_axes(self.low)
 
     def distances(self, cells: Floats, row: Floats) -> Floats:
-        """Return the root mean square over the free inputs, each as a share of its range."""
+        """Return each row's RMS distance from `row`, in shares of the free inputs' ranges."""
         free = self.span > 0
-        gaps = np.abs(self.to_axes(cells) - self.to_axes(row))[:, free]
-        shares = np.where(self.is_category[free], gaps > 0, gaps / self.axis_span[free])
+        differences = np.abs(self.to_axes(cells) - self.to_axes(row))[:, free]
+        shares = np.where(
+            self.is_category[free], differences > 0, differences / self.axis_span[free]
+        )
         return np.sqrt(np.nansum(shares**2, axis=1) / max(free.sum(), 1))
 
     def _decimals(self, cells: Floats) -> Floats:

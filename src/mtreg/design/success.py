@@ -18,13 +18,13 @@ from mtreg.numerics.probit import ProbitFit, fit_probit
 
 _MOST_RUNS = 200
 _AMPLITUDES = (0.5, 4.0, 32.0, 256.0)
-_LENGTHS = (0.7, 1.6)  # against the root of the runs' total variance
+_LENGTHS = (0.7, 1.6)  # relative to the root of the runs' total variance
 _SMOOTH, _LINEAR, _CONSTANT = 0.4, 0.6, 0.3  # the parts of the amplitude
-_EVEN_SHARE = 0.1  # of the variance stays with all inputs alike, when a few are given the rest
+_EVEN_SHARE = 0.1  # the share of the variance that all inputs keep when a few are stretched
 # The best gains lie just where runs begin to fail, so a search goes as far out as it is allowed.
 _SHARE_OF_THE_SAFEST = 0.9
 _LEAST_SKILL = 0.2
-_FLATTERY = 0.25
+_OPTIMISM = 0.25
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,10 @@ class SuccessModel:
         slopes = first.posterior.coef @ first.prior.points(inputs)
         weights = np.sqrt(_EVEN_SHARE + slopes**2 / ((slopes**2).mean() or 1))
         second = most_probable(first.prior.weighted(weights, inputs))
-        # The weights were fitted to these same runs, which flatters them by about this much.
-        flattery = np.count_nonzero(spans) * _FLATTERY
-        is_better = second.posterior.log_evidence - flattery > first.posterior.log_evidence
+        # The weights were fitted to these same runs, which inflates the evidence by about this
+        # much.
+        optimism = np.count_nonzero(spans) * _OPTIMISM
+        is_better = second.posterior.log_evidence - optimism > first.posterior.log_evidence
         return second if is_better else first
 
     def chance(self, inputs: Floats) -> Floats:
@@ -95,7 +96,7 @@ class SuccessModel:
 
     @property
     def has_skill(self) -> bool:
-        """Whether the model tells the failures better than their mere share does."""
+        """Whether the model predicts the failures better than their overall share does."""
         brier_score = ((self.posterior.left_out - self.succeeded) ** 2).mean()
         return bool(brier_score < (1 - _LEAST_SKILL) * self.succeeded.var())
 

@@ -1,4 +1,4 @@
-"""`suggest`: from a question about a fitted model to a table of rows."""
+"""`suggest`, which answers a question about a fitted model with a table of rows."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -71,7 +71,8 @@ def suggest(
     model
         Any fitted model of mtreg's.
     spec : dict of {target: (low, high)}
-        Limits on the targets, or on summaries such as "max(p_*)". None leaves a side open.
+        The allowed range of each target, or of a summary such as "max(p_*)". None leaves a side
+        open.
     maximize, minimize : list of str
         Targets, summaries of targets, or formulas such as "0.11*cement + 0.04*slag". A formula may
         use the inputs, and any column of numbers in `candidates`.
@@ -84,7 +85,7 @@ def suggest(
         unless its range is given in floats.
     where : list of str
         Rules such as "a + b + c = 100", "count(a, b, c) <= 2", "a * b <= 10" or
-        "heat <= 100 if solvent == 'water'". Odd names go in `backticks`.
+        "heat <= 100 if solvent == 'water'". Names that hold an operator go in `backticks`.
     tolerance : dict of {input: float}
         The standard deviation with which an input can be set. `p_pass` includes it.
     candidates : table
@@ -217,7 +218,7 @@ def _read_rows(model: FittedModel, table: Any, key: str, findings: list[Finding]
     with under_key(key):
         rows = model.rows(table)
         found = diagnose(model, rows, with_spread=True)
-    # Unusual rows are the search's to avoid.
+    # Unusual rows are not reported here, since the search avoids them.
     findings += replace(found, n_unusual_rows=0, n_far_rows=0).findings()
     return rows.cells
 
@@ -261,7 +262,7 @@ def _among_usual_rows(task: Task, model: FittedModel) -> Task:
 def _avoiding_failures(task: Task, model: FittedModel, history: History, *, explore: bool) -> Task:
     """Steer the search away from the training rows that gave no result.
 
-    Best guesses heed them only if they follow a pattern, since a result may be missing by chance.
+    Best guesses avoid them only if they follow a pattern, since a result may be missing by chance.
     """
     is_spoilt = are_spoilt(history.training.Y, model.targets.levels)
     if (history.has_result | history.is_planned).all() and not is_spoilt.any():
@@ -286,7 +287,7 @@ def _unusual_rows(task: Task, cells: Floats) -> list[Finding]:
 
 
 def _unlikely_rows(task: Task, cells: Floats, chances: Floats, confidence: float) -> list[Finding]:
-    """Return a finding that names the limit that binds, if a row is not likely to meet the spec."""
+    """Return a finding that names the binding limit, if a row is not likely to meet the spec."""
     goal, is_unlikely = task.goal, chances < confidence
     if not is_unlikely.any() or not len(goal.limited):
         return []
@@ -312,9 +313,8 @@ def _unlikely_rows(task: Task, cells: Floats, chances: Floats, confidence: float
 def _input_columns(model: FittedModel, cells: Floats) -> list[pl.Series]:
     """Return the inputs as a user would write them. Whole numbers stay whole, if they can."""
     cells = cells[:, : len(model.encoding.columns)]
-    is_whole = model.require_training("suggestions").is_whole & np.equal(
-        model.encoding.kinds, "number"
-    )
+    is_number = np.equal(model.encoding.kinds, "number")
+    is_whole = model.require_training("suggestions").is_whole & is_number
     is_whole &= ~(cells % 1 > 0).any(axis=0) & ~(np.abs(cells) > 2**53).any(axis=0)
     columns = zip(model.encoding.table(cells), is_whole, strict=True)
     return [column.cast(pl.Int64) if whole else column for column, whole in columns]
@@ -323,7 +323,7 @@ def _input_columns(model: FittedModel, cells: Floats) -> list[pl.Series]:
 def _result_columns(
     model: FittedModel, goal: Goal, cells: Floats, prediction: Prediction
 ) -> list[pl.Series]:
-    """Return each target with its interval, or of a field only what the goal names."""
+    """Return each target with its interval, or for a field only the goal's outcomes."""
     if isinstance(prediction, FieldPrediction):
         names, summaries = [outcome.name for outcome in goal.outcomes], []
         predicted = Predicted(*prediction.summarise(goal.outcomes, COVERAGE))
@@ -346,7 +346,7 @@ def _result_columns(
 def _with_own_columns(
     rows: pl.DataFrame, candidates: Candidates, cells: Floats, space: Space
 ) -> pl.DataFrame:
-    """Add what only the candidates' table knows of the rows: other columns, and new categories."""
+    """Add the candidates' other columns to the rows, and restore the names of new categories."""
     has_new = (cells == NEW).any(axis=0) & space.is_category
     with_new = {name for name, is_new in zip(space.names, has_new, strict=True) if is_new}
     own = candidates.columns_of(cells)

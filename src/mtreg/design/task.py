@@ -33,13 +33,14 @@ class Task:
     # The chance that each row gives a result. Under `least_success`, it is expected to fail.
     success_chance: Callable[[Floats], Floats] = _ones
     least_success: float = 0.0
-    # The power of that chance. It is above 1 because a run that fails also teaches nothing.
+    # The acquisition value is multiplied by this power of that chance. It is above 1 because a run
+    # that fails also teaches nothing.
     failure_aversion: float = 4.0
 
     def avoiding(
         self, success: SuccessModel, encode: Callable[[Floats], Floats], *, is_tested: bool = False
     ) -> Self:
-        """Return this task with a model of failed runs, given how it takes the cells.
+        """Return this task with a model of failed runs. `encode` turns cells into its inputs.
 
         With `is_tested`, the failures are those of a pass/fail target. The goal counts their chance
         already, so they are avoided less strictly here.

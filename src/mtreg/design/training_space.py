@@ -59,11 +59,14 @@ class History:
 
     training: TrainingRows
     has_result: Bools  # for each row of the sample
-    is_planned: Bools  # likewise: it has none because it is yet to be made
+    is_planned: Bools  # for each row of the sample: it has no result as it is yet to be run
 
     @classmethod
     def of(cls, training: TrainingRows, candidates: Floats | None) -> Self:
-        """A row without a result has failed, unless such rows are most of what is on offer."""
+        """Sort the training rows into measured, failed and planned.
+
+        Rows without a result count as failed, unless they are most of the unmeasured candidates.
+        """
         has_result: Bools = np.asarray(~np.isnan(training.Y).all(axis=1))
         is_planned: Bools = np.zeros(len(has_result), dtype=bool)
         if candidates is not None and not has_result.all():

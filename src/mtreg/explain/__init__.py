@@ -1,1 +1,1 @@
-"""What a fitted model does with its inputs."""
+"""Explanations of a fitted model: Shapley values and accumulated local effects."""

@@ -22,10 +22,11 @@ from mtreg.predictors.scaling import Scaler
 _PREDICTIONS = 2**16
 _CELLS = 2**25
 _EXACT_OUTPUTS = 2**21  # predictions × outputs, up to which exact values are worth their cost
-_MOST_BUDGETS = 8  # for a model so rough that one budget leaves its values imprecise
+_MOST_BUDGETS = 8  # the most budgets to spend on a model whose values one budget leaves imprecise
 _FEWEST_BACKGROUND_ROWS = 4
-_STANDARD_ERROR = 0.005  # of a target's spread, so that the largest error stays within 2% of it
-_WATCHED_TARGETS = 300  # of a field, whose precision stands for that of all
+# As a share of a target's spread, so that the largest error stays within 2%.
+_STANDARD_ERROR = 0.005
+_WATCHED_TARGETS = 300  # the targets of a field whose precision stands for that of all
 _BANDS = 8
 
 
@@ -136,7 +137,7 @@ def attribute_cells(
 
 
 def in_bands(found: Attribution, spectrum: list[str]) -> Attribution:
-    """Sum a long spectrum over a few bands, since one channel adds next to nothing."""
+    """Sum a long spectrum's contributions over a few bands, since one channel adds very little."""
     if len(spectrum) < 2 * _BANDS:
         return found
     places = {name: [place] for place, name in enumerate(found.columns)}
@@ -161,8 +162,10 @@ def _game_of(fitted: FittedModel, background: Floats) -> tuple[Game, Linear | No
 
 
 def _watched(fitted: FittedModel, expansion: Linear | None) -> Floats:
-    """Return what turns an error of the game's outputs into shares of the targets' spreads: a
-    factor for each output, or a matrix."""
+    """Return the map from an error in the game's outputs to shares of the targets' spreads.
+
+    It is a factor for each output, or a matrix with a row for each.
+    """
     spreads = fitted.target_spreads()
     factors = np.divide(1, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
     if expansion is None:
@@ -189,7 +192,7 @@ def _with_representative_rows(fitted: FittedModel, game: Game, count: int) -> Ga
 
 
 def _adding_up(values: Floats, totals: Floats) -> Floats:
-    """Share out the rounding error: a row's prediction rounds differently in each batch."""
+    """Return the contributions adjusted to add up to `totals`, which differ only by rounding."""
     sizes = np.abs(values)
     shares = sizes / np.maximum(sizes.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     return values + shares * (totals - values.sum(axis=1))[:, None]

@@ -1,4 +1,4 @@
-"""What an input does: accumulated local effects (Apley and Zhu, 2020).
+"""Accumulated local effects (Apley and Zhu, 2020), which show what one input does.
 
 Each training row is moved only between the two grid values next to its own, and the mean changes
 of the prediction are summed along the grid. So the model is never asked about combinations far
@@ -30,8 +30,8 @@ class Effect(NamedTuple):
     """One column's curves, which average to zero over the training rows."""
 
     kind: str
-    grid: Floats  # (points,): as cells
-    values: pl.Series  # the same in the table's own terms, under the column's name
+    grid: Floats  # (points,): the column's values as cells
+    values: pl.Series  # the grid in the table's own terms, under the column's name
     targets: list[str]
     curves: Floats  # (points, targets)
 
@@ -45,7 +45,7 @@ class Effect(NamedTuple):
 
 
 def effects(model: Any, column: str, *, bins: int = _BINS) -> pl.DataFrame:
-    """The accumulated local effect of one input: its values, and a curve for each target.
+    """Return one input's accumulated local effect: its values, and a curve for each target.
 
     A curve is in the target's units, and averages to zero over the training rows. A number or
     a date is cut into at most `bins` steps of equally many rows; a category gets a row per level.
@@ -88,9 +88,10 @@ def effect_of(fitted: FittedModel, column: str, *, bins: int = _BINS) -> Effect:
 
 
 def columns_by_importance(fitted: FittedModel, importance: Importance | None = None) -> list[str]:
-    """The model's columns, with those that matter most to all the targets first.
+    """Return the model's columns, with those that matter most to all the targets first.
 
-    Without a held-out `importance`, by how far the predictions move when a column is shuffled.
+    Without a held-out `importance`, they are ranked by how far shuffling each moves the
+    predictions.
     """
     columns = fitted.encoding.columns
     if importance is not None:
@@ -103,7 +104,7 @@ def columns_by_importance(fitted: FittedModel, importance: Importance | None = N
 
 
 def whole_periods(step: float) -> float:
-    """The week, day or second that steps of this many seconds should be multiples of.
+    """Return the week, day or second, in seconds, that steps of this size should be multiples of.
 
     Steps that cut across a weekly or daily cycle would turn it into a false zigzag.
     """
@@ -125,7 +126,7 @@ def _accumulate(
 
 
 def _quantile_grid(values: Floats, bins: int, *, is_date: bool) -> Floats:
-    """Grid points with about equally many rows between them, and never none."""
+    """Return grid points with about equally many rows between them, and never none."""
     grid = np.unique(values)
     if len(grid) <= bins + 1:
         return grid
@@ -137,7 +138,7 @@ def _quantile_grid(values: Floats, bins: int, *, is_date: bool) -> Floats:
 
 
 def _levels_by_likeness(fitted: FittedModel, cells: Floats, index: int) -> Floats:
-    """The levels in an order in which neighbours have similar rows, apart from this column."""
+    """Return the levels ordered so that neighbours have similar rows, apart from this column."""
     levels = np.unique(cells[:, index])
     others = cells.copy()
     others[:, index] = levels[0]

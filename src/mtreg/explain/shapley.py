@@ -39,7 +39,7 @@ class Game:
 
 
 def exact_values(game: Game, own: Floats) -> Floats:
-    """Return (columns, outputs) from every set of columns on every background row."""
+    """Return exact Shapley values as (columns, outputs), from every set of columns."""
     n_rows, n_columns = game.background.shape
     # The share of the orders in which a column finds a given set of this size before it.
     shares = np.array([1 / math.comb(n_columns - 1, size) for size in range(n_columns)] + [0])
@@ -57,11 +57,11 @@ def exact_values(game: Game, own: Floats) -> Floats:
 def sampled_values(
     game: Game, own: Floats, watched: Floats, most_rounds: int, rng: np.random.Generator
 ) -> Floats:
-    """Return (columns, outputs) from rounds of one random order for each background row.
+    """Return Shapley values as (columns, outputs), from rounds of random orders.
 
-    Two rounds on some pilot rows show how much a round varies. Then as many rounds follow as bring
-    every standard error below 1, after it is multiplied by `watched`: a factor for each output, or
-    a matrix with a row for each.
+    A round takes one order for each background row. Two rounds on some pilot rows show how much a
+    round varies. Then as many rounds follow as bring every standard error below 1, after it is
+    multiplied by `watched`: a factor for each output, or a matrix with a row for each.
     """
     n_rows = len(game.background)
     pilot, others = np.split(rng.permutation(n_rows), [_PILOT_ROWS])

@@ -1,1 +1,1 @@
-"""From a table's cells to the numeric inputs that a method takes."""
+"""Turning a table's cells into the numeric inputs that a method takes."""

@@ -1,4 +1,4 @@
-"""Whether other rows confirm an extreme value.
+"""Tests of whether other rows confirm an extreme value.
 
 Entry errors strike rows at random. A real extreme has a cause, so it comes again when its run is
 repeated, and in the rows near it.
@@ -11,8 +11,8 @@ from scipy.stats import rankdata
 
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, spaced_rows
 
-_ALIKE_RATIO = 3.0  # between two deviations that are far in the same way
-_REPEAT_RATIO = 0.2  # of the distance to the nearest ordinary row
+_ALIKE_RATIO = 3.0  # deviations within this ratio of each other count as alike
+_REPEAT_RATIO = 0.2  # a repeat lies within this share of the distance to the nearest ordinary row
 _MOST_FAR_ROWS, _MOST_ORDINARY_ROWS = 30, 1000
 _MOST_BOX_COLUMNS = 3
 
@@ -65,7 +65,10 @@ def chance_of_gathering(far: Floats, ordinary: Floats) -> float:
 
 
 def _chance_of_one_box(far: Floats, ordinary: Floats) -> float:
-    """Narrow a box around the far rows column by column, and count the ordinary rows in it."""
+    """Return the chance that random rows would fit in as small a box as the far rows do.
+
+    The box is narrowed column by column, and its size is the share of the rows inside it.
+    """
     count, n_columns = far.shape
     is_within = (ordinary >= far.min(axis=0)) & (ordinary <= far.max(axis=0))
     chance, inside = 1.0, is_within
@@ -82,12 +85,12 @@ def _chance_of_neighbours(far: Floats, ordinary: Floats) -> float:
 
     Fisher's method combines the ranks. Near rows come in pairs, so two count as one test.
     """
-    surprise = 0.0
+    log_evidence = 0.0
     for row in range(len(far)):
         candidates, others = np.vstack([far[row], ordinary]), np.delete(far, row, axis=0)
         distances = cdist(candidates, others).min(axis=1)
-        surprise -= np.log(np.mean(distances <= distances[0]))
-    return float(gammaincc(len(far) / 2, surprise / 2))
+        log_evidence -= np.log(np.mean(distances <= distances[0]))
+    return float(gammaincc(len(far) / 2, log_evidence / 2))
 
 
 def chance_of_equal_values(far: Floats, ordinary: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""How one column that is not a plain number becomes inputs."""
+"""Encoders that turn a column of dates or categories into numeric inputs."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,14 +18,14 @@ NEW = -2  # the code of a category that training never saw
 
 _LARGEST_EFFECT = 1e30  # in standard deviations: beyond any real one
 DAY = 86_400.0
-_CLOCK_DAYS = 30 * 366  # before and after the training rows
+_CLOCK_DAYS = 30 * 366  # clock changes are kept for this many days around the training rows
 CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
 
 
 @storable("date-encoder")
 @dataclass(frozen=True)
 class DateEncoder:
-    """Days since the first training date, and a sine and cosine for each cycle in the data.
+    """An encoder of dates: days since the first training date, and a sine and cosine per cycle.
 
     Cycles follow the local clock, as people and plants do. It is kept as a list of its changes, so
     that a model needs no database of time zones.
@@ -107,11 +107,11 @@ def _clock_changes(zone: str, first: float, last: float) -> tuple[Floats, Floats
 @storable("category-encoder")
 @dataclass(frozen=True)
 class CategoryEncoder:
-    """A row of inputs for each level: one-hot, or the level's effect on the targets."""
+    """An encoder of categories, with a row of inputs per level: one-hot, or its target effects."""
 
-    levels: list[str]  # with EMPTY_LEVEL if training had gaps
+    levels: list[str]  # includes EMPTY_LEVEL if training had missing values
     inputs: Floats  # (levels + 1, inputs); the last row is the average, for any other level
-    meanings: list[str] | None  # of the target means; None for one-hot
+    meanings: list[str] | None  # what each effect on the targets means; None for one-hot
 
     def __post_init__(self) -> None:
         width = len(self.levels if self.meanings is None else self.meanings)
@@ -124,7 +124,10 @@ class CategoryEncoder:
         return cls(levels, np.vstack([np.eye(len(levels)), shares]), None)
 
     def codes(self, values: np.ndarray, name: str) -> tuple[Ints, list[str]]:
-        """Each row's level (NEW if unknown, GAP for an unforeseen gap), and the unknown levels."""
+        """Return each row's code, and the levels that training never saw.
+
+        The code is NEW for such a level, and MISSING for an empty cell if training had none.
+        """
         cells = distinct_cells(values, name)
         codes = [self._code_of(cell) for cell in cells.distinct]
         new = [level_of(c) for c, code in zip(cells.distinct, codes, strict=True) if code == NEW]
@@ -142,7 +145,8 @@ class CategoryEncoder:
         code = self._code_by_level.get(level_of(cell))
         if code is not None:
             return code
-        if isinstance(cell, bool | np.bool_):  # a file with only "yes" and "no" of our levels
+        # A column of only "yes" and "no" was read as booleans.
+        if isinstance(cell, bool | np.bool_):
             codes = [code for code, level in enumerate(self.levels) if flag_of(level) == cell]
             return codes[0] if len(codes) == 1 else NEW
         return self._code_by_meaning.get(_meaning(cell), NEW)
@@ -153,7 +157,7 @@ class CategoryEncoder:
 
     @cached_property
     def _code_by_meaning(self) -> dict[float | str, int]:
-        """So that 1 finds "01" and "NORTH" finds "north", unless several levels would do."""
+        """The codes by meaning, so that 1 finds "01" and "NORTH" finds "north" if unique."""
         codes: dict[float | str, int] = {}
         for code, meaning in enumerate(map(_meaning, self.levels)):
             codes[meaning] = NEW if meaning in codes else code

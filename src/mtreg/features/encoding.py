@@ -1,4 +1,4 @@
-"""From a table as it comes to a matrix of finite numbers, in two steps.
+"""Encoding a table as a matrix of finite numbers, in two steps.
 
 *Cells* are the table's own columns as numbers: a flag as 0 or 1, a date in seconds since 1970, a
 category as its level's code, and NaN where empty. *Inputs* are what a regressor takes.
@@ -23,18 +23,18 @@ from mtreg.io import frames
 from mtreg.io.values import MISSING
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
-DIRECT_KINDS = ("number", "flag")  # one input each
+DIRECT_KINDS = ("number", "flag")  # these kinds of column give one input each
 
 
 @storable("table-encoding")
 @dataclass(frozen=True)
 class Encoding:
-    """The inputs are the numbers and flags in the table's order, then the dates and categories."""
+    """The map from a table's columns to inputs: numbers and flags, then dates and categories."""
 
     schema: Schema
     fill: Floats  # the training mean of each number and flag
     encoders: list[DateEncoder | CategoryEncoder]
-    missing: list[str] = field(default_factory=list)  # codes for an empty cell, such as "-200"
+    missing: list[str] = field(default_factory=list)  # missing-value codes, such as "-200"
     allows_gaps: bool = True
 
     def __post_init__(self) -> None:
@@ -54,7 +54,7 @@ class Encoding:
 
     @cached_property
     def labels(self) -> list[InputLabel]:
-        """What each input means."""
+        """The label of each input, which says what it means."""
         return [label for _, label in self._sources_and_labels()]
 
     @cached_property
@@ -64,16 +64,16 @@ class Encoding:
 
     @cached_property
     def is_quantity(self) -> Bools:
-        """Which inputs can lie far out: the numbers, and the days since a date."""
+        """A mask of the inputs that can lie far out: the numbers, and the days since a date."""
         is_first = np.diff(self.sources, prepend=-1) != 0
         return is_first & np.isin(self.kinds, ["number", "date"])[self.sources]
 
     def levels(self, name: str) -> list[str]:
-        """A category's levels, by code."""
+        """Return a category's levels, in the order of their codes."""
         return self._categories[name].levels
 
     def read(self, X: Any) -> Floats:
-        """The cells of any table that has the training columns."""
+        """Return the cells of any table that has the training columns."""
         return EncodedRows(self, table=frames.as_table(X)).cells
 
     def recode(self, cells: Cells) -> Floats:
@@ -91,13 +91,12 @@ class Encoding:
             if name in cells.levels:
                 levels = np.array([level or None for level in cells.levels[name]], dtype=object)
                 codes, _ = self._categories[name].codes(levels, name)
-                values[:, place] = np.where(codes == MISSING, np.nan, codes)[
-                    as_codes(values[:, place])
-                ]
+                own_codes = np.where(codes == MISSING, np.nan, codes)
+                values[:, place] = own_codes[as_codes(values[:, place])]
         return values
 
     def expand(self, cells: Floats) -> Floats:
-        """The inputs. Plain numbers without gaps are not copied."""
+        """Return the inputs for these cells. Plain numbers with no missing value are not copied."""
         direct = cells[:, self._direct] if self.encoders else cells
         if (is_missing_cell := np.isnan(direct)).any():
             direct = np.where(is_missing_cell, self.fill, direct)
@@ -115,7 +114,7 @@ class Encoding:
         return self.expand(self.read(X))
 
     def table(self, cells: Floats) -> pl.DataFrame:
-        """The cells as the values that a user would write."""
+        """Return the cells as a table of the values that a user would write."""
         columns = zip(self.columns, self.kinds, cells.T, strict=True)
         return pl.DataFrame({name: self._values(name, kind, c) for name, kind, c in columns})
 
@@ -187,8 +186,8 @@ class EncodedRows:
             if not encoding.allows_gaps and np.isnan(cells).any():
                 raise InputError(
                     f"Column {encoding.columns[np.isnan(cells).any(axis=0).argmax()]!r} has an "
-                    "empty cell (NaN), and this model takes no gaps. Fill it in, or fit a model "
-                    "from mtreg.make_model."
+                    "empty cell (NaN), and this model takes no missing values. Fill it in, or fit "
+                    "a model from mtreg.make_model."
                 )
             self._cells = cells
         return self._cells
@@ -199,7 +198,7 @@ class EncodedRows:
 
     @property
     def table(self) -> Any:
-        """With every column of the training table, and no code for an empty cell."""
+        """The rows as a table with every training column, and with missing-value codes emptied."""
         if self._table is not None and not self.encoding.missing:
             return self._table
         used = self.encoding.table(self.cells).to_dict()
@@ -211,7 +210,7 @@ class EncodedRows:
         return [] if self._table is None else self.encoding.schema.zone_findings(self._table)
 
     def under(self, encoding: Encoding) -> "EncodedRows":
-        """The same rows for another encoding of the same columns, such as a fold's."""
+        """Return the same rows under another encoding of the same columns, such as a fold's."""
         if encoding is self.encoding:
             return self
         return EncodedRows(encoding, table=self.table, timing=self.timing)

@@ -1,4 +1,4 @@
-"""Proving that a far value is an entry error. Until that is done, a measured value is true.
+"""Proving that an outlier is an entry error. Until then, a measured value is trusted.
 
 Distance alone cannot tell an error from a discovery. A far value is an error only if
 
@@ -37,20 +37,23 @@ from mtreg.numerics.tails import FEWEST_VALUES, Bulk, FarCells, end_to_end
 _FACTORS = np.array([1e-3, 1e-2, 1e-1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6])
 _PRIOR_ODDS = np.array([0.3, 0.3, 0.01, 0.03, 2.0, 1.0, 0.3, 0.1, 0.1])
 _PROOF = 0.8  # the posterior chance from which an error counts as proven
-_PROOF_AGAIN = 0.5  # the same, if the table holds a proven error by that factor
+_PROOF_AGAIN = 0.5  # the chance that suffices if the table holds a proven error by the same factor
 _SPOILED_COLUMNS = 0.05  # the prior share of columns that hold an error
 _MISPREDICTED_ROWS = 0.15  # the share of rows of which the pilot model knows nothing
 _ALIKE_LOGS = 0.7  # real extremes of one cause lie within this of each other, in logarithms
-_CLEARLY_FAR = 0.1  # the number of such cells that a column's own tail would give
+# A cell is clearly far if its column's tail would give fewer such cells than this.
+_CLEARLY_FAR = 0.1
 _PRECEDENT = 8.0  # the weight of a cell of the same column, against prior odds of 1
 _SLACK = 1.3
 _ROUNDS = 10
 # The chance below which neighbours confirm a value. Errors by 100 that lay together by luck would
 # ruin a fit, so those must lie together beyond doubt.
 _CONFIRMS_TENFOLD, _CONFIRMS = 0.05, 0.002
-_EQUAL_VALUES = 5  # the same number again confirms a value at this many times those chances
-_OFF_TREND = 0.25  # of a far value's distance from the median
-_WORTH_A_PILOT, _MOST_PILOTS = 0.02, 10  # the odds of an error, by the column alone
+_EQUAL_VALUES = 5  # an equal value confirms an outlier at this many times those chances
+# A value is on trend if a line misses it by less than this share of its deviation.
+_OFF_TREND = 0.25
+# A column gets a pilot model if, judged alone, its odds of an error exceed the first of these.
+_WORTH_A_PILOT, _MOST_PILOTS = 0.02, 10
 _MOST_COMPARED_ROWS = 500
 _MOST_RELATED_COLUMNS = 20
 
@@ -59,7 +62,7 @@ _TYPE_LIMITS = (-(2**15), 2**15 - 1, 2**16 - 1, -(2**31), 2**31 - 1, 2**32 - 1)
 
 
 class Verdicts(NamedTuple):
-    """The far cells of a table, and what each is."""
+    """The far cells of a table, and which of them are entry errors."""
 
     cells: FarCells
     factors: Floats  # the power of ten by which a value is off: 0 for a code, NaN if it is no error
@@ -76,19 +79,20 @@ def judge_far_values(table: Table, is_measurement: Bools) -> Verdicts:
     far = far_values(table, is_measurement)
     factors: Floats = np.empty(0)
     if len(far.rows):
-        factors = _Trial(table, far, int(is_measurement.sum())).factors()
+        factors = _DecimalMarkTest(table, far, int(is_measurement.sum())).factors()
     codes = FarCells(code_rows, code_columns, np.zeros(len(code_rows)))
     return Verdicts(end_to_end([codes, far]), np.concatenate([np.zeros(len(code_rows)), factors]))
 
 
 def rows_with_company(far: FarCells, n_rows: int) -> Bools:
-    """Tell for each far cell whether its row holds another."""
+    """Tell for each far cell whether its row holds another far cell."""
     return _company(far, n_rows) > 1
 
 
 def _codes(table: Table, is_measurement: Bools) -> tuple[Ints, Ints]:
-    """Find the cells that hold a code which stands apart from the rest of its column."""
-    least, most = (np.r_[end.reduce(table.X), end.reduce(table.Y)] for end in (np.fmin, np.fmax))
+    """Find the cells that hold a missing-value code which stands apart from its column."""
+    least = np.r_[np.fmin.reduce(table.X), np.fmin.reduce(table.Y)]
+    most = np.r_[np.fmax.reduce(table.X), np.fmax.reduce(table.Y)]
     found = [np.empty((2, 0), dtype=np.intp)]
     for column in np.flatnonzero(is_measurement & ((least <= -99) | (most >= 999))).tolist():
         codes = {float(end) for end in (least[column], most[column]) if _is_code(float(end))}
@@ -121,15 +125,15 @@ def _stands_apart(code: float, others: Floats) -> bool:
 
 
 def _is_off_the_scale(table: Table, column: int, rows: Ints) -> bool:
-    """Tell whether a target reads 9999, say, in one region. There it is truly large."""
+    """Tell whether a target's 9999, say, is a real large value, as it occurs in one region only."""
     if column < table.n_inputs or table.column(column)[rows[0]] < 0:
         return False
     others = np.setdiff1d(spaced_rows(len(table.X), SAMPLE_ROWS), rows)
     return chance_of_gathering(table.X[rows], table.X[others]) < _CONFIRMS
 
 
-class _Trial:
-    """Weighs two accounts of each far cell: a moved decimal mark, and a real extreme.
+class _DecimalMarkTest:
+    """A test of two hypotheses for each far cell: a moved decimal mark, and a real extreme.
 
     All densities are per unit of a value's logarithm, which a move leaves as it is.
     """
@@ -175,9 +179,9 @@ class _Trial:
             proven = cells[is_proven[cells]]
             is_known_elsewhere = np.isin(moves[proven], moves[is_proven & (places != place)]).any()
             together = _odds_together(self._values[proven], as_error[proven], as_real[proven])
-            is_confirmed |= together * (_PRECEDENT if is_known_elsewhere else 1) < _PROOF / (
-                1 - _PROOF
-            )
+            if is_known_elsewhere:
+                together *= _PRECEDENT
+            is_confirmed |= together < _PROOF / (1 - _PROOF)
             if (has_company := company[cells] > 1).any():
                 is_confirmed |= has_company & self._are_on_trend(place)
             factors[cells[is_confirmed]] = np.nan
@@ -196,7 +200,7 @@ class _Trial:
         return as_extreme + self._far.expected * max(1 / _SPOILED_COLUMNS, self._n_columns)
 
     def _density_as_error(self, cells: Ints, centers: Floats, scales: Floats, tail: int) -> Floats:
-        """Return densities as (cells, moves), if the true values follow Student's law."""
+        """Return densities as (cells, moves), if the true values follow Student's t."""
         moved = self._values[cells, None] / _FACTORS
         is_logged = self._is_logged[self._place_of[cells], None]
         scales = np.where(scales > 0, scales, np.inf)[:, None]
@@ -216,7 +220,7 @@ class _Trial:
         return self._density_as_error(cells, centers, np.full(len(cells), noise), tail=5)
 
     def _rows_to_learn_from(self, place: int) -> tuple[Ints, Floats]:
-        """Return a column's far rows and then the sample, with its values in the sample alone."""
+        """Return a column's far rows and then the sample, with its values (NaN if far)."""
         far_rows = self._far.rows[self._cells[place]]
         known = np.r_[np.full(len(far_rows), np.nan), self._usual[:, place]]
         return np.r_[far_rows, self._sample], known[:, None]
@@ -240,7 +244,8 @@ class _Trial:
             total = chances.sum(axis=1)
             errors, extremes = chances * total[:, None], (1 - total) ** 2
             in_row = np.column_stack([np.bincount(row_of, move) for move in errors.T])
-            others, real = (errors.sum(axis=0) - in_row[row_of]) / self._n_columns, as_real.copy()
+            others = (errors.sum(axis=0) - in_row[row_of]) / self._n_columns
+            real = as_real.copy()
             for cells in (self._cells[place] for place in judged):
                 others[cells] += errors[cells].sum(axis=0) - errors[cells]
                 real[cells] += _PRECEDENT * _density_of_others(self._values[cells], extremes[cells])
@@ -248,7 +253,7 @@ class _Trial:
         return chances
 
     def _are_shared(self, place: int, factors: Floats) -> Bools:
-        """Tell which far cells of a column come again, as one number or in nearby rows."""
+        """Tell which far cells of a column are confirmed by an equal value or by nearby rows."""
         column, cells, usual = self._columns[place], self._cells[place], self._usual[:, place]
         is_shared = np.zeros(len(cells), dtype=bool)
         is_ordinary = ~np.isnan(self._ordinary.values(self._sample, np.array(column)))
@@ -291,10 +296,10 @@ def _most_related(context: Floats, values: Floats) -> Floats:
 
 
 def _company(far: FarCells, n_rows: int) -> Floats:
-    """Return the factor by which the other far cells of its row speak for each cell being real.
+    """Return the factor by which other far cells in its row raise each cell's odds of being real.
 
-    A large city is far out in many columns, and a third of real extremes are taken to have such
-    company. Errors meet in one row only as often as rows have so many far cells at all.
+    A large city is far out in many columns, and a third of real extremes are assumed to be like
+    that. Errors meet in one row only as often as rows have so many far cells at all.
     """
     counts = far.expected < _CLEARLY_FAR
     per_row = np.bincount(far.rows[counts], minlength=n_rows)
@@ -312,7 +317,7 @@ def _odds_together(values: Floats, as_error: Floats, as_real: Floats) -> float:
     if len(values) < 2:
         return np.inf
     among_others = _density_of_others(values, np.ones(len(values))) / (len(values) - 1) + as_real
-    # Where a row says nothing of the column, both accounts fit alike. Slack keeps many cells'
+    # Where a row says nothing of the column, both hypotheses fit alike. `_SLACK` keeps many cells'
     # slight misfits from adding up.
     logs = np.log(_SLACK * as_error.max(axis=1) / among_others + 1e-300)
     # One of them has to be the first of its kind, as an error or as a real extreme.

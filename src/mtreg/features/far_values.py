@@ -1,4 +1,4 @@
-"""Finding the values that are far from their column, or from what their row leads one to expect."""
+"""Finding the values that are far from their column, or from what their row predicts."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ _BLOCK_CELLS = 2**21
 
 @dataclass(frozen=True)
 class Table:
-    """Inputs and targets, with NaN where a value is missing. Columns count across both."""
+    """Inputs and targets, with NaN where missing. Targets are numbered after the inputs."""
 
     X: Floats
     Y: Floats
@@ -38,7 +38,7 @@ class Table:
         return values
 
     def context(self, column: int, rows: Ints) -> Floats:
-        """Return what says most of a column: the inputs for a target, and all else for an input."""
+        """Return a column's predictors: the inputs for a target, and all else for an input."""
         if column >= self.n_inputs:
             return self.X[rows].astype(np.float64)
         targets = spaced_rows(self.Y.shape[1], _MOST_PILOTED_TARGETS)
@@ -83,7 +83,7 @@ def far_values(table: Table, is_measurement: Bools) -> FarCells:
 
 
 def without_zeros(values: Floats) -> Floats:
-    """Return NaN for each zero. It has no decimal mark, and many would hide the others' spread."""
+    """Replace zeros by NaN. A zero has no decimal mark, and many would hide the others' spread."""
     return np.where(values == 0, np.nan, values)
 
 

@@ -26,7 +26,7 @@ def fit_encoding(
 ) -> tuple[Encoding, Floats]:
     """Learn the encoding from rows of positive weight, and return it with their inputs.
 
-    Those differ from `expand(cells)` in the effects of levels, which are cross-fitted.
+    These inputs differ from `expand(cells)` in the effects of levels, which are cross-fitted.
     """
     schema, cells, levels = training.schema, training.values, training.levels
     weights = weights / weights.mean()
@@ -69,11 +69,11 @@ def fit_encoding(
 
 
 def _means(cells: Floats, weights: Floats) -> Floats:
-    """The mean of each column's filled cells, without copying the table."""
+    """Return the weighted mean of each column's measured cells, without copying the table."""
     sums, totals = np.zeros((2, cells.shape[1]))
     for rows in row_blocks(len(cells), max(256, _BLOCK_CELLS // max(cells.shape[1], 1))):
         is_filled = ~np.isnan(cells[rows])
         sums += weights[rows] @ np.where(is_filled, cells[rows], 0.0)
         totals += weights[rows] @ is_filled
-    # Rounding must not make a constant column vary where its gaps were.
+    # Rounding must not make a constant column vary where its missing values are filled in.
     return np.clip(sums / totals, np.fmin.reduce(cells, axis=0), np.fmax.reduce(cells, axis=0))

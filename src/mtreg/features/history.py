@@ -35,7 +35,7 @@ class Log:
 
     @classmethod
     def of(cls, columns: list[str], times: Floats, cells: Floats) -> Self:
-        """Sort rows, and leave out the empty ones. Of several with one time, the last counts."""
+        """Return a sorted log of the non-empty rows. Of several at one time, the last counts."""
         rows = np.flatnonzero(~np.isnan(cells).all(axis=1) & ~np.isnan(times))
         rows = rows[np.argsort(times[rows], kind="stable")]
         rows = rows[np.diff(times[rows], append=np.inf) > 0]
@@ -65,14 +65,13 @@ class Log:
         after = np.searchsorted(self.times, wanted, side="right")
         next_times = np.minimum(padded[after + 1], times[:, None])
         is_before_nearer = wanted - padded[after] <= next_times - wanted
-        return np.where(
-            is_before_nearer, after - 1, np.where(next_times < times[:, None], after, -1)
-        )
+        following = np.where(next_times < times[:, None], after, -1)
+        return np.where(is_before_nearer, after - 1, following)
 
     def changes_since(self, rows: Ints, own: Floats, places: list[int]) -> Floats:
-        """Return columns of `earlier_rows` less the rows' own values, as (times, ages, columns).
+        """Return earlier values less the rows' own, as (times, ages, columns).
 
-        An empty cell counts as no change.
+        `rows` comes from `earlier_rows`. An empty cell counts as no change.
         """
         if not len(self.times):
             return np.zeros((*rows.shape, len(places)))
@@ -95,7 +94,7 @@ class Timing(NamedTuple):
 class History:
     """The lags that a model takes beside each row's own inputs."""
 
-    columns: list[str]  # those that have lags
+    columns: list[str]  # the columns that have lags
     means: Floats  # of those columns, which stand in for a row's empty cells
     delays: Floats  # for each of them, the time in which half of its effect arrives
     ages: Floats  # how long before a row its past is read, in rising order
@@ -116,7 +115,7 @@ class History:
 
     @property
     def labels(self) -> list[InputLabel]:
-        """What each lag means."""
+        """The label of each lag, which says what it means."""
         names = (self.columns[source] for source in self.sources)
         ages = zip(names, self.weights @ self.ages, strict=True)
         return [InputLabel(f"{name} (at an age of {age:.4g}, less now)") for name, age in ages]

@@ -16,18 +16,19 @@ from mtreg.features.history import History, Log
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, spaced_rows
 from mtreg.numerics.ridge import Spectrum
 
-# In steps of the log: every one up to 64, and then 16 to each doubling, up to 1,024.
+# The ages that are tried, in steps of the log: every one up to 64, and then 16 to each doubling, up
+# to 1,024.
 _AGES = np.concatenate([np.arange(1, 65), *(np.arange(17, 33) * 2**k for k in range(2, 6))])
 _TIME_CONSTANTS = np.array([0, 1.5, 3, 6, 12, 24, 48, 96, 192])
 _RESPONSE_LENGTH = 4  # in time constants, after which 2% of a response is left
-_LONGEST_MEMORY = 1 / 6  # of the log's rows
+_LONGEST_MEMORY = 1 / 6  # as a share of the log's rows
 _COUNTS = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _PENALTIES = 10.0 ** np.arange(-5, 1)  # of ridge regression, per row
 _FOLDS = 4
 # For any history at all, some target must save this share of its error. Slighter gains are often
 # those of a season, and turn into losses as the process drifts.
 _LEAST_GAIN = 0.15
-_TOLERANCE = 0.01  # of the least error, within which fewer lags are preferred
+_TOLERANCE = 0.01  # fewer lags are preferred if their error is within this share of the least
 _FEWEST_ROWS = 20
 # In a slow signal, some distant past always fits by chance. So a lag's gain is divided by this
 # power of its mean age.
@@ -47,7 +48,7 @@ class HistoryChoice:
 def choose_history(
     names: list[str], times: Floats, cells: Floats, can_lag: Bools, Y: Floats
 ) -> HistoryChoice:
-    """Choose the lags of the named columns, for rows in time order whose targets may have gaps."""
+    """Choose the lags of the named columns, for rows in time order. Targets may be missing."""
     steps = np.diff(np.unique(times))
     ages = _AGES[: np.searchsorted(_AGES, _LONGEST_MEMORY * len(steps), side="right")]
     targets = np.flatnonzero(((~np.isnan(Y)).sum(axis=0) >= _FEWEST_ROWS) & _varies(Y))
@@ -87,7 +88,7 @@ def choose_history(
 
 @dataclass(frozen=True)
 class _Search:
-    """Measured rows in time order, standardised, with the past of their columns."""
+    """The data for the search for lags: standardised measured rows, with their columns' past."""
 
     present: Floats  # (rows, columns)
     past: Floats  # (columns, rows, ages)
@@ -99,7 +100,7 @@ class _Search:
     def of(cls, times: Floats, X: Floats, Y: Floats, ages: Ints, step: float) -> tuple[Self, Ints]:
         """Return the search on a sample of a log's rows, and the columns that it looks at."""
         most = min(_MOST_ROWS, _MOST_CELLS // (len(ages) * min(X.shape[1], _MOST_COLUMNS)))
-        # Each target brings its own rows, so that one that is seldom measured is not lost.
+        # Rows are sampled for each target, so that one that is seldom measured is not lost.
         measured = [np.flatnonzero(~np.isnan(target)) for target in Y.T]
         rows = np.unique(np.concatenate([own[spaced_rows(len(own), most)] for own in measured]))
         rows = rows[spaced_rows(len(rows), most)]
@@ -158,7 +159,7 @@ class _Search:
         return np.column_stack([self.present, *lagged])
 
     def ridge_path(self, X: Floats, later: Floats) -> Floats:
-        """Predict later rows from these, as (rows, penalties, targets)."""
+        """Fit a ridge path to X and predict the `later` rows, as (rows, penalties, targets)."""
         path = np.zeros((len(later), len(_PENALTIES), self.Y.shape[1]))
         for rows, targets in self._complete_parts():
             Y = self.Y[rows][:, targets]
@@ -167,7 +168,7 @@ class _Search:
         return path
 
     def half_ages(self, lags: list[Lag]) -> Ints:
-        """Return for each column the age, counted from the present, that halves its response."""
+        """Return, for each column, the index of the age by which half its effect has arrived."""
         X, n_columns = self.features(lags), self.present.shape[1]
         sizes = np.zeros((n_columns, 1 + len(self.ages)))
         for rows, targets in self._complete_parts():
@@ -192,10 +193,8 @@ class _Search:
                 patterns.setdefault(is_measured.tobytes(), []).append(target)
         for pattern, targets in patterns.items():
             is_measured = np.frombuffer(pattern, dtype=bool)
-            yield (
-                slice(None) if is_measured.all() else np.flatnonzero(is_measured),
-                np.array(targets),
-            )
+            rows = slice(None) if is_measured.all() else np.flatnonzero(is_measured)
+            yield rows, np.array(targets)
 
 
 class _LeastSquares:
@@ -263,7 +262,7 @@ def _varies(values: Floats) -> Bools:
 
 
 def _standardised(values: Floats) -> Floats:
-    """Standardise each column, and draw in its outliers so that they cannot steer the search."""
+    """Standardise each column, and clip its outliers so that they cannot steer the search."""
     low, high = np.nanquantile(values, [0.01, 0.99], axis=0)
     reach = np.where(high > low, high - low, np.inf)
     values = values.clip(low - reach, high + reach)

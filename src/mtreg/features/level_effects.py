@@ -1,7 +1,8 @@
-"""Categories with too many levels for one input each. A level becomes its effect on the targets.
+"""Target encoding for categories with too many levels for one input each.
 
-These are the random effects of a mixed model: what a level adds to what the other inputs explain,
-pulled toward 0 by its noise. They are found by backfitting.
+A level becomes its effects on the targets. These are the random effects of a mixed model: what a
+level adds to what the other inputs explain, shrunk toward 0 by its noise. They are found by
+backfitting.
 """
 
 from collections.abc import Sequence
@@ -21,13 +22,14 @@ _ROUNDS = 8
 def partial_residuals(
     Y: Floats, others: Floats, categories: Sequence[Ints], weights: Floats
 ) -> list[Floats]:
-    """For each category, what is left of Y by the `others` inputs and the other categories."""
+    """Return, for each category, the residuals of Y after `others` and the other categories."""
     if others.shape[1]:
         rows = pilot_rows(weights)
         pilot, sampled = Pilot(others[rows], Y[rows], weights[rows]), [c[rows] for c in categories]
         left = Y[rows]
         effects: list[Floats] = [np.zeros(left.shape) for _ in categories]
-        # The levels go first, so that they keep what an input that is constant in each could claim.
+        # The levels go first, so that they keep any effect that an input which is constant within
+        # each level could also explain.
         _backfit(left, sampled, effects, weights[rows])
         for _ in range(_ROUNDS):
             explained = np.nan_to_num(pilot.leave_one_out(left - sum(effects)))
@@ -35,13 +37,14 @@ def partial_residuals(
         Y = Y - pilot.predict(left - sum(effects), others)
     Y = Y - measured_mean(Y, weights)
     effects = [np.zeros(Y.shape) for _ in categories]
-    for _ in range(_ROUNDS if len(categories) > 1 else 0):
-        _backfit(Y, categories, effects, weights)
+    if len(categories) > 1:
+        for _ in range(_ROUNDS):
+            _backfit(Y, categories, effects, weights)
     return [Y - (sum(effects) - own) for own in effects]
 
 
 def _backfit(Y: Floats, categories: Sequence[Ints], effects: list[Floats], weights: Floats) -> None:
-    """Fit each category's `effects` again, to what the others leave."""
+    """Refit each category's `effects`, in place, to the residuals of the others."""
     for place, codes in enumerate(categories):
         left = Y - (sum(effects) - effects[place])
         effects[place] = _shrunk_means(left, codes, codes.max() + 1, weights)[codes]
@@ -50,7 +53,7 @@ def _backfit(Y: Floats, categories: Sequence[Ints], effects: list[Floats], weigh
 def fit_effects(
     levels: list[str], codes: Ints, Y: Floats, names: list[str], weights: Floats, folds: list[Fold]
 ) -> tuple[CategoryEncoder, Floats]:
-    """The encoder, and training inputs that were each computed without the row's own fold."""
+    """Return the encoder, and training inputs that were each computed without the row's fold."""
     effects = _shrunk_means(Y, codes, len(levels), weights)
     directions, meanings = np.eye(len(names)), [f"effect on {name}" for name in names]
     if len(names) > MOST_EFFECTS:
@@ -65,7 +68,7 @@ def fit_effects(
 
 
 def _shrunk_means(Y: Floats, codes: Ints, n_levels: int, weights: Floats) -> Floats:
-    """Empirical Bayes: (levels, targets) means of a centred Y, pulled toward 0 by their noise."""
+    """Return empirical Bayes means of a centred Y as (levels, targets), shrunk toward 0."""
     is_measured, Y = ~np.isnan(Y), np.nan_to_num(Y)
     members = sparse.csc_array((weights, codes, np.arange(len(Y) + 1)), shape=(n_levels, len(Y)))
     totals, sums = members @ is_measured, members @ Y

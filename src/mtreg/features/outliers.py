@@ -71,7 +71,10 @@ class Outliers:
 
 
 def agreed_on(by_fold: Sequence[Sequence[Outliers]], trained: Ints) -> list[Outliers]:
-    """Return once each cell that most folds found. `trained` has their rows, end to end."""
+    """Return the outliers that most of the folds which trained on their rows found.
+
+    `trained` holds the training rows of all the folds, end to end.
+    """
     chances = np.bincount(trained)
     by_column = defaultdict(list)
     for cells in chain.from_iterable(by_fold):

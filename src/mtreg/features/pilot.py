@@ -1,4 +1,4 @@
-"""A model of a few milliseconds, on which to try a choice before the real fit is paid for."""
+"""The pilot model, which takes milliseconds, to try a choice on before the real fit."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ from mtreg.numerics.kernels import kernel_matrix, whitener
 from mtreg.numerics.ridge import Spectrum
 from mtreg.predictors.scaling import Scaler
 
-_FEWEST_ROWS, _MOST_ROWS = 400, 2000  # a fifth of the table, within these
+_FEWEST_ROWS, _MOST_ROWS = 400, 2000  # the sample is a fifth of the table, within these sizes
 _LANDMARKS = 80
 _MOST_INPUTS = 60
 _WIDTH = 2.5
@@ -27,39 +27,38 @@ _BLOCK_ROWS, _BLOCK_TARGETS = 8192, 50
 
 
 def pilot_rows(weights: Floats) -> Ints:
-    """The sample that a pilot is fitted on."""
+    """Return the rows that a pilot model is fitted on."""
     counted = np.flatnonzero(weights)
     return counted[spaced_rows(len(counted), np.clip(len(counted) // 5, _FEWEST_ROWS, _MOST_ROWS))]
 
 
 class RidgeTrials:
-    """For each target, the best of some designs and of the penalties, by leave-one-out."""
+    """Ridge regressions that choose a design and a penalty for each target by leave-one-out."""
 
     def __init__(self, designs: list[Floats], weights: Floats, duplicates: Ints) -> None:
         self.designs, self.weights, self._duplicates = designs, weights / weights.mean(), duplicates
         self._decomposed: dict[bytes, list[Spectrum]] = {}
 
     def leave_one_out(self, Y: Floats) -> Floats:
-        """Each measured cell, predicted without its row. Gaps stay NaN."""
+        """Return the leave-one-out prediction of each measured cell, and NaN for a missing one."""
         held_out = np.full(Y.shape, np.nan)
         for rows, columns, _, predictions in self._best(Y):
             held_out[np.ix_(rows, columns)] = predictions
         return held_out
 
     def solve(self, Y: Floats) -> tuple[Floats, Floats]:
-        """Coefficients for all the designs side by side, and intercepts."""
+        """Return the coefficients of all the designs side by side, and the intercepts."""
         coefs = [np.zeros((design.shape[1], Y.shape[1])) for design in self.designs]
         intercept = np.zeros(Y.shape[1])
         for rows, columns, best, _ in self._best(Y):
-            for column, design, penalty in zip(
-                columns, *divmod(best, len(_PENALTIES)), strict=True
-            ):
+            designs, penalties = divmod(best, len(_PENALTIES))
+            for column, design, penalty in zip(columns, designs, penalties, strict=True):
                 fit = self._of(rows)[design].solve(Y[rows, column, None], _PENALTIES[penalty])
                 coefs[design][:, [column]], intercept[[column]] = fit
         return np.vstack(coefs), intercept
 
     def _best(self, Y: Floats) -> Iterator[tuple[Bools, Ints, Ints, Floats]]:
-        """For targets with the same gaps: their rows, columns, best settings and predictions."""
+        """Yield the rows, columns, best settings and predictions of targets measured together."""
         patterns: dict[bytes, list[int]] = {}
         for column, is_measured in enumerate(~np.isnan(Y.T)):
             if is_measured.sum() > 1:
@@ -87,7 +86,7 @@ class RidgeTrials:
 class Pilot(RidgeTrials):
     """Ridge regression on the inputs alone, or with a kernel's features too, as suits a target.
 
-    The `Y` that it is made with only shows which inputs matter.
+    The `Y` that the constructor takes only decides which inputs matter.
     """
 
     def __init__(self, inputs: Floats, Y: Floats, weights: Floats) -> None:
@@ -101,15 +100,15 @@ class Pilot(RidgeTrials):
         super().__init__(self._designs(inputs), weights, row_labels(X[:, self._kept]))
 
     def predict(self, Y: Floats, inputs: Floats) -> Floats:
-        """Other rows, from a fit to Y."""
+        """Fit to the targets Y of the pilot's rows, and predict the rows `inputs`."""
         coef, intercept = self.solve(Y)
         blocks = (inputs[rows] for rows in row_blocks(len(inputs), _BLOCK_ROWS))
         return np.vstack([np.hstack(self._designs(block)) @ coef + intercept for block in blocks])
 
     def input_skew(self, y: Floats, rows: Bools) -> float:
-        """The mean size of the skew of the inputs that matter to y, which these rows have."""
+        """Return the inputs' mean absolute skew, weighted by their relevance to y in `rows`."""
         X = self.designs[0]  # standardised
-        has_tail = ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)  # unlike a flag
+        has_tail = ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)  # false for a flag
         skews = np.abs(np.average(X**3, axis=0, weights=self.weights)) * has_tail
         return float(np.average(skews, weights=_relevance(X[rows], y[:, None])))
 
@@ -121,7 +120,7 @@ class Pilot(RidgeTrials):
 
 
 def linear_trend(inputs: Floats, Y: Floats, weights: Floats) -> Floats:
-    """Every cell of Y, by a ridge regression that has not seen it."""
+    """Predict every cell of Y by a ridge regression that has not seen it."""
     rows = pilot_rows(weights)
     scaler = Scaler.fit(inputs[rows], weights[rows])
     trials = RidgeTrials([scaler.transform(inputs[rows])], weights[rows], row_labels(inputs[rows]))
@@ -133,7 +132,7 @@ def linear_trend(inputs: Floats, Y: Floats, weights: Floats) -> Floats:
 
 
 def _relevance(X: Floats, Y: Floats) -> Floats:
-    """The share of the targets' ranks that each input or its square explains, and a little more."""
+    """Return each input's relevance: the share of the ranks that it or its square explains."""
     ranks = rankdata(Y, axis=0, nan_policy="omit")
     ranks = np.nan_to_num(ranks - measured_mean(ranks, np.ones(len(Y))))
     ranks /= np.linalg.norm(ranks, axis=0) + 1e-12

@@ -16,11 +16,12 @@ from mtreg.io.values import as_numbers
 from mtreg.numerics.arrays import Floats, Ints, spaced_rows
 from mtreg.predictors.scaling import Scaler
 
-SHORTEST_CURVE = 30  # that is taken for a spectrum unasked
+SHORTEST_CURVE = 30  # the fewest columns that are detected as a spectrum
 
 _CHANNEL_NAME = re.compile(r"(.*?)(\d+(?:[.,]\d+)?)(\D*|\s*[(\[]?\s*cm\D*1\D*)")
-_ALIKE = 0.8  # the correlation of neighbouring channels
-_FAR_APART, _FADING = 10, 3  # channels so far apart are so many times as unlike as neighbours
+_ALIKE = 0.8  # the least correlation of neighbouring channels
+# Channels that are `_FAR_APART` must differ `_FADING` times as much as neighbours do.
+_FAR_APART, _FADING = 10, 3
 _SAMPLE_ROWS = 100
 _WIDEST_GAP = 3  # in steps of the new grid
 
@@ -73,7 +74,7 @@ class Grid:
         return frames.as_table(rest | result.to_dict()) if rest else result
 
     def _check_covered(self, given: Floats) -> None:
-        """An end may lie less than a step outside, as when a grid is merely shifted."""
+        """Refuse a grid that does not cover this one. An end may lie less than a step outside."""
         step = np.median(np.diff(given))
         above = np.searchsorted(given, self.wavelengths).clip(1, len(given) - 1)
         distance = np.minimum(*np.abs(self.wavelengths - given[[above - 1, above]]))
@@ -108,7 +109,10 @@ def _parsed(name: str) -> tuple[tuple[str, str], float] | None:
 
 
 def _splined(given: Floats, curves: Floats, wanted: Floats) -> Floats:
-    """An empty channel is bridged by a straight line first. An empty curve stays empty."""
+    """Interpolate the curves at the `wanted` wavelengths by cubic splines.
+
+    An empty channel is bridged by a straight line first. An empty curve stays empty.
+    """
     from scipy.interpolate import CubicSpline  # slow to load, and seldom needed
 
     is_known = ~np.isnan(curves)

@@ -1,4 +1,4 @@
-"""Inputs that are one curve: scatter correction and derivatives, chosen by held-out error."""
+"""Pretreatments of a spectrum: scatter correction, detrending and derivatives."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -23,12 +23,12 @@ _ORDINALS = {1: "first", 2: "second"}
 @storable("pretreatment")
 @dataclass(frozen=True)
 class Pretreatment:
-    """What is done to a spectrum. The result takes its place after the other inputs."""
+    """One pretreatment of a spectrum. Its result replaces the spectrum, after the other inputs."""
 
     channels: Ints  # positions among the inputs, in the curve's order
     snv_before: bool = False
     window: int = 0  # of a Savitzky-Golay filter of degree 2; 0 for none
-    derivative: int = 0  # with a window, 0 takes off a parabola in place of differentiating
+    derivative: int = 0  # with a window, 0 subtracts a parabola in place of differentiating
     snv_after: bool = False
 
     def __post_init__(self) -> None:
@@ -36,12 +36,15 @@ class Pretreatment:
         require(self.derivative in (0, 1, 2), "a spectrum's derivative")
 
     def __str__(self) -> str:
-        steps = ["SNV"] * self.snv_before
+        steps = []
+        if self.snv_before:
+            steps.append("SNV")
         if self.derivative:
             steps.append(f"a {_ORDINALS[self.derivative]} derivative over {self.window} channels")
         elif self.window:
             steps.append("detrending")
-        steps += ["SNV"] * self.snv_after
+        if self.snv_after:
+            steps.append("SNV")
         return f"after {', then '.join(steps)}" if steps else "as measured"
 
     @property
@@ -51,15 +54,21 @@ class Pretreatment:
     @property
     def outputs(self) -> Ints:
         """The channels, counted along the curve, at which the result is taken."""
-        step = -(-len(self.channels) // _MOST_OUTPUTS) if self.window else 1
+        step = 1
+        if self.window:
+            step = (len(self.channels) + _MOST_OUTPUTS - 1) // _MOST_OUTPUTS
         return np.arange(step // 2, len(self.channels), step)
 
     def predictor(self, n_inputs: int) -> Predictor:
-        """From all the inputs to all those that the regressor gets."""
-        steps: list[Predictor] = [Select(self.channels), *[StandardiseRows()] * self.snv_before]
+        """Return the map from all the encoded inputs to the inputs that the regressor gets."""
+        steps: list[Predictor] = [Select(self.channels)]
+        if self.snv_before:
+            steps.append(StandardiseRows())
         if self.window:
             steps.append(Linear(self._filter(), np.zeros(len(self.outputs))))
-        curve = Composition(steps + [StandardiseRows()] * self.snv_after)
+        if self.snv_after:
+            steps.append(StandardiseRows())
+        curve = Composition(steps)
         n_others = n_inputs - len(self.channels)
         if not n_others:
             return curve
@@ -68,7 +77,7 @@ class Pretreatment:
         return SideBySide([Select(self.channels, inverted=True), curve], places, n_outputs)
 
     def labels(self, labels: list[InputLabel]) -> list[InputLabel]:
-        """The meanings of what `predictor` gives."""
+        """Return the labels of the outputs of `predictor`, given the labels of its inputs."""
         if self.is_plain:
             return labels
         others = np.delete(np.arange(len(labels)), self.channels)
@@ -76,7 +85,10 @@ class Pretreatment:
         return [*(labels[at] for at in others), *map(InputLabel, names)]
 
     def _filter(self) -> Floats:
-        """(channels, outputs). A window at either end stays within the curve, off its centre."""
+        """Return the filter as a matrix of (channels, outputs).
+
+        Near either end, the window stays within the curve, and is read off its centre.
+        """
         from scipy.signal import savgol_filter  # slow to load, and only fitting needs it
 
         count = len(self.channels)
@@ -92,12 +104,13 @@ class Pretreatment:
 
 
 def pretreatments(channels: Ints) -> list[Pretreatment]:
-    """The candidates, plainest first."""
+    """Return the candidate pretreatments, the simplest first."""
     count = len(channels)
+    # A window has an odd number of channels, which `| 1` ensures.
     widest = count - 1 + count % 2
-    windows = sorted(
-        {min(max(count // share | 1, least), widest) for share, least in ((50, 5), (15, 11))}
-    )
+    narrow = min(max(count // 50 | 1, 5), widest)
+    wide = min(max(count // 15 | 1, 11), widest)
+    windows = sorted({narrow, wide})
     filters = [(windows[0], 0), *product(windows, (1, 2))]
     return [
         Pretreatment(channels),
@@ -111,7 +124,7 @@ def pretreatments(channels: Ints) -> list[Pretreatment]:
 
 
 def spectrum_columns(asked: Any, schema: Schema) -> list[int]:
-    """The user's names or positions, as places among the columns that are used."""
+    """Return the spectrum that the user named, as positions among the columns that are used."""
     if isinstance(asked, str) or not isinstance(asked, Collection):
         raise InputError(f"spectrum must be a list of columns, in order, not {asked!r}.")
     positions = positions_of(asked, schema.names, "spectrum")

@@ -1,4 +1,4 @@
-"""Which inputs form a spectrum, and which pretreatment a linear model predicts best from."""
+"""Finding a spectrum among the inputs, and choosing its pretreatment by held-out error."""
 
 import numpy as np
 
@@ -8,14 +8,15 @@ from mtreg.features.spectra import Pretreatment, pretreatments
 from mtreg.numerics.arrays import Floats, Ints, measured_mean, row_labels, spaced_rows
 from mtreg.predictors.scaling import Scaler
 
-_MARGIN, _UNASKED_MARGIN = 0.98, 0.9  # by which a later, less plain candidate must win
+# A later, more complex candidate must cut the error to this share.
+_MARGIN, _UNASKED_MARGIN = 0.98, 0.9
 _FEWEST_ROWS, _SAMPLE_ROWS = 12, 100
 
 
 def best_pretreatment(
     channels: Ints, inputs: Floats, Y: Floats, weights: Floats, margin: float = _MARGIN
 ) -> Pretreatment:
-    """The one of least leave-one-out aRRMSE. It must beat the plain spectrum by `margin`."""
+    """Return the pretreatment of least leave-one-out aRRMSE. It must beat none by `margin`."""
     rows = pilot_rows(weights)
     inputs, weights, duplicates = inputs[rows], weights[rows], row_labels(inputs[rows])
     Y = Scaler.fit(Y, np.ones(len(Y))).transform(Y[rows])
@@ -32,7 +33,10 @@ def best_pretreatment(
 def find_pretreatment(
     names: list[str], inputs: Floats, Y: Floats, weights: Floats
 ) -> Pretreatment | None:
-    """For a curve among the first inputs, which have these names, if it clearly gains from one."""
+    """Look for a spectrum, and return its pretreatment if one clearly helps, or else None.
+
+    `names` are the names of the first inputs, among which the spectrum is sought.
+    """
     counted = np.flatnonzero(weights)
     if len(counted) < _FEWEST_ROWS:
         return None

@@ -16,7 +16,7 @@ from mtreg.predictors.primitives import Linear, Predictor
 
 @storable("mean")
 class MeanRegressor(MultiTargetRegressor):
-    """The training mean of each target, whatever the inputs.
+    """A regressor that predicts the training mean of each target, whatever the inputs.
 
     Examples
     --------

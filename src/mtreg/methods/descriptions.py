@@ -18,7 +18,7 @@ _DAY_SECONDS = 86_400
 
 
 def rounded(value: float, precision: float) -> str:
-    """The value with only the digits that it takes to be within `precision` of it."""
+    """Return a value as text, with only the digits that it takes to be within `precision`."""
     if precision <= 0:
         return f"{value:.15g}"
     value = round(float(value), max(0, -math.floor(math.log10(precision))))
@@ -26,7 +26,7 @@ def rounded(value: float, precision: float) -> str:
 
 
 def input_value(label: InputLabel, value: float, precision: float) -> str:
-    """A value of an input as its column would hold it: a number, or a date."""
+    """Return an input's value as text, as its column would hold it: a number, or a date."""
     number = rounded(value, precision)
     if label.origin is None:
         return number
@@ -35,7 +35,10 @@ def input_value(label: InputLabel, value: float, precision: float) -> str:
 
 
 def condition(label: InputLabel, threshold: float, margin: float, above: bool) -> str:
-    """As in "age ≤ 41.5" or "soil is not clay". No training row lies within `margin`."""
+    """Return a split's condition as text, such as "age ≤ 41.5" or "soil is not clay".
+
+    No training row lies within `margin` of the threshold, which decides how it is rounded.
+    """
     name = printable(label.name)
     if label.level is not None:
         return f"{name} {'is' if above else 'is not'} {printable(label.level)}"
@@ -43,7 +46,7 @@ def condition(label: InputLabel, threshold: float, margin: float, above: bool) -
 
 
 def outcome(standardised: Floats, targets: Sequence[str], scaler: Scaler) -> str:
-    """As in "ph = 6.8, yield = 41.2", from a prediction of the targets that vary."""
+    """Return text such as "ph = 6.8, yield = 41.2", from a prediction of the targets that vary."""
     values = np.zeros(len(targets))
     values[scaler.varies] = standardised
     cells = zip(targets, scaler.inverse_transform(values), scaler.scale, strict=True)
@@ -53,7 +56,7 @@ def outcome(standardised: Floats, targets: Sequence[str], scaler: Scaler) -> str
 
 
 def changes(standardised: Floats, targets: Sequence[str], scaler: Scaler) -> str:
-    """As in "+0.2 to ph, -3.125 to yield". Targets that do not change are left out."""
+    """Return text such as "+0.2 to ph, -3.125 to yield", without the targets that do not change."""
     names = (name for name, varies in zip(targets, scaler.varies, strict=True) if varies)
     amounts = standardised * scaler.scale[scaler.varies]
     return ", ".join(
@@ -64,7 +67,7 @@ def changes(standardised: Floats, targets: Sequence[str], scaler: Scaler) -> str
 
 
 def constant_text(targets: Sequence[str], scaler: Scaler) -> str:
-    """For a model that had nothing to learn."""
+    """Return the description of a model whose targets are all constant."""
     return f"Always {outcome(np.zeros(0), targets, scaler)}"
 
 
@@ -75,7 +78,7 @@ def share_of_rows(share: float) -> str:
 def tree_text(
     tree: ClusteringTree, inputs: Sequence[InputLabel], targets: Sequence[str], scaler: Scaler
 ) -> str:
-    """One line for each branch. Of a very large tree, only the top levels."""
+    """Return a tree as text, with a line for each branch. A very large tree is cut off."""
     depths = np.zeros(len(tree.values), dtype=int)
     for split, parent in enumerate(tree.parents):
         depths[2 * split + 1 : 2 * split + 3] = depths[parent] + 1

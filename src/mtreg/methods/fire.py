@@ -54,8 +54,9 @@ class RuleEnsemble(Readable):
         require(all(np.isfinite(array).all() for array in reals), "the values of rules")
 
     def _lower(self) -> Blend:
-        """A rule is a tree in which each unmet condition leads to a leaf of zeros."""
-        rules, (n_inputs, n_outputs) = self.rules, self.linear.coef.shape
+        """Turn each rule into a tree in which every unmet condition leads to a leaf of zeros."""
+        rules = self.rules
+        n_inputs, n_outputs = self.linear.coef.shape
         zeros = ~len(rules)
         roots = [zeros]
         branches: list[Branch] = []
@@ -120,7 +121,7 @@ class RuleEnsembleRegressor(MultiTargetRegressor):
         self.n_jobs = n_jobs
 
     def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
-        """The rules as text, in the original units, those that matter most first."""
+        """Return the rules as text in the original units, those that matter most first."""
         model, scaler = self.predictor_, self.target_scaler_
         if model is None:
             return constant_text(targets, scaler)
@@ -147,7 +148,7 @@ class RuleEnsembleRegressor(MultiTargetRegressor):
         covered = rules.cover(problem.X)
         shares = np.einsum("n,nr->r", problem.weights, covered) / problem.weights.sum()
         scaler = Scaler.fit(problem.X, problem.weights)
-        factors = _LINEAR_SCALE * scaler.factor * bool(self.linear)
+        factors = _LINEAR_SCALE * scaler.factor if self.linear else np.zeros(problem.n_inputs)
         features = problem.with_inputs(np.hstack([covered, (problem.X - scaler.mean) * factors]))
         for model in stagewise_path(features, len(rules), self.max_rules, stops):
             effects, slopes = np.split(model.coef, [len(rules)])

@@ -75,7 +75,7 @@ class GPRegressor(MultiTargetRegressor):
         self.n_jobs = n_jobs
 
     def posteriors(self) -> list[Posterior]:
-        """For each target, what has not been learned of it, in the units of X and y."""
+        """Return each target's posterior covariance, in the units of X and y."""
         check_is_fitted(self)
         inputs, targets = self.input_scaler_, self.target_scaler_
         constant = Posterior("gaussian", inputs.mean[None], inputs.factor, 0.0, np.zeros(1))
@@ -115,7 +115,7 @@ class GPRegressor(MultiTargetRegressor):
         found = most_probable(kernels, tuning.X, tuning.Y[:, 0], tuning.weights, fixed)
 
         landmarks = problem.sample_of(rows, self.n_landmarks)
-        # Targets without gaps share one array of centres, in memory and in a file.
+        # Targets without missing values share one array of centres, in memory and in a file.
         centers = problem.X if len(landmarks) == problem.n_rows else problem.X[landmarks]
         metric = 1 / found.lengths
         # A landmark stands for the rows around it, and is as precise as their mean.
@@ -136,7 +136,7 @@ class GPRegressor(MultiTargetRegressor):
         return Fit(replace(predictor, centers=centers), held_out), posterior
 
     def _fixed_hyperparameters(self, n_inputs: int) -> Floats:
-        """The standardised length scales, the amplitude and the noise; NaN where not given."""
+        """Return the standardised length scales, amplitude and noise, with NaN where not given."""
         lengths = np.ravel(np.array(self.length_scale, dtype=float))
         if len(lengths) not in (1, n_inputs):
             raise InputError(
@@ -148,7 +148,7 @@ class GPRegressor(MultiTargetRegressor):
 
 
 def _solve(problem: Problem, found: Hyperparameters) -> tuple[KernelExpansion, Floats]:
-    """The posterior mean of one target, and its leave-one-out predictions of the measured rows."""
+    """Return one target's posterior mean, and its leave-one-out predictions of measured rows."""
     rows = np.flatnonzero(problem.measured)
     X, Y, metric = problem.X[rows], problem.Y[rows], 1 / found.lengths
     if not len(rows):  # a fold in which the target was never measured

@@ -100,7 +100,7 @@ class MultiLayerRegressor(MultiTargetRegressor):
         basis = ridge.basis
         filler = basis.expansion(ridge.coef, ridge.intercept)
         layer = _KernelLayer(sample.with_targets(filled_targets(sample, filler)), basis)
-        # Fillings are made from the measured cells, so no hold-out among them would be honest.
+        # Imputed targets are made from the measured ones, so a hold-out among them would leak.
         penalties, mixing = self._choose_penalties(layer, ridge, search=bool(sample.measured.all()))
         self.penalty_, self.rank_penalty_, self.ridge_penalty_ = (
             float(penalty / sample.weights.sum()) for penalty in penalties
@@ -162,7 +162,7 @@ class _KernelLayer:
         self.targets = RotatedTargets.of(cast(Spectrum, self._paths.whole), problem.Y)
 
     def held_out(self, mixing: Mixing) -> Floats:
-        """The held-out predictions with S fixed."""
+        """Return the held-out predictions with S fixed."""
         turned = self.problem.Y @ mixing.directions
         held_out = np.empty(turned.shape)
         for batch in row_blocks(self.problem.n_targets, _TARGETS_PER_PATH):
@@ -171,7 +171,7 @@ class _KernelLayer:
         return held_out @ mixing.directions.T
 
     def solve(self, mixing: Mixing) -> tuple[Floats, Floats]:
-        """Coefficients and intercepts along the directions of S."""
+        """Return the coefficients and intercepts along the directions of S."""
         turned = self.problem.Y @ mixing.directions
         coef, intercept = self._paths.whole.solve(turned, mixing.penalties)
         return coef if self._to_coef is None else self._to_coef @ coef, intercept

@@ -63,7 +63,7 @@ class ForestRegressor(MultiTargetRegressor):
         self.n_jobs = n_jobs
 
     def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
-        """The forest's size, and the conditions with which its trees most often begin."""
+        """Return text that gives the forest's size, and the most common first splits."""
         if self.predictor_ is None:
             return constant_text(targets, self.target_scaler_)
         model = self.predictor_

@@ -74,7 +74,7 @@ class ClusteringTreeRegressor(MultiTargetRegressor):
         self.n_jobs = n_jobs
 
     def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
-        """The tree as text, in the original units."""
+        """Return the tree as text, in the original units."""
         if self.predictor_ is None:
             return constant_text(targets, self.target_scaler_)
         return tree_text(self.predictor_, inputs, targets, self.target_scaler_)
@@ -107,7 +107,10 @@ class ClusteringTreeRegressor(MultiTargetRegressor):
         )
 
     def _tune(self, problem: Problem) -> tuple[float, Floats]:
-        """One tree a fold serves every level, since a stricter test only stops it sooner."""
+        """Return the best significance level, and its held-out predictions.
+
+        One tree per fold serves every level, since a stricter test only stops it sooner.
+        """
 
         def trees(training: Problem) -> list[ClusteringTree]:
             tree = self._grow(training, max(_SIGNIFICANCES), max_options=1)
@@ -167,7 +170,7 @@ class OptionTreeRegressor(ClusteringTreeRegressor):
 
 
 def _stopped(tree: ClusteringTree, significance: float) -> ClusteringTree:
-    """Below a split that fails the test, every node predicts as the node that was split."""
+    """Return the tree pruned at each split that fails the test at this significance."""
     sources = np.arange(len(tree.values))
     for split, parent in enumerate(tree.parents):
         if sources[parent] != parent or tree.p_values[split] > significance:

@@ -19,7 +19,7 @@ from mtreg.predictors.scaling import Scaler
 
 _TUNING_ROWS = 5000
 _MOST_ROWS_FOR_10_FOLDS = 1000
-_COMPONENTS_TO_TRY = (30, 100)  # twice the targets, within these limits
+_COMPONENTS_TO_TRY = (30, 100)  # twice the targets, within this range
 _MOST_INPUTS_DESCRIBED = 10
 
 

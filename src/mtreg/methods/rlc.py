@@ -81,7 +81,7 @@ class RandomCombinationsRegressor(WrapperRegressor):
         combinations = self._fit_each(problem.with_targets(scaler.transform(sums)))
         inverse = np.linalg.pinv(weights) * spans
         decoder = Linear(scaler.scale[:, None] * inverse, scaler.mean @ inverse)
-        # Fillings pass a row's own value on to other rows, so the filler's errors stand in.
+        # Imputed targets leak a row's own value to other rows, so the filler's errors stand in.
         held_out = decoder.predict(combinations.held_out) if filler is None else filler.held_out
         return Fit(Composition([combinations.predictor, decoder]), held_out)
 
@@ -90,7 +90,7 @@ class RandomCombinationsRegressor(WrapperRegressor):
 
 
 def _random_weights(n_targets: int, count: int, size: int, rng: np.random.Generator) -> Floats:
-    """(targets, count) uniform weights. Each column takes the targets that were used least."""
+    """Return uniform weights as (targets, count). Each column takes the least used targets."""
     weights = np.zeros((n_targets, count))
     uses = np.zeros(n_targets)
     for column in weights.T:

@@ -36,7 +36,7 @@ class SVRChainRegressor(MultiTargetRegressor):
         How a link's C, ε and γ are chosen. "walk" goes downhill on a fine grid, and "grid" tries
         all 72 published settings; both solve roughly, on at most 1,000 rows. "published" tries
         the 72 as the paper does: on all rows, at LIBSVM's own tolerance, and with folds that may
-        part the copies of a repeated row. Each is slower than the last.
+        separate duplicate rows. Each is slower than the last.
     cv : None, int or splitter
         The hold-outs of that search. None is 5 folds.
 

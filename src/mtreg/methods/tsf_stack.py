@@ -18,7 +18,7 @@ from mtreg.predictors.scaling import Scaler
 from mtreg.predictors.wiring import with_features
 
 _TREE_ROWS = 2000
-_CANDIDATE_ROWS = 300  # among which the medoids are chosen; each target holds their square
+_CANDIDATE_ROWS = 300  # the medoids are chosen among this many rows, in a square matrix per target
 _TREES = 20
 _DEPTH = 3
 _LEARNING_RATE = 0.3
@@ -107,7 +107,7 @@ def _target_features(problem: Problem, cosines: Floats, n_medoids: int) -> list[
 
 
 def _leaf_similarity(problem: Problem, rows: Ints) -> Floats:
-    """The share of boosted trees in which two rows meet, each tree counting as it cut the error."""
+    """Return the share of boosted trees in which two rows share a leaf, weighted by gain."""
     counts = problem.measured[:, 0].astype(np.int32)
     residuals = np.nan_to_num(problem.Y)
     random_state = np.random.RandomState(problem.seed)
@@ -123,7 +123,7 @@ def _leaf_similarity(problem: Problem, rows: Ints) -> Floats:
 
 
 def _medoids(similarity: Floats, weights: Floats, most: int, rng: np.random.Generator) -> Ints:
-    """k-medoids: add the row that helps most, one at a time, then move each within its cluster."""
+    """Return k-medoids: add the most helpful row in turn, then move each within its cluster."""
     # Rows that share every leaf tie. The jitter settles that, not the rounding error.
     closeness = weights[:, None] * similarity * (1 - 1e-4 * rng.random(len(weights)))
     medoids = [closeness.sum(axis=0).argmax()]

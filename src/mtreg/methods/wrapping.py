@@ -37,12 +37,12 @@ class WrapperRegressor(MultiTargetRegressor):
 
 
 def added_inputs_kind(inputs: Any) -> Any:
-    """The text "sst:inputs=true" reaches a method as the boolean."""
+    """Return `inputs` as a word. The text "sst:inputs=true" reaches a method as a boolean."""
     return "true" if inputs is True else inputs
 
 
 def stand_ins(kind: str, fit: Fit, problem: Problem) -> Floats:
-    """What later models see of the problem's targets in training. `fit` is a model of those."""
+    """Return the values that later models see of the targets in training. `fit` models those."""
     if kind == "train":
         return fit.predictor.predict(problem.X)
     if kind == "true":
@@ -50,13 +50,16 @@ def stand_ins(kind: str, fit: Fit, problem: Problem) -> Floats:
     predictions = fit.held_out_or_fitted(problem.X)
     if problem.folds:
         return predictions
-    # Twins were held out together. Rounding must not part them, or they would no longer be.
+    # Duplicate rows were held out together, and must stay duplicates in spite of rounding.
     _, first = np.unique(problem.settings, return_index=True)
     return predictions[first[problem.settings]]
 
 
 def fit_links(learner: Learner, problem: Problem, kind: str) -> Fit | Predictor:
-    """A stack's or a chain's fit. Unless `kind` is "cv", its links saw the rows they hold out."""
+    """Fit a stack or a chain, with held-out predictions from refits unless `kind` is "cv".
+
+    With any other kind, the links have seen the rows that they hold out.
+    """
     if kind == "cv":
         return learner(problem)
     model = learner(replace(problem, needs_held_out=False)).predictor
@@ -64,7 +67,7 @@ def fit_links(learner: Learner, problem: Problem, kind: str) -> Fit | Predictor:
 
 
 def filled_targets(problem: Problem, model: Predictor) -> Floats:
-    """Y with a model's predictions in its gaps. They are held out, as no model trains on a gap."""
+    """Return Y with a model's predictions for its missing values, on which no model trains."""
     Y = problem.Y.copy()
     rows = np.flatnonzero(~problem.measured.all(axis=1))
     if len(rows):
@@ -73,7 +76,7 @@ def filled_targets(problem: Problem, model: Predictor) -> Floats:
 
 
 def correlations(Y: Floats, weights: Floats) -> Floats:
-    """Weighted correlations between the columns of a Y without gaps."""
+    """Return the weighted correlations between the columns of a Y with no missing value."""
     centred = Y - np.average(Y, axis=0, weights=weights)
     products = (centred.T * weights) @ centred
     norms = np.sqrt(np.diag(products))

@@ -1,1 +1,1 @@
-"""The one model of a table, its predictions, and the methods by name."""
+"""The fitted model of a table, its predictions, and the catalogue of methods."""

@@ -1,4 +1,4 @@
-"""Teaching a fitted model its errors, from the folds of its training rows."""
+"""Calibration of a fitted model's conformal intervals on folds of its training rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,24 +29,24 @@ _MOST_CELLS = 400_000
 
 
 def default_method(dataset: Dataset) -> str:
-    """Split conformal where rows, and groups if any, are plenty enough to set some aside."""
+    """Return "split" if there are enough rows and groups to set some aside, and else "cv+"."""
     has_few_groups = dataset.groups is not None and dataset.groups.max() < _FEWEST_GROUPS_TO_SPLIT
     n_rarest = (~np.isnan(dataset.Y)).sum(axis=0).min()
     return "cv+" if n_rarest <= _MOST_ROWS_FOR_CV_PLUS or has_few_groups else "split"
 
 
 def check_enough_rows(dataset: Dataset, folds: Sequence[Fold], coverage: float) -> None:
-    """Refuse, before anything is fitted, folds that cannot reach the coverage."""
+    """Raise `TooFewRows`, before any fit, if the folds are too small to reach the coverage."""
     rows = np.unique(np.concatenate([fold.test for fold in folds]))
     rows = rows[dataset.weights_of(rows) > 0]
     units = dataset.units_of(rows)
     try:
         conformal_scores(dataset.Y[rows], units, coverage, joint=True, unit_name=dataset.unit)
     except TooFewRows as error:
-        imputation = np.isnan(dataset.Y[rows]).sum(axis=0)
-        if not imputation.any():
+        n_missing = np.isnan(dataset.Y[rows]).sum(axis=0)
+        if not n_missing.any():
             raise
-        rarest = dataset.targets[imputation.argmax()]
+        rarest = dataset.targets[n_missing.argmax()]
         raise TooFewRows(f"{error} The held-out rows most often lack {rarest!r}.") from None
 
 
@@ -59,9 +59,10 @@ def calibrate_split(
     rng: np.random.Generator,
     training_errors: HeldOut | None = None,
 ) -> Calibration:
-    """The guarantee needs rows that the scale has not seen either.
+    """Return the split conformal calibration from the held-out rows of one fold.
 
-    So the scale learns from `training_errors`, or else from a part of the held-out rows.
+    The guarantee needs rows that neither the model nor the scale has seen. So the scale is learned
+    from `training_errors`, or else from a part of the held-out rows.
     """
     scored = _held_out([fit], dataset)
     adaptive &= training_errors is None and len(scored.rows) >= 2 * _FEWEST_ROWS_TO_ADAPT
@@ -69,10 +70,10 @@ def calibrate_split(
     if seen is None and (adaptive or len(dataset.targets) > 1):
         teaches = random_part(dataset.units_of(scored.rows), 1 / 2 if adaptive else 1 / 3, rng)
         seen, scored = scored.where(teaches), scored.where(~teaches)
-    scored = scored.at_most(min(_MOST_ROWS, max(_MOST_CELLS // len(dataset.targets), 1_000)), rng)
-    fold = _calibrate(
-        fit, dataset, seen, scored, _imputation_widening(whole, dataset, fit.test), adaptive, rng
-    )
+    most_rows = min(_MOST_ROWS, max(_MOST_CELLS // len(dataset.targets), 1_000))
+    scored = scored.at_most(most_rows, rng)
+    widening = _imputation_widening(whole, dataset, fit.test)
+    fold = _calibrate(fit, dataset, seen, scored, widening, adaptive, rng)
     return Calibration("split", [fold], dataset.unit)
 
 
@@ -84,9 +85,10 @@ def calibrate_cv_plus(
     adaptive: bool,
     rng: np.random.Generator,
 ) -> Calibration:
-    """Each fold's errors are divided by a scale that learned from the other folds."""
+    """Return the CV+ calibration. Each fold's errors are scaled by those of the other folds."""
     pooled = _held_out(fits, dataset)
-    kept_share = _MOST_ROWS_FOR_CV_PLUS / len(pooled.rows)  # each one costs time at prediction
+    # Each calibration row costs time at prediction.
+    kept_share = _MOST_ROWS_FOR_CV_PLUS / len(pooled.rows)
     widening = _imputation_widening(whole, dataset, pooled.rows)
     folds = []
     for fit in fits:
@@ -98,7 +100,7 @@ def calibrate_cv_plus(
 
 
 def without_models(calibration: Calibration) -> Calibration:
-    """The same errors, to be laid around the point predictions."""
+    """Return the calibration without its folds' models, to centre it on the point predictions."""
     return replace(calibration, folds=[replace(fold, model=None) for fold in calibration.folds])
 
 
@@ -111,7 +113,7 @@ def _calibrate(
     adaptive: bool,
     rng: np.random.Generator,
 ) -> CalibrationFold:
-    """Learn a scale from the errors `seen`, and measure those `scored` by it."""
+    """Learn a scale from the errors of the rows `seen`, and divide those of `scored` by it."""
     model = adopt(fit.model, dataset).point_model()
     profile = None
     scale: Floats = np.ones(1)  # a single constant scale cancels out
@@ -124,7 +126,7 @@ def _calibrate(
             profile, factors = fit_profile(inputs, seen.predictions, errors, units, rng)
             errors = errors / factors
         scale = tail_sizes(errors)
-        # Where no error was seen, a later row may yet have one.
+        # A target without any error so far may have one later, so its range serves as its scale.
         scale = np.where(scale > 0, scale, np.nanmax(dataset.Y, 0) - np.nanmin(dataset.Y, 0))
 
     scores = np.abs(scored.residuals(dataset)) / widening[scored.rows]
@@ -137,7 +139,10 @@ def _calibrate(
 
 
 def _imputation_widening(whole: FittedModel, dataset: Dataset, rows: Ints) -> Floats:
-    """A row with an empty cell gets a wider box, so here its errors count for that much less."""
+    """Return the factor by which missing inputs widen each interval, as (rows, targets).
+
+    Calibration divides the errors by it, because prediction widens such rows again.
+    """
     widening = np.ones(dataset.Y.shape)
     if whole.errors is not None and whole.require_training("intervals").has_gaps.any():
         cells = whole.encoding.read(frames.take_rows(dataset.X, rows))

@@ -1,7 +1,7 @@
-"""From held-out errors to a box around new predictions: split conformal and CV+.
+"""Joint prediction intervals from held-out errors, by split conformal prediction or CV+.
 
-Both are one construction. A calibration row i, held out from the model f and from the scale s,
-has the scaled error r_i, and proposes the limits f(x) ± r_i s(x). The box takes the conformal
+Both are one construction. A calibration row i, held out from the model f and from the scale s, has
+the scaled error r_i, and proposes the interval f(x) ± r_i s(x). The result is the conformal
 quantile of the proposals. Split conformal has one pair (f, s); CV+ has one per fold.
 """
 
@@ -19,13 +19,14 @@ from mtreg.uncertainty.scale import NoiseProfile
 _BLOCK_CELLS = 2**20
 
 _GUARANTEES = {
-    "split": "Split conformal: a box holds all of a new row's targets with probability at least "
-    "{coverage:g}, if the new {unit} are exchangeable with the training {unit}.",
-    "cv+": "CV+: a box holds all of a new row's targets with probability near {coverage:g} in "
-    "practice; theory promises only about {floor:g}. Both assume that the new {unit} are "
-    "exchangeable with the training {unit}.",
-    "forward": "Boxes are sized to hold all of a row's targets {coverage:.0%} of the time, by the "
-    "errors on later rows. Rows in time order are not exchangeable, so that is no guarantee.",
+    "split": "Split conformal: a joint interval covers all of a new row's targets with probability "
+    "at least {coverage:g}, if the new {unit} are exchangeable with the training {unit}.",
+    "cv+": "CV+: a joint interval covers all of a new row's targets with probability near "
+    "{coverage:g} in practice; theory promises only about {floor:g}. Both assume that the new "
+    "{unit} are exchangeable with the training {unit}.",
+    "forward": "Joint intervals are sized to cover all of a row's targets {coverage:.0%} of the "
+    "time, by the errors on later rows. Rows in time order are not exchangeable, so that is no "
+    "guarantee.",
 }
 
 
@@ -37,8 +38,8 @@ class CalibrationFold:
     model: PointModel | None  # None stands for the model that makes the point predictions
     scale: Floats  # per target; 0 for a constant that is predicted exactly
     profile: NoiseProfile | None
-    encoding: Encoding  # of the profile's inputs
-    scores: Floats  # (rows, targets), NaN in the gaps
+    encoding: Encoding  # gives the inputs that `profile` takes
+    scores: Floats  # (rows, targets), NaN where a target is missing
     units: Ints  # a label per row, shared within a group
 
     def __post_init__(self) -> None:
@@ -70,7 +71,7 @@ class Calibration:
         require(len({len(fold.scale) for fold in self.folds}) == 1, "interval targets")
 
     def guarantee(self, coverage: float) -> str:
-        """What is promised, in words."""
+        """Return a sentence that states what the intervals promise at this coverage."""
         floor = round(max(2 * coverage - 1, 0), 10)
         return _GUARANTEES[self.method].format(coverage=coverage, floor=floor, unit=self.unit)
 
@@ -82,7 +83,7 @@ class Calibration:
     def interval(
         self, rows: EncodedRows, predictions: Floats, coverage: float, *, joint: bool
     ) -> tuple[Floats, Floats]:
-        """The limits for these rows, which hold their predictions."""
+        """Return the lower and upper ends of the rows' intervals, which include the predictions."""
         per_target = self.scores(coverage, joint=joint)
         lower, upper = np.empty((2, *predictions.shape))
         block_rows = max(_BLOCK_CELLS // (len(self.folds) * predictions.shape[1]), 1)

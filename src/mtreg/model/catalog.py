@@ -1,4 +1,4 @@
-"""Every method by name. A new method costs one file and one line here."""
+"""The catalogue of methods by name. A new method needs one file, and one entry here."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple

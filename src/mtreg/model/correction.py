@@ -19,7 +19,8 @@ from mtreg.numerics.arrays import Floats, Ints
 from mtreg.predictors.primitives import Composition, Extend, Linear, Predictor
 from mtreg.uncertainty.tracking import HORIZONS, Result, Tracker
 
-OPEN_RESULTS = 50  # the latest, among which a late or repeated one can still be placed
+# So many recent results are kept open, to place a late or repeated one among them.
+OPEN_RESULTS = 50
 _MOST_DIGESTS = 1000
 
 
@@ -28,20 +29,20 @@ _MOST_DIGESTS = 1000
 class Correction:
     """A linear function of a row's inputs and predictions, and the results that it rests on."""
 
-    predictor: Predictor  # the model's own, before any correction
-    dynamic: Predictor | None  # likewise, if the model has history
+    predictor: Predictor  # the model's predictor before any correction
+    dynamic: Predictor | None  # the model's uncorrected predictor with lags, if it has history
     components: Linear  # from the inputs to the features that all targets share
-    centres: Floats  # these two standardise the predictions
+    centres: Floats  # `centres` and `scales` standardise the predictions
     scales: Floats
-    units: Floats  # of the errors: each target's held-out RMSE
+    units: Floats  # the unit of each target's errors, which is its held-out RMSE
     settled: Tracker  # the filters after all results before the open ones
-    settled_times: Floats  # of each target's last result among those
+    settled_times: Floats  # the time of each target's last settled result
     settled_values: Floats
-    results: list[Result]  # the open ones, in time order
-    digests: Ints  # of the latest results that came without a time
+    results: list[Result]  # the open results, in time order
+    digests: Ints  # hashes of the latest results that came without a time
     coverage: float | None  # the level that was asked for at fitting, whose guarantee has lapsed
-    horizon: int = 0  # the place among the horizons of the delay with which results arrive
-    n_results: int = 0  # the measured values that have been taken in
+    horizon: int = 0  # the position in `HORIZONS` of the delay with which results arrive
+    n_results: int = 0  # the number of measured values that have been taken in
 
     def __post_init__(self) -> None:
         n_targets, n_features = self.settled.borrowed.shape
@@ -56,7 +57,7 @@ class Correction:
         return self._states[-1]
 
     def features(self, inputs: Floats, predictions: Floats) -> Floats:
-        """Return what the filters see of some rows, as (rows, targets, features)."""
+        """Return the features that the filters take for some rows, as (rows, targets, features)."""
         features = np.ones((*predictions.shape, self.settled.borrowed.shape[1]))
         features[:, :, 1] = (predictions - self.centres) / self.scales
         features[:, :, 2:] = self.components.predict(inputs)[:, None]
@@ -77,7 +78,10 @@ class Correction:
         return followed(self.predictor, 0), dynamic
 
     def widening(self, times: Floats | None) -> Floats:
-        """Return the factors of the uncorrected spread, by the time since the latest result."""
+        """Return the factors that multiply the uncorrected spread of rows at these times.
+
+        They depend on the time that has passed since the latest result.
+        """
         tracker, factors = self.tracker, self._present[1]
         if times is None or tracker.time is None or not tracker.interval:
             return factors[self.horizon]
@@ -94,7 +98,10 @@ class Correction:
         )
 
     def with_timed(self, new: Iterable[Result], now: float) -> Self:
-        """Take in results that are later than `settled_times`. `now` is the latest time seen."""
+        """Return the correction after some results that are later than `settled_times`.
+
+        `now` is the latest time that has been seen.
+        """
         results, n_results = list(self.results), self.n_results
         first_changed = len(results)
         for result in new:
@@ -103,7 +110,10 @@ class Correction:
             known = results[place] if is_known else None
             merged = result if known is None else _merged(known, result)
             if merged is not known:
-                results[place : place + is_known] = [merged]
+                if is_known:
+                    results[place] = merged
+                else:
+                    results.insert(place, merged)
                 n_results += _count(merged) - (0 if known is None else _count(known))
                 first_changed = min(first_changed, place)
         if first_changed == len(results):
@@ -120,7 +130,7 @@ class Correction:
         return self._settling(results, states, horizon=horizon, n_results=n_results)
 
     def with_batch(self, new: list[Result]) -> Self:
-        """Take in results without a time, as one batch that follows all the others."""
+        """Return the correction after a batch of untimed results, which follows all others."""
         digests = np.array([_digests(result) for result in new])
         whole = digest(digests)
         is_new = ~np.isin(digests, self.digests) & ~np.isnan([each.values for each in new])
@@ -139,7 +149,7 @@ class Correction:
         )
 
     def _settling(self, results: list[Result], states: list[Tracker], **changes: object) -> Self:
-        """Return the correction in which only the results after the first state stay open."""
+        """Return the correction with all results up to the first of `states` settled."""
         n_settled = len(results) - len(states) + 1
         times, values = self.settled_times, self.settled_values
         for result in results[:n_settled]:
@@ -153,7 +163,10 @@ class Correction:
 
     @cached_property
     def _states(self) -> list[Tracker]:
-        """The filters before each open result and after the last. A file holds only the first."""
+        """The filters' states before each open result and after the last one.
+
+        A model file holds only the first state.
+        """
         states = [self.settled]
         for result in self.results:
             states.append(states[-1].after(result))
@@ -166,7 +179,7 @@ class Correction:
 
 def digest(values: np.ndarray) -> int:
     """Return a number that tells arrays apart, and is the same in every process."""
-    if values.dtype.kind == "f":  # NaN and zero each have several spellings
+    if values.dtype.kind == "f":  # NaN and zero each have several bit patterns
         values = np.where(np.isnan(values), np.inf, values + 0.0)
     return int.from_bytes(blake2b(values.tobytes(), digest_size=6).digest())
 

@@ -41,15 +41,15 @@ class FoldFit(NamedTuple):
     predictions: Floats  # NaN for a target that the training rows never measured
     train_mean: Floats
     findings: Sequence[Finding] = ()  # about the model's training rows
-    outliers: Sequence[Outliers] = ()  # that the model found among its training rows
+    outliers: Sequence[Outliers] = ()  # found among the model's training rows
 
     def without_model(self) -> Self:
-        """Return the same figures, so that the model's memory can be freed."""
+        """Return the fit without its model, so that the model's memory can be freed."""
         return self._replace(model=None)
 
 
 def fit_clone(model: Any, dataset: Dataset, *, points_only: bool = False) -> Any:
-    """Fit a clone of any regressor. The groups and the time order reach its own hold-outs."""
+    """Fit a clone of any regressor, and pass the groups and time order on to its hold-outs."""
     if isinstance(model, TableModel):
         return clone(model).fit_dataset(dataset, points_only=points_only)
     if dataset.censored is not None:
@@ -75,7 +75,7 @@ def typed_for(model: Any, dataset: Dataset) -> Dataset:
 
 
 def predict_matrix(model: Any, X: Any, time: Any = None) -> Floats:
-    """Return any regressor's predictions as (rows, targets). mtreg's own give no warning."""
+    """Return any regressor's predictions as (rows, targets), without mtreg's data warnings."""
     if isinstance(model, TableModel):
         return model.points.predict_rows(model.points.rows(X, time))
     predictions = np.asarray(model.predict(X), dtype=np.float64)
@@ -83,7 +83,7 @@ def predict_matrix(model: Any, X: Any, time: Any = None) -> Floats:
 
 
 def fit_fold(model: Any, dataset: Dataset, fold: Fold, *, points_only: bool = True) -> FoldFit:
-    """Fit the points on the fold's training rows, and predict its test rows."""
+    """Fit the model on the fold's training rows, and predict its test rows."""
     dataset = typed_for(model, dataset)
     training = dataset.take(fold.train)
     train_mean = measured_mean(training.Y, training.row_weights)
@@ -123,7 +123,7 @@ def fit_folds(
     *,
     points_only: bool = True,
 ) -> Iterator[FoldFit]:
-    """Yield each fold's fit, in order. With no `n_jobs`, the model has the threads."""
+    """Yield each fold's fit, in order. Without `n_jobs`, the threads are left to the model."""
     check_regressor(model)
     dataset = typed_for(model, dataset)
     folds = [fold for fold in folds if dataset.measured_in(fold.train).any()]
@@ -144,7 +144,7 @@ def held_out_by_folds(
 
 
 def adopt(model: Any, dataset: Dataset) -> FittedModel:
-    """Return the points of any regressor that was fitted to this dataset, as a `FittedModel`."""
+    """Return a `FittedModel` that predicts as a regressor that was fitted to this dataset."""
     if isinstance(model, TableModel):
         return model.points
     targets = Targets(dataset.targets, dataset.has_target_names, dataset.y_ndim == 1)

@@ -22,23 +22,23 @@ from mtreg.uncertainty.dependence import Dependence, LaterPeriod
 _LOT_FOLDS = 5
 _PERIODS = 2
 _PROBED_ROWS = 200
-_LEAST_RELIANCE = 0.2  # as a share of the squared error
+_LEAST_RELIANCE = 0.2  # the effect of the lot that matters, as a share of the squared error
 _NOTABLY_LARGER = 1.5  # as a ratio of squared errors
-_FEW_UNITS = 4  # errors on few lots or periods understate the next one's by this over their number
+_FEW_UNITS = 4  # the error on n lots or periods is enlarged by the factor 1 + this / n
 _MOST_TARGETS_SHOWN = 4
 
 
 def with_dependence(
     model: FittedModel, fit: MethodFit, *, serves_new_lots: bool, points_only: bool
 ) -> FittedModel:
-    """Return the model with what it needs for new lots or later rows, if its table has such.
+    """Return the model, prepared for new lots or later rows if its table has lots or a series.
 
-    With `serves_new_lots`, a second fit predicts the rows of new lots: the first was tuned on rows
-    whose lots it knew, and has learned those by heart. Otherwise only the uncertainty changes.
+    With `serves_new_lots`, a second fit predicts the rows of new lots, because the first was tuned
+    on rows whose lots it knew and has overfitted those. Otherwise only the uncertainty changes.
     """
     data = fit.data
-    is_told = data.dataset.hold_out_labels is not None or _has_splitter(fit)
-    if is_told or data.dataset.other_rows is not None or np.isnan(fit.held_out).all():
+    has_own_folds = data.dataset.hold_out_labels is not None or _has_splitter(fit)
+    if has_own_folds or data.dataset.other_rows is not None or np.isnan(fit.held_out).all():
         return model
     if points_only and not serves_new_lots:
         return model
@@ -52,7 +52,7 @@ def with_dependence(
 def _for_new_lots(
     model: FittedModel, fit: MethodFit, lots: Lots, serves_new_lots: bool
 ) -> FittedModel | None:
-    """Return None if rows of new lots are predicted about as well as others."""
+    """Return the model prepared for new lots, or None if they are no harder than known lots."""
     data, n_lots = fit.data, int(lots.labels.max()) + 1
     if not _relies_on(lots, fit):
         return None
@@ -71,7 +71,8 @@ def _for_new_lots(
         np.add.at(sums[1], lots.labels, ~np.isnan(squares))
         return np.ma.median(np.ma.divide(*sums), axis=0).filled(0)
 
-    # The outermost levels of an ordinary input are hard to predict too, but the others are not.
+    # If the lots may be levels of an ordinary input, judge by the median lot: the outermost levels
+    # of such an input are hard to predict too, but the others are not.
     if not _is_harder(general, fit, None if lots.is_certain else typical_lot):
         return None
     first_rows = np.unique(lots.labels, return_index=True)[1]
@@ -100,7 +101,7 @@ def _for_later_rows(model: FittedModel, fit: MethodFit, order: Ints) -> FittedMo
     if not _is_harder(apart, fit):
         return model
     is_later = LaterPeriod.fit(data.inputs[order], periods[order])
-    # Errors that persist from row to row are worth fewer independent ones.
+    # Autocorrelated errors count as fewer independent ones.
     persistence = autocorrelation((fit.T - apart.held_out)[order]).clip(0, 1)
     n_independent = np.maximum(len(order) * (1 - persistence) / (1 + persistence), _FEW_UNITS)
     dependence = _dependence("series", [], is_later, apart, n_independent)
@@ -130,7 +131,7 @@ def _relies_on(lots: Lots, fit: MethodFit) -> bool:
 
 
 def _without_effects_of(lots: Lots, fit: MethodFit) -> Floats:
-    """Blank the inputs that hold the mean target of a lot's name, which a new lot cannot have."""
+    """Return the inputs with zeros for the target encoding of lot names, which new lots lack."""
     data = fit.data
     names = [data.encoding.columns[place] for place in lots.columns]
     places = [
@@ -144,7 +145,10 @@ def _without_effects_of(lots: Lots, fit: MethodFit) -> Floats:
 
 
 def _predicted_by_other_folds(fit: MethodFit, X: Floats, folds: Ints) -> Floats:
-    """Predict each fold by the method as it tunes itself on the others. NaN if it cannot."""
+    """Predict each fold by the method, tuned and fitted on the other folds.
+
+    A target that the other folds never measured is predicted as NaN.
+    """
     predictions = np.full(fit.T.shape, np.nan)
     for fold in np.unique(folds):
         train, test = folds != fold, folds == fold
@@ -160,7 +164,7 @@ def _predicted_by_other_folds(fit: MethodFit, X: Floats, folds: Ints) -> Floats:
 def _is_harder(
     apart: MethodFit, fit: MethodFit, summary: Callable[[Floats], Floats] | None = None
 ) -> bool:
-    """Tell whether some target errs notably more without a row's relatives than with them."""
+    """Tell whether some target has notably larger held-out errors in `apart` than in `fit`."""
     usual = _mean_square(fit, fit.T - fit.held_out)
     errors = fit.T - apart.held_out
     larger = _mean_square(fit, errors) if summary is None else summary(errors**2)
@@ -176,7 +180,10 @@ def _dependence(
 
 
 def _both_errors(dependence: Dependence, fit: MethodFit, without: str, among: str) -> str:
-    """Say what the RMSE is without relatives and among them, where the two differ most."""
+    """Return a sentence that compares the RMSE on new lots or periods with the usual RMSE.
+
+    It names the targets for which the two differ most.
+    """
     usual = _rmse(fit)
     ratios = dependence.rmse / np.where(usual > 0, usual, np.inf)
     n_shown = np.clip(np.count_nonzero(ratios**2 > _NOTABLY_LARGER), 1, _MOST_TARGETS_SHOWN)

@@ -19,36 +19,36 @@ from mtreg.targets.known import read_known
 _MOST_LEVELS_KEPT = 1000  # a stream of identifiers must not fill the memory
 _MOST_COLUMNS_SHOWN = 5
 _ORDINARY_SHARE = 0.05  # well above the share of ordinary rows that are unusual
-_FAR = 3.0  # times the limit of an ordinary row: worth a warning even if it is the only one
+_FAR = 3.0  # a row at this domain distance gets a warning even if it is the only one
 _MOST_STUDIED_ROWS = 300
-_MOST_BLAMED, _LEAST_BLAME = 5, 0.25  # as a share of the column most to blame
-_MATTERS = 1.5  # times the spread of a row without gaps
+_MOST_BLAMED, _LEAST_BLAME = 5, 0.25  # the least blame is a share of the largest
+_MATTERS = 1.5  # missing inputs matter if they widen a row's spread by this factor
 
 
 @dataclass
 class Diagnostics:
-    """Counts of what some rows hold that training never saw. Those of batches add up."""
+    """Counts of the rows that hold something which training never saw, summed over batches."""
 
     n_rows: int = 0
     n_rows_with_new_levels: int = 0
     new_levels: dict[str, list[str]] = field(default_factory=dict)  # by column
     n_unusual_rows: int = 0
-    n_far_rows: int = 0  # those of them that are so by far
+    n_far_rows: int = 0  # the unusual rows whose domain distance is above `_FAR`
     unusual_columns: list[str] = field(default_factory=list)
-    n_incomplete_rows: int = 0  # in inputs that matter
+    n_incomplete_rows: int = 0  # the rows that lack an input which matters
     incomplete_columns: list[str] = field(default_factory=list)
     n_rows_with_far_known: int = 0
     far_known_targets: list[str] = field(default_factory=list)
-    of_columns: list[Finding] = field(default_factory=list)  # findings that count no rows
+    of_columns: list[Finding] = field(default_factory=list)  # findings about whole columns
 
     @property
     def are_many_unusual(self) -> bool:
-        """Whether they are more than chance would give, as a few ordinary rows are unusual too."""
+        """Whether more rows are unusual than chance would give among ordinary rows."""
         expected = _ORDINARY_SHARE * self.n_rows
         return self.n_unusual_rows > expected + 2 * expected**0.5
 
     def add(self, other: "Diagnostics") -> None:
-        """Count the rows of another batch in."""
+        """Add the counts of another batch to these."""
         self.n_rows += other.n_rows
         self.n_rows_with_new_levels += other.n_rows_with_new_levels
         self.n_far_rows += other.n_far_rows
@@ -105,8 +105,8 @@ class Diagnostics:
         return Finding(
             "empty input",
             f"{count:,} of {self.n_rows:,} rows {'has' if count == 1 else 'have'} an empty "
-            f"cell in {quoted(self.incomplete_columns)}, which the prediction depends on. It counts "
-            "as an average value, which is far less certain.",
+            f"cell in {quoted(self.incomplete_columns)}, which the prediction depends on. "
+            "It counts as an average value, which is far less certain.",
             "Fill it in if you can.",
             tuple(self.incomplete_columns),
         )
@@ -166,19 +166,21 @@ def diagnose(
         found.n_rows_with_new_levels = int(is_new.any(axis=1).sum())
     if model.domain is not None:
         distances = model.domain.distance(rows.inputs)
-        found.n_unusual_rows, found.n_far_rows = (int((distances > x).sum()) for x in (1, _FAR))
+        found.n_unusual_rows = int((distances > 1).sum())
+        found.n_far_rows = int((distances > _FAR).sum())
         if found.n_unusual_rows:
-            named = distances > (_FAR if found.n_far_rows and not found.are_many_unusual else 1)
-            found.unusual_columns = blamed_columns(model, rows.inputs[_few(np.flatnonzero(named))])
+            threshold = _FAR if found.n_far_rows and not found.are_many_unusual else 1
+            studied = _thinned(np.flatnonzero(distances > threshold))
+            found.unusual_columns = blamed_columns(model, rows.inputs[studied])
     if model.has_errors and (is_empty := np.isnan(cells)).any():
         training = model.require_training("a distribution")
         is_studied = is_empty.any(axis=1)
-        if not with_spread:  # gaps like those in training are part of the errors that were shown
+        # The reported errors already cover missing values like those in training.
+        if not with_spread:
             is_studied &= ~are_foreseen(model.encoding, training, cells)
         if is_studied.any():
-            places = _missing_inputs_that_matter(
-                model.leading, cells[_few(np.flatnonzero(is_studied))]
-            )
+            studied = _thinned(np.flatnonzero(is_studied))
+            places = _missing_inputs_that_matter(model.leading, cells[studied])
             found.n_incomplete_rows = int(is_empty[:, places].any(axis=1).sum())
             found.incomplete_columns = [columns[place] for place in places]
     return found
@@ -194,14 +196,14 @@ def blamed_columns(model: FittedModel, inputs: Floats) -> list[str]:
 
 
 def _missing_inputs_that_matter(model: FittedModel, cells: Floats) -> Ints:
-    """Return the columns that are empty mostly in rows which their gaps widen much."""
+    """Return the columns that, where they are empty, mostly make a row's spread much wider."""
     errors = RowErrors.of(model, EncodedRows(model.encoding, cells=cells))
     is_wide = (errors.imputation > (1 - _MATTERS**-2) * errors.spread**2).any(axis=1)
     is_empty = np.isnan(cells)
     return np.flatnonzero(2 * is_empty[is_wide].sum(axis=0) > is_empty.sum(axis=0))
 
 
-def _few(rows: Ints) -> Ints:
+def _thinned(rows: Ints) -> Ints:
     return rows[:: 1 + len(rows) // _MOST_STUDIED_ROWS]
 
 

@@ -13,24 +13,26 @@ _BLOCK_CELLS = 2**20
 
 
 def are_unknown(encoding: Encoding, cells: Floats) -> Bools:
-    """Which cells are empty, or hold a category that training never saw."""
+    """Return a mask of the cells that are empty or hold a category that training never saw."""
     if not encoding.encoders:
         return np.isnan(cells)
     return np.isnan(cells) | ((cells == NEW) & np.isin(encoding.kinds, ["category", "codes"]))
 
 
 def imputation_variance(model: PointModel, training: TrainingRows, cells: Floats) -> Floats:
-    """The mean square by which each prediction moves when training rows lend the unknown cells."""
+    """Return the mean square change of each prediction when its unknown cells are imputed.
+
+    The imputed values come from a few training rows.
+    """
     variance = np.zeros((len(cells), len(model.targets.names)))
     is_unknown = are_unknown(model.encoding, cells)
     rows = np.flatnonzero(is_unknown.any(axis=1))
     if not len(rows) or model.takes_table:
         return variance
-    # So few donors are enough since they are spread evenly, from low targets to high ones.
+    # A few imputation samples are enough, since they are spread evenly along the first target.
     order = np.argsort(training.Y[:, 0], kind="stable")
-    imputations = training.cells[
-        order[(2 * np.arange(_IMPUTATIONS) + 1) * len(order) // (2 * _IMPUTATIONS)]
-    ]
+    midpoints = (2 * np.arange(_IMPUTATIONS) + 1) * len(order) // (2 * _IMPUTATIONS)
+    imputations = training.cells[order[midpoints]]
     width = max(cells.shape[1], variance.shape[1])
     for block in row_blocks(len(rows), 1 + _BLOCK_CELLS // (_IMPUTATIONS * width)):
         own = cells[rows[block]]
@@ -42,5 +44,5 @@ def imputation_variance(model: PointModel, training: TrainingRows, cells: Floats
 
 
 def are_foreseen(encoding: Encoding, training: TrainingRows, cells: Floats) -> Bools:
-    """Which rows have unknown cells only in columns that had gaps in training."""
+    """Tell which rows have unknown cells only in columns that had missing values in training."""
     return np.count_nonzero(are_unknown(encoding, cells) & ~training.has_gaps, axis=1) == 0

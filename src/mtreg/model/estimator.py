@@ -36,9 +36,9 @@ _USUAL_COVERAGE = 0.9
 
 
 class TableModel(PartialTargetRegressor, ABC):
-    """What `TableRegressor` and the meta-estimators share: all but `fit_dataset`."""
+    """The base of `TableRegressor` and the meta-estimators, which supply `fit_dataset`."""
 
-    _points_: FittedModel  # as `fit` left it
+    _points_: FittedModel  # the model as `fit` left it, perhaps without its error model
     _error_sample_: ErrorSample | None
 
     def fit(
@@ -63,7 +63,7 @@ class TableModel(PartialTargetRegressor, ABC):
 
     @abstractmethod
     def fit_dataset(self, dataset: Dataset, *, points_only: bool = False) -> Self:
-        """Do what `fit` does, without its warnings. Folds ask for the point predictions only."""
+        """Fit to a dataset without warning. `points_only` skips what only the uncertainty needs."""
 
     @abstractmethod
     def typed(self, dataset: Dataset) -> Dataset:
@@ -81,7 +81,7 @@ class TableModel(PartialTargetRegressor, ABC):
 
     @property
     def points(self) -> FittedModel:
-        """The model as far as point predictions need it. It may still lack its error model."""
+        """The model for point predictions, which may still lack its error model."""
         # For one row, scikit-learn's own check takes longer than the encoding.
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
@@ -118,7 +118,7 @@ class TableModel(PartialTargetRegressor, ABC):
         return self._predict(model, rows, known, with_spread=False).mean
 
     def predict_distribution(self, X: Any, known: Any = None, *, time: Any = None) -> Prediction:
-        """Return what new measurements of these rows would be: spread, intervals and chances."""
+        """Return the predictive distribution of the rows: spread, intervals, draws and chances."""
         model = self.fitted_
         if model.calibration is None:
             model.leading.require_errors()
@@ -139,7 +139,10 @@ class TableModel(PartialTargetRegressor, ABC):
         known: Any = None,
         time: Any = None,
     ) -> tuple[Floats, Floats]:
-        """Return the lower and the upper ends. With `joint=False`, each target is held alone."""
+        """Return the lower and upper ends of the rows' prediction intervals.
+
+        They cover all of a row's targets at once, or with `joint=False` each target on its own.
+        """
         prediction = self.predict_distribution(X, known, time=time)
         return prediction.interval(self._coverage(coverage), joint=joint)
 
@@ -168,18 +171,18 @@ class TableModel(PartialTargetRegressor, ABC):
         return self
 
     def guarantee(self, coverage: float | None = None) -> str:
-        """Say in words what the intervals promise."""
+        """Return a sentence that states what the intervals promise."""
         coverage = self._coverage(coverage)
         if (calibration := self.points.calibration) is not None:
             return calibration.guarantee(coverage)
         unit = self.fitted_.leading.require_errors().unit
         return (
-            f"Boxes are sized to hold all of a row's targets {coverage:.0%} of the time, by the "
-            f"errors on held-out {unit}. That is no guarantee."
+            f"Joint intervals are sized to cover all of a row's targets {coverage:.0%} of the "
+            f"time, by the errors on held-out {unit}. That is no guarantee."
         )
 
     def describe(self) -> str | None:
-        """Write the fitted method out in the table's names and units, if it has such a form."""
+        """Return the fitted method as text in the table's terms, or None if it has no text."""
         inner = getattr(self, "estimator_", None)
         return inner.describe() if isinstance(inner, TableModel) else None
 
@@ -220,7 +223,7 @@ class TableModel(PartialTargetRegressor, ABC):
 
     @property
     def findings_(self) -> list[Finding]:
-        """What may mislead in the training table: each has a `kind`, `columns` and `rows`."""
+        """The findings about the training table. Each has a `kind`, `columns` and `rows`."""
         return self.points.findings
 
     @property
@@ -245,7 +248,10 @@ class TableModel(PartialTargetRegressor, ABC):
         return prediction
 
     def _stays_lazy(self, X: Any, known: Any, time: Any) -> bool:
-        """A row's past may lie in another part of a Dask table, so history needs all of it."""
+        """Tell whether the prediction is a lazy Dask result.
+
+        A model with history refuses a Dask table, since a row's past may lie in another partition.
+        """
         if is_dask(X) and self.points.history is not None:
             raise InputError(
                 "A model with history takes no Dask table. Call .compute() on it, or stream its "

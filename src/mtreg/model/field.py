@@ -21,14 +21,14 @@ from mtreg.uncertainty.field_errors import FieldErrors
 @storable("field-model")
 @dataclass(frozen=True, kw_only=True)
 class FieldModel(FittedModel):
-    """Its predictor ends in a linear map from the components' scores to the targets.
+    """A model of a field, whose predictor ends in a linear map from component scores to targets.
 
     Nothing in it has a size of rows × targets. So `training.Y` holds the scores of the training
     rows, which `training_targets` expands, and `field_errors` takes the place of `errors`.
     """
 
     spreads: Floats  # each target's standard deviation over the training rows
-    leading_model: FittedModel  # of the first few components
+    leading_model: FittedModel  # the ordinary model of the first few components
     leading_basis: Floats  # those components, as (components, targets) in units of the spreads
     field_errors: FieldErrors | None = None
 
@@ -87,7 +87,7 @@ class FieldModel(FittedModel):
         return self.spreads
 
     def require_field_errors(self) -> FieldErrors:
-        self.leading.require_errors()  # which says how to get them
+        self.leading.require_errors()  # if it fails, its message says how to get the errors
         assert self.field_errors is not None
         return self.field_errors
 

@@ -38,10 +38,11 @@ from mtreg.uncertainty.field_errors import FieldErrors
 _CLEAR_SHARE, _MOST_MISSING = 0.95, 0.15
 # Some targets are also tried on their own, unless a clear field has more than this many.
 _TRIAL_TARGETS, _MOST_TRIED_APART = 8, 500
-# The share of the error that a fit apart must save: of a doubtful field, and of a clear one.
+# The share of the error that separate fits must save, for a doubtful field and for a clear one.
 _MARGIN_IN_DOUBT, _MARGIN_IF_CLEAR = 0.02, 0.15
-# The smoother keeps the leading components unless `auto` beats it by this ratio of errors. One
-# smoother for all keeps a field's errors local, which single components do not show.
+# The smoother predicts the leading components too, unless `auto` beats it by this ratio of errors.
+# One smoother for all components keeps a field's errors local, a gain that the error of a single
+# component does not show.
 _CLEARLY_LOWER = 0.95
 _MOST_HELD_OUT_ROWS = 400
 _MOST_ERROR_COMPONENTS, _ERROR_SHARE = 100, 0.998
@@ -51,12 +52,15 @@ class FoundField(NamedTuple):
     dataset: Dataset  # without the entry errors
     outliers: list[Outliers]
     components: Components
-    trial_targets: Ints  # to be fitted on their own as well, to see which way is better
-    margin: float  # the share of the error that a fit apart must save
+    trial_targets: Ints  # targets that are also fitted separately, to see which way is better
+    margin: float  # the share of the error that separate fits must save
 
 
 def find_field(dataset: Dataset, options: TableOptions) -> FoundField | None:
-    """Decompose the targets if they are many, and close to low rank or too many to fit apart."""
+    """Return the targets' principal components if the targets are a field, and else None.
+
+    A field has many targets, which are close to low rank or too many to fit separately.
+    """
     n_targets = len(dataset.targets)
     limits.check_target_count(n_targets)
     asked = (options.transforms, options.total, options.history, dataset.levels, dataset.censored)
@@ -91,16 +95,16 @@ def leading_problem(found: FoundField, options: TableOptions) -> tuple[Dataset, 
 
 
 def trial_problem(found: FoundField, options: TableOptions) -> tuple[Dataset, TableOptions]:
-    """Return the dataset and the options for an ordinary fit of the trial's targets."""
+    """Return the dataset and the options for an ordinary fit of `found.trial_targets`."""
     dataset, targets = found.dataset, found.trial_targets
     names = [dataset.targets[target] for target in targets]
     return replace(dataset, Y=dataset.Y[:, targets], targets=names), replace(options, bounds=None)
 
 
 def is_beaten(found: FoundField, field: HeldOut, apart: HeldOut, targets: Ints) -> bool:
-    """Tell whether a fit of these targets apart saves enough of a typical held-out row's error.
+    """Tell whether separate fits of these targets beat the field on a typical held-out row.
 
-    A mean square would be decided by a few rows at the edge, to which that fit has tuned itself.
+    A mean square would be decided by a few rows at the edge, to which those fits were tuned.
     """
     rows, in_field, in_apart = np.intersect1d(field.rows, apart.rows, return_indices=True)
     truth, spreads = found.dataset.Y[np.ix_(rows, targets)], found.components.spread[targets]
@@ -122,7 +126,7 @@ def whole_field(
     regressor: Any,
     options: TableOptions,
 ) -> tuple[FieldModel, HeldOut]:
-    """Extend the model of the leading components by as many more as held-out error wants.
+    """Extend the model of the leading components by as many more as lower the held-out error.
 
     `held_out` belongs to `leading`, and `regressor` lends its `cv` and its seed to the smoother.
     """
@@ -160,7 +164,7 @@ def whole_field(
 
 
 def _findings(found: FoundField, leading: FittedModel, targets: Targets) -> list[Finding]:
-    """Keep what the leading fit found in the inputs, and say the rest of the field itself."""
+    """Return the leading fit's findings about the inputs, and the findings about the field."""
     of_components = [cells for cells in leading.outliers if cells.target is not None]
     reworded = [cells.finding() for cells in of_components]
     findings = [finding for finding in leading.findings if finding not in reworded]
@@ -172,7 +176,7 @@ def _findings(found: FoundField, leading: FittedModel, targets: Targets) -> list
 
 
 class _Scorer:
-    """Fits the scores of the first components: by the smoother, and the leading ones by `auto`."""
+    """A fitter of component scores, which uses the smoother, or `auto` for the leading ones."""
 
     def __init__(
         self,
@@ -187,7 +191,8 @@ class _Scorer:
         self._by_auto = np.full((dataset.n_rows, len(leading.targets.names)), np.nan)
         self._by_auto[held_out.rows] = held_out.predictions
         self._seed, self._cv = regressor.random_state, regressor.cv
-        if len(dataset.counted_rows) > MOST_EXACT_ROWS:  # both then hold out one part, the same
+        # The smoother holds out the same rows as `auto` did.
+        if len(dataset.counted_rows) > MOST_EXACT_ROWS:
             is_tested = np.isin(dataset.time_order, held_out.rows)
             if 0 < is_tested.mean() < 0.5:
                 self._cv = [(np.flatnonzero(~is_tested), np.flatnonzero(is_tested))]
@@ -231,7 +236,7 @@ class _Scorer:
 
 
 def leading_sample(model: FieldModel, sample: ErrorSample) -> ErrorSample:
-    """Return the held-out rows of a field as those of its leading components."""
+    """Return a field's held-out sample, expressed in the scores of its leading components."""
     rows = sample.rows
     predicted = _leading_scores(model, rows.predictions - model.expansion.intercept)
     errors = _leading_scores(model, np.nan_to_num(rows.truth - rows.predictions))

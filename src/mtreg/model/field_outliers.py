@@ -12,7 +12,8 @@ from mtreg.model.training import TableOptions, TrainingData
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.numerics.tails import Bulk
 
-_FAR, _SPIKE = 5, 3  # in robust standard deviations; and times the deviation of its neighbours
+# `_FAR` is in robust standard deviations, and `_SPIKE` is a multiple of the neighbours' deviation.
+_FAR, _SPIKE = 5, 3
 _MOST_SUSPECTS, _MOST_ROUNDS = 30, 3
 _MOST_ROWS_SHOWN = 10
 
@@ -20,17 +21,15 @@ _MOST_ROWS_SHOWN = 10
 def without_entry_errors(dataset: Dataset, options: TableOptions) -> tuple[Dataset, list[Outliers]]:
     """Return the dataset with its proven entry errors as missing values, and those cells.
 
-    The proof is that of any table. It is sought only in the targets that have a suspect cell.
+    The test is the same as for any table. It runs only on the targets that have a suspect cell.
     """
     found: list[Outliers] = []
-    for _ in range(_MOST_ROUNDS):  # codes hide the other errors until they are gone
+    for _ in range(_MOST_ROUNDS):  # missing-value codes hide the other errors until they are gone
         more = _entry_errors(dataset, options)
         if not more:
             break
-        dataset, found = (
-            replace(dataset, Y=without_set_aside(dataset.Y, dataset.ids, more)),
-            found + more,
-        )
+        dataset = replace(dataset, Y=without_set_aside(dataset.Y, dataset.ids, more))
+        found = found + more
     return dataset, found
 
 
@@ -63,7 +62,7 @@ def _entry_errors(dataset: Dataset, options: TableOptions) -> list[Outliers]:
 
 
 def field_findings(of_targets: list[Outliers], of_components: list[Outliers]) -> list[Finding]:
-    """Word the outliers for a field, in a few findings however many targets have them."""
+    """Return a few findings that sum up a field's outliers, however many targets have them."""
     findings = []
     for verdict in dict.fromkeys(cells.verdict for cells in of_targets):
         first, *others = (cells for cells in of_targets if cells.verdict == verdict)
@@ -87,7 +86,10 @@ def field_findings(of_targets: list[Outliers], of_components: list[Outliers]) ->
 
 
 def _suspects_and_neighbours(Y: Floats) -> Ints:
-    """Return the targets with a far cell that stands alone or equals the next, as a code does."""
+    """Return the targets that have a suspect cell, and the targets beside them.
+
+    A far cell is suspect if it is a lone spike, or if it equals the next cell, as a code does.
+    """
     bulk = Bulk.of(Y)
     deviations = np.abs(Y - bulk.center) / np.where(bulk.scale > 0, bulk.scale, np.inf)
     rows, columns = np.nonzero(deviations > _FAR)

@@ -18,9 +18,11 @@ from mtreg.uncertainty.quantiles import TooFewRows
 
 N_DRAWS = 2048
 _BLOCK_CELLS = 2**22
-_USUAL_QUANTILE = 0.9  # of the held-out rows' spreads; their errors show what to expect up to it
+# The held-out errors describe rows whose spread is up to this quantile of the held-out rows'
+# spreads.
+_USUAL_QUANTILE = 0.9
 _REACH = 5  # standard deviations, beyond which a target cannot become the peak
-_FAR = 10  # standard deviations
+_FAR = 10  # a known value is far at this many standard deviations
 
 
 class PredictiveField(PredictiveModel, Protocol):
@@ -81,7 +83,7 @@ class FieldPrediction(Prediction):
             interval = np.array(
                 calibration.interval(self._rows, self._point, coverage, joint=joint)
             )
-            # Wider than the guarantee needs, where its rows had nothing like these to show.
+            # Widen the calibrated interval for rows that are less certain than any calibration row.
             more = max(radii) * self._field.spreads * np.sqrt(self._excess_variance)
             reach = np.hypot(interval - self._point, more)
             is_open = ~self._is_known.any(axis=1)
@@ -110,8 +112,10 @@ class FieldPrediction(Prediction):
         return share_within(self.draw_quantities(wanted.quantities), wanted.limits)
 
     def summarise(self, quantities: Sequence[Quantity], coverage: float) -> Floats:
-        """Return the predictions of some quantities and the ends of their central intervals, as
-        (3, rows, quantities)."""
+        """Return the predictions of some quantities, and the ends of their central intervals.
+
+        The result is (3, rows, quantities).
+        """
         mean = np.column_stack([quantity.of(self._mean) for quantity in quantities])
         shares = (1 - coverage) / 2, (1 + coverage) / 2
         return np.array([mean, *np.quantile(self.draw_quantities(quantities), shares, axis=0)])
@@ -195,14 +199,14 @@ class FieldPrediction(Prediction):
         return np.sqrt(variance) * self._field.spreads
 
     def _band(self, radii: list[float]) -> Floats:
-        """Return the lower and the upper limits at a radius for each pattern of known targets."""
+        """Return the ends of the intervals, given a radius for each pattern of known targets."""
         reach = self._std.copy()
         for pattern, radius in zip(self._patterns, radii, strict=True):
             reach[pattern.rows] *= radius
         return np.array([self._mean - reach, self._mean + reach])
 
     def _settled(self, values: Floats) -> Floats:
-        """Return (rows, targets) within the bounds, with the known values as they were given."""
+        """Clip (rows, targets) to the bounds, and restore the known values as they were given."""
         clipped = self._targets.clip(values)
         return clipped if self._known is None else np.where(self._is_known, self._known, clipped)
 
@@ -232,7 +236,7 @@ class FieldPrediction(Prediction):
     def _figures(
         self, row: int, errors: FieldErrors, loadings: Floats, quantity: Quantity, targets: Ints
     ) -> Floats:
-        """Return a quantity under each of the drawn loadings, from these of its targets."""
+        """Return a quantity for each draw of the loadings, computed from the given targets."""
         rng = np.random.default_rng(targets[0])  # other targets get other noise
         on_these = Quantity(quantity.name, np.arange(len(targets)), quantity.statistic)
         blocks = row_blocks(len(loadings), max(_BLOCK_CELLS // len(targets), 1))
@@ -240,7 +244,7 @@ class FieldPrediction(Prediction):
         return np.concatenate([on_these.of(block) for block in values])
 
     def _deciding_targets(self, row: int, quantity: Quantity, most_peaks: int | None) -> Ints:
-        """Leave out of a peak the targets that lie too far below the others to become it."""
+        """Return a quantity's targets, less those too far from its maximum or minimum to set it."""
         if quantity.statistic not in ("max", "min"):
             return quantity.targets
         sign = 1 if quantity.statistic == "max" else -1
@@ -248,16 +252,17 @@ class FieldPrediction(Prediction):
         reach = _REACH * self._std[row, quantity.targets]
         contenders = np.flatnonzero(heights + reach >= np.max(heights - reach))
         if most_peaks is not None and len(contenders) > most_peaks:
-            contenders = np.append(
-                heights.argmax(), contenders[:: -(-len(contenders) // most_peaks)]
-            )
+            step = (len(contenders) + most_peaks - 1) // most_peaks
+            contenders = np.append(heights.argmax(), contenders[::step])
         return quantity.targets[contenders]
 
     def _as_linear(
         self, quantity: Quantity, errors: FieldErrors, is_known: Bools
     ) -> tuple[Floats, float] | None:
-        """Return how a mean or a sum moves with the loadings, and the standard deviation of the
-        rest. Return None for a quantity that is not linear in them."""
+        """Return the slopes of a mean or sum in the loadings, and the rest's standard deviation.
+
+        Return None for a quantity that is not linear in the loadings.
+        """
         is_bounded = np.isfinite(self._targets.limits[:, quantity.targets]).any()
         if quantity.statistic not in ("mean", "sum") or is_bounded:
             return None
@@ -271,5 +276,8 @@ class FieldPrediction(Prediction):
 
 
 def share_within(draws: Floats, limits: Floats) -> Floats:
-    """Return each row's share of the draws (draws, rows, quantities) within (2, quantities)."""
+    """Return each row's share of the draws in which every quantity is within its limits.
+
+    `draws` is (draws, rows, quantities), and `limits` is (2, quantities).
+    """
     return ((draws >= limits[0]) & (draws <= limits[1])).all(axis=2).mean(axis=0)

@@ -22,7 +22,7 @@ from mtreg.targets.known import Known, known_values, lookalikes
 
 
 def inputs_in(table: LoadedTable, model: FittedModel) -> pl.DataFrame:
-    """The model's inputs: by name, or by position if it was fitted to an array."""
+    """Return the model's input columns: by name, or by position if it was fitted to an array."""
     columns, schema = table.frame.columns, model.encoding.schema
     if not set(schema.used_names) <= set(columns) and model.grid is not None:
         other = model.grid.other_in(columns)
@@ -52,7 +52,7 @@ def rows_in(table: LoadedTable, model: FittedModel) -> EncodedRows:
 
 
 def targets_in(table: LoadedTable, model: PointModel) -> dict[str, str]:
-    """The targets that the table has, each with its name there."""
+    """Return {target: column name} for the targets that the table has."""
     columns, targets = table.frame.columns, model.targets.names
     if earlier_predictions(columns, model):
         return {name: f"{name}_measured" for name in targets if f"{name}_measured" in columns}
@@ -65,14 +65,15 @@ def targets_in(table: LoadedTable, model: PointModel) -> dict[str, str]:
 def earlier_predictions(columns: list[str], model: PointModel) -> list[str]:
     """Return the columns that `side_by_side` added, if the table is one that it laid out.
 
-    There a target's own name heads its predictions, which must never be taken for measurements.
+    In such a table, the column with a target's name holds predictions, not measurements.
     """
     targets, place_of = model.targets.names, {name: at for at, name in enumerate(columns)}
     if not all(name in place_of for name in targets):
         return []
     first = min(place_of[name] for name in targets)
     has_kept_target = any(place_of.get(f"{name}_measured", first) < first for name in targets)
-    # A lab's own table may well hold limits as NAME_lower and NAME_upper, but not beside these.
+    # A lab's own table may hold a specification as NAME_lower and NAME_upper, but it does not end
+    # in `p_pass` or `unusual`.
     has_verdict = columns[-1] in ("p_pass", "unusual")
     has_intervals = all(f"{name}_lower" in place_of for name in targets)
     if not (has_kept_target or (has_verdict and has_intervals)):
@@ -102,13 +103,13 @@ def known_in(table: LoadedTable, model: PointModel) -> Known:
 
 
 def measured_in(table: LoadedTable, columns: list[str], levels: Mapping[int, Levels]) -> Floats:
-    """Return columns of targets as numbers, with NaN where one is empty or past a limit."""
+    """Return target columns as numbers, with NaN for a cell that is empty or censored."""
     cells = table.measurements(columns, graded=[columns[place] for place in levels])
     return read_targets(cells, levels=levels).Y
 
 
 def side_by_side(kept: pl.DataFrame, predicted: Mapping[str, np.ndarray]) -> pl.DataFrame:
-    """The kept columns, then the predicted. A kept target is told apart as NAME_measured."""
+    """Return the kept columns and then the predicted. A kept target is renamed NAME_measured."""
     kept_names = [f"{name}_measured" if name in predicted else name for name in kept.columns]
     names = distinct_names([*predicted, *kept_names])
     frame = pl.DataFrame(dict(zip(names, [*predicted.values(), *kept], strict=True)))

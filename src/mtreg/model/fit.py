@@ -1,4 +1,4 @@
-"""The one way from a dataset to a model, in two halves.
+"""Fitting a model to a dataset, in two halves.
 
 `fit_points` learns the point predictions, and returns the predictions of the rows that the method
 held out. `fit_uncertainty` learns from such rows how far new measurements will lie from their
@@ -44,7 +44,7 @@ def fit_points(
 ) -> PointFit:
     """Prepare the table by the regressor's recipe, and fit a clone of the regressor to it.
 
-    `points_only` spares the held-out predictions that only the uncertainty would need.
+    `points_only` skips the held-out predictions that only the uncertainty would need.
     """
     if dataset.time is not None:
         regressor = tuned_forward(regressor)
@@ -56,6 +56,7 @@ def fit_points(
 def _fit_targets(
     regressor: Any, dataset: Dataset, options: TableOptions, *, points_only: bool = False
 ) -> PointFit:
+    """Run the recipe's steps around one fit of the method, and assemble the `FittedModel`."""
     recipe = recipe_for(regressor)
     rows = dataset.counted_rows
     data = TrainingData.of(dataset.take(rows), options)
@@ -99,15 +100,14 @@ def _fit_field(
         trial = _fit_targets(regressor, *field_fit.trial_problem(found, options))
         if field_fit.is_beaten(found, held_out, trial.held_out, found.trial_targets):
             apart = _fit_targets(regressor, dataset, options)
-            if field_fit.is_beaten(
-                found, held_out, apart.held_out, np.arange(len(dataset.targets))
-            ):
+            all_targets = np.arange(len(dataset.targets))
+            if field_fit.is_beaten(found, held_out, apart.held_out, all_targets):
                 return apart
     return PointFit(model, leading.regressor, held_out)
 
 
 def with_domain(model: FittedModel, dataset: Dataset) -> FittedModel:
-    """Return the model with the region of its training rows, by which it tells unusual rows."""
+    """Return the model with the domain of its training rows, by which it finds unusual rows."""
     training = model.require_training("judging unusual rows")
     rows = dataset.counted_rows[kept_rows(training.n_rows, training.cells.shape[1])]
     groups = None if dataset.groups is None else dataset.groups[rows]
@@ -115,7 +115,7 @@ def with_domain(model: FittedModel, dataset: Dataset) -> FittedModel:
     domain = Domain.fit(inputs, model.encoding.is_quantity, groups=groups)
     if model.pretreatment is None or model.pretreatment.is_plain:
         return replace(model, domain=domain)
-    places = np.arange(-len(model.pretreatment.outputs), 0)  # it follows the other inputs
+    places = np.arange(-len(model.pretreatment.outputs), 0)  # the spectrum follows the other inputs
     to_spectrum = Composition([model.pretreatment.predictor(inputs.shape[1]), Select(places)])
     pretreated = Domain.fit(to_spectrum.predict(inputs), np.ones(len(places), bool), groups=groups)
     return replace(model, domain=SpectrumDomain(domain, to_spectrum, pretreated))

@@ -1,4 +1,4 @@
-"""All that a prediction needs, as plain data. It runs without scikit-learn."""
+"""The fitted model as plain data, which holds all that a prediction needs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -41,13 +41,14 @@ class FittedModel(PointModel):
     training: TrainingRows | None = None
     domain: Domain | SpectrumDomain | Extent | None = None  # where the training rows lie
     errors: ErrorModel | None = None
-    calibration: Calibration | None = None  # the folds behind an interval with a guarantee
-    correlation: ErrorCorrelation | None = None  # of the errors, if no more is known of them
+    calibration: Calibration | None = None  # for intervals with a guarantee
+    correlation: ErrorCorrelation | None = None  # of the errors, for a model that has no `errors`
     pretreatment: Pretreatment | None = None  # of the spectrum, which `predictor` includes
-    outliers: list[Outliers] = field(default_factory=list)  # of the training table
-    doubts: Doubts | None = None  # around those that were kept
+    outliers: list[Outliers] = field(default_factory=list)  # the outliers in the training table
+    doubts: Doubts | None = None  # added variance around outliers that were kept
     dependence: Dependence | None = None  # if the training rows came in lots or in a series
-    time_columns: list[str] = field(default_factory=list)  # that held the training rows' times
+    # The columns that held the training times.
+    time_columns: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)  # about the training table
     timeline: Timeline | None = None  # if the training rows had times
     correction: Correction | None = None  # from `update`; the predictors include it
@@ -91,7 +92,7 @@ class FittedModel(PointModel):
 
     @property
     def uses_time(self) -> bool:
-        """Whether a row's time changes what the model says of it."""
+        """Whether a row's time changes its prediction or its spread."""
         return self.history is not None or self.correction is not None
 
     @cached_property
@@ -140,7 +141,7 @@ class FittedModel(PointModel):
         return self.require_training("its training targets").Y
 
     def target_spreads(self) -> Floats:
-        """Return each target's standard deviation over those rows, or 0 if they lack it."""
+        """Return each target's standard deviation in the kept rows, or 0 if it is unmeasured."""
         return np.ma.masked_invalid(self.training_targets()).std(axis=0).filled(0)
 
     def point_model(self) -> PointModel:
@@ -168,7 +169,7 @@ class FittedModel(PointModel):
         return replace(self, training=TrainingRows.of(cells, Y))
 
     def with_missing(self, codes: Sequence[str]) -> Self:
-        """Return the model with codes for an empty cell, which it then never takes for numbers."""
+        """Return the model with these missing-value codes, which it never takes for numbers."""
         return replace(self, encoding=replace(self.encoding, missing=list(codes)))
 
     def error_correlation(self) -> ErrorCorrelation:

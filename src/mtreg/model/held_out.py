@@ -25,7 +25,7 @@ class HeldOut(NamedTuple):
 
     @classmethod
     def of(cls, fits: Any, dataset: Dataset) -> Self:
-        """Pool the tested rows of some folds."""
+        """Return the pooled test rows and predictions of some folds."""
         rows = np.concatenate([fit.test for fit in fits])
         return cls(rows, np.concatenate([fit.predictions for fit in fits])).counted_in(dataset)
 
@@ -54,7 +54,7 @@ class HasPosteriors(Protocol):
 
 
 class ErrorSample(NamedTuple):
-    """All that `fit_uncertainty` needs beside the model. Its size is bounded."""
+    """A bounded sample of held-out rows: all that `fit_uncertainty` needs beside the model."""
 
     cells: Floats
     rows: HeldOutRows
@@ -69,7 +69,7 @@ def sample_errors(
     regressor: Any = None,
     has_tuned: bool = False,
 ) -> ErrorSample | None:
-    """Copy out a bounded sample of the held-out rows. None means that there are none.
+    """Return a bounded sample of the held-out rows, or None if there are none.
 
     `regressor` is the model's fitted method. With `has_tuned`, it chose its settings on these rows.
     """

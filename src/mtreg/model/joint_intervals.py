@@ -35,7 +35,7 @@ _Fitted = tuple[Any, FittedModel, Calibration]
 
 @storable("joint-intervals-shell")
 class JointIntervals(MetaEstimator):
-    """A box that holds all the targets of a row at once, around any regressor.
+    """Joint prediction intervals around any regressor, which cover all of a row's targets at once.
 
     Split conformal covers with probability at least `coverage`. CV+ uses every row and lands near
     it in practice, but theory promises only about 2 × coverage − 1. Both assume that new rows
@@ -66,9 +66,9 @@ class JointIntervals(MetaEstimator):
     --------
     >>> import mtreg
     >>> X, Y = mtreg.read_xy("dataset:demo")
-    >>> boxed = mtreg.JointIntervals(mtreg.make_model("br"), random_state=0).fit(X, Y)
-    >>> lower, upper = boxed.predict_interval(X[:2], coverage=0.9)
-    >>> boxed.method_, lower.shape
+    >>> model = mtreg.JointIntervals(mtreg.make_model("br"), random_state=0).fit(X, Y)
+    >>> lower, upper = model.predict_interval(X[:2], coverage=0.9)
+    >>> model.method_, lower.shape
     ('cv+', (2, 3))
     """
 

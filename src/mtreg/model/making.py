@@ -10,7 +10,7 @@ from mtreg.model.regressor import TABLE_OPTIONS, TableRegressor
 
 
 def make_model(name: str = DEFAULT_METHOD, **params: Any) -> TableRegressor:
-    """Return the named method, ready for tables as they come.
+    """Return an unfitted `TableRegressor` around the named method.
 
     `params` go to the method, except those of `TableRegressor`: `categories`, `spectrum`, `bounds`,
     `transforms`, `total`, `levels`, `numbers` and `outliers`.

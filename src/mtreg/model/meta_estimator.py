@@ -1,4 +1,4 @@
-"""What the estimators that run folds around any regressor have in common."""
+"""The base of the meta-estimators, which run folds around any regressor."""
 
 from abc import abstractmethod
 from typing import Any, Self
@@ -17,7 +17,7 @@ from mtreg.model.held_out import HeldOut, cells_of, sample_errors
 
 
 class MetaEstimator(TableModel):
-    """A regressor of any library, which learns its uncertainty from folds of its own."""
+    """A wrapper around any regressor, which learns the uncertainty from its own folds."""
 
     estimator: Any
     random_state: Any

@@ -29,7 +29,7 @@ class MethodCall:
 
     regressor: Any
     holds_out: bool  # whether to ask for held-out predictions, if it can give them
-    has_weight: Bools  # for each row of the table; the training data holds those that have
+    has_weight: Bools  # for each row of the table, whether it is in the training data
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class MethodFit:
     T: Floats  # the targets as they were fitted: transformed, with a value in each censored cell
     regressor: Any  # the fitted clone
     held_out: Floats  # predictions of T; NaN for a row that was never held out
-    corrections: tuple[Predictor, ...] = ()  # of the predictions in the targets' own units
+    corrections: tuple[Predictor, ...] = ()  # applied last, in the targets' own units
     peaks: Sequence[Predictor] = ()  # added to the method's own prediction of T
 
     @cached_property
@@ -86,13 +86,14 @@ class MethodFit:
 
 
 def fit_method(method: MethodCall, data: TrainingData) -> MethodFit:
-    """Fit the method. A censored cell begins as missing, then takes its expected value."""
+    """Fit the method. A censored cell is first missing, and then refitted at its expected value."""
     fit = _fit_once(method, data, data.on_error_scale())
     censored = data.dataset.censored
     if censored is None:
         return fit
     edges = data.targets.to_error_scale(censored.edges(data.Y))
-    # A line goes on past the limit, where a curve that never saw those rows may not.
+    # A linear trend continues past the detection limit, where a curve fitted without those rows may
+    # not.
     trend = linear_trend(data.prepared, fit.T, data.weights)
     for _ in range(_CENSORED_REFITS):
         T = beyond_limits(edges, censored.sides, [fit.completed(), trend], data.weights)
@@ -101,12 +102,13 @@ def fit_method(method: MethodCall, data: TrainingData) -> MethodFit:
 
 
 def can_hold_out(regressor: Any) -> bool:
-    """Tell whether a regressor is one of mtreg's methods, with no `fit` of the user's own."""
+    """Tell whether a regressor is one of mtreg's methods, and the user has not overridden `fit`."""
     is_method = isinstance(regressor, MultiTargetRegressor)
     return is_method and type(regressor).fit.__module__.startswith("mtreg.")
 
 
 def _fit_once(method: MethodCall, data: TrainingData, T: Floats) -> MethodFit:
+    """Fit a clone of the regressor to the targets T, with held-out predictions if needed."""
     if data.has_level_effects and T is not data.Y:
         data = data.encoded(T)
     arguments = _arguments(data, T, method.has_weight)

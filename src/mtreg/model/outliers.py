@@ -1,7 +1,7 @@
-"""What a fit does about far values. A measured value is true until it is proven an entry error.
+"""The steps of a fit that handle outliers. A value is trusted unless proven an entry error.
 
-Before the method, proven errors become missing values. After it, `auto` learns a peak that repeats
-confirm, and every method notes the far values that are still in doubt.
+Before the method, proven errors become missing values. After it, `auto` learns any peak that
+repeated runs confirm, and every method notes the outliers that are still in doubt.
 """
 
 from dataclasses import replace
@@ -28,12 +28,14 @@ from mtreg.uncertainty.doubts import Doubts
 
 OUTLIER_CHOICES = ("auto", "keep", "drop")
 
-_FAR, _VERY_FAR = 0.05, 0.01  # the number of such cells that a column's own tail would give
-_SPARE_ROWS = 0.1  # the share of rows that a fit will hardly miss
-_MOST_ALIKE = 3  # more far values of a kind are part of the target's distribution
-_GATHERED = 0.05  # the chance below which a few far rows lie together
-_PREDICTED = 0.25  # the share of a far value's distance within which a prediction has got it
-_NEIGHBOURS = 4  # a doubt ends at the row that is so many places from it
+# A cell is far, or very far, if its column's tail would give fewer such cells than this.
+_FAR, _VERY_FAR = 0.05, 0.01
+_SPARE_ROWS = 0.1  # the share of rows that a fit can lose at little cost
+_MOST_ALIKE = 3  # more similar outliers than this are part of the target's distribution
+_GATHERED = 0.05  # far rows form a cluster if the chance of lying so close is below this
+# A far value counts as predicted if the error is within this share of its deviation.
+_PREDICTED = 0.25
+_NEIGHBOURS = 4  # the variance around an outlier in doubt reaches as far as this nearest neighbour
 _MOST_DOUBTS = 50
 
 
@@ -64,7 +66,8 @@ def set_aside_outliers(data: TrainingData) -> TrainingData:
     # The column's mean stands in for a missing input, which misleads a fit more than it helps.
     is_missing = np.isnan(table.Y)
     rows = np.unique(aside.rows[aside.columns < table.n_inputs])
-    is_missing[rows] |= len(rows) <= _SPARE_ROWS * len(is_missing)
+    if len(rows) <= _SPARE_ROWS * len(is_missing):
+        is_missing[rows] = True
     data = data.without(is_missing)
     targets = replace(data.targets, means=measured_mean(data.Y, data.weights))
     return replace(data, targets=targets).encoded(data.Y)
@@ -91,16 +94,13 @@ def learn_confirmed_peaks(fit: MethodFit) -> MethodFit:
         if not len(rows):
             continue
         missed = fit.T[rows, target] - fit.scaled_predictor.predict(X[rows])[:, target]
-        if (
-            np.abs(missed.mean())
-            <= _PREDICTED * np.abs(fit.T[rows, target] - medians[target]).mean()
-        ):
+        deviation = np.abs(fit.T[rows, target] - medians[target]).mean()
+        if np.abs(missed.mean()) <= _PREDICTED * deviation:
             continue
         # The bump has all but gone at the nearest ordinary row.
         width = cdist(X[rows] * metric, ordinary * metric).min() / 2.5
-        nearness = np.exp(
-            -cdist(X[rows] * metric, X[rows] * metric, "sqeuclidean") / (2 * width**2)
-        )
+        squared_distances = cdist(X[rows] * metric, X[rows] * metric, "sqeuclidean")
+        nearness = np.exp(-squared_distances / (2 * width**2))
         heights = np.zeros((len(rows), len(medians)))
         heights[:, target] = missed / nearness.sum(axis=1)
         peaks.append(KernelExpansion("gaussian", X[rows], metric / width, heights, 0 * medians))
@@ -108,7 +108,7 @@ def learn_confirmed_peaks(fit: MethodFit) -> MethodFit:
 
 
 def note_doubts(fit: MethodFit) -> MethodFit:
-    """Name the very far values that nothing confirms, and be unsure of the targets near them."""
+    """Report the very far values that nothing confirms, and add variance to the rows near them."""
     data, n_inputs = fit.data, fit.data.cells.values.shape[1]
     of_targets, errors = _targets_in_doubt(fit)
     if len(errors):
@@ -124,9 +124,9 @@ def note_doubts(fit: MethodFit) -> MethodFit:
 
 
 def results_of_runs(fit: MethodFit) -> Floats:
-    """Return the training targets, with predictions in a row of which all were set aside.
+    """Return the training targets, with predictions where all of a row's were set aside.
 
-    A search takes a row without any result for a failed run, which such a row is not.
+    A search takes a row without any result for a failed run, but such a row did not fail.
     """
     data = fit.data
     is_emptied = np.isnan(data.Y).all(axis=1, keepdims=True) & ~np.isnan(data.dataset.Y)
@@ -158,10 +158,11 @@ def _named(data: TrainingData, cells: FarCells, verdicts: np.ndarray) -> list[Ou
 
 
 def _codes_of_no_column(table: Table, codes: Floats) -> list[str]:
-    """Return the codes that new rows cannot hold as real values, since every column is far off."""
+    """Return the missing-value codes that are too far from every column's range to be real."""
     if not len(codes):
         return []
-    low, high = (np.r_[end.reduce(table.X), end.reduce(table.Y)] for end in (np.fmin, np.fmax))
+    low = np.r_[np.fmin.reduce(table.X), np.fmin.reduce(table.Y)]
+    high = np.r_[np.fmax.reduce(table.X), np.fmax.reduce(table.Y)]
     low, high = low - (high - low), high + (high - low)
     safe = [
         code for code in np.unique(codes).tolist() if not ((low <= code) & (code <= high)).any()
@@ -170,7 +171,7 @@ def _codes_of_no_column(table: Table, codes: Floats) -> list[str]:
 
 
 def _alike_rows(far: FarCells, deviations: Floats, n_inputs: int) -> list[tuple[int, Ints]]:
-    """Return each target's sets of rows that are far in the same way."""
+    """Return pairs of a target and a set of rows whose outliers in it are of similar size."""
     sets = []
     for column in np.unique(far.columns).tolist():
         rows, target = far.rows[far.columns == column], column - n_inputs
@@ -199,7 +200,7 @@ def _targets_in_doubt(fit: MethodFit) -> tuple[FarCells, Floats]:
     for target, rows in _alike_rows(far.where(np.isin(far.columns, worst)), errors, n_inputs):
         if len(rows) <= _MOST_ALIKE:
             is_in_doubt[rows, target] = ~_are_confirmed(data.inputs, rows)
-    # Neither a value that its row predicts, nor an error that is small for its target, is in doubt.
+    # A value is not in doubt if its row predicts it, or if its error is small for its target.
     is_in_doubt &= np.abs(errors) > np.maximum(_PREDICTED * np.abs(T - bulk.center), bulk.scale)
     far = far.where(is_very_far & is_in_doubt[far.rows, far.columns - n_inputs])
     return far, errors[far.rows, far.columns - n_inputs]

@@ -11,15 +11,14 @@ from mtreg.base.errors import InputError, suggestion
 
 
 def import_class(module_name: str, class_name: str) -> type | None:
-    """The estimator's class; None if there is no such module, installed or in this folder."""
+    """Return the estimator's class, or None if its module is neither installed nor here."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # last, so that no file here can shadow a library
     try:
         module = import_module(module_name)
     except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(
-            f"{error.name}."
-        ):
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if missing is not None and f"{module_name}.".startswith(f"{missing}."):
             return None
         raise InputError(
             f"Importing {module_name!r} failed: {type(error).__name__}: {error}"
@@ -32,7 +31,7 @@ def import_class(module_name: str, class_name: str) -> type | None:
 
 
 def instantiate(cls: type, params: Mapping[str, Any], defaults: Mapping[str, Any]) -> Any:
-    """Of the `defaults`, such as a seed, only those that the class leaves at None apply."""
+    """Return `cls(**params)`, with those `defaults` that the class itself leaves at None."""
     left_open = [key for key, each in signature(cls).parameters.items() if each.default is None]
     settings = {key: value for key, value in defaults.items() if key in left_open} | dict(params)
     nested = {key: settings.pop(key) for key in params if "__" in key}

@@ -1,4 +1,4 @@
-"""From rows to their point predictions."""
+"""The model that turns rows into point predictions."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +20,7 @@ _BLOCK_ROWS = 8192
 @storable("point-model")
 @dataclass(frozen=True)
 class PointModel:
-    """The encoding of a table's columns, the predictor, and what the targets keep to."""
+    """The encoding of a table's columns, the predictor, and the constraints on the targets."""
 
     encoding: Encoding
     predictor: Predictor  # from the inputs to the targets in their own units

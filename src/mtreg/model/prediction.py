@@ -1,4 +1,4 @@
-"""One prediction of some rows. Every answer about them is a view of it."""
+"""The predictive distribution of some rows, with its mean, spread, intervals and draws."""
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
@@ -39,7 +39,7 @@ class PredictiveModel(ModelWithErrors, Protocol):
 
 
 class Prediction:
-    """What new measurements of some rows would be: the result of `predict_distribution`.
+    """The distribution of new measurements of some rows, as `predict_distribution` returns it.
 
     Arrays are (rows, targets), or (rows,) if y was one-dimensional. Each is worked out when it is
     first asked for.
@@ -64,7 +64,7 @@ class Prediction:
         like_y: bool = False,
         copy: bool = True,
     ) -> None:
-        """Predict the rows. Later views read them again, so by default they are copied."""
+        """Predict the rows. By default they are copied, because other results read them later."""
         self._model, self._targets = model, model.targets
         self._shaped = model.targets.shaped if like_y else np.asarray
         self._point = model.predict_rows(rows)
@@ -82,7 +82,7 @@ class Prediction:
 
     @property
     def std(self) -> Floats:
-        """The standard deviation of a new measurement, from noise and from what is not learned."""
+        """The standard deviation of a new measurement, from noise and from model uncertainty."""
         return self._shaped(self._std.copy())
 
     @property
@@ -92,16 +92,19 @@ class Prediction:
 
     @property
     def model_std(self) -> Floats:
-        """The rest of `std`, in quadrature: what the model has not learned or was not told."""
+        """The part of `std` that is not noise, so that std² = noise_std² + model_std²."""
         return self._shaped(self._std * np.sqrt(1 - self._errors.noise_share))
 
     @property
     def unusual(self) -> Bools:
-        """Which rows are unlike the training rows, judged on all their columns together."""
+        """A mask of the rows that are unlike the training rows, judged on all columns together."""
         return self._model.require_domain().distance(self._rows.inputs) > 1
 
     def interval(self, coverage: float = 0.9, *, joint: bool = True) -> tuple[Floats, Floats]:
-        """Return limits that hold all of a row's targets at once, or each target on its own."""
+        """Return the lower and upper ends of the rows' prediction intervals.
+
+        They cover all of a row's targets at once, or with `joint=False` each target on its own.
+        """
         check_coverage(coverage)
 
         def radii(errors: ScaledErrors) -> Floats:
@@ -113,10 +116,9 @@ class Prediction:
         limits = np.array(calibration.interval(self._rows, self._point, coverage, joint=joint))
         reach = limits - self._point
         if self._model.has_errors and self._errors.excess.any():
-            # Wider than the guarantee needs, where its rows had nothing like these to show.
-            more = self._reach(
-                radii(self._model.require_errors().scaled) * self._errors.excess**0.5
-            )
+            # Widen the calibrated interval for rows that are less certain than any calibration row.
+            usual_radii = radii(self._model.require_errors().scaled)
+            more = self._reach(usual_radii * self._errors.excess**0.5)
             reach = np.array([-1, 1])[:, None, None] * np.hypot(reach, more)
         limits = self._point + reach
         if self._known is not None:
@@ -134,7 +136,7 @@ class Prediction:
         return self._shaped(draws)
 
     def probability(self, spec: Mapping[Any, Any]) -> Floats:
-        """Return each row's chance that every target in {target: (low, high)} is within limits.
+        """Return each row's chance of meeting a specification, given as {target: (low, high)}.
 
         A key may also summarise several targets, as "max(p_*)" does.
         """
@@ -159,7 +161,7 @@ class Prediction:
     def columns(
         self, coverage: float | None = None, std: bool = False, spec: Any = None, flag: bool = False
     ) -> dict[str, np.ndarray]:
-        """The columns that `mtreg predict` writes, by name."""
+        """Return the columns that `mtreg predict` writes, by name."""
         by_suffix = {"": self.mean}
         if coverage is not None:
             by_suffix["_lower"], by_suffix["_upper"] = self.interval(coverage)
@@ -189,7 +191,7 @@ class Prediction:
             )
 
     def _condition_on(self, known: Floats) -> None:
-        """Move the open targets by what the errors on the known ones tell of theirs."""
+        """Shift the predictions of the unknown targets by the errors on the known ones."""
         targets, correlation = self._targets, self._model.error_correlation()
         centre = targets.to_error_scale(self._point)
         with np.errstate(invalid="ignore"):
@@ -216,7 +218,7 @@ class Prediction:
     @cached_property
     def _outcomes(self) -> list[Outcome]:
         places = range(self._mean.shape[1])
-        if not self._model.has_errors:  # a file of the first release, with intervals alone
+        if not self._model.has_errors:  # an old model file, which has only a calibration
             return [self._targets.outcome(target, np.inf) for target in places]
         errors = self._model.require_errors()
         return [errors.outcome(self._targets, at, self._greatest[at]) for at in places]
@@ -257,7 +259,7 @@ class Prediction:
     def _limits(
         self, radii_of: Callable[[ScaledErrors], Floats], coverage: float, joint: bool
     ) -> Floats:
-        """Return the lower and the upper limits, as (2, rows, targets)."""
+        """Return the lower and upper ends of the intervals, as (2, rows, targets)."""
         shaped, radii = list(self._model.require_errors().shapes), {}
         for _, open_targets, scaled in self._errors.patterns:
             is_shaped = np.isin(open_targets, shaped)
@@ -268,18 +270,19 @@ class Prediction:
         return limits
 
     def _reach(self, distances: Floats) -> Floats:
-        """Return how far down and up, in the targets' units, distances on the error scale go."""
+        """Convert distances on the error scale to distances down and up in the targets' units."""
         ends = self._errors.centre + np.array([-distances, distances])
         for target, outcome in enumerate(self._outcomes):
             ends[..., target] = outcome.restore(ends[..., target], self._mean[:, target])
         return np.where(distances > 0, np.abs(ends - self._mean), 0)
 
     def _as_interval(self, limits: Floats) -> tuple[Floats, Floats]:
-        """Draw the limits in to values that can be observed, but never past the prediction."""
+        """Round an interval's ends inward to observable values, but never past the prediction."""
         lower, upper = limits
         for target, outcome in enumerate(self._outcomes):
             mean = below = above = self._mean[:, target]
-            # Whole limits around a chance of 0.99 would be 0 and 1, which says nothing.
+            # Rounded outward, the ends around a chance of 0.99 would be 0 and 1, which says
+            # nothing.
             if not isinstance(outcome.support, Discrete):
                 below, above = outcome.floor(mean), outcome.ceil(mean)
             lower[:, target] = np.minimum(outcome.ceil(lower[:, target]), np.minimum(below, mean))

@@ -34,7 +34,7 @@ _FEWEST_ZEROS, _SHARE_OF_ZEROS = 3, 0.02
 
 
 class Recipe(NamedTuple):
-    """What is done around a method, in order."""
+    """The steps that `fit` takes before and after a method, in order."""
 
     before: Sequence[Callable[[TrainingData], TrainingData]]
     after: Sequence[Callable[[MethodFit], MethodFit]]
@@ -44,7 +44,7 @@ class Recipe(NamedTuple):
 
 
 def check_total(data: TrainingData) -> TrainingData:
-    """Check the total that the user gave, or else tell of one that the targets seem to have."""
+    """Check the total that the user gave, or else report one that the targets seem to have."""
     targets = data.targets
     if targets.total is not None:
         return data.noting(*broken_total(targets.total, data.Y, targets.names))
@@ -84,7 +84,7 @@ def find_spectrum(data: TrainingData) -> TrainingData:
 
 
 def floor_at_zero(data: TrainingData) -> TrainingData:
-    """Hold a target at 0 or above if its values pile up there. Skew alone shows no floor."""
+    """Bound a target below by 0 if its values pile up there. Skew alone is no proof of a bound."""
     n_zeros, n_measured = (data.Y == 0).sum(axis=0), (~np.isnan(data.Y)).sum(axis=0)
     is_piled = n_zeros >= np.maximum(_FEWEST_ZEROS, _SHARE_OF_ZEROS * n_measured)
     has_floor = is_piled & (np.fmin.reduce(data.Y) == 0) & (data.targets.limits[1] > 0)
@@ -124,7 +124,7 @@ def keep_proven_transforms(fit: MethodFit) -> MethodFit:
 
 
 def discount_luck(fit: MethodFit, n_tuned: float = 1.6) -> MethodFit:
-    """Draw the predictions of a small table toward the mean, as far as their skill is in doubt.
+    """Shrink the predictions toward the mean, as far as their held-out skill may be luck.
 
     `n_tuned` is how many settings the method in effect chooses on its held-out errors.
     """
@@ -140,7 +140,7 @@ def discount_luck(fit: MethodFit, n_tuned: float = 1.6) -> MethodFit:
 
 def ease_bounds(fit: MethodFit) -> MethodFit:
     """Correct predictions that run into a bound, or below zero for a count."""
-    # Unless it always holds rows out, a fit must not depend on whether it did this time.
+    # A fit that does not always hold rows out must predict the same whether or not it did.
     judged = fit if fit.data.uses_held_out else replace(fit, held_out=np.full(fit.T.shape, np.nan))
     return replace(_eased(judged, only_bounds=True), held_out=fit.held_out)
 
@@ -161,7 +161,8 @@ def _eased(fit: MethodFit, *, only_bounds: bool) -> MethodFit:
     targets = targets.within(may_stop & are_counts(data.Y, rmse), low=0)
 
     is_eligible = np.isfinite(targets.limits) | (not only_bounds)
-    if (censored := data.dataset.censored) is not None:  # past a detection limit is no overshoot
+    # A prediction past a detection limit is no overshoot.
+    if (censored := data.dataset.censored) is not None:
         is_eligible &= ~np.array([(censored.sides == side).any(axis=0) for side in (-1, 1)])
     correction = edge_correction(targets, data.Y, predictions, data.weights, is_eligible)
     corrections = fit.corrections if correction is None else (*fit.corrections, correction)
@@ -169,7 +170,7 @@ def _eased(fit: MethodFit, *, only_bounds: bool) -> MethodFit:
 
 
 def share_total(fit: MethodFit) -> MethodFit:
-    """Let the parts with the largest held-out errors give way most to their total."""
+    """Decide how the parts adjust to meet their total: most where held-out errors are largest."""
     data = fit.data
     if data.targets.total is None:
         return fit

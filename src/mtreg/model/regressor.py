@@ -1,4 +1,4 @@
-"""A regressor that takes a table as it comes."""
+"""`TableRegressor`, which fits any regressor to a table of mixed types."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -36,11 +36,11 @@ class TableRegressor(TableModel):
     ----------
     regressor : estimator
         It is cloned, and gets finite numbers in the columns' own units. One that takes a single
-        target, or no gaps in y, is fitted once per target on that target's measured rows.
+        target, or no missing values in y, is fitted once per target on its measured rows.
     categories : list of names or positions, optional
         Columns whose numbers are codes, such as furnace 1, 2, 3.
     bounds : dict of {target: (low, high)}, optional
-        Limits that predictions stay within. None leaves a side open.
+        Bounds that predictions stay within. None leaves a side open.
     transforms : dict of {target: "log", "sqrt", "logit" or "none"}, optional
         The scale on which a target is fitted. Predictions stay means, in its own units. For a
         target that is not named, `auto` chooses, and no other method does.
@@ -48,7 +48,7 @@ class TableRegressor(TableModel):
         Predictions and samples of these targets add up to the value.
     spectrum : list of names or positions, optional
         Inputs that are one curve, in order. Held-out error chooses how it is pretreated.
-        Left unsaid, `auto` looks for one; `[]` says that there is none.
+        By default, `auto` looks for one; `[]` says that there is none.
     levels : dict of {target: grades}, optional
         The grades of a target from the lowest to the highest, which are fitted as 1, 2, 3. A target
         of booleans, or of pass/fail, yes/no or true/false, needs no entry.
@@ -115,7 +115,7 @@ class TableRegressor(TableModel):
         self.cv = cv
 
     def fit_dataset(self, dataset: Dataset, *, points_only: bool = False) -> Self:
-        """Fit the points, and keep the held-out rows from which the uncertainty is learned."""
+        """Fit the point predictions, and keep the held-out rows that give the uncertainty."""
         options = TableOptions(**{name: getattr(self, name) for name in TABLE_OPTIONS})
         dataset = self.typed(dataset)
         model, regressor, held_out = fit_points(
@@ -124,7 +124,7 @@ class TableRegressor(TableModel):
         sample = None
         if not points_only:
             model = with_domain(model, dataset)
-            # A method whose own `cv` gave no held-out predictions lends it to the folds.
+            # If a method's own `cv` gave no held-out predictions, folds are run with that `cv`.
             cv = self.cv
             if cv is None and not len(held_out.rows) and can_hold_out(regressor):
                 cv = getattr(self.regressor, "cv", None)
@@ -141,7 +141,7 @@ class TableRegressor(TableModel):
         return dataset.typed(self.categories, self.numbers)
 
     def describe(self) -> str | None:
-        """Write the fitted method out in the table's names and units, if it has such a form."""
+        """Return the fitted method as text in the table's terms, or None if it has no text."""
         labels, pretreatment, parts = self.encoding_.labels, self.points.pretreatment, []
         if self.history:
             parts.append(describe_history(self.points))
@@ -162,7 +162,7 @@ class TableRegressor(TableModel):
         return tags
 
     def _dataset(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> Dataset:
-        """Take only a sample of a Dask table, if the method can pass over the other rows."""
+        """Return the dataset: only a sample of a Dask table, if the method can stream the rest."""
         if time is not None or not (is_dask(X) and isinstance(self.regressor, OutOfCoreRegressor)):
             return Dataset.of(X, y, sample_weight, groups, time, levels=self.levels)
         *sample, other_rows = sample_dask(X, y, sample_weight, groups, self.regressor.random_state)

@@ -20,7 +20,8 @@ from mtreg.uncertainty.extent import Extent
 from mtreg.uncertainty.scaled_errors import ScaledErrors
 
 _FAR = 1.5  # times the domain distance at which a row becomes unusual
-_DOMINANT = 3  # times all other variance: from here on, extrapolation decides a row's spread
+# Extrapolation variance decides a row's spread once it is this many times all other variance.
+_DOMINANT = 3
 
 
 class ModelWithErrors(Protocol):
@@ -60,10 +61,11 @@ class RowErrors:
         self._model, self._rows, self._point = model, rows, point
         self._errors = model.require_errors()
         self._is_known = np.zeros(mean.shape, dtype=bool) if known is None else ~np.isnan(known)
-        # A known value may lie where the error scale does not reach.
+        # A known value may be out of the range of its transform, so the prediction stands in.
         self.centre = model.targets.to_error_scale(np.where(self._is_known, point, mean))
 
-        # Each entry has some rows, the targets that are open in them, and the errors on those.
+        # Each entry has some rows, the targets that are not known in them, and those targets'
+        # errors.
         self.patterns: list[tuple[Ints, Ints, ScaledErrors]] = []
         if len(rest := np.flatnonzero(~self._is_known.any(axis=1))):
             self.patterns.append((rest, np.arange(mean.shape[1]), self._errors.scaled))
@@ -88,7 +90,7 @@ class RowErrors:
 
     @property
     def own_spread(self) -> Floats:
-        """The same in the targets' own units, to first order."""
+        """The spread in the targets' own units, to first order."""
         targets = self._model.targets
         if not targets.is_transformed:
             return self.spread
@@ -98,15 +100,13 @@ class RowErrors:
     @cached_property
     def noise_share(self) -> Floats:
         """The share of the variance that more training rows would not remove."""
-        noise, variance = (
-            self.narrowing**2 * self._variances.noise,
-            np.where(self._is_known, 0.0, self._variance),
-        )
+        noise = self.narrowing**2 * self._variances.noise
+        variance = np.where(self._is_known, 0.0, self._variance)
         return np.divide(noise, variance, out=np.ones(noise.shape), where=variance > 0).clip(0, 1)
 
     @cached_property
     def extrapolation_share(self) -> Floats:
-        """0 near the training rows, and toward 1 where lying outside them decides the spread."""
+        """A share that is 0 near the training rows, and nears 1 where extrapolation dominates."""
         far = self._variances.extrapolation
         surplus = np.maximum(far - _DOMINANT * (self._variance - far), 0)
         return surplus / np.where(surplus > 0, self._variance, 1)
@@ -149,7 +149,7 @@ class RowErrors:
 
     @cached_property
     def _variance(self) -> Floats:
-        # Known targets tell of the usual errors, but not of those far out or from missing inputs.
+        # Known targets reduce the usual variance, but not that of extrapolation or imputation.
         noise, epistemic, extrapolation = self._variances
         usual = self.narrowing**2 * (noise + epistemic)
         return usual + extrapolation + self.imputation + self._unrelated
@@ -157,18 +157,21 @@ class RowErrors:
     @cached_property
     def _variances(self) -> Variances:
         variances = self._errors.variances(self._rows.inputs, self._point)
-        # Near a value in doubt, as beyond the data, the usual errors are no guide.
-        extrapolation = self._tamed(variances.extrapolation) + self._doubt
+        # Near an outlier in doubt, as outside the data, the usual errors are no guide.
+        extrapolation = self._damped(variances.extrapolation) + self._doubt
         epistemic = variances.epistemic + self._model.targets.luck_variance(self._point)
         return Variances(variances.noise, epistemic, extrapolation)
 
-    def _tamed(self, variance: Floats) -> Floats:
-        """On a log scale, let a spread above 1 grow as its logarithm. It will be exponentiated."""
+    def _damped(self, variance: Floats) -> Floats:
+        """Return the variance, damped for log targets, whose draws will be exponentiated.
+
+        For such a target, a spread above 1 grows only as its logarithm.
+        """
         is_log = [transform.name == "log" for transform in self._model.targets.transforms]
         if not any(is_log):
             return variance
-        tamed = (1 + np.log(np.maximum(variance, 1)) / 2) ** 2
-        return np.where(is_log, np.minimum(variance, tamed), variance)
+        damped = (1 + np.log(np.maximum(variance, 1)) / 2) ** 2
+        return np.where(is_log, np.minimum(variance, damped), variance)
 
     @cached_property
     def _doubt(self) -> Floats | float:

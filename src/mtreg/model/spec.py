@@ -45,7 +45,7 @@ class Spec:
         return any(quantity.statistic for quantity in self.quantities)
 
     def passes(self, values: Floats) -> Bools:
-        """Tell which predictions or draws, with the targets on their last axis, meet all limits."""
+        """Tell which predictions or draws, with targets on the last axis, meet the spec."""
         passes = np.ones(values.shape[:-1], dtype=bool)
         for quantity, (low, high) in zip(self.quantities, self.limits.T, strict=True):
             figures = quantity.of(values)
@@ -125,7 +125,7 @@ def _read_range(pair: Any, quantity: Quantity, levels: Levels | None) -> tuple[f
 
 
 def _in_numbers(given: Any, name: str, levels: Levels) -> Any:
-    """Return a range that names levels as numbers. It reaches halfway to the levels outside it."""
+    """Convert a range of named levels to numbers. It reaches halfway to the levels outside it."""
 
     def range_of(level: Any) -> tuple[float, float]:
         value = levels.value_of(level)
@@ -139,7 +139,7 @@ def _in_numbers(given: Any, name: str, levels: Levels) -> Any:
         return range_of(level)[side] if isinstance(level, str | bool | np.bool_) else level
 
     if isinstance(given, Mapping):
-        return {key: end(level, key == "high") for key, level in given.items()}
+        return {key: end(level, 1 if key == "high" else 0) for key, level in given.items()}
     if not isinstance(given, tuple | list | np.ndarray):
         return range_of(given)
     return [end(level, side) for side, level in enumerate(given)] if len(given) == 2 else given

@@ -1,4 +1,4 @@
-"""Where a model has had little to learn from, judged along the columns that it relies on."""
+"""Surrogate Gaussian processes, which give any model its epistemic variance."""
 
 import numpy as np
 
@@ -12,14 +12,17 @@ from mtreg.uncertainty.surrogate import LANDMARKS, fit_surrogate
 
 _MOST_OWN_SURROGATES = 4
 _MOST_PROBED_COLUMNS, _PROBED_ROWS = 100, 48
-_LEAST_RELEVANCE = 0.1  # shared evenly among the columns
+_LEAST_RELEVANCE = 0.1  # the least share of relevance that is spread evenly over the columns
 _EXTRAPOLATION = 0.25
 
 
 def fit_surrogates(
     model: PointModel, training: TrainingRows
 ) -> tuple[list[Posterior], Extrapolation]:
-    """Posteriors of the standardised targets, in a metric that follows the model's effects."""
+    """Return posteriors of the standardised targets, and the model of extrapolation variance.
+
+    Distances are weighted by how much the model relies on each column.
+    """
     encoding, n_targets = model.encoding, len(model.targets.names)
     inputs = encoding.expand(training.cells)
     Y = model.targets.to_error_scale(training.Y)
@@ -48,7 +51,7 @@ def fit_surrogates(
 
 
 def _relevance(model: PointModel, cells: Floats, targets: Scaler) -> Floats:
-    """(columns, targets): each column's share in how the predictions move when it is shuffled."""
+    """Return each column's share of the permutation effect on each target, (columns, targets)."""
     n_columns = cells.shape[1]
     even = np.full((n_columns, len(targets.scale)), 1 / max(n_columns, 1))
     if n_columns > _MOST_PROBED_COLUMNS or model.takes_table:

@@ -20,7 +20,7 @@ from mtreg.model.training import TrainingData
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.predictors.primitives import Composition, Select, SideBySide
 
-_WORTH_A_HINT = 0.2  # of the error
+_WORTH_A_HINT = 0.2  # the share of the error that history must save
 
 
 def add_history(data: TrainingData) -> TrainingData:
@@ -40,7 +40,11 @@ def add_history(data: TrainingData) -> TrainingData:
 
 
 def with_time(model: FittedModel, data: TrainingData) -> FittedModel:
-    """Return the model with its history and its latest rows. Its predictor may end in lags."""
+    """Return the model with its history and its latest rows.
+
+    With history, the given predictor takes lags. It becomes `dynamic`, and `predictor` becomes its
+    steady state.
+    """
     dataset, history = data.dataset, data.history
     if dataset.times_as_given is None:
         return model
@@ -69,25 +73,25 @@ def timing_in(dataset: Dataset, rows: Ints) -> Timing:
 def shuffled_with_lags(
     model: FittedModel, dataset: Dataset, rows: Ints, shuffled: Ints, places: list[int]
 ) -> Floats:
-    """Predict the rows once for each of these columns, with its present and past from the donors.
+    """Predict the rows once per column, with its values and lags taken from the rows `shuffled`.
 
     The result is (columns, rows, targets).
     """
     assert model.history is not None
     log = model.rows(dataset.X, dataset.times_as_given)
-    own, lent = log.take(rows), log.take(shuffled)
-    own_lags, lent_lags = model.lags(own), model.lags(lent)
+    own, other = log.take(rows), log.take(shuffled)
+    own_lags, other_lags = model.lags(own), model.lags(other)
     names, owners = frames.input_names(dataset.X), np.array(model.history.columns)
     predictions = []
     for place in places:
-        cells = np.where(np.array(model.encoding.columns) == names[place], lent.cells, own.cells)
-        lags = np.where(owners[model.history.sources] == names[place], lent_lags, own_lags)
+        cells = np.where(np.array(model.encoding.columns) == names[place], other.cells, own.cells)
+        lags = np.where(owners[model.history.sources] == names[place], other_lags, own_lags)
         predictions.append(model.predict_rows(EncodedRows(model.encoding, cells=cells), lags))
     return np.array(predictions)
 
 
 def history_hint(dataset: Dataset) -> list[Finding]:
-    """Tell a user who gave times and no history, if the inputs' past would help much."""
+    """Return a finding that recommends history, if the inputs' past would help much."""
     if dataset.times_as_given is None or dataset.cells is None or dataset.other_rows is not None:
         return []
     rows, schema = dataset.counted_rows, dataset.cells.schema
@@ -104,7 +108,7 @@ def history_hint(dataset: Dataset) -> list[Finding]:
 
 
 def describe_history(model: FittedModel) -> str:
-    """Say which inputs act with which delay, for a model that was asked to use history."""
+    """Return a sentence that gives each input's delay, for a model asked to use history."""
     if model.timeline is None or not model.delays:
         return "History: none, as the past of the inputs does not lower the error on later rows."
     delays = (f"{name} {model.timeline.duration(delay)}" for name, delay in model.delays.items())

@@ -21,13 +21,13 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 100, 3000, 100_000
 @storable("timeline")
 @dataclass(frozen=True)
 class Timeline:
-    """The latest rows that `fit` and `update` have seen, and how the training results ended."""
+    """The latest rows that `fit` and `update` have seen, and each target's last training result."""
 
-    has_dates: bool  # and else its times are plain numbers
+    has_dates: bool  # if False, the times are plain numbers
     log: Log
-    n_kept: int  # the rows whose own past is kept too
+    n_kept: int  # the number of latest rows whose own past is kept too
     last_times: Floats  # of each target's last result in training
-    held_values: Floats  # those results, for the targets that are held between samples; else NaN
+    held_values: Floats  # the last result of each target that is repeated between samples; else NaN
 
     def __post_init__(self) -> None:
         require(self.n_kept > 0 and (np.diff(self.log.times) > 0).all(), "the recent rows")
@@ -62,7 +62,7 @@ class Timeline:
         return replace(self, log=recent)
 
     def duration(self, length: float) -> str:
-        """Write a length of time out, with a unit if the times are dates."""
+        """Return a length of time as text, with a unit if the times are dates."""
         return written_duration(length) if self.has_dates else f"{length:.4g}"
 
 
@@ -92,7 +92,7 @@ def checked_times(times: np.ndarray, timeline: Timeline | None) -> Floats:
 def timing_of(
     rows: EncodedRows, times: Floats, timeline: Timeline | None, history: History | None
 ) -> Timing:
-    """Return the rows' times, with themselves and the remembered rows as their past."""
+    """Return the rows' times, with a log of their past: the remembered rows and these rows."""
     columns = rows.encoding.columns
     if timeline is None or history is None:
         return Timing(times, Log(columns, np.zeros(0), np.zeros((0, len(columns)))))

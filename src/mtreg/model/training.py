@@ -1,4 +1,4 @@
-"""The training rows as the preparation steps hand them on, from the dataset to the method."""
+"""The training data that the preparation steps pass along, from the dataset to the method."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -32,7 +32,7 @@ from mtreg.uncertainty.doubts import Doubts
 
 @dataclass(frozen=True)
 class TableOptions:
-    """What the user has said about the table. `TableRegressor` has a parameter for each field."""
+    """The user's options for the table. `TableRegressor` has a parameter for each field."""
 
     categories: Any = None
     spectrum: Any = None
@@ -52,19 +52,22 @@ class TrainingData:
     dataset: Dataset  # as it was given; no step changes it
     options: TableOptions
     targets: Targets
-    Y: Floats  # what is learned from: NaN where a value is missing, censored or set aside
+    Y: Floats  # the targets to learn from: NaN where a value is missing, censored or set aside
     cells: Cells
     encoding: Encoding
     inputs: Floats  # the encoded cells
-    asked_transforms: list[int]  # the targets whose scale the user has settled
+    # The targets whose transform is fixed by the user or by their levels.
+    asked_transforms: list[int]
     findings: tuple[Finding, ...] = ()
     pretreatment: Pretreatment | None = None  # of the spectrum, if there is one
     input_logs: Predictor | None = None  # logarithms of inputs, taken along with those of targets
     history: History | None = None
-    lags: Floats | None = None  # of that history, which follow the encoded inputs
-    far: FarCells = NO_CELLS  # those that were kept; the targets' columns follow the cells'
+    lags: Floats | None = None  # the history's lags, which follow the encoded inputs
+    # The outliers that were kept; target columns are numbered after the inputs.
+    far: FarCells = NO_CELLS
     outliers: list[Outliers] = field(default_factory=list)  # the cells to tell the user of
-    missing_codes: list[str] = field(default_factory=list)  # that were found among the numbers
+    # missing-value codes found among the numbers.
+    missing_codes: list[str] = field(default_factory=list)
     doubts: Doubts | None = None
     fallback: "TrainingData | None" = None  # the same without the transforms that are in doubt
 
@@ -109,7 +112,7 @@ class TrainingData:
 
     @property
     def has_level_effects(self) -> bool:
-        """Whether some inputs are learned from the targets."""
+        """Whether some categories are target-encoded, so that the inputs depend on the targets."""
         return any(len(levels) > MOST_ONE_HOT_LEVELS for levels in self.cells.levels.values())
 
     @property
@@ -146,12 +149,12 @@ class TrainingData:
         return replace(self, findings=(*self.findings, *findings))
 
     def without(self, is_dropped: Bools) -> Self:
-        """Make these cells of the targets missing, unless they are all that a target has."""
+        """Return the data with these target cells missing, unless a target would lose all."""
         Y = np.where(is_dropped, np.nan, self.Y)
         return replace(self, Y=np.where(np.isnan(Y).all(axis=0), self.Y, Y))
 
     def encoded(self, T: Floats) -> Self:
-        """Learn the encoding again, from the cells as they now are and from the targets T."""
+        """Return the data with a new encoding, learned from its current cells and the targets T."""
         encoding, inputs = _encode(self.dataset, self.cells, T)
         return replace(self, encoding=encoding, inputs=inputs)
 

@@ -20,7 +20,7 @@ class TrainingRows:
     """A sample of the rows, in their order, and a summary of each column over all of them."""
 
     cells: Floats
-    Y: Floats  # NaN in the gaps
+    Y: Floats  # NaN where a target is missing
     n_rows: int
     low: Floats
     high: Floats
@@ -40,19 +40,20 @@ class TrainingRows:
         kept = kept_rows(*cells.shape)
         low, high = (f.reduce(cells, axis=0).astype(np.float64) for f in (np.fmin, np.fmax))
         is_whole = _are_whole(cells[kept])
-        for column in np.flatnonzero(is_whole) if len(kept) < len(cells) else []:
-            is_whole[column] = _are_whole(cells[:, column])
+        if len(kept) < len(cells):
+            for column in np.flatnonzero(is_whole):
+                is_whole[column] = _are_whole(cells[:, column])
         has_gaps = np.isnan(cells.sum(axis=0, dtype=np.float64))
         hashes = np.unique(_hashes(cells[:_MOST_HASHED_ROWS]))
         sample = cells[kept].astype(np.float64)
         return cls(sample, Y[kept], len(cells), low, high, is_whole, has_gaps, hashes)
 
     def contains(self, cells: Floats) -> Bools:
-        """Which of these rows are training rows."""
+        """Return a mask of the rows that are training rows."""
         return np.isin(_hashes(cells), self.hashes)
 
     def contains_results(self, cells: Floats, Y: Floats, targets: list[int]) -> Bools:
-        """Say which rows are training rows with the same results, and not new runs of a setting.
+        """Tell which rows are training rows with the same results, and not new runs of a setting.
 
         `Y` has the columns `targets`. Results can be compared only for the rows that are kept.
         """
@@ -72,7 +73,7 @@ def _are_whole(cells: Floats) -> Bools:
 
 
 def _hashes(cells: Floats) -> Ints:
-    """In whole-number arithmetic, which is the same on every machine."""
+    """Return a hash of each row, by integer arithmetic that is the same on every machine."""
     factors = np.full(cells.shape[1], _ODD).cumprod()
     hashes = np.empty(len(cells), dtype=np.uint64)
     for rows in row_blocks(len(cells), 1 + _BLOCK_CELLS // (1 + cells.shape[1])):

@@ -1,4 +1,4 @@
-"""Keeping a fitted model right as lab results come in, without fitting it again."""
+"""Correcting a fitted model as lab results come in, without fitting it again."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from mtreg.uncertainty.tracking import COVERAGE, Result, Tracker
 
 _MOST_COMPONENTS = 8
 _MOST_TARGETS_WITH_COMPONENTS = 32  # more targets have only their bias and slope corrected
-_MOST_ROWS = 1000  # from which the components are found
+_MOST_ROWS = 1000  # the components are found from at most this many rows
 
 
 class Updated(NamedTuple):
@@ -72,7 +72,7 @@ def updated(model: FittedModel, rows: EncodedRows, Y: Floats) -> Updated:
 
 
 def read_results(model: FittedModel, y: Any, n_rows: int) -> Known:
-    """Return a user's results as (rows, targets). None stands for no result at all."""
+    """Return a user's results as (rows, targets). If y is None, all of them are missing."""
     shape = n_rows, len(model.targets.names)
     if y is None:
         return Known(np.full(shape, np.nan), [])
@@ -105,7 +105,7 @@ def _results(
 
 
 def _with_logged_cells(cells: Floats, timing: Timing) -> Floats:
-    """Fill in each empty row whose time the log has."""
+    """Return the cells with each empty row filled from the log's row of the same time."""
     times, log = timing
     empty = np.flatnonzero(np.isnan(cells).all(axis=1))
     if not len(empty):
@@ -119,7 +119,7 @@ def _with_logged_cells(cells: Floats, timing: Timing) -> Floats:
 def _without_held_values(
     model: FittedModel, correction: Correction, times: Floats, Y: Floats
 ) -> Floats:
-    """Keep only the first row of each lab value that is repeated until the next."""
+    """Return Y with only the first row of each lab value that is repeated until the next one."""
     order = np.argsort(times, kind="stable")
     is_held = are_held(Y[order])
     if model.timeline is not None:

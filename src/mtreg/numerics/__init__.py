@@ -1,1 +1,1 @@
-"""Arrays in, arrays out. Nothing here knows of estimators, tables or files."""
+"""Numerical routines on plain arrays. Nothing here knows of estimators, tables or files."""

@@ -1,4 +1,4 @@
-"""Array types, and the small array habits that the whole package shares."""
+"""Array types, and small array helpers that the whole package shares."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,20 +12,23 @@ Bools = NDArray[np.bool_]
 
 
 def row_blocks(n_rows: int, size: int) -> Iterator[slice]:
-    """Consecutive slices of at most `size` rows."""
+    """Yield consecutive slices of at most `size` rows."""
     for start in range(0, n_rows, size):
         yield slice(start, min(start + size, n_rows))
 
 
 def spaced_rows(n_rows: int, count: int) -> Ints:
-    """At most `count` rows from all over a table, in no rhythm that its rows could share."""
+    """Return at most `count` sorted rows from all over a table, the same at every call.
+
+    They are random, since evenly spaced rows could follow a period in the table.
+    """
     if n_rows <= count:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(0).choice(n_rows, count, replace=False))
 
 
 def measured_mean(values: Floats, weights: Floats) -> Floats:
-    """Weighted mean of each column over its cells that are not NaN; NaN if there are none."""
+    """Return each column's weighted mean over its cells that are not NaN, or NaN if none are."""
     measured = ~np.isnan(values)
     totals = weights @ measured
     sums = weights @ np.where(measured, values, 0.0)
@@ -36,7 +39,7 @@ def row_labels(table: Floats) -> Ints:
     """Number the distinct rows in sorted order. Equal rows, NaN for NaN, share a label."""
     labels = np.zeros(len(table), dtype=np.intp)
     for column in table.T:
-        if labels.max(initial=0) == len(table) - 1:  # the remaining columns can part no more rows
+        if labels.max(initial=0) == len(table) - 1:  # all rows are distinct already
             break
         ranks = np.unique(column, return_inverse=True)[1]
         labels = np.unique(labels * len(table) + ranks, return_inverse=True)[1]
@@ -44,16 +47,16 @@ def row_labels(table: Floats) -> Ints:
 
 
 def fingerprints(table: Floats) -> Floats:
-    """One number per row, equal for equal rows: far cheaper than `row_labels` on a long table."""
+    """Return one number per row, equal for equal rows. It is far cheaper than `row_labels`."""
     directions = np.random.default_rng(0).standard_normal(table.shape[1:])
     # Unlike a matrix product, this rounds each row the same way wherever it stands.
     return np.einsum("ij,j->i", table, directions.astype(table.dtype))
 
 
 def correlation(A: Floats, B: Floats) -> Floats:
-    """Pearson's r of each column of A with each of B, on the rows where both are finite.
+    """Return Pearson's r of each column of A with each of B, on the rows where both are finite.
 
-    NaN for a pair that shares fewer than five rows, or does not vary in them.
+    It is NaN for a pair that shares fewer than five rows, or does not vary in them.
     """
     in_a, in_b = (np.isfinite(M).astype(float) for M in (A, B))
     with np.errstate(all="ignore"):
@@ -68,7 +71,7 @@ def correlation(A: Floats, B: Floats) -> Floats:
 
 
 def autocorrelation(series: Floats) -> Floats:
-    """Of each column with itself one row on, skipping NaN. 0 where it cannot be told."""
+    """Return each column's lag-1 autocorrelation, skipping NaN, or 0 where it is undefined."""
     weights = np.ones(len(series))
     centred = series - measured_mean(series, weights)
     products = measured_mean(centred[1:] * centred[:-1], weights[1:])

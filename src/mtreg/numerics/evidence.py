@@ -12,7 +12,8 @@ from mtreg.numerics.kernels import KERNELS, squared_distances
 # Log-normal priors as (median, spread of the logarithm), for standardised inputs and target.
 # The length scales' geometric mean goes with √inputs, so that more inputs are no rougher.
 _LENGTH, _AMPLITUDE, _NOISE = (4.0, 0.8), (10.0, 1.5), (0.05, 1.7)
-# Each log length scale has Student's t about their mean: alike on few rows, yet free to drop out.
+# Each log length scale has a Student's t prior about their mean. So they stay alike on few rows,
+# yet an input is free to drop out.
 _OWN_SPREAD, _TAIL_DEGREES = 0.5, 4
 
 _LENGTH_BOUNDS, _AMPLITUDE_BOUNDS, _NOISE_BOUNDS = (1e-2, 1e4), (1e-3, 1e4), (1e-6, 10.0)
@@ -23,13 +24,13 @@ class Hyperparameters(NamedTuple):
     kernel: str
     lengths: Floats  # one for each input
     amplitude: float  # the variance of the signal
-    noise: float  # that of a measurement of weight 1
+    noise: float  # the variance of a measurement of weight 1
 
 
 def most_probable(
     kernels: list[str], X: Floats, y: Floats, weights: Floats, fixed: Floats
 ) -> Hyperparameters:
-    """The mode of the posterior, over the kernels too.
+    """Return the hyperparameters at the mode of the posterior, with the best of the kernels.
 
     `fixed` holds the length scales, the amplitude and the noise, with NaN for those to be found.
     """
@@ -55,7 +56,7 @@ def most_probable(
         start = mode.x
     _, kernel, values = min(modes, key=lambda mode: mode[0])
     if not is_fixed[-2:].any():
-        # Tuning flatters the rows that it saw. This widens the spread, and leaves the mean.
+        # Tuning makes the fit overconfident. This widens the spread, and leaves the mean as it is.
         values[-2:] *= 1 + min(np.count_nonzero(~is_fixed) / len(y), 1)
     return Hyperparameters(kernel, values[:-2], float(values[-2]), float(values[-1]))
 
@@ -63,7 +64,7 @@ def most_probable(
 def negative_log_posterior(
     logs: Floats, kernel: str, X: Floats, y: Floats, weights: Floats
 ) -> tuple[float, Floats]:
-    """Value and gradient per row, at the logs of the length scales, amplitude and noise.
+    """Return the value and gradient per row, at the logs of the lengths, amplitude and noise.
 
     The likelihood's part is (yᵀ C⁻¹ y + log det C) / 2, with C the signal plus the noise.
     """
@@ -96,7 +97,7 @@ def negative_log_posterior(
 
 
 def _kernel_and_slope(kernel: str, squares: Floats) -> tuple[Floats, Floats]:
-    """k(r), and −2 ∂k/∂r²."""
+    """Return the kernel k(r), and its slope −2 ∂k/∂r²."""
     if kernel == "gaussian":
         values = KERNELS[kernel](squares)
         return values, values

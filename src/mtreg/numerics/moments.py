@@ -14,7 +14,7 @@ from mtreg.numerics.cholesky import lower_factor
 
 @dataclass
 class Moments:
-    """AᵀWA for A = [features, 1, targets]."""
+    """The matrix AᵀWA, where A = [features, 1, targets] and W holds the rows' weights."""
 
     products: Floats
     n_features: int
@@ -54,10 +54,10 @@ class Moments:
 
 
 class NormalEquations:
-    """min Σ w ‖y − b − φᵀc‖² + penalty · cᵀ P c, with P the `roughness`."""
+    """The equations of min Σ w ‖y − b − φᵀc‖² + penalty · cᵀ P c, where P is the `roughness`."""
 
     def __init__(self, moments: Moments, roughness: Floats, dtype: DTypeLike) -> None:
-        """`dtype` is the precision in which the blocks were multiplied."""
+        """Centre the moments. `dtype` is the precision in which their blocks were multiplied."""
         k = moments.n_features
         sums = moments.products[k]
         self.total_weight = moments.total_weight or 1.0
@@ -78,7 +78,7 @@ class NormalEquations:
         return max(float(np.trace(self.gram) / np.trace(self.roughness)), 1e-12)
 
     def solve(self, penalties: Floats | float) -> tuple[Floats, Floats]:
-        """Coefficients and intercepts, for one penalty or one per target."""
+        """Return the coefficients and intercepts, for one penalty or one per target."""
         coef = np.empty(self.cross.shape)
         for penalty in np.unique(penalties):
             own = np.broadcast_to(penalties == penalty, len(self.target_means))
@@ -87,13 +87,13 @@ class NormalEquations:
         return coef, self.target_means - self.feature_means @ coef
 
     def leverages(self, features: Floats, penalty: float) -> Floats:
-        """How much each of some summed rows pulls its own prediction, per unit of its weight."""
+        """Return the leverage of some of the summed rows, per unit of their weight."""
         centred = features - self.feature_means
         solved = solve_triangular(self._factor(penalty), centred.T, lower=True, check_finite=False)
         return np.einsum("ij,ij->j", solved, solved) + 1 / self.total_weight
 
     def _factor(self, penalty: float) -> Floats:
-        """The lower Cholesky factor. A ridge as small as will do outweighs the rounding."""
+        """Return the lower Cholesky factor, with just enough ridge to outweigh the rounding."""
         for extra in self.rounding * np.logspace(0, 13, 27):
             system = penalty * self.roughness
             system += self.gram

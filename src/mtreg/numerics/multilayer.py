@@ -41,12 +41,15 @@ class RotatedTargets:
         return cls(spectrum.values[:, None], spectrum.basis.T @ centred, (centred**2).sum())
 
     def roughness_cost(self, penalty: float) -> float:
-        """λ tr(AKAᵀ) per target at S = I: the scale on which β and γ matter."""
+        """Return λ tr(AKAᵀ) per target at S = I, which is the scale on which β and γ matter."""
         A = self.projected / (self.values + penalty)
         return penalty * float((self.values * A**2).sum()) / A.shape[1]
 
     def alternate(self, penalties: Penalties, max_rounds: int, tolerance: float = 1e-4) -> Mixing:
-        """From S = I, until the objective falls by less than `tolerance` of itself in a round."""
+        """Alternate the A and S steps from S = I, until a round gains less than `tolerance`.
+
+        The gain is a share of the objective.
+        """
         n_targets = self.projected.shape[1]
         directions, sigma = np.eye(n_targets), np.ones(n_targets)
         previous = np.inf

@@ -17,7 +17,7 @@ class MaskedGram(NamedTuple):
     """One matrix Zᵀ diag(shares[:, j]) Z for each target j, none of which is ever formed."""
 
     Z: Floats  # (rows, k)
-    shares: Floats  # (rows, targets): 0 in the gaps
+    shares: Floats  # (rows, targets): 0 where a target is missing
 
     def __matmul__(self, S: Floats) -> Floats:
         return self.Z.T @ (self.shares * (self.Z @ S))
@@ -27,7 +27,7 @@ class MaskedGram(NamedTuple):
 
 
 def threshold_singular_values(matrix: Floats, threshold: float) -> tuple[Floats, int]:
-    """The proximal operator of the nuclear norm, and the rank of its result."""
+    """Return the proximal operator of the nuclear norm at a matrix, and the result's rank."""
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     rank = int(np.sum(values > threshold))
     return (left[:, :rank] * (values[:rank] - threshold)) @ right[:rank], rank

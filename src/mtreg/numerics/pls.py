@@ -9,11 +9,11 @@ import numpy as np
 
 from mtreg.numerics.arrays import Floats
 
-_EXHAUSTED = 1e-13  # of the first covariance; the rest is rounding
+_EXHAUSTED = 1e-13  # a covariance below this share of the first is only rounding
 
 
 class Components(NamedTuple):
-    """Each array has one row per component. Once nothing is left to explain, the rows are 0."""
+    """PLS components, one to a row of each array. Once nothing is left to explain, rows are 0."""
 
     weights: Floats  # of unit length, on the deflated inputs
     rotations: Floats  # the same on the inputs as given: the scores are X @ rotations.T

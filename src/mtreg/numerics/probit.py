@@ -17,7 +17,7 @@ _DAMPING = 0.6  # the share of each update that is taken; parallel updates would
 class ProbitFit(NamedTuple):
     coef: Floats  # the latent mean at a new row is its covariances times this
     precision: Floats  # of the prior plus the sites' variances
-    left_out: Floats  # each row's chance of being positive, as the other rows see it
+    left_out: Floats  # each row's leave-one-out chance of being positive
     log_evidence: float
 
     def chance(self, covariances: Floats, variances: Floats) -> Floats:

@@ -17,7 +17,7 @@ _MOST_STEPS = 15
 
 
 class Patch(NamedTuple):
-    """Rows that are modelled together, and apart from the other blocks."""
+    """A block of rows that is modelled together, and independently of the other blocks."""
 
     X: Floats
     Y: Floats
@@ -63,7 +63,7 @@ def negative_log_posterior(
     """
     n_rows, n_targets = Y.shape
     scaled, noise = X * np.exp(logs[:-1]), np.exp(logs[-1]) / weights
-    # Two n × n arrays do for all steps, as fresh memory costs more than the arithmetic on it.
+    # Two n × n arrays serve all steps, as fresh memory costs more than the arithmetic on it.
     radii = squared_distances(np.sqrt(3) * scaled, np.sqrt(3) * scaled).T
     np.sqrt(radii, out=radii).clip(0, 40, out=radii)
     decay = np.negative(radii)

@@ -16,7 +16,7 @@ from mtreg.numerics.cholesky import inverse_of_factor, lower_factor
 
 @dataclass(frozen=True)
 class Spectrum:
-    """A centred, weighted design D, as D Dᵀ = basis · diag(values) · basisᵀ."""
+    """The eigendecomposition D Dᵀ = basis · diag(values) · basisᵀ of a centred, weighted design."""
 
     basis: Floats  # (rows, rank), orthonormal columns
     values: Floats  # (rank,)
@@ -52,19 +52,19 @@ class Spectrum:
         return cls(basis, values, to_coef, means, weights)
 
     def solve(self, Y: Floats, penalties: Floats | float) -> tuple[Floats, Floats]:
-        """Coefficients (columns, targets) and intercepts, for one penalty or one per target."""
+        """Return coefficients (columns, targets) and intercepts. Penalties may be per target."""
         means, projected = self._project(Y)
         coef = self.to_coef @ (projected / (self.values[:, None] + penalties))
         return coef, means - self.column_means @ coef
 
     def predict_path(self, design: Floats, Y: Floats, penalties: Floats) -> Floats:
-        """Predictions for new rows of the design, as (rows, penalties, targets)."""
+        """Return predictions for new rows of the design, as (rows, penalties, targets)."""
         means, projected = self._project(Y)
         coordinates = (design - self.column_means) @ self.to_coef
         return means + _along_path(coordinates, 1 / (self.values[:, None] + penalties), projected)
 
     def leave_one_out(self, Y: Floats, penalties: Floats, duplicates: Ints | None = None) -> Floats:
-        """Each row predicted by the fit without it, as (rows, penalties, targets)."""
+        """Return each row's prediction by the fit without it, as (rows, penalties, targets)."""
         means, projected = self._project(Y)
         shrinkage = self.values[:, None] / (self.values[:, None] + penalties)  # (rank, penalties)
         fitted = _along_path(self.basis, shrinkage, projected)
@@ -78,7 +78,7 @@ class Spectrum:
 
 
 class KernelFactors:
-    """What a kernel's `Spectrum` does, for a few penalties only, by a Cholesky factor for each."""
+    """A kernel ridge solver like `Spectrum`, with a Cholesky factor for each of a few penalties."""
 
     def __init__(self, kernel: Floats, weights: Floats, penalties: Floats) -> None:
         self._weights, self._factors = weights, {}
@@ -117,16 +117,14 @@ class KernelFactors:
 def leave_one_out(
     Y: Floats, fitted: Floats, leverage: Floats, duplicates: Ints | None = None
 ) -> Floats:
-    """What a linear smoother predicts for each row without it. The three arrays broadcast.
+    """Return a linear smoother's leave-one-out predictions. The three arrays broadcast.
 
-    Rows that share a label in `twins` must have equal inputs, and are left out together.
+    Rows that share a label in `duplicates` must have equal inputs, and are left out together.
     """
     own_part: Floats = leverage * Y
     if duplicates is not None and duplicates.max() + 1 < len(duplicates):
-        leverage, own_part = (
-            _sum_over_duplicates(leverage, duplicates),
-            _sum_over_duplicates(own_part, duplicates),
-        )
+        leverage = _sum_over_duplicates(leverage, duplicates)
+        own_part = _sum_over_duplicates(own_part, duplicates)
     # A leverage of 1 means that no other row is left, and the prediction is then 0.
     return (fitted - own_part) / np.where(leverage < 1 - 1e-12, 1 - leverage, np.inf)
 
@@ -138,7 +136,7 @@ def _positive_eigenpairs(gram: Floats) -> tuple[Floats, Floats]:
 
 
 def _along_path(rows: Floats, factors: Floats, projected: Floats) -> Floats:
-    """rows · diag(factors[:, p]) · projected for every p, as one matrix product."""
+    """Return rows · diag(factors[:, p]) · projected for every p, by one matrix product."""
     n_penalties, n_targets = factors.shape[1], projected.shape[1]
     scaled = factors[:, :, None] * projected[:, None, :]
     product = rows @ scaled.reshape(len(factors), n_penalties * n_targets)

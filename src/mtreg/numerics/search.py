@@ -10,7 +10,10 @@ _Outcome = TypeVar("_Outcome")
 def descend(
     attempt: Callable[[_Setting], tuple[float, _Outcome]], settings: Sequence[_Setting], start: int
 ) -> tuple[float, _Outcome]:
-    """Walk from `settings[start]` while the error falls. `attempt` gives (error, outcome)."""
+    """Walk from `settings[start]` while the error falls, and return the best attempt.
+
+    `attempt` takes a setting and returns (error, outcome).
+    """
     best = attempt(settings[start])
     for neighbours in (settings[start + 1 :], settings[:start][::-1]):
         moved = False

@@ -1,4 +1,4 @@
-"""The best average of several predictors."""
+"""The weights of the best convex combination of several predictors."""
 
 import numpy as np
 from scipy.optimize import nnls

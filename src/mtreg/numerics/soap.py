@@ -12,7 +12,7 @@ _WEIGHT_DECAY = 0.1
 
 
 class Soap:
-    """Improves one matrix in place. Unlike plain Adam, it is not slowed by collinear inputs."""
+    """An optimiser of one matrix, in place. Unlike Adam, it is not slowed by collinear inputs."""
 
     def __init__(self, matrix: Floats) -> None:
         self.matrix = matrix
@@ -33,7 +33,7 @@ class Soap:
         self._mean += (1 - _MOMENTUM) * (gradient - self._mean)
         self._squares += (1 - _SQUARES_MEMORY) * ((left.T @ gradient @ right) ** 2 - self._squares)
         sizes = np.sqrt(self._squares / (1 - _SQUARES_MEMORY**self._steps)) + 1e-9
-        # Clipped, as the sizes are out of date just after the axes have moved.
+        # The step is clipped, as the sizes are out of date just after the axes have moved.
         turned = np.clip(left.T @ self._mean @ right / sizes, -1, 1)
         self.matrix *= 1 - rate * _WEIGHT_DECAY
         self.matrix -= rate * (left @ turned @ right.T)

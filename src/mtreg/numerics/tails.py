@@ -1,4 +1,4 @@
-"""Which cells lie beyond the tail of their own column.
+"""Finding the cells that lie beyond the tail of their own column.
 
 This is a statement about distance alone. It does not say whether such a cell is true.
 """
@@ -63,7 +63,7 @@ def end_to_end(parts: Iterable[FarCells]) -> FarCells:
 
 
 def joined(parts: Iterable[FarCells]) -> FarCells:
-    """Return each cell once, as the part in which it is farthest has it, by column and row."""
+    """Return the cells of all parts once each, with their least `expected`, by column and row."""
     cells = end_to_end(parts)
     cells = cells.where(np.lexsort((cells.expected, cells.rows, cells.columns)))
     is_new_row = np.diff(cells.rows, prepend=-1) != 0
@@ -73,8 +73,8 @@ def joined(parts: Iterable[FarCells]) -> FarCells:
 def far_cells(values: Floats) -> FarCells:
     """Find the cells that lie further from their column's median than its tail accounts for.
 
-    The tail is a Pareto law, fitted by Hill's estimator to the values next in line. So a skewed or
-    heavy-tailed column needs far more distance than a normal one. NaN is a missing value.
+    The tail is a Pareto distribution, fitted by Hill's estimator to the next farthest values. So a
+    skewed or heavy-tailed column needs far more distance than a normal one. NaN is a missing value.
     """
     bulk = Bulk.of(values)
     reach = np.maximum(np.fmax.reduce(values) - bulk.center, bulk.center - np.fmin.reduce(values))

@@ -1,1 +1,1 @@
-"""Fitted arrays that predict. Nothing here imports scikit-learn."""
+"""Predictors: fitted models as plain arrays. Nothing here imports scikit-learn."""

@@ -20,7 +20,10 @@ from mtreg.predictors.scaling import Scaler
 @storable("basis-network")
 @dataclass(frozen=True)
 class BasisNetwork(Readable):
-    """z(x) S, where z_j is target j's basis plus its linear terms, on standardised inputs."""
+    """The predictor z(x) S, where z_j is target j's basis plus its linear terms.
+
+    The inputs are standardised first.
+    """
 
     scaler: Scaler
     bases: list[KernelExpansion]

@@ -1,4 +1,4 @@
-"""Primitives without weights: a function of each cell, or of each row."""
+"""Predictors without weights, which apply a function to each cell or to each row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
 @storable("elementwise")
 @dataclass(frozen=True)
 class Elementwise:
-    """One of `FUNCTIONS` for each column, or a single one for them all."""
+    """A predictor that applies one of `FUNCTIONS` to each column, or a single one to them all."""
 
     functions: list[str]
 
@@ -43,7 +43,7 @@ class Elementwise:
 @storable("clip")
 @dataclass(frozen=True)
 class Clip:
-    """Each column held to its own limits, which are infinite where it has none."""
+    """A predictor that clips each column to its own bounds, which may be infinite."""
 
     low: Floats
     high: Floats
@@ -59,12 +59,12 @@ class Clip:
 @storable("standardise-rows")
 @dataclass(frozen=True)
 class StandardiseRows:
-    """Each row less its mean, over its standard deviation: the standard normal variate (SNV).
+    """The standard normal variate (SNV): each row less its mean, over its standard deviation.
 
     A row that is flat but for rounding becomes zeros.
     """
 
-    flat: float = 1e-12  # the deviation of such a row, relative to its mean
+    flat: float = 1e-12  # a row is flat if its deviation is below this share of its mean
 
     def predict(self, X: Floats) -> Floats:
         means = X.mean(axis=1, keepdims=True, dtype=np.float64)

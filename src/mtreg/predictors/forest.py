@@ -13,7 +13,7 @@ from mtreg.numerics.arrays import Floats, Ints, row_blocks
 _BLOCK_ROWS = 2048
 _BLOCK_VALUES = 2**20  # bounds trees × rows × outputs held at once
 _WALKERS = 2**14  # rows × trees that descend together, few enough to stay in the cache
-_STEPS_PER_SWEEP = 4  # steps down, before those that reached a leaf are set aside
+_STEPS_PER_SWEEP = 4  # steps down between two checks for the rows that reached a leaf
 
 Branch = tuple[int, float, int, int]  # a split's input, threshold and two links
 
@@ -54,7 +54,7 @@ class Forest:
 
     @classmethod
     def joined(cls, forests: Sequence[Self], *, averaged: bool = True) -> Self:
-        """All the trees of some forests on the same inputs and outputs."""
+        """Return one forest with all the trees of forests that share their inputs and outputs."""
         roots, children = [], []
         n_splits = n_values = 0
         for forest in forests:
@@ -74,7 +74,7 @@ class Forest:
 
     @classmethod
     def summed(cls, roots: list[int], splits: list[Branch], values: Floats, n_inputs: int) -> Self:
-        """The sum of trees whose splits were listed, and numbered, from the leaves upward."""
+        """Return the sum of trees whose splits are listed and numbered from the leaves up."""
         inputs, thresholds, *sides = np.reshape(splits[::-1], (-1, 4)).T
         links = [np.array(roots), np.column_stack(sides).astype(np.intp)]
         first, children = (np.where(link < 0, link, len(splits) - 1 - link) for link in links)
@@ -92,7 +92,7 @@ class Forest:
         return predictions / self.n_trees if self.averaged else predictions
 
     def leaves(self, X: Floats) -> Ints:
-        """The row of `values` that each tree gives to each row of X, as (rows, trees)."""
+        """Return the row of `values` that each tree gives to each row of X, as (rows, trees)."""
         require(X.shape[1] == self.n_inputs, "trees for another number of inputs")
         leaves = np.empty((len(X), self.n_trees), dtype=np.intp)
         for rows in row_blocks(len(X), _BLOCK_ROWS):
@@ -118,7 +118,7 @@ class Forest:
 
     @cached_property
     def _walk(self) -> tuple[Ints, Floats, Ints]:
-        """The splits, followed by a split for each leaf link, backwards, that leads to itself.
+        """The arrays of the splits, followed by one that leads to itself for each leaf, in reverse.
 
         A negative link then indexes its own entry, and a step needs no test for leaves.
         """
@@ -132,5 +132,5 @@ class Forest:
 
 
 def shift_links(links: Ints, n_splits: int, n_values: int) -> Ints:
-    """The links of a tree that is stored after so many other splits and values."""
+    """Return the links of a tree that is stored after so many other splits and values."""
     return np.where(links >= 0, links + n_splits, links - n_values)

@@ -10,15 +10,16 @@ from mtreg.numerics.arrays import Floats
 from mtreg.predictors.primitives import Linear, Predictor
 
 _TOLERANCE = 1e-5  # in standard deviations, which leaves room for single precision
-_CHANCE_OF_A_MATCH = 1e-3  # that a new lot is taken for a known one
+_CHANCE_OF_A_MATCH = 1e-3  # the chance that a new lot is taken for a known one
 
 
 @storable("new-lot")
 @dataclass(frozen=True)
 class NewLot:
-    """Gives 1 for a row of a lot that training did not have, and 0 for one of a known lot.
+    """A predictor that gives 1 for a row of a new lot, and 0 for a row of a known lot.
 
-    A lot is known by one number, a random projection of its inputs, and not by the inputs.
+    A known lot is stored as one number, a random projection of its inputs, and not as the inputs
+    themselves.
     """
 
     projection: Linear  # from the inputs to that number
@@ -48,7 +49,7 @@ class NewLot:
 @storable("switch")
 @dataclass(frozen=True)
 class Switch:
-    """Predicts by `otherwise` where the gate gives 0, and by `where_set` where it gives 1."""
+    """A predictor that uses `where_set` where the gate gives 1, and `otherwise` elsewhere."""
 
     gate: Predictor
     where_set: Predictor

@@ -1,4 +1,4 @@
-"""What a Gaussian process has not learned from its training rows."""
+"""The posterior covariance of a Gaussian process, which gives its epistemic variance."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats, row_blocks
 from mtreg.numerics.kernels import KERNELS, kernel_matrix
 
-# As a share of the amplitude. Less noise than this would be lost in rounding.
+# The least noise variance, as a share of the amplitude. Less would be lost in rounding.
 LEAST_NOISE = 1e-10
 _BLOCK_CELLS = 2**20
 
@@ -28,7 +28,7 @@ class Posterior:
     metric: Floats  # one over the length scale of each input
     amplitude: float  # the variance of a true value far from every centre
     center_noise: Floats  # the variance of the measurement at each centre
-    noise: float = 0.0  # that of a new measurement
+    noise: float = 0.0  # the variance of a new measurement's noise
 
     def __post_init__(self) -> None:
         require(self.kernel in KERNELS, "an unknown kernel")
@@ -40,7 +40,7 @@ class Posterior:
         require(np.isfinite(variances).all() and variances.min() >= 0, "posterior variances")
 
     def variance(self, inputs: Floats) -> Floats:
-        """Of the true value at each row, without the noise of measuring it."""
+        """Return the variance of the true value at each row, without the noise of measuring it."""
         explained = np.empty(len(inputs))
         for block in row_blocks(len(inputs), max(64, _BLOCK_CELLS // len(self.centers))):
             whitened = self._whiten(self._scale(inputs[block]))
@@ -48,7 +48,10 @@ class Posterior:
         return self.amplitude * np.maximum(1 - explained, 0)
 
     def correlation(self, inputs: Floats, others: Floats) -> Floats:
-        """Of the true values at two sets of rows, as (rows, other rows). 0 where one is certain."""
+        """Return the correlation of the true values at two sets of rows, as (rows, other rows).
+
+        It is 0 where either value is certain.
+        """
         scaled, cut = self._scale(np.vstack([inputs, others])), [len(inputs)]
         whitened = self._whiten(scaled)
         left, right = np.hsplit(whitened, cut)
@@ -58,7 +61,8 @@ class Posterior:
         return np.divide(covariance, norms, out=np.zeros(norms.shape), where=norms > 0).clip(-1, 1)
 
     def _scale(self, inputs: Floats) -> Floats:
-        # An offset such as a date's would cost the distances their digits.
+        # Without centring, a large offset such as a date's would cost the distances their
+        # precision.
         return (inputs - self.centers[0]) * self.metric
 
     def _whiten(self, scaled: Floats) -> Floats:

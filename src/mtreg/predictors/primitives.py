@@ -1,4 +1,4 @@
-"""The few shapes that every fitted method lowers to: plain arrays that a file can hold."""
+"""The primitive predictors to which every fitted method is lowered, so that a file can hold it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -17,11 +17,11 @@ _KERNEL_BLOCK_CELLS = 2**18
 
 class Predictor(Protocol):
     def predict(self, X: Floats) -> Floats:
-        """(rows, inputs) to (rows, outputs)."""
+        """Map an array of (rows, inputs) to one of (rows, outputs)."""
 
 
 class Readable(ABC):
-    """A fitted model in the form in which people read it, such as rules. Primitives predict."""
+    """A fitted model in a form that people can read, such as rules, and lowered to predict."""
 
     @cached_property
     def lowered(self) -> Predictor:
@@ -55,7 +55,7 @@ class Linear:
 @storable("rescale")
 @dataclass(frozen=True)
 class Rescale:
-    """(x − center) ∘ factor + offset. Unlike a matrix, this loses no digits to a large center."""
+    """The map (x − center) ∘ factor + offset. Unlike `Linear`, it stays exact at a large center."""
 
     center: Floats
     factor: Floats
@@ -75,14 +75,15 @@ class Rescale:
 @storable("kernel-expansion")
 @dataclass(frozen=True)
 class KernelExpansion:
-    """Σ_l coef_l · k(x ∘ metric, centre_l ∘ metric) + intercept."""
+    """The predictor Σ_l coef_l · k(x ∘ metric, centre_l ∘ metric) + intercept."""
 
     kernel: str
     centers: Floats  # (centres, inputs)
     metric: Floats  # one over the width along each input
     coef: Floats  # (centres, outputs)
     intercept: Floats
-    added: Floats | None = None  # further columns of the centres, so that links share `centers`
+    # Further columns of the centres, kept apart so that the links of a chain can share `centers`.
+    added: Floats | None = None
 
     def __post_init__(self) -> None:
         require(self.kernel in KERNELS, "an unknown kernel")
@@ -103,7 +104,8 @@ class KernelExpansion:
 
     def predict(self, X: Floats) -> Floats:
         require(self.metric.shape == X.shape[1:], "a kernel on another number of inputs")
-        # Lifting costs more than a row does, but a long chain cannot keep a copy for every link.
+        # The lifted centres are cached, since lifting costs more than predicting a row. A link of a
+        # chain does not cache them, since a long chain would hold too many copies.
         centers = self._kept_lifted if self.added is None else self._lifted()
         predictions = np.empty((len(X), len(self.intercept)))
         for block in row_blocks(len(X), max(64, _KERNEL_BLOCK_CELLS // max(len(self.coef), 1))):
@@ -115,7 +117,10 @@ class KernelExpansion:
 @storable("medoid-distances")
 @dataclass(frozen=True)
 class Distances:
-    """From x ∘ metric to each medoid ∘ metric, on as many of the first inputs as medoids have."""
+    """A predictor of the distance from x ∘ metric to each medoid ∘ metric.
+
+    It reads only as many of the first inputs as the medoids have.
+    """
 
     medoids: Floats
     metric: Floats
@@ -125,7 +130,7 @@ class Distances:
         require(self.metric.shape == self.medoids.shape[1:], "the metric of the medoids")
 
     def predict(self, X: Floats) -> Floats:
-        # Differences, unlike a matrix product, give twins exactly the same distances.
+        # Differences, unlike a matrix product, give duplicate rows exactly the same distances.
         inputs = X[:, : len(self.metric)]
         require(self.metric.shape == inputs.shape[1:], "medoids of another number of inputs")
         return np.column_stack(
@@ -136,7 +141,7 @@ class Distances:
 @storable("foreign")
 @dataclass(frozen=True)
 class Foreign:
-    """A fitted regressor that does not lower. A file can hold it only if it is mtreg's own."""
+    """A fitted regressor that cannot be lowered. A file can hold it only if it is mtreg's own."""
 
     regressor: Any
 
@@ -161,7 +166,7 @@ class SideBySide:
 
     @classmethod
     def in_order(cls, parts: Sequence[Predictor]) -> Self:
-        """One output from each part."""
+        """Return the predictor whose k-th output is the single output of the k-th part."""
         return cls(list(parts), list(np.arange(len(parts))[:, None]), len(parts))
 
     def predict(self, X: Floats) -> Floats:
@@ -194,7 +199,7 @@ class Blend:
 @storable("steps")
 @dataclass(frozen=True)
 class Composition:
-    """Each step is applied to the outputs of the one before."""
+    """A predictor that applies each step to the outputs of the one before."""
 
     steps: list[Predictor]
 
@@ -210,7 +215,7 @@ class Composition:
 @storable("extend")
 @dataclass(frozen=True)
 class Extend:
-    """The inputs, followed by features of them."""
+    """A predictor that returns its inputs, followed by features computed from them."""
 
     features: Predictor
 
@@ -221,7 +226,10 @@ class Extend:
 @storable("select")
 @dataclass(frozen=True)
 class Select:
-    """Some of the inputs, or if `inverted` all the others. Negative ones count from the end."""
+    """A predictor that returns some of its inputs, or if `inverted` all the others.
+
+    Negative positions count from the end.
+    """
 
     columns: Ints
     inverted: bool = False
@@ -231,7 +239,7 @@ class Select:
 
 
 def _outputs(part: Predictor, X: Floats, width: int) -> Floats:
-    """NumPy would spread a single column over any width, and hide a damaged file."""
+    """Return a part's outputs, and check their width, as broadcasting would hide a damaged file."""
     outputs = part.predict(X)
     require(outputs.shape == (len(X), width), "a part with another number of outputs")
     return outputs

@@ -1,4 +1,4 @@
-"""Standardising columns, whatever their units and wherever their gaps."""
+"""Standardising columns that may have any units and missing values."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _BLOCK_CELLS = 2**18
 @storable("scaler")
 @dataclass(frozen=True)
 class Scaler:
-    """Weighted mean and standard deviation per column. A constant column maps to 0."""
+    """Standardisation by each column's weighted mean and deviation. A constant column maps to 0."""
 
     mean: Floats
     scale: Floats  # 0 for a constant column
@@ -37,7 +37,8 @@ class Scaler:
         unit_mean = _mean_of(lambda block: (block - low) / span, values, weights)
         squares = _mean_of(lambda block: ((block - low) / span - unit_mean) ** 2, values, weights)
         unit_scale = np.sqrt(squares)
-        return cls(low + varies * span * unit_mean, varies * span * unit_scale)
+        span = np.where(varies, span, 0.0)
+        return cls(low + span * unit_mean, span * unit_scale)
 
     @cached_property
     def varies(self) -> Bools:
@@ -45,7 +46,7 @@ class Scaler:
 
     @cached_property
     def factor(self) -> Floats:
-        """What `transform` multiplies by."""
+        """The factor by which `transform` multiplies each centred column."""
         return np.divide(1.0, self.scale, out=np.zeros(len(self.scale)), where=self.varies)
 
     @cached_property
@@ -64,7 +65,7 @@ class Scaler:
 
 
 def _mean_of(function: Callable[[Floats], Floats], values: Floats, weights: Floats) -> Floats:
-    """Weighted column means of a function of the measured cells, without copying the table."""
+    """Return weighted column means of a function of the measured cells, block by block."""
     sums, totals = np.zeros((2, values.shape[1]))
     for rows in row_blocks(len(values), max(1, _BLOCK_CELLS // values.shape[1])):
         block = function(values[rows])

@@ -1,4 +1,4 @@
-"""How chains and stacks are wired from primitives. The first release stored these arguments."""
+"""Chains and stacks, built from primitives. Old model files store these functions' arguments."""
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from mtreg.predictors.primitives import Composition, Extend, Predictor, Select, 
 
 @storable("chain")
 def chain(links: list[Predictor], order: Ints) -> Composition:
-    """Link k predicts target `order[k]` from X and the outputs of the links before it."""
+    """Return a chain in which link k predicts target `order[k]` from X and the earlier links."""
     require(np.array_equal(np.sort(order), range(len(links))), "the order of a chain")
     return Composition([*map(Extend, links), Select(np.argsort(order) - len(links))])
 
 
 @storable("stack")
 def stack(first: Predictor, second: list[Predictor]) -> Composition:
-    """`second[j]` predicts target j from X and what `first` says of the other targets."""
+    """Return a stack in which `second[j]` predicts target j from X and `first`'s other outputs."""
     parts: list[Predictor] = [
         Composition([Select(np.array([target - len(second)]), inverted=True), model])
         for target, model in enumerate(second)
@@ -26,5 +26,5 @@ def stack(first: Predictor, second: list[Predictor]) -> Composition:
 
 @storable("with-features")
 def with_features(features: Predictor, model: Predictor) -> Composition:
-    """A model of its inputs followed by features of them."""
+    """Return a predictor that gives `model` the inputs followed by `features` of them."""
     return Composition([Extend(features), model])

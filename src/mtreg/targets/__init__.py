@@ -1,1 +1,1 @@
-"""The kinds of target, their scales, and the constraints that they keep to."""
+"""The kinds of target, their scales, and their constraints."""

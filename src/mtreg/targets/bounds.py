@@ -1,4 +1,4 @@
-"""Limits that a target cannot pass, such as 0 and 100 for a percentage."""
+"""Bounds that a target cannot pass, such as 0 and 100 for a percentage."""
 
 import math
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ _MOST_VALUES_SHOWN = 5
 
 
 def as_bounds(bounds: Any, names: list[str]) -> Floats | None:
-    """The user's mapping as (2, targets): the lows, then the highs, infinite where open."""
+    """Return the user's bounds as (2, targets): the lows, then the highs, infinite where open."""
     if bounds is None:
         return None
     if not isinstance(bounds, Mapping):
@@ -52,7 +52,7 @@ def values_outside(bounds: Floats, Y: Floats, names: list[str]) -> list[Finding]
 
 
 def low_and_high(pair: Any) -> tuple[float, float]:
-    """A range as users write it, infinite where open. NaN if it is no range."""
+    """Read a user's range as (low, high), infinite where open. Both are NaN if it is no range."""
     if isinstance(pair, Mapping) and pair and set(pair) <= {"low", "high"}:
         pair = pair.get("low"), pair.get("high")
     if isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2:

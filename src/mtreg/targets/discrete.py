@@ -13,13 +13,15 @@ from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Bools, Floats
 
 _FEWEST_ROWS = 20
-_MOST_DISTINCT = 0.5  # of the rows; where values seldom repeat, rounding changes nothing
-_LEAST_ERROR = 0.1  # of the target's spread; an exact function is whole only where its inputs are
+_MOST_DISTINCT = 0.5  # as a share of the rows; where values seldom repeat, rounding changes nothing
+# A count's RMSE must exceed this share of its spread. An exact function is whole only where its
+# inputs are.
+_LEAST_ERROR = 0.1
 _LEAST_SHARE_NEAR_ZERO = 0.02
 
 
 class Support(Protocol):
-    """A set of possible values. No method may put two values into the opposite order."""
+    """A set of possible values. Each method must be monotonic."""
 
     def nearest(self, values: Floats) -> Floats:
         """Return the nearest possible values."""
@@ -32,7 +34,7 @@ class Support(Protocol):
 
 
 class Continuous:
-    """Any number."""
+    """The support of a target that can be any number."""
 
     def nearest(self, values: Floats) -> Floats:
         return values
@@ -41,7 +43,7 @@ class Continuous:
 
 
 class Whole:
-    """Whole numbers, such as counts."""
+    """The support of a target that is a whole number, such as a count."""
 
     def nearest(self, values: Floats) -> Floats:
         return np.round(values) + 0.0  # the sum turns -0 into 0

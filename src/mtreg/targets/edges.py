@@ -1,8 +1,9 @@
 """Correcting predictions that overshoot the values that a target takes.
 
 A smooth model of a target that piles up at one end predicts beyond that end, in rows whose values
-lie inside it. No distribution of possible values has such a mean, and one that is clipped to the
-end is certain of it. So those predictions are drawn to the mean that such rows really had.
+lie inside it. No distribution of possible values has such a mean, and a prediction that is clipped
+to the end claims certainty. So those predictions are pulled toward the mean that such rows really
+had.
 """
 
 import numpy as np
@@ -28,7 +29,7 @@ def edge_correction(
     bounded = targets.clip(predictions)
     parts: list[Predictor] = [Clip(*targets.limits)]
     for sign, is_eligible_end, bounds in zip((1, -1), is_eligible, targets.limits, strict=True):
-        # Turned by the sign, each end is a lower one.
+        # Multiplying by the sign turns an upper end into a lower one.
         least = np.fmin.reduce(sign * Y, axis=0)
         is_corrected = (sign * predictions < least).sum(axis=0) >= _FEWEST_OVERSHOOTS
         is_corrected[list(targets.discrete)] = True

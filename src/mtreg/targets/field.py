@@ -15,8 +15,8 @@ from mtreg.numerics.arrays import Floats
 from mtreg.predictors.scaling import Scaler
 
 FEWEST_TARGETS = 50  # fewer are fitted and shown one by one
-LEAST_SHARE = 0.5  # of the variance, that a few components must explain in a field
-N_LEADING = 8  # the components that get the whole of `auto`; the others share one smoother
+LEAST_SHARE = 0.5  # the share of the variance that a few components must explain in a field
+N_LEADING = 8  # the components that `auto` fits; the others share one smoother
 _IN_COMMON_UNIT = 6
 _MOST_COMPONENTS = 256
 _NEGLIGIBLE = 1e-5  # a singular value, relative to the norm of the table
@@ -65,7 +65,7 @@ def decompose(Y: Floats) -> Components:
 
 
 def is_field(Y: Floats) -> bool:
-    """Tell whether a table's targets are best shown as one thing, and not one by one."""
+    """Tell whether a table's targets are best shown as one field, and not one by one."""
     if Y.shape[1] < FEWEST_TARGETS:
         return False
     return Y.shape[1] > MAX_SEPARATE_TARGETS or low_rank_share(Y) >= LEAST_SHARE

@@ -12,7 +12,7 @@ import numpy as np
 from mtreg.numerics.arrays import Floats, Ints, measured_mean, spaced_rows
 from mtreg.targets.field import N_LEADING, Components
 
-# What the components that are left out may add to the error of a typical row, and of any target.
+# Dropping components may raise the error by these factors: of a typical row, and of any target.
 _ROW_TOLERANCE, _TARGET_TOLERANCE = 1.003, 1.02
 _MOST_ROWS = 2000
 _FEWEST_FOLDS, _MOST_FOLDS, _OPERATIONS = 20, 100, 10**8
@@ -20,12 +20,12 @@ _LEADING_WEIGHT = 256
 
 
 class _Fold(NamedTuple):
-    """The components of the other rows, in terms of the scores."""
+    """The components found without one fold's rows, expressed in terms of the full scores."""
 
-    places: Ints  # among the rows that are judged
+    places: Ints  # the fold's positions among the rows that are judged
     centre: Floats
     analysis: Floats  # (scores, components)
-    synthesis: Floats  # its inverse
+    synthesis: Floats  # the inverse of `analysis`
 
 
 def wanted_count(components: Components, predicted: Floats, weights: Floats) -> int:
@@ -39,15 +39,16 @@ def wanted_count(components: Components, predicted: Floats, weights: Floats) -> 
 
 
 def held_out_fields(components: Components, predicted: Floats, count: int, rows: Ints) -> Floats:
-    """Return the fields of some rows, from held-out predictions of their scores and from `count`
-    components that were found without them."""
+    """Return the held-out fields of some rows, from held-out predictions of their scores.
+
+    The `count` components are found again without those rows.
+    """
     scores = np.zeros((len(rows), len(components.basis)))
     scores[:, : predicted.shape[1]] = predicted[rows]
     if count < len(components.basis):
         for fold, centre, analysis, synthesis in _folds(components, rows):
-            scores[fold] = (
-                centre + (scores[fold] - centre) @ analysis[:, :count] @ synthesis[:count]
-            )
+            kept = (scores[fold] - centre) @ analysis[:, :count]
+            scores[fold] = centre + kept @ synthesis[:count]
     return components.mean + scores @ components.basis
 
 
@@ -70,7 +71,10 @@ def _count_for_rows(components: Components, predicted: Floats, weights: Floats, 
 def _count_for_targets(
     components: Components, predicted: Floats, weights: Floats, rows: Ints
 ) -> int:
-    """A target that is unlike all the others may have a late component to itself."""
+    """Return the fewest components that keep every target's error near that with all of them.
+
+    A target that is unlike all the others may have a late component to itself.
+    """
     true, squares = components.scores[rows], components.standardised_basis**2
     with_it = measured_mean((predicted[rows] - true) ** 2, weights[rows])
     without = measured_mean(true**2, weights[rows])

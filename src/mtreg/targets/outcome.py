@@ -15,17 +15,17 @@ _PAST_TRAINING, _PAST_PREDICTION = 2.0, 4.0
 
 @dataclass(frozen=True)
 class Outcome:
-    """All that one target's values obey. Every view of a prediction passes its draws through it.
+    """The transform, bounds and support of one target, through which all its draws pass.
 
     `restore` undoes the transform, and `observe` applies the bounds and the set of possible values.
-    A total ties several targets together, so it comes last, in `Total.impose_on_draws`.
+    A total couples several targets, so it comes last, in `Total.impose_on_draws`.
     """
 
     transform: Transform
     low: float
     high: float
     support: Support
-    greatest: float  # of the training values
+    greatest: float  # the greatest training value
 
     @property
     def is_plain(self) -> bool:
@@ -52,11 +52,11 @@ class Outcome:
         return possible.clip(*self.ends)
 
     def floor(self, values: Floats) -> Floats:
-        """As `observe`, but rounding down."""
+        """Return the values rounded down to those that a measurement could give."""
         return self.support.floor(values).clip(*self.ends)
 
     def ceil(self, values: Floats) -> Floats:
-        """As `observe`, but rounding up."""
+        """Return the values rounded up to those that a measurement could give."""
         return self.support.ceil(values).clip(*self.ends)
 
     @property

@@ -1,8 +1,8 @@
 """Whether a model of a small table has learned anything, or has only been lucky.
 
 Among the many models tried on 20 noisy rows, one fits the noise, and a search then finds exactly
-the place where it is most wrong. So the model is averaged with the one of no skill, the target's
-mean, by the evidence of its held-out errors.
+the place where it is most wrong. So the model is averaged with the target's mean, which has no
+skill, by the evidence of its held-out errors.
 """
 
 import numpy as np
@@ -11,11 +11,12 @@ from scipy.special import expit
 from mtreg.numerics.arrays import Floats, measured_mean
 
 _MOST_ROWS = 100  # with more, a lucky fit is too slight to mislead
-_TEMPER = 0.8  # errors that are held out one by one are not independent evidence
+_TEMPER = 0.8  # leave-one-out errors are not independent evidence
 _LEAST_CHANCE = 0.05  # so that the predictions keep their order
 _CERTAIN = 0.999
-_FEWEST_TO_SHARE, _MOST_SHARED = 4, 5.0  # targets; log odds
-_FAR = 4.0  # times the distance from the median that four values in five keep within
+# The fewest targets that share evidence, and its most log odds.
+_FEWEST_TO_SHARE, _MOST_SHARED = 4, 5.0
+_FAR = 4.0  # an extreme value is this many times as far from the median as 80% of the values
 
 
 def chance_of_skill(Y: Floats, residuals: Floats, weights: Floats, n_tuned: float) -> Floats:
@@ -46,7 +47,7 @@ def chance_of_skill(Y: Floats, residuals: Floats, weights: Floats, n_tuned: floa
 
 
 def _shared_log_odds(savings: Floats, charges: Floats) -> float:
-    """Return what many targets say for each other: luck does not favour most of them at once."""
+    """Return the log odds that the targets lend each other, as luck seldom favours most of them."""
     is_judged = ~np.isnan(savings)
     if (count := int(is_judged.sum())) < _FEWEST_TO_SHARE:
         return 0.0

@@ -1,4 +1,4 @@
-"""What a model predicts: the targets' names and scales, and the limits that they keep to."""
+"""What a model predicts: the targets' names, scales and constraints."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ from mtreg.targets.transforms import Transform, domain, forward, inverse
 @dataclass(frozen=True)
 class Targets:
     names: list[str]
-    is_named: bool  # False for an array, whose names we made up
+    is_named: bool  # False for an array, whose names are generated
     is_vector: bool  # y was one-dimensional
     means: Floats | None = None  # over the training rows
     bounds: Floats | None = None  # (2, targets): the lows, then the highs
@@ -51,12 +51,12 @@ class Targets:
 
     @property
     def fitted_names(self) -> list[str]:
-        """As the regressor sees them, such as log(count)."""
+        """The targets' names with their transforms, such as log(count)."""
         pairs = zip(self.names, self.transforms or [Transform()] * len(self.names), strict=True)
         return [transform.label(name) for name, transform in pairs]
 
     def transformed(self, by_target: Mapping[int, Transform]) -> Self:
-        """With these transforms too, and held to the values that they take."""
+        """Return the targets with these transforms added, and bounded to their domains."""
         targets = self
         for target, transform in by_target.items():
             if transform.name != "none":
@@ -85,13 +85,13 @@ class Targets:
         return targets
 
     def within(self, which: int | Bools, low: float, high: float = np.inf) -> Self:
-        """With the bounds of some targets drawn in to these."""
+        """Return the targets with the bounds of `which` narrowed to this range."""
         bounds = self.limits.copy()
         bounds[:, which] = bounds[:, which].clip(low, high)
         return replace(self, bounds=bounds if np.isfinite(bounds).any() else None)
 
     def outcome(self, target: int, greatest: float, count_from: float | None = None) -> Outcome:
-        """Collect all that one target's values obey.
+        """Return one target's transform, bounds and support as an `Outcome`.
 
         `greatest` is its greatest training value. A target that was found to be a count has
         `count_from`, its least possible value.
@@ -106,9 +106,9 @@ class Targets:
         return Outcome(transform, low, high, support, greatest)
 
     def luck_variance(self, predictions: Floats) -> Floats | float:
-        """Return the variance, on the error scale, between the model and that of no skill.
+        """Return the variance, on the error scale, from not knowing if the model beats the mean.
 
-        The predictions lie between the two, in proportion to the chance of skill.
+        The predictions lie between the model's and the mean, in proportion to the chance of skill.
         """
         if self.skill is None or self.means is None:
             return 0.0
@@ -117,9 +117,9 @@ class Targets:
         return (1 / self.skill - 1) * np.nan_to_num(distances, posinf=0, neginf=0) ** 2
 
     def to_error_scale(self, values: Floats) -> Floats:
-        """Values whose last axis is the targets, on the scale on which errors are modelled.
+        """Transform values, with targets on the last axis, to the scale of the error model.
 
-        It rises with the value, and is infinite where a transform does not reach.
+        The result rises with the value, and is infinite outside a transform's domain.
         """
         return forward(self.transforms, values)
 
@@ -127,11 +127,11 @@ class Targets:
         return inverse(self.transforms, values)
 
     def clip(self, values: Floats) -> Floats:
-        """Values whose last axis is the targets, each held within its bounds."""
+        """Clip values, with the targets on the last axis, to the targets' bounds."""
         return values if self.bounds is None else np.clip(values, *self.bounds)
 
     def constrain(self, values: Floats, is_known: Bools | None = None) -> Floats:
-        """Predictions or draws, as rows that could be measured. Known cells make up no total."""
+        """Impose the bounds and the total on predictions or draws. Known cells stay fixed."""
         clipped = self.clip(values)
         if self.total is None:
             return clipped
@@ -139,5 +139,5 @@ class Targets:
         return self.total.impose(values, self.bounds, is_known)
 
     def shaped(self, values: Floats) -> Floats:
-        """Values whose last axis is the targets, without that axis if y had none."""
+        """Drop the last axis of the values, which is the targets, if y was one-dimensional."""
         return values[..., 0] if self.is_vector else values

@@ -18,10 +18,11 @@ def beyond_limits(
     weights: Floats,
     rng: np.random.Generator | None = None,
 ) -> Floats:
-    """The targets with each censored cell at the mean beyond its limit, given some predictions.
+    """Return the targets with each censored cell at its expected value beyond the detection limit.
 
-    `edges` holds the measured values and the limits, and `sides` is as in `Censored`. With `rng`,
-    the cells are draws and not means. Those without a prediction or a finite limit are gaps.
+    `edges` holds the measured values and the detection limits, and `sides` is as in `Censored`.
+    With `rng`, the cells are draws and not means. A cell without a prediction or a finite limit is
+    NaN.
     """
     is_usable = np.isfinite(edges + sum(predictions)) & (weights > 0)[:, None]
     filled = np.where(sides, np.nan, edges)
@@ -32,7 +33,7 @@ def beyond_limits(
         means, noise = _tobit(edge, side, guesses, weights[rows])
         depths = side * (means - edge) / noise
         if rng is None:
-            beyond = np.sqrt(2 / np.pi) / erfcx(-depths / np.sqrt(2))  # φ / Φ, at any depth
+            beyond = np.sqrt(2 / np.pi) / erfcx(-depths / np.sqrt(2))  # φ / Φ, without underflow
         else:
             beyond = -ndtri_exp(log_ndtr(depths) + np.log(1 - rng.random(len(rows))))
         filled[rows, target] = np.where(side, means + side * noise * beyond, edge)
@@ -40,10 +41,10 @@ def beyond_limits(
 
 
 def _tobit(edges: Floats, sides: Ints, guesses: Floats, weights: Floats) -> tuple[Floats, float]:
-    """Each row's mean and the noise, by Tobin's likelihood of a linear model on the guesses.
+    """Return each row's mean and the noise, from a Tobit regression on the guesses.
 
-    A model that has not seen the values past the limit flattens out toward it. This undoes that at
-    once, where refitting alone would take many rounds.
+    A model that has not seen the values past the limit flattens out toward it. This regression
+    undoes that at once, where refitting alone would take many rounds.
     """
     errors = edges - guesses[:, 0]
     unit = np.abs(errors).mean() + 1e-100

@@ -16,7 +16,8 @@ from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, spaced_row
 _SAMPLE_ROWS = 1000
 _FEWEST_ROWS = 8
 _MOST_TARGETS_SEARCHED = 100
-# The scatter of a sum, over that of its typical part.
+# A sum is constant up to rounding, or exactly, if its scatter is below this share of a typical
+# part's.
 _ROUNDED, _EXACT = 0.05, 1e-4
 
 
@@ -25,7 +26,7 @@ _ROUNDED, _EXACT = 0.05, 1e-4
 class Total:
     parts: Ints  # positions among the targets
     value: float
-    shares: Floats  # of a shortfall that each part makes up
+    shares: Floats  # how much of a shortfall each part makes up, relative to the others
 
     def __post_init__(self) -> None:
         require(self.parts.ndim == 1 and self.parts.shape == self.shares.shape, "a total's parts")
@@ -41,21 +42,23 @@ class Total:
         return bool(low <= self.value <= high)
 
     def shared_by(self, errors: Floats, weights: Floats) -> Self:
-        """The total with shares in proportion to the parts' mean squared errors."""
+        """Return the total with shares in proportion to the parts' mean squared errors."""
         squares = np.nan_to_num(measured_mean(errors[:, self.parts] ** 2, weights))
         return replace(self, shares=squares / (squares.max() + 1e-300) + 1e-9)
 
     def impose(
         self, values: Floats, bounds: Floats | None, is_fixed: Bools | None = None
     ) -> Floats:
-        """The nearest rows that add up and keep their bounds. The last axis is the targets."""
+        """Return the nearest rows that add up within their bounds. Targets are the last axis."""
         parts = values[..., self.parts]
         low, high = (-np.inf, np.inf) if bounds is None else bounds[:, self.parts]
         shares = self.shares if is_fixed is None else self.shares * ~is_fixed[..., self.parts]
-        for _ in self.parts:  # each pass closes the gap, or takes a part to its bound
-            gap = self.value - parts.sum(axis=-1, keepdims=True)
-            free = shares * np.where(gap > 0, parts < high, parts > low)
-            moved = parts + gap * (free / np.maximum(free.sum(axis=-1, keepdims=True), 1e-300))
+        for _ in self.parts:  # each pass meets the total, or takes a part to its bound
+            shortfall = self.value - parts.sum(axis=-1, keepdims=True)
+            free = shares * np.where(shortfall > 0, parts < high, parts > low)
+            moved = parts + shortfall * (
+                free / np.maximum(free.sum(axis=-1, keepdims=True), 1e-300)
+            )
             parts = np.where(free > 0, np.clip(moved, low, high), parts)
             if np.array_equal(parts, moved):
                 break
@@ -66,7 +69,7 @@ class Total:
     def impose_on_draws(
         self, draws: Floats, bounds: Floats, is_known: Bools, is_whole: Bools
     ) -> Floats:
-        """As `impose`, but parts that are whole numbers stay so. The masks cover the targets."""
+        """Impose the total on draws, keeping whole parts whole. The masks cover all targets."""
         imposed = self.impose(draws, bounds, is_known)
         whole = self.parts[(is_whole & ~is_known)[self.parts]]
         if not len(whole):
@@ -77,7 +80,7 @@ class Total:
         return self.impose(imposed, bounds, is_known | is_whole)
 
     def with_last_part(self, known: Floats, bounds: Floats) -> Floats:
-        """Complete the rows of known values, NaN where open, in which only one part is open."""
+        """Return the known values, with a part filled in where it is the only one missing."""
         parts = known[:, self.parts]
         is_last = np.isnan(parts) & (np.isnan(parts).sum(axis=1, keepdims=True) == 1)
         rest = self.value - np.nansum(parts, axis=1, keepdims=True)
@@ -87,7 +90,7 @@ class Total:
 
 
 def as_total(asked: Any, names: list[str], bounds: Floats) -> Total | None:
-    """The user's (targets, value)."""
+    """Check the user's (targets, value), and return it as a `Total`."""
     if asked is None:
         return None
     is_pair = isinstance(asked, tuple | list) and len(asked) == 2
@@ -127,10 +130,10 @@ def broken_total(total: Total, Y: Floats, names: list[str]) -> list[Finding]:
 
 class SeenTotal(NamedTuple):
     total: Total
-    is_exact: bool  # or else only as far as the parts were rounded
+    is_exact: bool  # if False, the parts add up only to within their rounding
 
     def finding(self, names: list[str]) -> Finding:
-        """Say which targets add up, and how to keep predictions to that."""
+        """Return a finding that says which targets add up, and how to hold predictions to that."""
         parts = tuple(names[part] for part in self.total.parts)
         value = f"{self.total.value:.12g}"
         about = "" if self.is_exact else "about "
@@ -143,7 +146,7 @@ class SeenTotal(NamedTuple):
 
 
 def find_total(Y: Floats) -> SeenTotal | None:
-    """Targets that vary, yet add up to the same in every complete row."""
+    """Find targets that vary, yet have the same sum in every complete row."""
     sample = Y[spaced_rows(len(Y), _SAMPLE_ROWS)]
     unit = np.fmax.reduce(np.abs(sample), axis=None, initial=1e-300)  # so that no square overflows
     sample = sample / unit
@@ -163,7 +166,7 @@ def find_total(Y: Floats) -> SeenTotal | None:
 
 
 def _candidates(Y: Floats) -> Iterator[Ints]:
-    """All targets, and those that make up the direction in which the rows vary least."""
+    """Yield sets of targets that may add up: all, then those along directions of least variance."""
     yield np.arange(Y.shape[1])
     Y = Y[~np.isnan(Y).any(axis=1)]
     if 2 < Y.shape[1] <= min(len(Y) // 2, _MOST_TARGETS_SEARCHED):

@@ -18,18 +18,18 @@ from mtreg.targets.transforms import Transform, mean_of_inverse
 
 _FEWEST_ROWS = 15
 _LEAST_SKEW, _SKEWED_INPUTS = 0.4, 0.6
-_MOST_TIES = 0.5  # no transform spreads a heap of equal values
+_MOST_TIES = 0.5  # no transform spreads a pile of equal values
 _MOST_NOISE = 0.35  # a pilot that leaves more of the variance unexplained shows too little
-_ROWS_PER_INPUT = 4  # and so does one with fewer rows
+_ROWS_PER_INPUT = 4  # a pilot with fewer rows for each input also shows too little
 _LEAST_GAIN, _SURE_GAIN = 0.4, 1.0  # in log-likelihood per row
-_INPUT_GAIN = 0.1  # that the logarithms of inputs must add, and give for each target
-_HARMLESS_RATIO = 1.05  # of the pilot's held-out errors with and without the transform
-_CLEAR_RATIO = 0.98  # of the real model's
-_BELOW_THE_LEAST = 4  # a smaller new input, or 0, counts as this many times below the least
+_INPUT_GAIN = 0.1  # the gain that logarithms of inputs must add in all, and reach for each target
+_HARMLESS_RATIO = 1.05  # the most by which a transform may multiply the pilot's held-out error
+_CLEAR_RATIO = 0.98  # the ratio of the real model's held-out errors that a transform must beat
+_BELOW_THE_LEAST = 4  # before its logarithm, an input is floored at its training minimum over this
 
 
 class Proposal(NamedTuple):
-    """A transform for one target."""
+    """A proposed transform for one target."""
 
     transform: Transform
     is_sure: bool  # if not, the real model has to show that it helps
@@ -63,7 +63,7 @@ def _is_skewed(values: Floats, weights: Floats, least: float) -> Bools:
 def propose_transforms(
     inputs: Floats, Y: Floats, weights: Floats, bounds: Floats, is_open: Bools, is_skewed: Bools
 ) -> Proposals:
-    """Propose a transform for each open target that one seems to help."""
+    """Propose a transform for each target in `is_open` that one seems to help."""
     rows = pilot_rows(weights)
     sample = Y[rows]
     candidates = {}
@@ -91,7 +91,7 @@ def propose_transforms(
         with_logs = Proposals(power_laws, logs)
         if with_logs.gain > max(proposals.gain + _INPUT_GAIN, _INPUT_GAIN * Y.shape[1]):
             return with_logs
-    # A doubtful logarithm along skewed inputs seldom repays the second fit.
+    # A logarithm that is in doubt, and whose inputs are skewed, seldom repays the second fit.
     pairs = proposals.by_target.items()
     return Proposals(
         {at: each for at, each in pairs if each.is_sure or not each.transform.is_capped}
@@ -140,7 +140,7 @@ def _proposal(
     # overshoots there by hundreds of times, which no held-out row need show.
     is_capped = pilot.input_skew(y, rows) > _SKEWED_INPUTS
     transform = replace(transforms[best], is_capped=is_capped)
-    if transform.name == "sqrt":  # which is also likeliest for a line whose noise grows with it
+    if transform.name == "sqrt":  # a root is also likeliest for a line with growing noise
         return None if is_capped else Proposal(transform, False, gain)
     is_telling = len(y) >= _ROWS_PER_INPUT * pilot.n_inputs
     return Proposal(transform, bool(gain > _SURE_GAIN and is_telling and pilot is plain), gain)

@@ -1,4 +1,4 @@
-"""Fitting a target on another scale, and coming back to a mean in its own units."""
+"""Transforms of a target, and the way back to a mean in its own units."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _LARGEST_LOGIT = 25  # much more would round to the bound itself
 @storable("transform")
 @dataclass(frozen=True)
 class Transform:
-    """The named function of (y − origin) / span."""
+    """A transform of a target: the named function of (y − origin) / span."""
 
     name: str = "none"
     origin: float = 0.0
@@ -33,9 +33,9 @@ class Transform:
 
     @classmethod
     def fit(cls, name: str, y: Floats, bounds: Floats) -> Self:
-        """The transform for values within its `domain`. It steps back from an end that they touch.
+        """Return the named transform for values in its `domain`, offset from any end they touch.
 
-        The step is a small value of the target itself: it has the target's units, and for counts
+        The offset is a small value of the target itself: it has the target's units, and for counts
         it gives log(y + 1).
         """
         if name in ("none", "sqrt"):
@@ -45,15 +45,14 @@ class Transform:
         inside = margins[margins > 0]
         step = 0.0
         if (margins == 0).any():
-            step = (
-                float(np.quantile(inside, 0.1, method="lower"))
-                if len(inside)
-                else min(high - low, 1)
-            )
+            if len(inside):
+                step = float(np.quantile(inside, 0.1, method="lower"))
+            else:
+                step = min(high - low, 1)
         return cls(name, low - step, 1.0 if name == "log" else high - low + 2 * step)
 
     def forward(self, values: Floats) -> Floats:
-        """Infinite outside the domain."""
+        """Return the transformed values, which are infinite outside the domain."""
         if self.name == "none":
             return values
         x = (values - self.origin) / self.span
@@ -85,7 +84,7 @@ class Transform:
         return f"{self.name}({target}{shift})"
 
     def log_slope(self, y: Floats) -> Floats:
-        """log of the slope of `forward`. A root's is infinite at 0, which takes the next one."""
+        """Return the log of the slope of `forward`. A root at 0 takes the next value's slope."""
         x = (y - self.origin) / self.span
         if self.name == "sqrt":
             return -np.log(2 * np.sqrt(np.maximum(x, x[x > 0].min())))
@@ -95,15 +94,15 @@ class Transform:
 
 
 def domain(name: str, bounds: Floats) -> tuple[float, float]:
-    """The values that a transform takes. A logit's are the target's bounds, or else 0 to 1."""
+    """Return the range of values that a transform takes: for a logit, the bounds or else 0 to 1."""
     if name == "logit":
         low, high = np.where(np.isfinite(bounds), bounds, [0, 1]).tolist()
         return low, high
-    return -np.inf if name == "none" else 0.0, np.inf
+    return (-np.inf, np.inf) if name == "none" else (0.0, np.inf)
 
 
 def as_transforms(asked: Any, Y: Floats, names: list[str], bounds: Floats) -> dict[int, Transform]:
-    """The user's mapping, by the position of each target that it names."""
+    """Check the user's transforms, and return them by the position of their target."""
     if not isinstance(asked, Mapping | None):
         raise InputError(f"transforms must look like {{{names[0]!r}: 'log'}}, not {asked!r}.")
     asked = asked or {}
@@ -126,7 +125,7 @@ def as_transforms(asked: Any, Y: Floats, names: list[str], bounds: Floats) -> di
 
 
 def forward(transforms: Sequence[Transform], values: Floats) -> Floats:
-    """Values whose last axis is the targets, each on its own scale."""
+    """Apply each target's transform to values that have the targets on their last axis."""
     return _by_target(Transform.forward, transforms, values)
 
 
@@ -145,7 +144,7 @@ def _by_target(function: Any, transforms: Sequence[Transform], values: Floats) -
 def mean_of_inverse(
     transforms: Sequence[Transform], T: Floats, predictions: Floats, weights: Floats
 ) -> Predictor:
-    """From a prediction of the transformed targets T to the mean in their own units.
+    """Return the map from predictions of the transformed targets T to means in their own units.
 
     The plain inverse would give a median. The errors of `predictions` tell how far off that is.
     """
@@ -183,10 +182,11 @@ def mean_of_inverse(
 
 
 def _smearing(logs: Floats, predictions: Floats, shares: Floats) -> float:
-    """Duan's mean ratio of value to prediction, with more weight on the greater predictions.
+    """Return Duan's smearing factor, with more weight on the greater predictions.
 
-    They carry the squared error, and the logarithms of counts scatter less there. Weights in
-    full proportion would leave the estimate to a few rows.
+    The factor is the mean ratio of value to prediction. The greater predictions carry the squared
+    error, and the logarithms of counts scatter less there. Weights in full proportion would leave
+    the estimate to a few rows.
     """
     weights = shares * np.exp((predictions - predictions.max()) / 2)
     return float(weights @ FUNCTIONS["exp"](logs - predictions) / weights.sum())

@@ -1,1 +1,1 @@
-"""From held-out errors to the spread of a prediction."""
+"""Models of a prediction's uncertainty, learned from held-out errors."""

@@ -1,4 +1,4 @@
-"""What the errors on a row's measured targets tell of its errors on the others."""
+"""Conditioning the errors of a row's unknown targets on those of its measured targets."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _MOST_TRIED_ROWS = 2_000
 _MOST_TRIED_CELLS = 100_000
 _PRIOR_ROWS = 10
 _STANDARD_ERRORS = 2.5
-_FAR = 10  # times the RMSE
+_FAR = 10  # a known value is far at this many times the RMSE
 _DEGREES_OF_FREEDOM = 4
 _NOISES = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 
@@ -52,7 +52,7 @@ class ErrorCorrelation:
         return cls(scale, correlation_about_zero(errors, weights), noise, trust)
 
     def shifts(self, residuals: Floats) -> Floats:
-        """How far the residuals that are not NaN move each target's prediction."""
+        """Return the shift of each target's prediction, given the residuals that are not NaN."""
         errors = residuals / np.where(self.scale > 0, self.scale, np.nan)
         return self.trust * self.scale * _shifts(errors, self.correlation, [self.noise])[0]
 
@@ -61,7 +61,10 @@ class ErrorCorrelation:
 
 
 def known_patterns(is_known: Bools) -> list[tuple[Ints, Bools]]:
-    """The rows that share each set of known targets, unless that is none or all."""
+    """Return the rows that share each set of known targets, with that set as a mask.
+
+    Rows in which no target or every target is known are left out.
+    """
     if not is_known.any():
         return []
     labels = row_labels(np.packbits(is_known, axis=1).astype(np.float32))
@@ -72,7 +75,7 @@ def known_patterns(is_known: Bools) -> list[tuple[Ints, Bools]]:
 
 
 def _shifts(errors: Floats, correlation: Floats, noises: Sequence[float]) -> Floats:
-    """Every error as foretold by those that are not NaN: (noises, rows, targets)."""
+    """Predict every error from those that are not NaN, as (noises, rows, targets)."""
     shifts = np.zeros((len(noises), *errors.shape))
     for rows, is_known in known_patterns(~np.isnan(errors)):
         ridges = np.multiply.outer(noises, np.eye(is_known.sum()))
@@ -83,11 +86,14 @@ def _shifts(errors: Floats, correlation: Floats, noises: Sequence[float]) -> Flo
 
 
 def correlation_about_zero(errors: Floats, weights: Floats) -> Floats:
-    """Correlation about zero, each pair on the rows that have both; positive semi-definite."""
+    """Return the uncentred correlation of the errors, as a positive semi-definite matrix.
+
+    Each pair of targets is judged on the rows that have both.
+    """
     measured, filled = (~np.isnan(errors)).astype(float), np.nan_to_num(errors)
     # As under Student's t, a row that is far off in every target does not outweigh the rest.
-    wildness = (filled**2).sum(axis=1) / np.maximum(measured.sum(axis=1), 1)
-    weighted = (weights / (_DEGREES_OF_FREEDOM + wildness))[:, None] * filled
+    mean_square = (filled**2).sum(axis=1) / np.maximum(measured.sum(axis=1), 1)
+    weighted = (weights / (_DEGREES_OF_FREEDOM + mean_square))[:, None] * filled
     squares = (weighted * filled).T @ measured  # of target i, where target j is measured
     norms = np.sqrt(squares * squares.T)
     correlation = np.divide(weighted.T @ filled, norms, out=np.zeros(norms.shape), where=norms > 0)
@@ -104,7 +110,7 @@ def correlation_about_zero(errors: Floats, weights: Floats) -> Floats:
 def _tune(
     errors: Floats, weights: Floats, units: Ints, rng: np.random.Generator
 ) -> tuple[float, Floats]:
-    """Hide half of the targets in held-out rows, and see what foretells their errors best."""
+    """Return the `noise` and `trust` that best predict hidden targets' errors from the others."""
     n_rows, n_targets = errors.shape
     # Summed over the trials, per noise, row and target: error × shift, and shift².
     agreement, size = np.zeros((2, len(_NOISES), n_rows, n_targets))
@@ -118,7 +124,7 @@ def _tune(
             agreement[:, test] += weighted * np.nan_to_num(errors[test])
             size[:, test] += weighted * shifts
 
-    # The best multiple of the shifts, less a margin for chance, so that it seldom does harm.
+    # Trust is the best multiple of the shifts, less a margin for chance so that it seldom harms.
     total, total_size = agreement.sum(axis=1), size.sum(axis=1)
     best = np.divide(total, total_size, out=np.zeros(total.shape), where=total_size > 0)
     chance = np.sqrt(((agreement - best[:, None] * size) ** 2).sum(axis=1))
@@ -129,7 +135,7 @@ def _tune(
 
 
 def _halves(n_targets: int, rng: np.random.Generator) -> Iterator[Bools]:
-    """Random halves of the targets, each followed by the other half."""
+    """Yield masks of random halves of the targets, each followed by the other half."""
     for _ in range(_TRIED_HALVINGS):
         half = rng.permutation(n_targets) < n_targets // 2
         yield from (half, ~half)

@@ -1,4 +1,4 @@
-"""The larger errors of rows that have no close relatives in training: new lots, later periods.
+"""The larger errors of rows from new lots or later periods.
 
 Shuffled hold-outs measure the error of a row whose lot, or whose neighbours in time, the model has
 seen. A `Dependence` holds the error of the other rows, and tells which kind a row is.
@@ -25,11 +25,11 @@ _BLOCK_ROWS = 256
 @storable("dependence")
 @dataclass(frozen=True)
 class Dependence:
-    """How the training rows depend on each other, and what that costs a row without relatives."""
+    """How the training rows depend on each other, and the error in a new lot or period."""
 
     kind: str  # "lots" or "series"
     columns: list[str]  # the inputs that belong to the lot
-    novelty: Predictor  # from the inputs to the chance that a row has no relatives, as one column
+    novelty: Predictor  # from the inputs to the chance of a new lot or period, as one column
     variances: Floats  # of each target's error in such rows, on the error scale
     rmse: Floats  # of each target in such rows, in its own units
 
@@ -46,14 +46,15 @@ class Dependence:
 @storable("later-period")
 @dataclass(frozen=True)
 class LaterPeriod:
-    """Gives the chance that a row lies outside the training period, by its nearest training row.
+    """A predictor of the chance that a row lies outside the training period.
 
-    A row from within the period has a neighbour in time, and so a near one among the inputs.
+    It judges by the nearest training row: a row from within the period has a neighbour in time, and
+    so a near one among the inputs.
     """
 
     projection: Linear  # from the inputs to their leading principal components
     landmarks: Floats  # training rows, projected
-    distances: Floats  # rising
+    distances: Floats  # to the nearest landmark, in rising order
     chances: Floats  # at those distances
 
     def __post_init__(self) -> None:

@@ -1,8 +1,8 @@
-"""The joint distribution of the open targets in a block of rows.
+"""The joint distribution of the unknown targets in a block of rows.
 
-Each target has a marginal, a copula ties them together, and a total is imposed on the draws last.
-Standard deviations, quantiles and chances are those of the draws. They are read straight from the
-marginals wherever that gives the same, because it is quicker.
+Each target has a marginal, a copula joins them, and a total is imposed on the draws last. Standard
+deviations, quantiles and chances are those of the draws. They are read straight from the marginals
+wherever that gives the same, because it is quicker.
 """
 
 from dataclasses import dataclass, field, replace
@@ -25,14 +25,14 @@ _CENTRING_STEPS = 3
 
 @dataclass(frozen=True)
 class Distribution:
-    """New measurements of some rows that have the same targets open. Results cover all targets."""
+    """The distribution of some rows that have the same targets known. Results cover all targets."""
 
     error_model: ErrorModel
     outcomes: list[Outcome]
     total: Total | None
     scale: RowScale  # with a column for every target; a known value stands as the prediction
     open: Ints  # the targets that are not known
-    errors: ScaledErrors  # of those
+    errors: ScaledErrors  # one column for each target in `open`
     inputs: Floats
     narrowing: Floats  # the share of each spread that the known targets have left
     _marginals: dict[int, Marginal] = field(default_factory=dict, init=False)
@@ -52,7 +52,7 @@ class Distribution:
         return np.where(self.scale.spread > 0, std, 0.0)
 
     def interval(self, radii: Floats) -> Floats:
-        """Return the limits, as (2, rows, targets), that hold errors within these radii.
+        """Return the ends of the intervals, as (2, rows, targets), for errors within these radii.
 
         A target with a shape of its own takes its quantiles at the levels that its radius reaches.
         """
@@ -93,10 +93,8 @@ class Distribution:
         for place in np.flatnonzero(is_limited[self.open]):
             target = self.open[place]
             low, high = limits[:, target]
-            levels, marginal = (
-                self.errors.levels[:, place].astype(np.float32),
-                self._marginal(target),
-            )
+            levels = self.errors.levels[:, place].astype(np.float32)
+            marginal = self._marginal(target)
             is_open = ~is_certain[:, target]
             if low > -np.inf:
                 start = np.where(is_open, marginal.chance_below(low, inclusive=False), 0)
@@ -122,11 +120,9 @@ class Distribution:
         return self._marginals[target]
 
     def _new_marginal(self, target: int) -> Marginal:
-        outcome, errors, own = (
-            self.outcomes[target],
-            self._errors_of(target),
-            self._scale_of(target),
-        )
+        outcome = self.outcomes[target]
+        errors = self._errors_of(target)
+        own = self._scale_of(target)
         shape, neighbours = self.error_model.shapes.get(target), self.error_model.neighbours
         if shape is None:
             location = locate(outcome, errors, own)
@@ -135,7 +131,8 @@ class Distribution:
         if neighbours is None or not shape.neighbour_share:
             return shape.marginal(outcome, errors, own)
         values, weights = neighbours.evidence(self._rows_alike, target, own.centre, own.spread)
-        # The neighbours were found without the known targets, so they yield to what those tell.
+        # The neighbours were found without the known targets, so they count less as those narrow
+        # the spread.
         weights = weights * np.minimum(self.narrowing[:, target, None], 1) ** 8
         return shape.marginal(outcome, errors, own, (values, weights))
 
@@ -157,7 +154,7 @@ class Distribution:
             draws[..., target] = self._marginal(target).quantiles(levels[..., place])
         return np.where(self.scale.spread[:, None] > 0, draws, prediction)
 
-    # What follows concerns a total.
+    # The methods below impose a total.
 
     @cached_property
     def _coupled(self) -> Ints:
@@ -192,9 +189,9 @@ class Distribution:
 
     @cached_property
     def _centred(self) -> "Distribution":
-        """The marginals, aimed so that the draws have the prediction as their mean after the total.
+        """This distribution, shifted so that the draws' mean after the total is the prediction.
 
-        Parts at a bound can give way to one side only, which would otherwise bias them.
+        A part at a bound can be adjusted to one side only, which would otherwise bias it.
         """
         if all(self.outcomes[part].is_plain for part in self._coupled):
             return self

@@ -1,8 +1,8 @@
-"""Whether a row is like the training rows, judged on all its columns together.
+"""The domain distance, which tells whether a row is like the training rows.
 
-A row has three distances: Hotelling's T² within the principal components, Q away from them, and
-that of its farthest column, which a sum over hundreds of columns would drown. Each has a limit
-that held-out training rows seldom pass.
+A row has three distances: Hotelling's T² within the principal components, Q away from them, and the
+distance of its farthest column, which a sum over hundreds of columns would hide. Each has a control
+limit that held-out training rows seldom exceed.
 """
 
 from dataclasses import dataclass, replace
@@ -14,17 +14,18 @@ from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Bools, Floats, Ints, fingerprints, row_blocks
 from mtreg.predictors.primitives import Predictor
 
-_FALSE_ALARMS = 0.003  # for each of the three distances
+_FALSE_ALARMS = 0.003  # the false-alarm rate of each of the three distances
 _FOLDS = 5
 _SAMPLED_CELLS = 600_000
 _FITTED_CELLS = 40_000
-_COMPONENT_CELLS = 10_000  # every component of up to 100 columns
+_COMPONENT_CELLS = 10_000  # enough to keep every component of up to 100 columns
 _BLOCK_CELLS = 2**16
 
-# In a column's own scale, within which it keeps all but the outer 3% of its values.
+# A column's scale is the deviation from its median that only this share of its values exceed.
 _OUTER_SHARE = 0.03
 _LEAST_SPREAD = 0.01  # a row may break an exact relation by this much, as rounding does
-_LEAST_LIMITS = np.array([3.0, 3 * _LEAST_SPREAD, 1.5])  # widened where few rows understate them
+# The least control limits. They are widened for small tables, whose few rows understate them.
+_LEAST_LIMITS = np.array([3.0, 3 * _LEAST_SPREAD, 1.5])
 _PRETREATED_SLACK = 1.25
 _FAR_OUT = 10.0
 _FARTHEST = 1e100  # so that squares stay finite
@@ -40,7 +41,7 @@ class Domain:
     scale: Floats
     components: Floats  # (watched, kept), orthonormal
     spreads: Floats  # the standard deviation along each component
-    limits: Floats  # of the root of T², the root of Q, and the farthest column
+    limits: Floats  # the control limits of √T², √Q and the farthest column
 
     def __post_init__(self) -> None:
         require(self.is_watched.dtype == bool and self.is_watched.ndim == 1, "the watched inputs")
@@ -72,7 +73,8 @@ class Domain:
         X = inputs[rows].compress(is_watched, axis=1).astype(np.float64, copy=False)
         kept = rng.permutation(_distinct_rows(X))
         kept = kept[_are_ordinary(X[kept], n_fitted)]
-        X, folds = X[kept], _folds(len(kept), None if groups is None else groups[rows[kept]], rng)
+        X = X[kept]
+        folds = _folds(len(kept), None if groups is None else groups[rows[kept]], rng)
 
         if len(X) > 2 * n_fitted:  # enough rows to set the limits on others than those fitted
             is_held_out = folds % 2 == 1
@@ -89,7 +91,7 @@ class Domain:
         return replace(domain, limits=np.maximum(limits, _LEAST_LIMITS * (1 + 10 / len(X))))
 
     def distance(self, inputs: Floats) -> Floats:
-        """Each row's greatest distance, as a multiple of its limit: over 1 is unusual."""
+        """Return each row's greatest distance as a multiple of its limit. Over 1 is unusual."""
         distances = np.empty(len(inputs))
         for rows in row_blocks(len(inputs), 1 + _BLOCK_CELLS // inputs.shape[1]):
             watched = inputs[rows].compress(self.is_watched, axis=1)
@@ -100,7 +102,7 @@ class Domain:
         return self.distance(inputs) > 1
 
     def blame(self, inputs: Floats) -> Floats:
-        """(rows, inputs): each input's share in the row's distance.
+        """Return each input's share of each row's distance, as (rows, inputs).
 
         Columns that are too far out by themselves take it all. Otherwise it goes by how much
         T² and Q would fall if that column alone were corrected.
@@ -130,8 +132,9 @@ class Domain:
         return cls(is_watched, center, scale, components, spreads, _LEAST_LIMITS)
 
     def _distances(self, X: Floats) -> Floats:
-        """(rows, 3), in the order of the limits."""
-        squares = (Z := _standardised(X, self.center, self.scale)) ** 2
+        """Return √T², √Q and the farthest column's distance for each row, as (rows, 3)."""
+        Z = _standardised(X, self.center, self.scale)
+        squares = Z**2
         scores = (Z @ self.components) ** 2
         t2, q = scores @ self.spreads**-2, squares.sum(axis=1) - scores.sum(axis=1)
         return np.sqrt([t2, np.abs(q), squares.max(axis=1, initial=0)]).T
@@ -140,10 +143,10 @@ class Domain:
 @storable("spectrum-domain")
 @dataclass(frozen=True)
 class SpectrumDomain:
-    """The region of the training rows, also as their spectra look after the pretreatment.
+    """The region of the training rows, judged both before and after the spectral pretreatment.
 
-    Scatter and baselines make the measured curves so unlike each other that a flat line lies among
-    them. Once those are taken off, it is far from every one.
+    Scatter and baselines make the measured curves so unlike each other that even a flat line lies
+    among them. After the pretreatment, a flat line is far from every one.
     """
 
     measured: Domain
@@ -151,7 +154,7 @@ class SpectrumDomain:
     pretreated: Domain
 
     def distance(self, inputs: Floats) -> Floats:
-        """Return the greater of the two distances. Slack keeps the second's false alarms few."""
+        """Return the greater of the two distances, with the second reduced to limit alarms."""
         pretreated = self.pretreated.distance(self.pretreatment.predict(inputs))
         return np.maximum(self.measured.distance(inputs), pretreated / _PRETREATED_SLACK)
 
@@ -165,10 +168,11 @@ def _standardised(X: Floats, center: Floats, scale: Floats) -> Floats:
 
 
 def _median_and_scale(X: Floats) -> tuple[Floats, Floats]:
-    """The scale is a high quantile of the deviations from the median, but never the greatest.
+    """Return each column's median, and a robust scale around it.
 
-    Those of zero do not count, so a column that is seldom used has the scale of its uses.
-    A constant column has a quarter of its value, or 1 if that is zero.
+    The scale is a high quantile of the deviations from the median, but never the greatest.
+    Deviations of zero do not count, so a column that is seldom used has the scale of its uses. The
+    scale of a constant column is a quarter of its value, or 1 if that is zero.
     """
     median = np.sort(X, axis=0)[len(X) // 2]
     deviations = np.sort(np.abs(X - median), axis=0)[::-1]
@@ -179,13 +183,19 @@ def _median_and_scale(X: Floats) -> tuple[Floats, Floats]:
 
 
 def _distinct_rows(X: Floats) -> Ints:
-    """One of each, as a repeat would flatter its held-out copy; in an order free of the units."""
+    """Return the position of each distinct row, in an order that does not depend on the units.
+
+    A duplicate row would make its held-out copy look nearer than a new row is.
+    """
     span = np.ptp(X, axis=0)
     return np.unique(fingerprints(X / np.where(span > 0, span, np.inf)), return_index=True)[1]
 
 
 def _are_ordinary(X: Floats, n_fitted: int) -> Bools:
-    """Which rows have no cell far beyond those of most rows. A typo would widen every limit."""
+    """Tell which rows have no cell far beyond those of most rows.
+
+    One entry error among the training rows would otherwise widen every control limit.
+    """
     farthest = np.abs(_standardised(X, *_median_and_scale(X[: 2 * n_fitted]))).max(axis=1)
     return farthest <= _FAR_OUT * max(np.quantile(farthest, 0.75), 1)
 
@@ -198,10 +208,10 @@ def _folds(n_rows: int, groups: Ints | None, rng: np.random.Generator) -> Ints:
 
 
 def _rarely_passed(distances: Floats) -> Floats:
-    """The value of each column that a new row passes with a chance of `_FALSE_ALARMS`.
+    """Return the value of each column that a new row exceeds with a chance of `_FALSE_ALARMS`.
 
-    Few rows do not reach that far, so the greatest are taken as an exponential tail. This is its
-    predictive quantile, which allows for the tail's length being an estimate.
+    A small sample does not reach that far, so its greatest values are taken as an exponential tail.
+    The result is that tail's predictive quantile, which allows for its scale being an estimate.
     """
     n_rows = len(distances)
     n_tail = min(max(n_rows // 50, 8), (n_rows + 1) // 2, n_rows - 1)

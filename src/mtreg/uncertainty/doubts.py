@@ -1,4 +1,4 @@
-"""The uncertainty around a far value that no other row confirms or refutes."""
+"""The uncertainty around an outlier that no other row confirms or refutes."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from mtreg.numerics.arrays import Floats
 @storable("doubts")
 @dataclass(frozen=True)
 class Doubts:
-    """A variance around each such value's row, which falls to nothing at its nearest neighbours."""
+    """Extra variance around the rows of outliers in doubt, falling to 0 at their neighbours."""
 
     centers: Floats  # (values, inputs)
     metric: Floats  # one over each input's standard deviation
@@ -25,7 +25,7 @@ class Doubts:
         require((self.radii > 0).all() and (self.variances >= 0).all(), "the values in doubt")
 
     def variance(self, inputs: Floats) -> Floats:
-        """Return what the doubts add to the variance of each row and target."""
+        """Return the extra variance of each row and target."""
         from scipy.spatial.distance import cdist  # a plain prediction must not wait for it
 
         distances = cdist(inputs * self.metric, self.centers * self.metric)

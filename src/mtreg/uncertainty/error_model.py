@@ -1,4 +1,4 @@
-"""How a new measurement differs from its prediction: by noise, and by what was not learned."""
+"""The error model, which splits a prediction's variance into noise, epistemic and extrapolation."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -42,22 +42,23 @@ class Extrapolation:
 
     def variance(self, inputs: Floats) -> Floats:
         excess = np.minimum(np.abs(inputs - inputs.clip(self.low, self.high)) * self.factor, 1e30)
-        eased = excess**2 / (1 + excess)  # just past the edge, the model is as good as within it
+        # Growth starts slowly, since the model is still good just past the edge.
+        eased = excess**2 / (1 + excess)
         return eased**2 @ self.slopes * self.variances
 
 
 class Variances(NamedTuple):
-    """Each is (rows, targets)."""
+    """The three parts of the predictive variance, each as (rows, targets)."""
 
     noise: Floats
-    epistemic: Floats  # what is not learned between the training rows, and near them
-    extrapolation: Floats  # past their range
+    epistemic: Floats  # from having few training rows nearby
+    extrapolation: Floats  # from lying outside the range of the training rows
 
 
 @storable("error-model")
 @dataclass(frozen=True)
 class ErrorModel:
-    """All on the targets' error scale, except `rmse`."""
+    """The size and shape of a model's errors. All but `rmse` are on the targets' error scale."""
 
     rmse: Floats
     noise: Floats  # each target's variance at an average row
@@ -65,9 +66,11 @@ class ErrorModel:
     amplitudes: Floats  # what each target multiplies its posterior's variance by
     profile: NoiseProfile | None
     extrapolation: Extrapolation | None
-    gap_shares: Floats  # of the variance that donors show, in columns that had gaps in training
-    residuals: Floats  # (held-out rows, targets), NaN in the gaps
-    spreads: Floats  # the standard deviation that this model gives each of those
+    # The share of the imputation variance that counts, in columns that had missing values in
+    # training.
+    gap_shares: Floats
+    residuals: Floats  # (held-out rows, targets), NaN where a target is missing
+    spreads: Floats  # the standard deviation that this model gives each residual
     weights: Floats
     units: Ints  # a label per row, shared within a group
     unit: str  # "rows" or "groups"
@@ -97,13 +100,13 @@ class ErrorModel:
         return Variances(factors * self.noise, factors * self.amplitudes * epistemic, extrapolation)
 
     def outcome(self, targets: Targets, target: int, greatest: float) -> Outcome:
-        """Return what one target's values obey: what was declared, and whether it is a count."""
+        """Return one target's `Outcome`: what was declared of it, and whether it is a count."""
         if self.counts is None or not self.counts.is_count[target]:
             return targets.outcome(target, greatest)
         return targets.outcome(target, greatest, count_from=self.counts.least[target])
 
     def correlation_between(self, inputs: Floats, others: Floats) -> Floats:
-        """The correlation of what was not learned, as (1 or targets, rows, other rows)."""
+        """Return the correlation of the epistemic errors, as (1 or targets, rows, other rows)."""
         return np.array([posterior.correlation(inputs, others) for posterior in self.posteriors])
 
     @cached_property
@@ -116,12 +119,12 @@ class ErrorModel:
 
     @cached_property
     def correlation(self) -> ErrorCorrelation:
-        """Learned at first use, since its cost grows with the cube of the number of targets."""
+        """The correlation of the errors. It is learned at first use, at a cost cubic in targets."""
         rng = np.random.default_rng(0)
         return ErrorCorrelation.fit(self.residuals, self.weights, self.units, rng)
 
     def given(self, is_known: Bools) -> tuple[ScaledErrors, Floats]:
-        """The errors that remain on the other targets, and their size against that before."""
+        """Return the other targets' errors once these are known, and the ratio of their sizes."""
         shifts = self.correlation.shifts(np.where(is_known, self.residuals, np.nan))
         remaining = self._scale(self.residuals - shifts)[:, ~is_known]
         ones = np.ones(len(remaining))
@@ -129,9 +132,9 @@ class ErrorModel:
         after = measured_mean(remaining**2, ones)
         ratios = np.sqrt(np.divide(after, before, out=np.ones(len(after)), where=before > 0))
         scaled = ScaledErrors(remaining / np.where(ratios > 0, ratios, 1), self.units, self.unit)
-        # The shifts were fitted to these same rows, which flatters them as it does any regression.
-        flattery = 1 + (is_known.sum() + 1) / len(ones)
-        return scaled, np.minimum(ratios * flattery, np.maximum(ratios, 1))
+        # The shifts were fitted to these same rows, so the remaining errors are optimistic.
+        optimism = 1 + (is_known.sum() + 1) / len(ones)
+        return scaled, np.minimum(ratios * optimism, np.maximum(ratios, 1))
 
     def _scale(self, residuals: Floats) -> Floats:
         return residuals / np.where(self.spreads > 0, self.spreads, np.inf)

@@ -1,4 +1,4 @@
-"""How far the training data reached, column by column: the `Domain` of file format 1."""
+"""The range of each training column, which serves as the `Domain` in file format 1."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from mtreg.numerics.arrays import Floats
 @storable("extent")
 @dataclass(frozen=True)
 class Extent:
-    """Finite limits for each input. A value beyond them is far outside the training data."""
+    """A finite range for each input. A value beyond it is far outside the training data."""
 
     low: Floats
     high: Floats

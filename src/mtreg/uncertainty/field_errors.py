@@ -16,7 +16,9 @@ from mtreg.numerics.arrays import Bools, Floats, Ints
 from mtreg.numerics.kernels import squared_distances
 from mtreg.uncertainty.quantiles import check_coverage, conformal_scores, units_needed
 
-_SECOND_SHARE = 0.2  # of a draw's variance, so that draws are not limited to the runs' own errors
+# The second run's share of a draw's variance, so that draws are not limited to the runs' own
+# errors.
+_SECOND_SHARE = 0.2
 _POOLED_TARGETS = 200
 _RELATIVE_PENALTIES = np.logspace(-5, 2, 8)
 
@@ -46,7 +48,7 @@ class FieldErrors:
         require(all(np.isfinite(part).all() for part in parts), "the errors of the field")
 
     def weights(self, places: Floats) -> Floats:
-        """Return the chance that each held-out run lends its error to each row, as (rows, runs)."""
+        """Return the chance that each row draws each held-out run's error, as (rows, runs)."""
         return _by_rank(squared_distances(places, self.places))
 
     def variance(self, weights: Floats) -> Floats:
@@ -61,8 +63,10 @@ class FieldErrors:
         return first * self.loadings[runs[0]] + second * self.loadings[runs[1]]
 
     def radius(self, coverage: float, *, joint: bool) -> float:
-        """Return the half-width, in standard deviations, of a band that holds a whole field, or
-        without `joint` each of its points, with this chance."""
+        """Return the half-width, in standard deviations, of a band with this coverage.
+
+        The band covers a whole field at once, or with `joint=False` each of its points on its own.
+        """
         check_coverage(coverage)
         worst, pooled = self._scores
         if not joint and len(np.unique(self.units)) >= units_needed(coverage):
@@ -78,10 +82,11 @@ class FieldErrors:
         return float(self._scores[0].max())
 
     def given(self, is_known: Bools) -> tuple[Self, Floats]:
-        """Return the errors that remain once some targets are measured, and the slopes (known
-        targets, components) by which their errors move the components.
+        """Return the errors that remain once some targets are measured, and the slopes.
 
-        It is a ridge regression over the held-out runs. What remains are its leave-one-out errors.
+        The slopes, as (known targets, components), say how the known targets' errors move the
+        components. They come from a ridge regression over the held-out runs, whose leave-one-out
+        errors are those that remain.
         """
         from mtreg.numerics.ridge import leave_one_out  # a plain prediction needs no SciPy
 
@@ -92,8 +97,8 @@ class FieldErrors:
         for penalty in _RELATIVE_PENALTIES * max(sizes[0] ** 2, np.finfo(np.float32).tiny):
             shrinkage = sizes**2 / (sizes**2 + penalty)
             fitted = (vectors * shrinkage) @ (vectors.T @ self.loadings)
-            foretold = leave_one_out(self.loadings, fitted, (vectors**2 @ shrinkage)[:, None])
-            options.append((self.loadings - foretold, sizes / (sizes**2 + penalty)))
+            held_out = leave_one_out(self.loadings, fitted, (vectors**2 @ shrinkage)[:, None])
+            options.append((self.loadings - held_out, sizes / (sizes**2 + penalty)))
         remaining, gains = min(options, key=lambda one: np.sqrt(one[0] ** 2 @ variances).mean())
         slopes = (directions.T * gains) @ (vectors.T @ self.loadings)
         return replace(self, loadings=remaining), slopes
@@ -105,8 +110,10 @@ class FieldErrors:
 
     @cached_property
     def _scores(self) -> tuple[Floats, Floats]:
-        """The runs' errors over the spread that the other runs give them: the worst of each run,
-        and those of some targets."""
+        """The conformal scores: each run's worst, and every run's at a sample of the targets.
+
+        A score is a run's absolute error over the spread that the other runs give it.
+        """
         distances = squared_distances(self.places, self.places)
         is_apart = self.units[:, None] != self.units
         spreads = np.sqrt(self.variance(_by_rank(distances, is_apart)))

@@ -1,4 +1,4 @@
-"""Sizing an error model by the errors on held-out rows."""
+"""Fitting an error model to the errors on held-out rows."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ from mtreg.uncertainty.scale import NoiseProfile
 from mtreg.uncertainty.surrogate import left_out_variance
 
 _FEWEST_ROWS_TO_ADAPT = 80
-_TUNING_ROWS = 4  # errors that have also tuned the model understate by about this over the rows
+# Errors that also tuned the model are too small, by a share of about this over the number of rows.
+_TUNING_ROWS = 4
 _PRIOR_INCOMPLETE_ROWS = 10
 _MOST_NOISE_SHARE = 0.995
 _JITTER = 0.3  # times the held-out error
@@ -38,18 +39,19 @@ def fit_error_model(
     posteriors: list[Posterior],
     extrapolation: Extrapolation | None,
 ) -> ErrorModel:
-    """Size the noise and the epistemic variance so that they add up to the held-out errors.
+    """Return an error model whose noise and epistemic variance add up to the held-out errors.
 
-    `fitted` holds the final model's predictions of the rows, and `gaps` the variance from their
-    missing inputs. With an `extrapolation`, the posteriors are surrogates. Without, they are the
-    model's own, and give its spread as they are.
+    `fitted` holds the final model's predictions of the rows, and `imputation` the variance from
+    their missing inputs. With an `extrapolation`, the posteriors are surrogates and are rescaled.
+    Without one, they are the model's own, and give its spread as they are.
     """
     rmse = np.nan_to_num(np.sqrt(measured_mean((rows.truth - rows.predictions) ** 2, rows.weights)))
     truth = _finite(targets.to_error_scale(rows.truth))
     held_out, in_sample = (
         _finite(truth - targets.to_error_scale(guesses)) for guesses in (rows.predictions, fitted)
     )
-    residuals = held_out * (1 + rows.has_tuned * _TUNING_ROWS / len(np.unique(rows.units)))
+    optimism = _TUNING_ROWS / len(np.unique(rows.units)) if rows.has_tuned else 0.0
+    residuals = held_out * (1 + optimism)
 
     epistemic = np.column_stack([left_out_variance(posterior, inputs) for posterior in posteriors])
     amplitudes: Floats = np.ones(len(rmse))
@@ -58,15 +60,15 @@ def fit_error_model(
     if extrapolation is not None:
         size, gap_shares = _variance_components(residuals, imputation, rows.weights)
         size = np.where(np.isnan(size), extrapolation.variances, size)
-        # The surrogate tells noise from what is not learned. What a model errs beyond the
-        # surrogate is not known to depend on the row, and counts as noise.
+        # The surrogate splits the variance into noise and an epistemic part. Any error beyond the
+        # surrogate's is not known to depend on the row, and counts as noise.
         typical = epistemic.mean(axis=0)
         amplitudes = np.minimum(size / (noise + typical), extrapolation.variances)
         most = size * (1 - _least_noise_share(held_out, in_sample, rows.weights))
         amplitudes = np.minimum(amplitudes, most / np.maximum(typical, 1e-300))
         noise = np.maximum(size - amplitudes * typical, 0)
 
-    if targets.skill is not None:  # if the model has none, all of a target's variance is noise
+    if targets.skill is not None:  # for a model without skill, all the variance is noise
         scatter = measured_mean((truth - measured_mean(truth, rows.weights)) ** 2, rows.weights)
         n_rows = np.maximum((~np.isnan(truth)).sum(axis=0), 2)
         unskilled = np.maximum(np.nan_to_num(scatter) * (n_rows + 1) / (n_rows - 1), noise)
@@ -77,11 +79,9 @@ def fit_error_model(
     if extrapolation is not None and len(residuals) >= _FEWEST_ROWS_TO_ADAPT:
         scaled = residuals / _nonzero(np.sqrt(variance + gap_shares * imputation))
         profile, factors, ratio = _profile(rows, scaled, inputs, rmse)
-        noise, amplitudes, variance = (
-            noise * ratio,
-            amplitudes * ratio,
-            variance * ratio * factors**2,
-        )
+        noise = noise * ratio
+        amplitudes = amplitudes * ratio
+        variance = variance * ratio * factors**2
     counts = Counts(are_counts(rows.truth, rmse), np.where(stop_at_zero(rows.truth), 0.0, -np.inf))
     return ErrorModel(
         rmse=rmse,
@@ -103,7 +103,7 @@ def fit_error_model(
 def blurred_predictions(rows: HeldOutRows, rmse: Floats) -> Floats:
     """Return the held-out predictions with a little noise, as features for a forest.
 
-    Beside its inputs, a row's exact leave-one-out prediction would betray its own error.
+    Together with its inputs, a row's exact leave-one-out prediction would leak its own error.
     """
     noise = np.random.default_rng(0).standard_normal(rows.predictions.shape)
     return rows.predictions + _JITTER * rmse * noise
@@ -112,7 +112,7 @@ def blurred_predictions(rows: HeldOutRows, rmse: Floats) -> Floats:
 def _profile(
     rows: HeldOutRows, scaled: Floats, inputs: Floats, rmse: Floats
 ) -> tuple[NoiseProfile | None, Floats, Floats]:
-    """The profile, its factors, and what keeps each target's scaled errors of the same size."""
+    """Return the noise profile, its factors, and the ratio that restores each target's variance."""
     rng, blurred = np.random.default_rng(1), blurred_predictions(rows, rmse)
     profile, factors = fit_profile(inputs, blurred, scaled, rows.units, rng)
     before, after = (measured_mean(z**2, rows.weights) for z in (scaled, scaled / factors))
@@ -122,17 +122,22 @@ def _profile(
 def _variance_components(
     residuals: Floats, imputation: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
-    """Per target, v and g such that a row's errors have the variance v + g · gaps."""
+    """Return v and g for each target, such that a row's error variance is v + g · imputation."""
     size = measured_mean(residuals**2, weights)
     shares = np.ones(len(size))
     is_counted = ~np.isnan(residuals) * (weights / weights.mean())[:, None]
-    for _ in range(30 if imputation.any() else 0):  # each step raises the likelihood
+    if not imputation.any():
+        return size, shares
+    for _ in range(30):  # each step raises the likelihood
         variance = _nonzero(size + shares * imputation)
-        surprise = np.nan_to_num(residuals**2 / variance)
+        standardised_squares = np.nan_to_num(residuals**2 / variance)
         of_imputation = np.nan_to_num(is_counted * shares * imputation / variance)
         of_rest = is_counted - of_imputation
-        size = size * (of_rest * surprise).sum(axis=0) / _nonzero(of_rest.sum(axis=0))
-        seen, expected = (of_imputation * surprise).sum(axis=0), of_imputation.sum(axis=0)
+        size = size * (of_rest * standardised_squares).sum(axis=0) / _nonzero(of_rest.sum(axis=0))
+        seen, expected = (
+            (of_imputation * standardised_squares).sum(axis=0),
+            of_imputation.sum(axis=0),
+        )
         shares = (shares * seen + _PRIOR_INCOMPLETE_ROWS) / (expected + _PRIOR_INCOMPLETE_ROWS)
     return size, shares
 
@@ -141,7 +146,8 @@ def _least_noise_share(held_out: Floats, in_sample: Floats, weights: Floats) -> 
     """Return the share of the squared held-out error that stays even when the row is trained on.
 
     For a linear smoother, a row's residual times its leave-one-out error estimates the noise
-    without bias. A model that knows its rows by heart gets 0, which leaves it to the surrogate.
+    without bias. A model that interpolates its rows gets 0, which leaves the split to the
+    surrogate.
     """
     products = measured_mean(held_out * in_sample, weights)
     shares = np.nan_to_num(products / _nonzero(measured_mean(held_out**2, weights)))

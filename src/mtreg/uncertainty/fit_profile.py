@@ -1,4 +1,4 @@
-"""Learning where errors are large."""
+"""Fitting a noise profile, which tells in which rows the errors are large."""
 
 from itertools import product
 
@@ -17,7 +17,7 @@ _TREND_FOLDS = 5
 _TREES = 25
 _TRIED_FEATURES = 40
 _MOST_OWN_FACTORS = 32  # more targets share one factor
-_LARGEST_RELATIVE_ERROR = 6.0  # a few wild errors must not choose the splits
+_LARGEST_RELATIVE_ERROR = 6.0  # a few huge errors must not choose the splits
 _STRENGTHS = (0.5, 0.75, 1.0, 1.25)
 _OWN_SHARES = (0.0, 0.5, 1.0)
 _STANDARD_ERRORS_OF_GAIN = 2.0
@@ -26,7 +26,7 @@ _STANDARD_ERRORS_OF_GAIN = 2.0
 def fit_profile(
     inputs: Floats, predictions: Floats, errors: Floats, units: Ints, rng: np.random.Generator
 ) -> tuple[NoiseProfile | None, Floats]:
-    """The profile, if it clearly helps, and its factors for these rows had it not seen them."""
+    """Return a noise profile, or None unless it clearly helps, and its held-out factors."""
     errors = np.abs(errors)
     ones = np.ones(len(errors))
     typical = measured_mean(errors, ones)
@@ -40,7 +40,7 @@ def fit_profile(
     values = profile_features(inputs, predictions)
     scaler = Scaler.fit(values, ones)
     values, seed = scaler.transform(values), draw_seed(rng)
-    # Folds, since a leave-one-out trend would betray each row's own error to the trees.
+    # The trend uses folds, since leave-one-out would leak each row's own error to the trees.
     folds = shuffled_folds(units, _TREND_FOLDS, rng)
     trend = linear(Problem(values, row_means[:, None] - 1, ones, folds, seed))
     values = np.column_stack([values, trend.held_out_or_fitted(values)])
@@ -64,7 +64,7 @@ def fit_profile(
 
 
 def _gain_per_row(relative: Floats, factors: Floats) -> Floats:
-    """The rise in Laplace log likelihood over a factor of 1."""
+    """Return each row's gain in Laplace log-likelihood over a constant factor of 1."""
     return np.nansum(relative - relative / factors - np.log(factors), axis=1)
 
 

@@ -1,4 +1,4 @@
-"""Learning each target's shape from the held-out rows. A part is kept only where it shows."""
+"""Learning the shape of each target's distribution from the held-out rows."""
 
 from dataclasses import replace
 
@@ -34,13 +34,13 @@ _MOST_TARGETS_FOR_NEIGHBOURS = 32
 _TREES, _LEAF_ROWS, _TRIED_FEATURES = 16, 4, 40
 _NEIGHBOUR_SHARE = 0.6
 _TESTED_ROWS = 300
-_LEAST_GAIN = 0.003  # of the CRPS
+_LEAST_GAIN = 0.003  # as a share of the CRPS
 
 
 def fit_quantile_map(
     outcome: Outcome, errors: Floats, scale: RowScale, values: Floats
 ) -> QuantileMap | None:
-    """Map the pooled draws of the held-out rows onto their values, unless they agree already."""
+    """Return the map from the held-out rows' pooled draws to their values, or None if alike."""
     if len(values) < _FEWEST_ROWS:
         return None
     rows = spaced_rows(len(values), _POOLED_ROWS)
@@ -60,17 +60,18 @@ def fit_quantile_map(
 
 
 def _knots(values: Floats) -> tuple[Floats, Floats]:
-    """Return some quantiles of the values, and their levels. A pile has one at each of its ends.
+    """Return the knots of a quantile map, which are quantiles of the values, and their levels.
 
-    The others are few, and stop short of the extremes. A knot at every value would pull the draws
-    of a finely known target onto the values that happen to have been measured.
+    A pile of equal values has a knot at each of its ends. The other knots are few, and stop short
+    of the extremes. A knot at every value would pull the draws of a well predicted target onto the
+    values that happen to have been measured.
     """
     count = len(values)
     distinct, sizes = np.unique(values, return_counts=True)
     is_pile = sizes >= max(_PILE_ROWS, _PILE_SHARE * count)
     ends = sizes.cumsum()[is_pile] / count
     starts = ends - sizes[is_pile] / count
-    # So that a pile at an extreme has knots among the draws, and not beyond them all.
+    # The clip keeps the knots of a pile at an extreme among the draws, and not beyond them all.
     pile_levels = np.concatenate([starts, ends]).clip(0.5 / count, 1 - 0.5 / count)
 
     n_parts = min(_MOST_KNOTS, count // _FEWEST_ROWS_PER_KNOT)
@@ -89,7 +90,8 @@ def with_shapes(
     """Give a shape to each target that a prediction plus scaled errors does not describe.
 
     With `is_forward`, the rows were predicted from earlier ones. Their draws then differ from their
-    values by the drift of those days, which is no shape. So only piles of equal values are mapped.
+    values by drift, which must not be learned as a shape. So only targets with piles of equal
+    values get a quantile map.
     """
     truth, n_targets = rows.truth, len(targets.names)
     centres = targets.to_error_scale(rows.predictions)
@@ -97,12 +99,14 @@ def with_shapes(
     is_usable = np.isfinite(truth + centres) & (model.spreads > 0)
     greatest = np.fmax.reduce(truth, axis=0, initial=0)
     outcomes = [model.outcome(targets, target, greatest[target]) for target in range(n_targets)]
-    # These need a shape in any case, since its tilting is what keeps their mean in place.
-    needy = {target for target, outcome in enumerate(outcomes) if not outcome.is_plain}
-    needy.update([] if targets.total is None else targets.total.parts.tolist())
+    # These targets always need a shape, since its tilting keeps their mean at the prediction.
+    constrained = {target for target, outcome in enumerate(outcomes) if not outcome.is_plain}
+    if targets.total is not None:
+        constrained.update(targets.total.parts.tolist())
 
     shapes = {}
-    for target in range(n_targets) if n_targets <= _MOST_STUDIED_TARGETS else sorted(needy):
+    studied = range(n_targets) if n_targets <= _MOST_STUDIED_TARGETS else sorted(constrained)
+    for target in studied:
         if len(usable := np.flatnonzero(is_usable[:, target])):
             values, own = truth[usable, target], scale.take(usable, target)
             errors = model.scaled.quantiles(target)
@@ -134,7 +138,7 @@ def with_shapes(
     kept = {
         target: shape
         for target, shape in shapes.items()
-        if target in needy or shape.quantile_map or shape.neighbour_share
+        if target in constrained or shape.quantile_map or shape.neighbour_share
     }
     return replace(model, shapes=kept, neighbours=neighbours if helped else None)
 

@@ -16,7 +16,7 @@ from mtreg.uncertainty.scaled_errors import normal_grid
 
 _NODES = 64
 _TILTING_STEPS = 40
-_TILTING_TOLERANCE = 1e-3  # of the standard deviation
+_TILTING_TOLERANCE = 1e-3  # as a share of the standard deviation
 
 
 class Marginal(Protocol):
@@ -33,13 +33,13 @@ class Marginal(Protocol):
 
 @dataclass(frozen=True)
 class ScaledMarginal:
-    """The law of observe(location + spread · z), where z is one of some equally likely errors."""
+    """The distribution of observe(location + spread · z), for equally likely errors z."""
 
     location: Floats  # (rows, 1)
     spread: Floats  # (rows, 1)
     errors: Floats  # in rising order
-    observe: Callable[[Floats], Floats]  # never falls
-    doubt: Floats | float = 0.0  # the share in which the normal law takes the errors' place
+    observe: Callable[[Floats], Floats]  # a function that never decreases
+    doubt: Floats | float = 0.0  # how far the errors are moved toward a normal distribution
 
     @property
     def std(self) -> Floats:
@@ -51,7 +51,7 @@ class ScaledMarginal:
         return self._values_at(ranks)
 
     def chance_below(self, limit: float, *, inclusive: bool) -> Floats:
-        # A binary search among the draws themselves cannot disagree with them, as an inverse might.
+        # A binary search among the draws always agrees with them, which an inverse might not.
         count = len(self.errors)
         below = np.zeros(self.location.shape, dtype=np.intp)
         for step in 2 ** np.arange(count.bit_length())[::-1]:
@@ -67,7 +67,7 @@ class ScaledMarginal:
 
 @dataclass(frozen=True)
 class WeightedMarginal:
-    """Some values for each row, in any order, and the chance of each."""
+    """A discrete distribution for each row: some values in any order, and the chance of each."""
 
     values: Floats  # (rows, values)
     weights: Floats  # they add up to 1 in each row
@@ -105,12 +105,13 @@ class WeightedMarginal:
         """Reweight the values so that each row has this mean, which must lie between them.
 
         A shift would move a pile of zeros off zero. Tilting keeps the values and multiplies each
-        weight by f(λ · (value − mean)), with f(t) = 1 + t above 0 and 1 / (1 − t) below. So gentle
-        a curve leaves the bulk of a skewed law alone, which exponential tilting does not.
+        weight by f(λ · (value − mean)), with f(t) = 1 + t above 0 and 1 / (1 − t) below. This
+        gentle curve leaves the bulk of a skewed distribution alone, which exponential tilting does
+        not.
         """
         unit = self.std[:, None]
         deviations = (self.values - means[:, None]) / np.where(unit > 0, unit, np.inf)
-        # Turn each row so that its mean has to rise. The weights above then grow linearly in λ.
+        # Mirror the rows whose mean must fall. The weights above then grow linearly in λ.
         deviations *= np.where(self.mean > means, -1, 1)[:, None]
         above, below = np.maximum(deviations, 0), np.maximum(-deviations, 0)
         pull_down = self.weights * below
@@ -134,7 +135,7 @@ class WeightedMarginal:
 
     @cached_property
     def _in_order(self) -> tuple[Floats, Floats]:
-        """The values in rising order, and the chance of each or a lower one."""
+        """The values in rising order, and their cumulative chances."""
         order = np.argsort(self.values, axis=1)
         weights = np.take_along_axis(self.weights, order, axis=1)
         return np.take_along_axis(self.values, order, axis=1), weights.cumsum(axis=1)
@@ -143,10 +144,10 @@ class WeightedMarginal:
 def toward_normal(
     errors: Floats, doubt: Floats | float, pick: Callable[[Floats], Floats]
 ) -> Floats:
-    """Pick from sorted errors, and move what is picked toward the normal law by each row's doubt.
+    """Return `pick(errors)`, moved toward a normal distribution by each row's `doubt`.
 
-    One far value makes the errors a narrow spike with a long tail. Near that value, no widening of
-    such a spike would show the doubt.
+    One outlier makes the sorted errors a narrow spike with a long tail. Near that outlier, widening
+    such a spike would not show the uncertainty.
     """
     if not np.any(doubt):
         return pick(errors)

@@ -1,7 +1,8 @@
-"""Conformal quantiles of scaled errors, with gaps in the targets and with rows in groups.
+"""Conformal quantiles of scaled errors, with missing targets and with rows in groups.
 
-Each independent unit, a row or a group, has a weight of 1, shared by its rows. So has the unit to
-be predicted, with a score of infinity: that is the (n + 1) of conformal prediction.
+Each independent unit, a row or a group, has a weight of 1 that its rows share. The unit to be
+predicted also has a weight of 1, with a score of infinity: that is the (n + 1) of conformal
+prediction.
 """
 
 import math
@@ -14,23 +15,24 @@ from mtreg.base.errors import InputError
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
 _ROUNDING = 1e-9  # 0.9 × 10 must ask for rank 9, whichever way it rounds
-_AMPLE_MISSES = 5  # with this many complete rows outside the box, their quantile is steady
+# A quantile is steady once this many complete rows lie outside the joint interval.
+_AMPLE_MISSES = 5
 
 
 class TooFewRows(InputError):
-    """For the coverage that was asked."""
+    """The error raised when the calibration rows are too few for the coverage that was asked."""
 
 
 class ConformalScores(NamedTuple):
-    """The scores that settle one target's interval."""
+    """The conformal scores that set the width of one target's interval."""
 
     entries: Ints  # the calibration rows that take part
     scores: Floats
     weights: Floats
-    rank: float  # the weight that the interval must hold
+    rank: float  # the weight of scores that the interval must cover
 
     def quantile(self, values: Floats) -> Floats:
-        """For each row of (rows, entries), the least value that reaches the rank."""
+        """Return the conformal quantile of each row of `values`, which is (rows, entries)."""
         if (self.weights == 1).all():
             place = max(math.ceil(self.rank) - 1, 0)
             return np.partition(values, place, axis=1)[:, place]
@@ -47,9 +49,9 @@ class ConformalScores(NamedTuple):
 def conformal_scores(
     scores: Floats, units: Ints, coverage: float, *, joint: bool, unit_name: str
 ) -> list[ConformalScores]:
-    """The scores for each target, from scaled errors as (rows, targets) with NaN in the gaps.
+    """Return each target's conformal scores, from scaled errors that are NaN where missing.
 
-    A joint box ranks rows by their worst error. That is known for complete rows only, so where
+    A joint interval ranks rows by their worst error. That is known for complete rows only, so where
     those are too few, each target gets its share of the misses instead (Bonferroni).
     """
     check_coverage(coverage)
@@ -84,7 +86,7 @@ def conformal_scores(
 
 
 def units_needed(coverage: float) -> int:
-    """The least n for which n / (n + 1) reaches the coverage."""
+    """Return the least n for which n / (n + 1) reaches the coverage."""
     return max(math.ceil((coverage - _ROUNDING) / (1 - coverage)), 1)
 
 

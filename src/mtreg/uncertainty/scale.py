@@ -22,8 +22,8 @@ class NoiseProfile:
     scaler: Scaler
     trend: Predictor  # one more feature, along which errors grow: trees cannot cut diagonally
     forest: Predictor
-    own_share: float  # of a target's own factor; the rest is the mean over the targets
-    strength: float  # 1 takes the forest at its word
+    own_share: float  # the weight of a target's own factor against the mean over targets
+    strength: float  # multiplies a factor's distance from 1
 
     def __post_init__(self) -> None:
         require(0 <= self.own_share <= 1 and 0 < self.strength < np.inf, "the shape of intervals")
@@ -44,13 +44,13 @@ def tempered(expected: Floats, own_share: float, strength: float) -> Floats:
 
 
 def tail_sizes(errors: Floats) -> Floats:
-    """A unit for each target, in which all miss a box about equally often, whatever their tails."""
+    """Return a scale for each target, so that all miss a joint interval about equally often."""
     miss_rate = _USUAL_MISS_RATE / errors.shape[1]
     return np.array([_tail_size(column, miss_rate) for column in np.abs(errors).T])
 
 
 def _tail_size(errors: Floats, miss_rate: float) -> float:
-    """About the error that this share of the rows exceed, averaged over the neighbouring ranks."""
+    """Return the error that about this share of the rows exceed, averaged over nearby ranks."""
     largest = np.sort(errors[~np.isnan(errors)])[::-1]
     if not len(largest):
         return 0.0

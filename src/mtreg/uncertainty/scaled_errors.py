@@ -1,4 +1,4 @@
-"""The errors with their size divided out: their skew, their tails, and the ties between them."""
+"""Standardised errors: their skew, their tails, and the dependence between the targets."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -11,18 +11,18 @@ from mtreg.uncertainty.quantiles import conformal_scores
 from mtreg.uncertainty.scale import tail_sizes
 
 N_DRAWS = 4096
-_NORMAL_ROWS = 15  # a target's own errors count as much as the normal law at this many rows
-_COPULA_ROWS = 30  # up to this many complete rows, only their correlation is believed
+_NORMAL_ROWS = 15  # at this many rows, a target's own errors weigh as much as the normal
+_COPULA_ROWS = 30  # up to this many complete rows, the copula is Gaussian
 
 
 @dataclass(frozen=True)
 class ScaledErrors:
-    values: Floats  # (rows, targets), NaN in the gaps
+    values: Floats  # (rows, targets), NaN where a target is missing
     units: Ints  # a label per row, shared within a group
     unit: str  # "rows" or "groups"
 
     def radii(self, coverage: float, *, joint: bool) -> Floats:
-        """The conformal half-width of each target's interval."""
+        """Return the conformal half-width of each target's interval."""
         sizes = tail_sizes(self.values)
         scores = np.abs(self.values) / np.where(sizes > 0, sizes, 1)
         found = conformal_scores(scores, self.units, coverage, joint=joint, unit_name=self.unit)
@@ -33,7 +33,7 @@ class ScaledErrors:
         return np.full(self.values.shape[1], np.quantile(self._sizes.max(axis=1), coverage))
 
     def holding_draws(self, radii: Floats, which: Bools, coverage: float, joint: bool) -> Floats:
-        """Widen the radii of some targets, if the draws need more than the errors themselves."""
+        """Return the radii, with those of `which` widened if the draws need it for the coverage."""
         if not which.any():
             return radii
         sizes = self._sizes / np.where(radii > 0, radii, np.inf)
@@ -58,10 +58,10 @@ class ScaledErrors:
 
     @cached_property
     def levels(self) -> Floats:
-        """Draws from the copula: (draws, targets), each between 0 and 1, and always the same.
+        """Fixed draws from the copula, as (draws, targets), each between 0 and 1.
 
-        The dependence comes from whole rows of errors, blurred by a Gaussian copula: the more so,
-        the fewer the rows.
+        The dependence comes from whole rows of errors, mixed with a Gaussian copula. The fewer the
+        rows, the more the Gaussian copula counts.
         """
         ranks = self._blurred_scores(np.random.default_rng(0)).argsort(axis=0).argsort(axis=0)
         return (ranks + 0.5) / N_DRAWS
@@ -76,9 +76,8 @@ class ScaledErrors:
         sizes = np.sqrt(np.maximum(np.diag(correlation), 1e-12))
         correlation *= len(scores) / (len(scores) + 1) / np.outer(sizes, sizes)
         np.fill_diagonal(correlation, 1)
-        normal = (
-            rng.standard_normal((N_DRAWS, len(correlation))) @ np.linalg.cholesky(correlation).T
-        )
+        independent = rng.standard_normal((N_DRAWS, len(correlation)))
+        normal = independent @ np.linalg.cholesky(correlation).T
         complete = scores[~np.isnan(scores).any(axis=1)]
         if len(complete) <= _COPULA_ROWS:
             return normal
@@ -102,7 +101,7 @@ def _normal_scores(errors: Floats) -> Floats:
 
 
 def _quantiles(errors: Floats) -> Floats:
-    """Evenly spaced quantiles of a law between the errors' own and the normal, standardised."""
+    """Return standardised, evenly spaced quantiles between the errors' own and the normal's."""
     quantiles = grid = normal_grid(N_DRAWS)
     errors = np.sort(errors[~np.isnan(errors)])
     if len(errors) > 1 and errors[0] < errors[-1]:

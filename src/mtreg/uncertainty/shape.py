@@ -1,8 +1,8 @@
-"""The real shape of a target: piles of equal values, grades, skew, and rare failures.
+"""The shape of a target's distribution: piles of equal values, grades, skew and rare failures.
 
-A prediction plus scaled errors knows nothing of these. One rule supplies them all. The draws are
-mapped by quantiles onto the values that were measured, mixed with the values of similar held-out
-rows, and reweighted so that their mean is the prediction again.
+A prediction plus scaled errors shows none of these, and one procedure supplies them all. The draws
+are mapped by quantiles onto the values that were measured, mixed with the values of similar
+held-out rows, and reweighted so that their mean is the prediction again.
 """
 
 from dataclasses import dataclass
@@ -20,9 +20,8 @@ NODES = 128
 _LEAST_WEIGHT = 1e-6
 _LEAST_ROOM = 0.01  # see `_reachable`
 
-Evidence = tuple[
-    Floats, Floats
-]  # the values of each row's neighbours; weights that total at most 1
+# The values of each row's neighbours, and their weights, which total at most 1.
+Evidence = tuple[Floats, Floats]
 
 
 @storable("quantile-map")
@@ -50,7 +49,7 @@ class QuantileMap:
 class Neighbours:
     """A small forest whose leaves list held-out rows, and what is known of those rows."""
 
-    forest: Forest  # from the inputs and predictions to the numbers of a few rows
+    forest: Forest  # from the inputs and predictions to the positions of a few held-out rows
     values: Floats  # (rows, targets) as measured, NaN where they were not
     centres: Floats  # their held-out predictions, on the error scale
     spreads: Floats
@@ -66,10 +65,10 @@ class Neighbours:
         return self.forest.values[leaves].astype(np.intp).reshape(len(inputs), -1)
 
     def evidence(self, rows: Ints, target: int, centre: Floats, spread: Floats) -> Evidence:
-        """Weigh these neighbours by how like each row's own their prediction and spread are."""
-        values, centres, spreads = (
-            x[:, target][rows] for x in (self.values, self.centres, self.spreads)
-        )
+        """Return the neighbours' values, weighted by similarity of prediction and spread."""
+        values = self.values[:, target][rows]
+        centres = self.centres[:, target][rows]
+        spreads = self.spreads[:, target][rows]
         variance = np.maximum(spread**2 + spreads**2, 1e-300)
         likeness = (2 * spread * spreads / variance) ** 4
         likeness *= np.exp(-((centre - centres) ** 2) / (2 * variance))
@@ -78,7 +77,7 @@ class Neighbours:
 
 
 class RowScale(NamedTuple):
-    """Where one target is expected in some rows, and how closely, as (rows, 1 or targets)."""
+    """The centre and spread of some rows' targets. Each array is (rows, 1 or targets)."""
 
     prediction: Floats  # in the target's own units
     centre: Floats  # the same on the error scale
@@ -96,7 +95,7 @@ class RowScale(NamedTuple):
 class Shape:
     """What the held-out rows showed of one target's shape."""
 
-    least: float  # of the measured values
+    least: float  # `least` and `greatest` are the extremes of the measured values
     greatest: float
     quantile_map: QuantileMap | None = None
     neighbour_share: float = 0.0  # the weight of neighbours that are just like the row
@@ -136,8 +135,12 @@ class Shape:
         values += [below, above]
         chances.append(is_lacking * _LEAST_WEIGHT)
         all_chances = np.hstack(chances)
-        law = WeightedMarginal(np.hstack(values), all_chances / all_chances.sum(axis=1)[:, None])
-        return law.tilted_to(_reachable(scale.prediction[:, 0], law.mean, novelty[:, 0], outcome))
+        marginal = WeightedMarginal(
+            np.hstack(values), all_chances / all_chances.sum(axis=1)[:, None]
+        )
+        return marginal.tilted_to(
+            _reachable(scale.prediction[:, 0], marginal.mean, novelty[:, 0], outcome)
+        )
 
 
 def scaled_draws(
@@ -159,7 +162,7 @@ def locate(outcome: Outcome, errors: Floats, scale: RowScale) -> Floats:
     offsets = scale.spread * even_nodes(errors)
     for _ in range(3):
         mean = outcome.restore(location + offsets, scale.prediction).mean(axis=1, keepdims=True)
-        with np.errstate(invalid="ignore"):  # a total can press a logarithm's target to 0
+        with np.errstate(invalid="ignore"):  # a total can force a log target to 0
             excess = outcome.transform.forward(mean) - scale.centre
         location = location - np.where(np.isfinite(excess), excess, 0)
     return location

@@ -1,4 +1,4 @@
-"""Following a model's errors as measurements come in, with a bank of Kalman filters.
+"""Tracking a model's errors as measurements come in, with a bank of Kalman filters.
 
 Each filter takes a target's error to be a linear function of some features, whose coefficients
 drift as a random walk. The first feature is 1 and the second is the target's own prediction. The
@@ -21,20 +21,20 @@ import numpy as np
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
-HORIZONS = np.array([1, 2, 4, 8, 16, 32, 64, 128])  # in results
-COVERAGE = 0.9  # of the joint intervals whose misses steer the width
-GATE = 5.0  # in running RMSEs, beyond which a result needs a second one to be believed
+HORIZONS = np.array([1, 2, 4, 8, 16, 32, 64, 128])  # counted in results
+COVERAGE = 0.9  # the coverage of the joint intervals whose misses steer the width
+GATE = 5.0  # an error beyond this many running RMSEs needs a second one to be believed
 
 _RATES = (0, 1e-3, 1e-2, 0.1, 1, 10)  # the variance of a step of the walk, over that of the noise
 _SHAPES = ((1, 0, 0), (1, 1, 0), (1, 0.3, 1))  # the steps of the bias, the slope and the others
-_FIRST_VARIANCE = 1.0  # of the coefficients that a filter may move
+_FIRST_VARIANCE = 1.0  # the prior variance of the coefficients that a filter may move
 _ODDS_OF_NO_DRIFT = 1.0  # against all the other filters together, before any result
-_DEGREES = 4  # of the Student's t that scores the filters
-_TEMPERING = 0.5  # as errors that persist are less evidence than their number says
+_DEGREES = 4  # the degrees of freedom of the Student's t that scores the filters
+_TEMPERING = 0.5  # autocorrelated errors are less evidence than their number says
 _MEMORY = 30  # in results, at the shortest horizon
-_PRIOR_RESULTS = 4  # what the errors at fitting count for
-_MOST_COUNTED = 4.0  # in running RMSEs, so that one bad result widens the intervals only a little
-_MOST_STEPS = 20  # of the walk between two results, however long the pause
+_PRIOR_RESULTS = 4  # the errors at fitting count as this many results
+_MOST_COUNTED = 4.0  # errors are capped at this many running RMSEs, so one bad result does little
+_MOST_STEPS = 20  # the walk takes at most this many steps between two results
 _CONFORMAL_STEP = 0.1
 _MOST_STRETCH = np.log(3)
 
@@ -59,21 +59,26 @@ class Result:
 @storable("error-tracker")
 @dataclass(frozen=True)
 class Tracker:
-    """The state of the bank. Its size does not depend on the number of results."""
+    """The state of the bank of filters. Its size does not depend on the number of results."""
 
     correlation: Floats  # of the targets' errors at fitting
     radii: Floats  # of the uncorrected joint interval, in standard deviations
-    coefs: Floats  # (horizons, filters, targets, features), of which the first are the present ones
+    # The coefficients, as (horizons, filters, targets, features). The first horizon has the present
+    # ones.
+    coefs: Floats
     covariances: Floats  # (filters, targets, features, features)
     losses: Floats  # (horizons, filters, targets)
     counts: Ints  # each target's results since the start, or since a batch that showed a jump
     ages: Ints  # (horizons, targets): the results since those coefficients were set aside
     variances: Floats  # of each target's corrected error
     sides: Floats  # the sign of each target's last error, if that was beyond the gate; else 0
-    # These two are by the horizon that weights the filters, and then by that of the prediction.
+    # The first axis of the next two is the horizon that weights the filters, and the second is the
+    # horizon of the prediction.
     ratios: Floats  # (horizons, horizons, targets): squared errors over the model's variances
     stretches: Floats  # (horizons, horizons): the logarithm of the adaptive conformal factor
-    borrowed: Floats  # (targets, features): from the others, since the target's own last result
+    # The coefficient changes taken from other targets since each target's own last result, as
+    # (targets, features).
+    borrowed: Floats
     trust: Floats  # (2, targets): the sums of a regression of the errors on what was borrowed
     time: float | None = None  # of the latest result
     interval: float = 0.0  # the usual time between two results; 0 while that is not known
@@ -87,7 +92,7 @@ class Tracker:
 
     @classmethod
     def start(cls, correlation: Floats, trust: Floats, radii: Floats, n_features: int) -> Self:
-        """Return the state before any result. `trust` is each target's in the correlation."""
+        """Return the state before any result. `trust` is as in `ErrorCorrelation`."""
         shapes = _bank(n_features)[0]
         n_horizons, n_filters, n_targets = len(HORIZONS), len(shapes), len(radii)
         covariances = _FIRST_VARIANCE * shapes[:, None, :, None] * np.eye(n_features)
@@ -110,7 +115,8 @@ class Tracker:
     def correction(self, horizon: int) -> tuple[Floats, Floats]:
         """Return the coefficients that suit one of the horizons, and the factors of the spread.
 
-        Those are (targets, features), and (horizons, targets) for predictions at each horizon.
+        The coefficients are (targets, features). The factors are (horizons, targets), for
+        predictions at each horizon.
         """
         trust = (self.trust[0] / self.trust[1]).clip(0, 1)
         coefs = self._blend(_weights(self.losses)[horizon]) + trust[:, None] * self.borrowed
@@ -134,7 +140,7 @@ class Tracker:
         return state._step(result, weights, is_believed, is_measured & ~has_jumped, sides, 1)
 
     def after_batch(self, results: list[Result]) -> Self:
-        """Return the state after results of one moment, in which outliers show by comparison."""
+        """Return the state after simultaneous results, whose outliers are found by comparison."""
         if len(results) < 3:
             state = self
             for result in results:
@@ -153,7 +159,8 @@ class Tracker:
         state = replace(state, variances=variances, counts=self.counts * ~has_jumped)
         for place, (result, is_believed) in enumerate(zip(results, are_believed, strict=True)):
             # The first error after a jump is the jump itself.
-            is_scored, has_jumped = is_believed & ~has_jumped, has_jumped & ~is_believed
+            is_scored = is_believed & ~has_jumped
+            has_jumped = has_jumped & ~is_believed
             weights, steps = _weights(state.losses), int(place == 0)
             state = state._step(result, weights, is_believed, is_scored, self.sides, steps)
         return state
@@ -190,9 +197,9 @@ class Tracker:
         squares = np.minimum(blended[0, 0] ** 2, _MOST_COUNTED**2 * self.variances)
         variances = self.variances + is_scored * (squares - self.variances) / memory[0]
         scale = np.maximum(variances, (misses**2).min(axis=1, keepdims=True) / _MOST_COUNTED)
-        surprise = (_DEGREES + 1) / 2 * np.log1p(misses**2 / (_DEGREES * scale + 1e-12))
+        new_losses = (_DEGREES + 1) / 2 * np.log1p(misses**2 / (_DEGREES * scale + 1e-12))
         forgotten = self.losses / (_MEMORY * HORIZONS[:, None, None])
-        losses = self.losses + is_believed * (surprise - forgotten)
+        losses = self.losses + is_believed * (new_losses - forgotten)
 
         # Coefficients that are kept for 2h − 1 results are h results old on average. While the
         # filters are young, what they said long ago tells little of what they say now.
@@ -234,7 +241,7 @@ class Tracker:
     def _filtered(
         self, features: Floats, misses: Floats, is_used: Bools, steps: float
     ) -> tuple[Floats, Floats]:
-        """Return the coefficients and covariances after a step of Kalman's filter, at noise 1."""
+        """Return the coefficients and covariances after one Kalman step, with noise variance 1."""
         covariances = self.covariances + steps * _bank(self.coefs.shape[3])[1]
         leverage = np.einsum("ftde,te->ftd", covariances, features)
         shares = is_used / (1 + np.einsum("ftd,td->ft", leverage, features))
@@ -242,7 +249,7 @@ class Tracker:
         return self.coefs[0] + (shares * misses)[..., None] * leverage, covariances
 
     def _widths(self, errors: Floats, is_scored: Bools, memory: Ints) -> tuple[Floats, Floats]:
-        """Follow the errors' size, and stretch the intervals at each miss (adaptive conformal)."""
+        """Return the new `ratios`, and the `stretches` after an adaptive conformal step."""
         squares = errors**2
         reach = self.radii**2 * self.ratios * np.exp(2 * self.stretches)[:, :, None]
         is_miss = ((squares > reach) & is_scored).any(axis=2)
@@ -256,7 +263,8 @@ class Tracker:
     def _shared(self, change: Floats, errors: Floats, features: Floats, is_known: Bools) -> Self:
         """Pass the change of the measured targets' coefficients on to those that lack a result.
 
-        A target's own next result ends the loan, and shows how far such loans can be trusted.
+        A target's own next result clears what it has borrowed, and shows how far that could be
+        trusted.
         """
         lent = (self.borrowed * features).sum(axis=1) * is_known
         trust = self.trust + np.array([lent * errors, lent**2])
@@ -269,7 +277,7 @@ class Tracker:
 
 @cache
 def _bank(n_features: int) -> tuple[Floats, Floats]:
-    """Return each filter's shape as (filters, features), and the covariance of its steps."""
+    """Return which coefficients each filter moves, (filters, features), and its step covariance."""
     rates, shapes = zip((0, (0, 0, 0)), *product(_RATES, _SHAPES), strict=True)
     by_feature = np.array(shapes)[:, np.minimum(np.arange(n_features), 2)]
     variances = np.array(rates)[:, None] * by_feature

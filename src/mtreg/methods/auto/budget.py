@@ -1,4 +1,4 @@
-"""What all members agree on: how hard to work, which rows to hold out, and what to beat."""
+"""The budget that all members share: the effort, the rows to hold out, and the error to beat."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,13 +17,16 @@ _MOST_ROWS_TO_CROSS_FIT = 1200
 _HELD_OUT_ROWS = 6000
 _ASKED_ROWS, _NEIGHBOUR_ROWS = 1000, 20_000
 
-# What a member gives: fits that cost more and more, each made only when it is asked for.
+# A member yields fits of rising cost, each made only when it is asked for.
 Stages = Iterator[Fit]
 
 
 @dataclass(frozen=True)
 class Budget:
-    """With few rows, members predict every row held out. With many, they share one `hold_out`."""
+    """The effort and the hold-out that all members of the blend share.
+
+    With few rows, `hold_out` is None, and each member gives held-out predictions of every row.
+    """
 
     effort: float
     hold_out: Fold | None
@@ -53,7 +56,10 @@ class Budget:
 
 
 def _noise_bound(problem: Problem, fold: Fold) -> Floats:
-    """Bound the noise by the error of copying the nearest row, which holds that of two rows."""
+    """Return a bound on each target's noise, from the error of copying the nearest row.
+
+    That error includes the noise of two rows, so its square is halved.
+    """
     known = problem.rows(problem.sample_of(fold.train, _NEIGHBOUR_ROWS))
     asked = problem.rows(problem.sample_of(fold.test, _ASKED_ROWS))
     copies = known.Y[nearest(asked.X.astype(np.float32), known.X)]

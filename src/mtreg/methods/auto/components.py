@@ -18,16 +18,16 @@ _CHEAP_ROWS = 150
 
 
 def component_metric(problem: Problem, budget: Budget) -> Stages:
-    """A relevance weight for each component."""
+    """Fit kernel ridge on the components, with a relevance weight for each."""
     whitening = _whitening(problem.sample(_SAMPLE_ROWS))
     scales = np.linalg.norm(whitening.coef, axis=0)
-    # Where no faint component is raised by much, it would mostly repeat the plain kernel.
+    # If whitening stretches no component by much, this would mostly repeat the plain kernel.
     if scales.max() > _LEAST_STRETCH * scales.min() or problem.n_rows < _CHEAP_ROWS:
         yield from _on_components(whitening, metric_kernel, problem, budget)
 
 
 def component_gaussian(problem: Problem, budget: Budget) -> Stages:
-    """One width for all components: less to learn, for when rows are few."""
+    """Fit kernel ridge with one width for all components, which suits a small table."""
     if budget.hold_out is None:
         whitening = _whitening(problem)
         yield from _on_components(whitening, width_kernel, problem, budget)

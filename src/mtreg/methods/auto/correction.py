@@ -1,4 +1,4 @@
-"""What the targets' predictions say of each other's errors."""
+"""A correction of each target's prediction by the predictions of the other targets."""
 
 from dataclasses import replace
 
@@ -15,7 +15,8 @@ _LEAST_ROWS = 30
 _MOST_TARGETS = 200
 _CENTERS = 60
 _LINEAR = 0.5
-# Per row. They are strong, as a leave-one-out prediction bears a faint trace of its own row.
+# These penalties are per row. They are strong, as a leave-one-out prediction carries a faint trace
+# of its own row.
 _PENALTIES = np.logspace(-2, 1, 7)
 
 
@@ -30,7 +31,7 @@ def correction(problem: Problem, held_out: Floats) -> Predictor | None:
         return None
     tested = problem.rows(rows)
     if problem.folds and not tested.folds:
-        # These rows are one period or a few groups. Leaving out single rows would flatter the map.
+        # These rows are one period or a few groups, on which leave-one-out would be optimistic.
         return None
     errors = replace(tested, X=held_out[rows], Y=np.nan_to_num(tested.Y - held_out[rows]))
     widths = np.full(n_targets, 1 / np.sqrt(n_targets))
@@ -40,7 +41,7 @@ def correction(problem: Problem, held_out: Floats) -> Predictor | None:
         basis.features(errors.X) @ to_coef, errors, np.arange(len(rows)), is_kernel=False
     )
     penalties = len(rows) * _PENALTIES
-    # One penalty for all targets, as each alone has too little evidence.
+    # All targets share one penalty, as each alone has too little evidence.
     path = paths.held_out(errors.Y, penalties)
     losses = [errors.loss(predictions) for predictions in path.swapaxes(0, 1)]
     if min(losses) >= errors.loss(0 * path[:, 0]):

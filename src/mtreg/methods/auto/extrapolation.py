@@ -32,8 +32,9 @@ from mtreg.predictors.shifting_blend import ShiftingBlend, extrapolation_distanc
 FEWEST_ROWS = 15
 _OUTER_SHARE = 0.3
 _MOST_ROWS = 150  # of the inner rows, and of the outer ones
-_FEWEST_OUTER_CELLS = 4  # for the test to count for a target
-_EVEN_EVIDENCE = 7  # outer rows × share of squared error saved, at which curves get half a say
+_FEWEST_OUTER_CELLS = 4  # the test counts only for a target with this many outer values
+# Curved members get half their weight when outer rows × share of squared error saved reaches this.
+_EVEN_EVIDENCE = 7
 # Where the shift starts and ends, as multiples of the greatest distance that a held-out row had.
 _START, _END = 2, 10
 _LEAST_END = 0.05
@@ -43,7 +44,7 @@ _GRID = 0.125  # the inputs' ranges are widened to this grid, so that they revea
 
 def shifting_blend(problem: Problem, fits: Mapping[str, Fit], weights: Floats) -> ShiftingBlend:
     """Return the blend with these weights, which shifts to others for rows beyond the data."""
-    # A member that is of no use among the rows is not tried beyond them, unless it is the line.
+    # A member with no weight within the data is not tried beyond it, unless it is the linear one.
     is_tried = weights.any(axis=1) | np.equal(list(fits), "linear")
     fits = {name: fits[name] for name in np.array(list(fits))[is_tried].tolist()}
     weights, far_weights = weights[is_tried], _far_weights(problem, fits)
@@ -75,10 +76,10 @@ def _outermost_values(X: Floats) -> Floats:
 
 
 def _far_weights(problem: Problem, fits: Mapping[str, Fit]) -> Floats:
-    """Weigh the members by their held-out errors plus their errors of extrapolation.
+    """Return weights from the members' held-out errors plus their errors of extrapolation.
 
-    The training mean takes part too. It is 0, so its share is what the weights lack of 1.
-    Curved members count only as far as they clearly beat the best mix of the line and the mean.
+    The training mean takes part too. It is 0, so its share is what the weights lack of 1. Curved
+    members count only as far as they clearly beat the best mix of the linear member and the mean.
     """
     inner, outer = _inner_and_outer(problem)
     probes = [_refitted(fit.predictor, inner) for fit in fits.values()]
@@ -101,7 +102,7 @@ def _far_weights(problem: Problem, fits: Mapping[str, Fit]) -> Floats:
 
 
 def _inner_and_outer(problem: Problem) -> tuple[Problem, Problem]:
-    """Part a sample of the rows by their distance from the centre of the standardised inputs."""
+    """Split a sample of the rows by their distance from the centre of the standardised inputs."""
     sample = replace(problem, folds=[]).sample(round(_MOST_ROWS / _OUTER_SHARE))
     # Rounded, so that the last digits do not choose among the corners of a design.
     radii = np.einsum("ij,ij->i", sample.X, sample.X).round(6)

@@ -1,4 +1,4 @@
-"""Kernel ridge with a learned metric or a tuned width, held out honestly at any number of rows."""
+"""Kernel ridge members with a learned metric or a tuned width, for any number of rows."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -18,13 +18,14 @@ from mtreg.numerics.arrays import Floats, fingerprints
 from mtreg.numerics.relevance import TIGHT, Metric
 
 _METRIC_ROWS, _FIRST_METRIC_ROWS = 300, 200
-_TOLERANCE = 2e-4  # of the search for a metric on few rows, whose noise outweighs finer steps
+# The tolerance of the search for a metric on few rows, whose noise outweighs finer steps.
+_TOLERANCE = 2e-4
 _ROWS_PER_INPUT = 5
 _PILOT_ROWS = 300
 _LEAST_ROWS_TO_PROBE = 250
 _CLEAR_SIGNAL = 0.5  # a squared error below which a pilot's penalties hold for all rows
 _LITTLE_NOISE = 0.1  # as a share of the variance
-_MISSED_OPTIMUM = 1.25  # one fold's error over another's
+_MISSED_OPTIMUM = 1.25  # a fold missed the optimum if its error is this many times another's
 _PATCHES = 6
 _SAMPLE_ROWS = 20_000
 # The landmarks and the rows of each stage. Summing costs rows × landmarks².
@@ -81,7 +82,8 @@ def width_kernel(problem: Problem, budget: Budget) -> Stages:
 def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Stages:
     """Average a few fits on all rows, each scored on rows that its metric has not seen.
 
-    A metric learned on all rows would flatter leave-one-out, and so take too much of the blend.
+    A metric learned on all rows would make leave-one-out optimistic, and the member would get too
+    much weight in the blend.
     """
     rows = round(_METRIC_ROWS * effort**0.5)
     folds = few_folds(problem, 3 if problem.n_rows < 2 * rows or problem.folds else 2)
@@ -107,8 +109,8 @@ def _cross_fitted(problem: Problem, effort: float, rough: bool) -> Stages:
         problem.loss(mean_over_folds([fold], [fit]).held_out)
         for fold, fit in zip(folds, fits, strict=True)
     ]
-    for number, loss in enumerate(losses if rough else []):
-        if loss > _MISSED_OPTIMUM * min(losses) and min(losses) ** 2 < _LITTLE_NOISE:
+    for number, loss in enumerate(losses):
+        if rough and loss > _MISSED_OPTIMUM * min(losses) and min(losses) ** 2 < _LITTLE_NOISE:
             metric = metric_of(number, start=metrics[np.argmin(losses)])
             candidates = _candidates(problem, metric)
             _, fits[number] = _fit_best(problem, folds[number], metric, candidates)

@@ -20,7 +20,7 @@ def ridge(problem: Problem, budget: Budget) -> Stages:
 
 
 def weighted_ridge(problem: Problem, budget: Budget) -> Stages:
-    """Where errors grow with the size of a row, as with counts, the large rows count for less."""
+    """Fit ridge with less weight on the large rows, if errors grow with a row's size."""
     if budget.hold_out is not None:
         return
     squares = (linear(problem).held_out_or_fitted(problem.X) - problem.Y) ** 2
@@ -29,6 +29,6 @@ def weighted_ridge(problem: Problem, budget: Budget) -> Stages:
     design = np.column_stack([np.ones(problem.n_rows), np.log(sizes + 1e-3)])
     log_noise = design @ np.linalg.lstsq(design, np.log(errors + 1e-3) / 2)[0]
     if log_noise.std() > _LEAST_UNEVENNESS:
-        # Half of the textbook's power, as the large rows also count most in the error.
+        # The weight is 1 / σ and not 1 / σ², as the large rows also count most in the error.
         weights = problem.weights * np.exp(-log_noise)
         yield linear(replace(problem, weights=weights / weights.mean()))

@@ -1,4 +1,4 @@
-"""The members of the blend. A new one is a generator of fits, and a line here."""
+"""The members of the blend. To add one, write a generator of fits and list it in `MEMBERS`."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,12 +16,13 @@ _MOST_NETWORK_TARGETS = 200
 class BlendMember(NamedTuple):
     """A source of ever better fits, and what the race needs to know about it."""
 
-    stages: Callable[[Problem, Budget], Stages]  # none, where it has nothing to add
+    stages: Callable[[Problem, Budget], Stages]  # yields nothing if it has nothing to add
     least_effort: float = 0.0
     is_specialist: bool = False  # started after the others, so that it can see if it is needed
-    # With few rows: the error to expect of the full fit, over that of the trial before it.
+    # With few rows, this is the expected error of the full fit over that of the quick fit before
+    # it.
     forecast: float = 1.0
-    cost: float = 1.0  # of that full fit, relative to the others'; it must promise as much more
+    cost: float = 1.0  # the relative cost of the full fit, by which its promised gain is divided
     is_local: bool = False  # its later stages can follow single rows
 
 

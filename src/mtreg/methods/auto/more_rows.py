@@ -18,7 +18,7 @@ from mtreg.numerics.arrays import Floats
 from mtreg.predictors.scaling import Scaler
 
 _MOST_NUMBERS = 36_000_000
-_NUMBERS_PER_TARGET = 16  # in each row, for the members' residuals and held-out predictions
+_NUMBERS_PER_TARGET = 16  # the numbers that the members hold for each row and target
 
 
 def with_more_rows(
@@ -49,8 +49,8 @@ def _standardised(
 ) -> list[Batch]:
     """Standardise a batch, without the values that lie outside the ranges of the sample.
 
-    Only the sample was screened for entry errors. An honest value lies outside its range about
-    once in as many rows as the sample has, so the draw loses next to nothing.
+    Only the sample was screened for entry errors. A correct value lies outside its range about once
+    in as many rows as the sample has, so almost nothing is lost.
     """
     if not len(batch.Y):
         return []

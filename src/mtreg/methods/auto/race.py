@@ -5,6 +5,7 @@ goes on, again and again, until none promises enough. The promise is what the bl
 the member's held-out errors shrank as forecast, apart from the noise, which no member can remove.
 """
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -21,10 +22,10 @@ from mtreg.numerics.arrays import Floats
 
 _LEAST_GAIN, _LEAST_GAIN_WITH_FEW_ROWS = 0.012, 0.003  # as shares of the blend's error
 _MOST_JUDGED_TARGETS = 32
-# The rest apply to tables with many rows.
+# The constants below apply to tables with many rows.
 _COST_GROWTH = 1.6  # the gain that a stage must promise, over that of the stage before
 _FIRST_FORECAST = 0.8  # low, because a first stage sees few of the rows
-_STILL_LEARNING = 0.98  # the error of a stage over that of the stage before
+_STILL_LEARNING = 0.98  # a member is still learning if a stage cuts its error to this share
 _LEAD_LEFT_TO_GAIN = 8  # see `_noise_variances`
 
 
@@ -38,7 +39,7 @@ class Result(NamedTuple):
 @dataclass(eq=False)
 class _Runner:
     member: BlendMember
-    stages: Stages | None  # None once they are spent
+    stages: Stages | None  # None once there are no more
     best: Result
     forecast: Floats | float  # the next stage's error over this one's, per target
     cost: float
@@ -101,7 +102,7 @@ def _advance(problem: Problem, budget: Budget, runner: _Runner) -> None:
         return
     products = error_products(problem, [runner.best.fit, fit], budget.hold_out.test)
     before, after = np.sqrt(_own_errors(products)).T
-    runner.forecast = np.sqrt(np.minimum(after / before, 1))  # half as great a step again
+    runner.forecast = np.sqrt(np.minimum(after / before, 1))  # expect half the last gain, in logs
     runner.is_learning = after.sum() < _STILL_LEARNING * before.sum()
     runner.cost *= _COST_GROWTH
     if after.sum() < before.sum():
@@ -109,7 +110,10 @@ def _advance(problem: Problem, budget: Budget, runner: _Runner) -> None:
 
 
 def _usable(budget: Budget, runners: Collection[_Runner]) -> list[_Runner]:
-    """Leave out trials on one fold of a small table, because the blend needs all folds."""
+    """Return the runners that can be blended.
+
+    On a small table, a quick fit on one fold is left out, because the blend needs all folds.
+    """
     if budget.hold_out is not None:
         return list(runners)
     counts = [len(tested_rows([runner.best.fit])) for runner in runners]
@@ -131,7 +135,7 @@ def _most_promising(
 
 
 class _Blend:
-    """The blend of the usable runners as it stands, on the rows that a trial has also tested."""
+    """The present blend of the usable runners, on the rows that `trial` has also tested."""
 
     def __init__(
         self, problem: Problem, budget: Budget, usable: list[_Runner], trial: _Runner | None = None
@@ -140,7 +144,7 @@ class _Blend:
         fits = [runner.best.fit for runner in self._runners]
         rows = tested_rows(fits)
         self._n_rows, self._n_targets = len(rows), problem.n_targets
-        self._judged = slice(None, None, -(-problem.n_targets // _MOST_JUDGED_TARGETS))
+        self._judged = slice(None, None, math.ceil(problem.n_targets / _MOST_JUDGED_TARGETS))
         self._products = error_products(problem, fits, rows, self._judged)
         self._errors = self._least_errors(self._products[:, : len(usable), : len(usable)])
         self._most_noise = None if budget.most_noise is None else budget.most_noise[self._judged]
@@ -152,7 +156,7 @@ class _Blend:
         noise = self._noise_variances()[:, None, None]
         hoped = noise + (self._products - noise) * factors[:, :, None] * factors[:, None, :]
         before, after = self._errors, self._least_errors(hoped)
-        # Not over a target's own error alone, which is near zero if it is flat on these rows.
+        # A target's own error alone is no good divisor: it is near zero if the target is flat here.
         return float(np.mean(2 * (before - after) / (before + before.mean())))
 
     def _least_errors(self, products: Floats) -> Floats:
@@ -162,7 +166,7 @@ class _Blend:
         forecast = np.broadcast_to(runner.forecast, self._n_targets)[self._judged]
         if self._most_noise is None or not (runner.member.is_local and runner.is_learning):
             return forecast
-        # Where near rows prove that the noise is lower, more rows may take it halfway there.
+        # Where nearest neighbours show that the noise is lower, more rows may get halfway to it.
         own = np.sqrt(_own_errors(self._products)[:, self._runners.index(runner)])
         halfway = np.minimum(forecast, np.sqrt(self._most_noise / own))
         return np.where(self._most_noise < self._errors, halfway, forecast)
@@ -170,9 +174,10 @@ class _Blend:
     def _noise_variances(self) -> Floats:
         """Estimate how much of each target's squared error no further stage can remove.
 
-        Unlike members that have nearly the same error are near the noise. So what is left to gain
-        is taken as a multiple of the blend's lead over its second best member. With few rows, or
-        where near rows prove that the noise is lower, all of the error is taken as removable.
+        If different members have nearly the same error, they are near the noise. So what is left to
+        gain is taken as a multiple of the blend's lead over its second best member. With few rows,
+        or where nearest neighbours show that the noise is lower, all of the error is taken as
+        removable.
         """
         if self._most_noise is None or len(self._runners) < 2:
             return np.zeros(len(self._errors))

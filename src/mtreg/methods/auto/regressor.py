@@ -72,7 +72,7 @@ class AutoRegressor(OutOfCoreRegressor):
         self.n_jobs = n_jobs
 
     def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
-        """List the members that carry each target, the greatest weight first."""
+        """Return text that lists each target's members, the greatest weight first."""
         lines = ["Each target rests on a weighted mean of these members:", ""]
         for target, weights in zip(targets, self.weights_.T, strict=True):
             order = [at for at in np.argsort(-weights) if weights[at] > 0]
@@ -95,7 +95,7 @@ class AutoRegressor(OutOfCoreRegressor):
 
     def _prepare(self, problem: Problem) -> Problem:
         problem = super()._prepare(problem)
-        # These stand if every target is constant, and nothing is fitted.
+        # These values remain if every target is constant, and nothing is fitted.
         self.members_: list[str] = []
         self.weights_ = np.zeros((0, len(self.target_scaler_.mean)))
         return problem
@@ -112,7 +112,7 @@ class AutoRegressor(OutOfCoreRegressor):
             parts = [fits[self.members_[member]].predictor for member in used]
             return Fit(Blend(parts, weights[used]), held_out)
         blend = extrapolation.shifting_blend(problem, fits, weights)
-        # The held-out predictions stay as they are, since the correction would flatter them.
+        # The held-out predictions are not corrected, since the correction was fitted to them.
         corrector = correction(problem, held_out)
         return Fit(blend if corrector is None else Composition([blend, corrector]), held_out)
 

@@ -15,7 +15,8 @@ from mtreg.numerics.arrays import Ints
 _FAMILIES = 4
 _LEAST_ROWS_PER_INPUT = 10
 _ROWS_PER_INPUT_FOR_A_ROUGH_START = 30
-# Shares of the variance left unexplained. With more, a metric per target is mostly noise.
+# The most unexplained variance, in the best target and in the median one. If both are exceeded, a
+# metric per target is mostly noise.
 _MOST_LEFT_OF_ONE, _MOST_LEFT_OF_MOST = 0.25, 0.5
 
 
@@ -25,11 +26,8 @@ def target_kernels(problem: Problem, budget: Budget) -> Stages:
     if rows_per_input < _LEAST_ROWS_PER_INPUT or (problem.n_targets == 1 and not rough):
         return
     left = np.zeros(1) if budget.to_beat is None else budget.to_beat
-    if (
-        budget.hold_out is None
-        and left.min() > _MOST_LEFT_OF_ONE
-        and np.median(left) > _MOST_LEFT_OF_MOST
-    ):
+    is_noisy = left.min() > _MOST_LEFT_OF_ONE and np.median(left) > _MOST_LEFT_OF_MOST
+    if budget.hold_out is None and is_noisy:
         return
     families = _families(problem, round(_FAMILIES * max(budget.effort, 1)))
     if budget.hold_out is not None:
@@ -43,7 +41,7 @@ def target_kernels(problem: Problem, budget: Budget) -> Stages:
 
 
 def _families(problem: Problem, count: int) -> list[Ints]:
-    """At most `count` sets of targets, by the size of their correlations."""
+    """Return at most `count` sets of targets, clustered by the size of their correlations."""
     labels = np.arange(problem.n_targets)
     if problem.n_targets > count:
         sample = problem.sample(5000)

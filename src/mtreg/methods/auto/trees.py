@@ -10,9 +10,9 @@ from mtreg.methods.learners.boosting import boosted_trees
 from mtreg.methods.learners.forests import extra_trees
 
 _LEAST_TREES = 14  # so that every row is left out of two
-_VOTES = 14  # on a row that is left out; more trees can each see more of the rows
+_VOTES = 14  # the trees that leave each row out; more trees can each see more rows
 _MOST_LEAVES = 15_000
-_MOST_INPUTS = 600  # that are all tried at each split
+_MOST_INPUTS = 600  # up to this many inputs, every split tries them all
 _CELLS_OF_ALL_TREES = 1.5e6  # a small table affords more trees
 _BOOSTING_FOLDS = 5
 _LEAST_ROWS_TO_BOOST = 150
@@ -55,7 +55,7 @@ def _boost_on_own_folds(problem: Problem, n_trees: int, learning_rate: float) ->
 
 
 def _cross_fitted(problem: Problem, effort: float) -> Stages:
-    """Yield a rough trial and then the full fit, each the mean of a model per fold."""
+    """Yield a quick fit and then the full fit, each the mean of a model per fold."""
     boost = partial(boosted_trees, problem, max_depth=4)
     folds = few_folds(problem, _BOOSTING_FOLDS)
     if problem.n_rows >= max(_LEAST_ROWS_TO_BOOST, 2 * problem.n_inputs) and folds:

@@ -1,4 +1,4 @@
-"""How much of each member each target gets."""
+"""The weight of each member in each target's blend."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -9,7 +9,8 @@ from mtreg.methods.contract.problem import Fit, Problem
 from mtreg.numerics.arrays import Floats, Ints
 from mtreg.numerics.simplex import simplex_weights
 
-_EVEN_EVIDENCE = 80  # rows × share of squared error saved, at which own weights get half a say
+# A target's own weights count half when rows × share of squared error saved reaches this.
+_EVEN_EVIDENCE = 80
 _LEAST_WEIGHT = 0.01  # a member with less would slow every prediction down for no gain
 _FOLDS = 5
 
@@ -67,7 +68,7 @@ def error_products(
 
 
 def weights_for(products: Floats, n_rows: int) -> Floats:
-    """Move from the weights that suit all targets to each one's own, as far as evidence goes."""
+    """Return weights between those that suit all targets and each one's own, by the evidence."""
     # Dividing by the root makes the sum follow aRRMSE, in which easy targets count too.
     least_errors = np.sqrt(np.einsum("jaa->ja", products).min(axis=1)) + 1e-12
     shared = simplex_weights((products / least_errors[:, None, None]).sum(axis=0))

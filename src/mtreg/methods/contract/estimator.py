@@ -1,4 +1,4 @@
-"""The contract that every method keeps, written once."""
+"""The base classes of every method, which check and standardise the data."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -31,13 +31,13 @@ _PREDICTION_BLOCK_ROWS = 8192
 
 
 class PartialTargetRegressor(RegressorMixin, BaseEstimator):
-    """What methods and wrappers share: several targets, gaps in them, and groups in `fit`."""
+    """The base of methods and wrappers: several targets, missing values, and groups in `fit`."""
 
     # Under metadata routing, groups reach `fit` without being asked for.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """R², averaged over the targets, on the measured cells."""
+        """Return R² on the measured cells, averaged over the targets."""
         return metrics.r2(y, self.predict(X), sample_weight=sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
@@ -46,7 +46,7 @@ class PartialTargetRegressor(RegressorMixin, BaseEstimator):
         return tags
 
     def lowered(self) -> Predictor:
-        """The fitted model as a predictor of numbers, with no checks or warnings if it can be."""
+        """Return the fitted model as a `Predictor`, without checks or warnings where possible."""
         return Foreign(self)
 
     def _forget_fit(self) -> None:
@@ -55,7 +55,7 @@ class PartialTargetRegressor(RegressorMixin, BaseEstimator):
 
 
 class MultiTargetRegressor(PartialTargetRegressor, ABC):
-    """A method is `__init__`, `_check_params` and `_fit`; the rest is done here.
+    """The base of the methods. A subclass writes `__init__`, `_check_params` and `_fit`.
 
     `_fit` gets standardised targets, none of them constant, and returns a predictor of those,
     or a `Fit` if it has held-out predictions too. It may assume two rows and one target at least.
@@ -71,7 +71,7 @@ class MultiTargetRegressor(PartialTargetRegressor, ABC):
         """Raise `InputError` for a parameter that cannot be used."""
 
     def _merges_repeated_rows(self) -> bool:
-        """False keeps the rows and their order, for a learner that may not take weights."""
+        """Tell whether repeated rows may be merged into one weighted row, and reordered."""
         return True
 
     @abstractmethod
@@ -101,8 +101,8 @@ class MultiTargetRegressor(PartialTargetRegressor, ABC):
     ) -> Floats:
         """Fit as `fit` does, and predict each row of X as if it had not been learned.
 
-        The result is (rows, targets), gaps in y included. It is NaN where the method held nothing
-        out: rows of no weight, most rows of a large table, the oldest under time order.
+        The result is (rows, targets), also where y is missing. It is NaN where the method held
+        nothing out: rows of no weight, most rows of a large table, the oldest under time order.
 
         Examples
         --------
@@ -119,7 +119,8 @@ class MultiTargetRegressor(PartialTargetRegressor, ABC):
         predictions = targets.inverse_transform(standardised)[places]
         predictions[places < 0] = np.nan
 
-        # No method learns from a gap, so there the model's own prediction is a held-out one.
+        # No method learns from a missing target, so its ordinary prediction there is a held-out
+        # one.
         is_missing_cell = np.isnan(as_targets(y, len(places))).reshape(predictions.shape)
         is_open = is_missing_cell & np.isnan(predictions)
         is_open[as_weights(sample_weight, len(places)) == 0] = False
@@ -128,12 +129,12 @@ class MultiTargetRegressor(PartialTargetRegressor, ABC):
         return predictions
 
     def predict(self, X: ArrayLike) -> Floats:
-        """Predictions as float64: (rows, targets), or (rows,) if y was one-dimensional."""
+        """Return predictions as float64: (rows, targets), or (rows,) if y was one-dimensional."""
         predictions = self._predict(self._check_new_inputs(X))
         return predictions[:, 0] if self.y_ndim_ == 1 else predictions
 
     def lowered(self) -> Predictor:
-        """The fitted model as primitives, from inputs to (rows, targets) in their own units."""
+        """Return the fitted model as primitives, from inputs to targets in their own units."""
         model, targets = self.predictor_, self.target_scaler_
         if model is None:
             return Linear.constant(targets.mean, self.n_features_in_)
@@ -150,7 +151,7 @@ class MultiTargetRegressor(PartialTargetRegressor, ABC):
     def _learn(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, *, hold_out: bool
     ) -> tuple[Floats, Ints]:
-        """Fit. Returns the problem's held-out predictions, and where each row is among those."""
+        """Fit, and return the problem's held-out predictions and each given row's place in them."""
         self._check_params()
         self._forget_fit()
         with using_threads(self.n_jobs):

@@ -67,7 +67,7 @@ class OutOfCoreRegressor(MultiTargetRegressor, ABC):
         return predict_lazily(self, X, self.target_scaler_.mean.shape if self.y_ndim_ == 2 else ())
 
     def _merges_repeated_rows(self) -> bool:
-        return self._other_rows is None  # which know the sample's rows by their positions
+        return self._other_rows is None  # `_other_rows` knows the sample's rows by position
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Problem, Ints]:
         problem, places = super()._problem(X, y, sample_weight, groups)

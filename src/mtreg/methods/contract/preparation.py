@@ -1,4 +1,4 @@
-"""From checked arrays to a `Problem`: which rows count, how much, and how they are held out."""
+"""Making a `Problem` from checked arrays: which rows count, how much, and their hold-outs."""
 
 from dataclasses import replace
 from numbers import Integral
@@ -23,7 +23,7 @@ def prepare(
 ) -> tuple[Problem, Ints]:
     """Drop rows that teach nothing, merge repeated ones, and settle the hold-outs.
 
-    Also returns the row of the problem that each given row became, or -1 if it was dropped.
+    Return the problem, and the row of it that each given row became, or -1 if it was dropped.
     """
     has_splitter = cv is not None and not isinstance(cv, Integral)
     folds = splitter_folds(cv, len(X), X, Y, groups) if has_splitter else []
@@ -53,7 +53,7 @@ def prepare(
 
 
 def _merge_repeats(problem: Problem, groups: Ints | None, kept: Ints) -> Ints:
-    """A number for each kept row, shared by identical ones, that puts them in a canonical order.
+    """Return a label for each kept row, shared by identical rows, that gives a canonical order.
 
     For every method alike, a weight of 2 then equals a repeated row, the order of the rows does
     not matter, and no row is held out while its copy stays in.
@@ -64,7 +64,10 @@ def _merge_repeats(problem: Problem, groups: Ints | None, kept: Ints) -> Ints:
     for fold in problem.folds:
         signature[fold.train] += marks.random()
         signature[fold.test] += marks.random()
-    keys = [problem.X, problem.Y, signature, *([] if groups is None else [groups])]
+    keys: list[Any] = [problem.X, problem.Y, signature]
+    if groups is not None:
+        keys.append(groups)
     labels = row_labels(np.column_stack(keys)[kept])
-    order = np.random.default_rng(0).permutation(labels.max() + 1)  # sorted rows bias a prefix
+    # The labels are shuffled, since the first rows of a sorted table are a biased sample.
+    order = np.random.default_rng(0).permutation(labels.max() + 1)
     return np.argsort(order)[labels]

@@ -1,4 +1,4 @@
-"""Steps 2 and 3 on many rows: settle each basis on a sample, then sum its matrices in one pass."""
+"""Steps 2 and 3 of FCA-MTR on many rows: tune each basis on a sample, then sum in one pass."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -19,25 +19,27 @@ from mtreg.predictors.scaling import Scaler
 
 SAMPLE_ROWS = 20_000  # the rows that settle the scaling and the metric
 _SCORED_ROWS = 4000  # the rows that settle the penalties and S
-_TARGETS_PER_PASS = 8  # over rows out of core; each holds two centres × centres matrices meanwhile
-_LEAST_TRAINING_SHARE = 0.1  # of a target's weight, for the hold-out to say anything of it
+# Targets per pass over out-of-core rows; each holds two centres × centres matrices.
+_TARGETS_PER_PASS = 8
+# The least share of a target's weight in training, for the hold-out to count.
+_LEAST_TRAINING_SHARE = 0.1
 
-# Of the training rows; and of the validation rows, with any that would give them away.
+# The sums over the training rows, and over the validation rows with any that would leak them.
 Sums = tuple[Moments, Moments]
 
 
 @dataclass(frozen=True)
 class TargetBasis:
-    """All that is settled about one target before the pass."""
+    """One target's basis and settings, as they are chosen before the pass over all rows."""
 
     column: int
     scaler: Scaler
     basis: Basis
     dtype: DTypeLike
-    penalty: float  # the sample's choice
+    penalty: float  # chosen on the sample
 
     def sum(self, problem: Problem, is_held_out: Bools) -> Sums:
-        """The sums over the rows where the target was measured. X is in its own units."""
+        """Return the sums over the rows where the target was measured. X is in its own units."""
         own = problem.targets([self.column])
         summed = partial(self.basis.moments, own, dtype=self.dtype, scaler=self.scaler)
         rows = np.flatnonzero(own.measured[:, 0])
@@ -71,7 +73,7 @@ class BlockwiseLayer:
         self._n_validation_rows = len(validation)
 
     def fit(self) -> list[BasisFit]:
-        """Each target's model on all rows, with held-out predictions of the `scored` rows."""
+        """Fit each target on all rows, with held-out predictions of the `scored` rows."""
         rare, common = (np.flatnonzero(side).tolist() for side in (self._is_rare, ~self._is_rare))
         fits = dict(zip(rare, parallel_map(self._fit_rare, rare), strict=True))
         settled = list(track(parallel_map(self._settle, common), "Placing centres", len(common)))
@@ -80,7 +82,7 @@ class BlockwiseLayer:
         return [fits[target] for target in sorted(fits)]
 
     def _lone_rows(self, n_validation_rows: int) -> Ints:
-        """Training rows to leave out one by one, where the validation rows are too few for S."""
+        """Return training rows to leave out singly, if the validation rows are too few for S."""
         problem, training = self._problem, self._fold.train
         if problem.folds or n_validation_rows == _SCORED_ROWS:
             return training[:0]
@@ -91,7 +93,7 @@ class BlockwiseLayer:
         return problem.sample_of(without_duplicates, _SCORED_ROWS - n_validation_rows)
 
     def _fit_rare(self, target: int) -> BasisFit:
-        """A target with few measurements cannot spare any, and is fitted as in a small table."""
+        """Fit a target as in a small table, since it has too few measurements to hold some out."""
         own = self._problem.targets([target])
         rows = np.union1d(np.flatnonzero(own.measured[:, 0]), self.scored_rows)
         fit = self._recipe.fit(self._standardised(own, rows))
@@ -115,13 +117,12 @@ class BlockwiseLayer:
                 yield from sums
             else:
                 sum_batch = partial(_sum_batch, settled[block], self._target_scaler)
-                yield from _add(
-                    sums, self._other_rows.map_reduce(sum_batch, _add, self._fold.train)
-                )
+                other_sums = self._other_rows.map_reduce(sum_batch, _add, self._fold.train)
+                yield from _add(sums, other_sums)
 
     def _solve(self, task: tuple[TargetBasis, Sums]) -> BasisFit:
         target, (training, held_out_sums) = task
-        # A copy, as a basis keeps a centres × centres matrix once it has solved.
+        # The basis is copied, as it keeps a centres × centres matrix once it has solved.
         basis, dtype = replace(target.basis), target.dtype
         everything = training + held_out_sums
         scored = self.scored.targets([target.column])

@@ -1,4 +1,4 @@
-"""Step 1: where one target's basis functions stand."""
+"""Step 1 of FCA-MTR: placing the centres of one target's basis functions."""
 
 from typing import Any
 
@@ -20,7 +20,10 @@ def check_clusterer(clusterer: Any) -> None:
 
 
 def default_center_count(n_rows: int) -> int:
-    """80% of the rows, up to 300. Summed in blocks, where centres cost less: 700 to 800."""
+    """Return the default number of centres: 80% of the rows, up to 300.
+
+    A table that is summed in blocks, where centres cost less, gets 700 to 800.
+    """
     if n_rows <= BLOCK_ROWS:
         return max(1, round(min(0.8 * n_rows, 300)))
     return round(np.clip(8 * n_rows**0.4, 700, 800))

@@ -89,7 +89,7 @@ class TargetSpecificFeatures(TransformerMixin, BaseEstimator):
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Names such as "target0_center12"."""
+        """Return the names of the output columns, such as "target0_center12"."""
         check_is_fitted(self)
         if input_features is not None and len(input_features) != self.n_features_in_:
             raise InputError(f"input_features should have length equal to {self.n_features_in_}.")

@@ -1,4 +1,4 @@
-"""Steps 2 and 3: each target's basis, and its ridge model. Their outputs are the hidden layer."""
+"""Steps 2 and 3 of FCA-MTR: each target's basis and ridge model, which form the hidden layer."""
 
 import math
 from collections.abc import Callable
@@ -53,11 +53,11 @@ class Recipe:
         return self._search(problem, unit, attempt, is_small=True)
 
     def sample_size(self, n_rows: int) -> int:
-        """How many of a target's `n_rows` measured rows `tune` has a use for."""
+        """Return how many of a target's `n_rows` measured rows `tune` can use."""
         return max(rows_to_cluster(self._center_count(n_rows)), _LEAST_TUNING_ROWS)
 
     def tune(self, sample: Problem, n_rows: int) -> tuple[Basis, float]:
-        """A basis for one target's `n_rows` measured rows, and the best penalty on their sample."""
+        """Return a basis for a target's `n_rows` measured rows, and the sample's best penalty."""
         unit = trial = self._unit_basis(sample, n_rows)
         if n_rows in _ROWS_TO_TUNE_THINLY and self.n_centers is None:
             count = math.ceil(_THIN_SHARE * len(unit.centers))
@@ -78,7 +78,7 @@ class Recipe:
         return self.n_centers or default_center_count(n_rows)
 
     def _unit_basis(self, problem: Problem, n_rows: int) -> Basis:
-        """The basis whose width is the mean distance between its centres."""
+        """Return the basis whose width is the mean distance between its centres."""
         centers = place_centers(
             problem,
             self._center_count(n_rows),
@@ -97,7 +97,7 @@ class Recipe:
 
         if self.width is not None:
             error, fit = with_width(self.width)
-        elif problem.is_replicated:  # each setting may need a bump of its own, past a plateau
+        elif problem.is_replicated:  # try every width: each setting may need its own narrow bump
             error, fit = min(map(with_width, (1 / 256, 1 / 64, *_WIDTHS)), key=itemgetter(0))
         else:
             first = _FIRST_WIDTH if is_small else _FIRST_WIDTH_OF_MANY_ROWS

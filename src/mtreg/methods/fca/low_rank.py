@@ -1,4 +1,4 @@
-"""Step 4: the low-rank layer S, which lets each target draw on the others' models."""
+"""Step 4 of FCA-MTR: the low-rank layer S, which lets each target draw on the others' models."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _TUNING_OPERATIONS = 1e9
 
 
 def fit_low_rank(layer: Problem, penalty: float | None) -> tuple[LowRankSolution, float]:
-    """Solve min ‖Y − ZS‖² / 2n + λ‖S‖_* for a problem whose inputs are Z. Returns λ too."""
+    """Solve min ‖Y − ZS‖² / 2n + λ‖S‖_* for a problem whose inputs are Z, and return S and λ."""
     # Under time order, the oldest rows have no held-out prediction.
     is_held_out = ~np.isnan(layer.X).any(axis=1)
     if is_held_out.sum() < 2 or not layer.measured[is_held_out].any(axis=0).all():
@@ -45,7 +45,7 @@ def _choose_penalty(layer: Problem) -> float:
 
 
 def _moments(layer: Problem) -> tuple[Floats | MaskedGram, Floats]:
-    """ZᵀZ / n and ZᵀY / n. With gaps, each target has its own, from its measured rows."""
+    """Return ZᵀZ / n and ZᵀY / n. With missing values, each target uses its measured rows."""
     Z = layer.X
     if layer.measured.all():
         weighted = Z.T * (layer.weights / layer.weights.sum())

@@ -23,7 +23,7 @@ from mtreg.predictors.primitives import KernelExpansion, Linear
 from mtreg.predictors.scaling import Scaler
 
 _EXTREME = 3  # standard deviations
-_MOST_TERMS, _LEAST_WEIGHT = 5, 0.005  # of the sums that `describe` prints
+_MOST_TERMS, _LEAST_WEIGHT = 5, 0.005  # these limit the terms of the sums that `describe` prints
 
 
 @storable("fca")
@@ -154,7 +154,7 @@ class FCARegressor(OutOfCoreRegressor):
         return int(np.linalg.matrix_rank(self.S_))
 
     def describe(self, inputs: Sequence[InputLabel], targets: Sequence[str]) -> str:
-        """Each target's basis, and how the targets draw on each other."""
+        """Return text that gives each target's basis, and how the targets draw on each other."""
         lines = [
             f"Each target has its own radial basis model. A layer of rank {self.rank_}"
             " mixes them, in standard deviations:\n"
@@ -171,7 +171,7 @@ class FCARegressor(OutOfCoreRegressor):
 
     @property
     def _bases(self) -> list[KernelExpansion | None]:
-        """Each target's own. A constant target has none."""
+        """Each target's kernel expansion, or None for a constant target."""
         bases = iter(self.predictor_.bases if self.predictor_ else [])
         return [next(bases) if varies else None for varies in self.target_scaler_.varies]
 
@@ -202,7 +202,7 @@ class FCARegressor(OutOfCoreRegressor):
         return Fit.of_rows(fit.predictor, problem, layer.scored_rows, fit.held_out)
 
     def _settle(self, sample: Problem) -> tuple[Scaler, Problem, Recipe]:
-        """The scaling of the inputs, the sample under it, and the recipe with its metric."""
+        """Return the scaling of the inputs, the scaled sample, and the recipe with its metric."""
         scaler = Scaler.fit(sample.X, sample.weights)
         sample = sample.with_inputs(scaler.transform(sample.X))
         metric: Floats = np.ones(sample.n_inputs)
@@ -225,8 +225,10 @@ class FCARegressor(OutOfCoreRegressor):
         S: Floats = np.eye(len(fits))
         self.rank_penalty_ = 0.0
         if self.low_rank:
-            is_honest = self.hidden == "loo"
-            Z = np.hstack([fit.held_out if is_honest else fit.predict(held_out.X) for fit in fits])
+            uses_held_out = self.hidden == "loo"
+            Z = np.hstack(
+                [fit.held_out if uses_held_out else fit.predict(held_out.X) for fit in fits]
+            )
             solution, self.rank_penalty_ = fit_low_rank(held_out.with_inputs(Z), self.rank_penalty)
             S = solution.matrix
         bases = [

@@ -99,7 +99,10 @@ def _innermost(regressor: Any) -> Any:
 def _fit_clone(
     regressor: Any, X: Any, y: Floats, weights: Floats | None, groups: Ints | None
 ) -> Any:
-    """Under metadata routing, the user's requests hold if they say where all the weights go."""
+    """Fit a clone, and pass it the weights and groups that it takes.
+
+    Under metadata routing, the user's requests hold if they say where all the weights go.
+    """
     fitted = clone(regressor, safe=False)
     if groups is not None:
         _search_by_group(fitted, len(np.unique(groups)))
@@ -124,7 +127,7 @@ def _fit_clone(
 
 
 def _search_by_group(regressor: Any, n_groups: int) -> None:
-    """A search that was given no splitter would cut through the groups."""
+    """Give `GroupKFold` to a search that has no splitter, as it would cut through the groups."""
     if isinstance(regressor, Pipeline):
         _search_by_group(regressor[-1], n_groups)
     elif isinstance(regressor, _SEARCHES) and isinstance(regressor.cv, Integral | None):

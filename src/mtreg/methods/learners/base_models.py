@@ -22,10 +22,10 @@ class BaseModels(ABC):
 
     @abstractmethod
     def extended(self, target: int, added: Floats, *, held_out: bool, variant: int = 0) -> Fit:
-        """A model of one target on [X, added]. Each `variant` draws its own random numbers."""
+        """Fit one target on [X, added]. Each `variant` draws its own random numbers."""
 
     def alone(self, *, held_out: bool) -> Fit:
-        """A model of each target on X."""
+        """Fit each target on X alone."""
         nothing = np.empty((self.problem.n_rows, 0))
         targets = range(self.problem.n_targets)
         fits = parallel_map(lambda j: self.extended(j, nothing, held_out=held_out), targets)
@@ -44,7 +44,7 @@ class LearnerModels(BaseModels):
 
 
 def side_by_side(fits: list[Fit], columns: list[Ints]) -> Fit:
-    """One fit of all targets, from fits that each cover some columns."""
+    """Return one fit of all targets, from fits that each cover some columns."""
     order = np.argsort(np.concatenate(columns))
     held_out = np.hstack([fit.held_out for fit in fits])[:, order]
     return Fit(SideBySide([fit.predictor for fit in fits], columns, len(order)), held_out)

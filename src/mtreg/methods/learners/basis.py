@@ -26,7 +26,7 @@ BLOCK_ROWS = 4096  # tables up to this long are fitted all at once
 _BLOCK_BYTES = 20 * 10**6  # enough rows for the symmetric product to run at full speed
 _CACHED_ROWS = 256  # short enough for the kernel's passes to stay in the cache
 _COLUMN_MULTIPLE = 8  # the product is quickest on whole vector registers
-_FARTHEST = 1e9  # in widths; the square of a wild value must not overflow float32
+_FARTHEST = 1e9  # in widths; the square of an outlier must not overflow float32
 _MOST_ROWS_IN_FLOAT64 = 20_000
 PENALTIES = np.logspace(-8, 4, 25)
 _RELATIVE_PENALTIES = np.logspace(-12, 1, 14)
@@ -34,7 +34,10 @@ _FIRST_FROM_THE_TOP = 6
 
 
 def precision_for(n_rows: int) -> DTypeLike:
-    """Products in float32 take half the time. Their sums over blocks are always float64."""
+    """Return the precision of the blocks' products: float32, twice as quick, for many rows.
+
+    Their sums over the blocks are always float64.
+    """
     return np.float32 if n_rows > _MOST_ROWS_IN_FLOAT64 else np.float64
 
 
@@ -53,7 +56,7 @@ class BasisFit(NamedTuple):
 
     @property
     def linear_coef(self) -> Floats:
-        """(inputs, targets): the coefficients on the inputs themselves."""
+        """The coefficients on the inputs themselves, as (inputs, targets)."""
         if not self.basis.linear:
             return np.zeros((len(self.basis.metric), len(self.intercept)))
         return self.basis.linear * self.coef[len(self.basis.centers) :]
@@ -77,7 +80,7 @@ class Basis:
         return len(self.centers) + (len(self.metric) if self.linear else 0)
 
     def features(self, X: Floats, dtype: DTypeLike = np.float64, spare: int = 0) -> Floats:
-        """The features of some rows, with `spare` further columns for the caller to fill."""
+        """Return the features of some rows, with `spare` further columns for the caller to fill."""
         n_centers = len(self.centers)
         centers = np.zeros((len(self._lifted), self.n_features + spare), dtype)
         # The Gaussian's factor goes into the product, which saves a pass over the features.
@@ -92,13 +95,13 @@ class Basis:
         return features
 
     def expansion(self, coef: Floats, intercept: Floats) -> KernelExpansion:
-        """The predictor with these coefficients, of a basis without linear features."""
+        """Return the predictor with these coefficients, for a basis without linear features."""
         return KernelExpansion(self.kernel, self.centers, self.metric, coef, intercept)
 
     def design(self, X: Floats) -> tuple[Floats, Floats | None]:
-        """A matrix on which ridge has this basis's penalty, and the map from its coefficients.
+        """Return a design on which ridge has this basis's penalty, and the map from its solution.
 
-        If the rows are the centres, that is the kernel between them, and there is no map.
+        If the rows are the centres, the design is the kernel between them, and the map is None.
         """
         if not self.whitened:
             return self.features(X), np.eye(self.n_features)
@@ -144,7 +147,7 @@ class Basis:
     def moments(
         self, problem: Problem, rows: Ints, dtype: DTypeLike, scaler: Scaler | None = None
     ) -> Moments:
-        """The sums over some rows, without gaps. A `scaler` standardises X a block at a time."""
+        """Return the moments of rows with no missing target. `scaler` standardises X by blocks."""
         n_features = self.n_features
         n_columns = n_features + 1 + problem.n_targets
         spare = n_columns - n_features + -n_columns % _COLUMN_MULTIPLE
@@ -186,7 +189,7 @@ class Basis:
     def leave_one_out(
         self, fit: BasisFit, moments: Moments, rows: Problem, dtype: DTypeLike
     ) -> Floats:
-        """Some of the rows that `fit` was solved on, each predicted by the fit without it."""
+        """Return leave-one-out predictions for some of the rows that `fit` was solved on."""
         features = self.features(rows.X)
         fitted = features @ fit.coef + fit.intercept
         equations = NormalEquations(moments, self.roughness, dtype)
@@ -195,7 +198,7 @@ class Basis:
 
     @cached_property
     def roughness(self) -> Floats:
-        """P in the penalty cᵀPc."""
+        """The matrix P in the penalty cᵀPc."""
         if not self.whitened:
             return np.eye(self.n_features)
         scaled = self.centers * self.metric

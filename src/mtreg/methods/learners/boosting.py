@@ -31,7 +31,7 @@ _LEAST_INPUTS = 8
 _MERIT = 0.3
 _MIXTURES = 4
 _LEAF_WEIGHT = 2.0
-_LEAST_GAIN = 1.5  # in units of the residual variance, as is the next
+_LEAST_GAIN = 1.5  # this and `_NOISE_GAIN` are in units of the residual variance
 _NOISE_GAIN = 2.0
 _TINY = 1e-12
 _FIRST_DEPTH = 2
@@ -85,7 +85,8 @@ def boosted_trees(
         errors.append(residuals.test_errors())
         # Deep trees would learn a sum of simple effects piecemeal, with noise that stays.
         if depth < max_depth and len(trees) % _DEEPENING_TREES == 0:
-            depth += int(progress(_DEEPENING_TREES).mean() < _DEEPENING_PROGRESS)
+            if progress(_DEEPENING_TREES).mean() < _DEEPENING_PROGRESS:
+                depth += 1
         elif depth == max_depth and len(trees) >= 2 * _STOPPING_TREES:
             learning &= progress(_STOPPING_TREES) > _STOPPING_PROGRESS
 
@@ -105,7 +106,7 @@ def boosted_trees(
 
 
 class _Residuals:
-    """What is left to learn, times the weight of its cell: training rows first, then test rows."""
+    """The residuals times their cells' weights, with the training rows before the test rows."""
 
     def __init__(self, problem: Problem, rows: Ints, n_train: int) -> None:
         self.n_train = n_train
@@ -141,17 +142,18 @@ class _Residuals:
 
 
 class _Search:
-    """Draws the rows, inputs and mixtures of targets on which each tree is grown."""
+    """A sampler of the rows, inputs and mixtures of targets on which each tree is grown."""
 
     def __init__(self, bins: Bins, roots: Ints, rng: np.random.Generator) -> None:
-        """`roots` holds the number of the fold of each training row."""
+        """Prepare the search. `roots` holds the number of the fold of each training row."""
         self._codes = np.ascontiguousarray(bins.codes[:, : len(roots)].T)
         self._roots = roots
         self._rng = rng
-        self._merits = np.ones(len(bins.codes))  # inputs that served are drawn more often
+        self._merits = np.ones(len(bins.codes))  # useful inputs are drawn more often
 
     def grow(self, residuals: _Residuals, learning: Bools, depth: int) -> tuple[BinnedTree, Floats]:
-        rng, (n_rows, n_inputs) = self._rng, self._codes.shape
+        rng = self._rng
+        n_rows, n_inputs = self._codes.shape
         size = min(_SEARCH_ROWS, int(np.ceil(_ROW_SHARE * n_rows)))
         rows = np.sort(rng.choice(n_rows, size, replace=False, shuffle=False))
         size = min(_SEARCH_INPUTS, max(_LEAST_INPUTS, round(_INPUT_SHARE * n_inputs)))

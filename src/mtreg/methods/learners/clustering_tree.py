@@ -28,9 +28,11 @@ _LEAST_VARIANCE = 1e-12
 @storable("clustering-tree")
 @dataclass(frozen=True)
 class ClusteringTree(Readable):
-    """Node 0 is the root. Split k leads to node 2k + 1 if its input is ≤ the threshold, or 2k + 2.
+    """A tree for all targets, whose nodes may keep several splits as options.
 
-    A node with no split predicts its values. One with several predicts the mean of these options.
+    Node 0 is the root. Split k leads to node 2k + 1 if its input is ≤ the threshold, or else to
+    node 2k + 2. A node with no split predicts its values. One with several predicts the mean of
+    these options.
     """
 
     parents: Ints  # (splits,) the node that each one divides, in order
@@ -58,7 +60,7 @@ class ClusteringTree(Readable):
         return range(*np.searchsorted(self.parents, [node, node + 1]))
 
     def _lower(self) -> Forest:
-        """A sum of trees without options, in which a leaf counts by its share of the vote."""
+        """Return a sum of trees without options, with each leaf weighted by its vote."""
         votes = np.ones((len(self.values), 1))
         for split, parent in enumerate(self.parents):
             votes[2 * split + 1 : 2 * split + 3] = votes[parent] / len(self.splits_of(parent))
@@ -82,7 +84,7 @@ def grow_clustering_tree(
     max_options: int = 1,
     inputs_per_split: int | None = None,
 ) -> ClusteringTree:
-    """Split while an F-test passes at `significance`. Each target counts on its measured rows.
+    """Grow a tree while its splits pass an F-test. Each target counts on its measured rows.
 
     With `inputs_per_split`, each node sees only that many inputs, drawn at random.
     """
@@ -139,9 +141,10 @@ class Split(NamedTuple):
 def best_splits(
     X: Floats, Y: Floats, weights: Floats, leaf_size: int, most: int, share: float
 ) -> list[Split]:
-    """Up to `most` splits on different inputs, with at least `share` of the best gain, best first.
+    """Return up to `most` splits on different inputs, with `share` of the best gain or more.
 
-    `Y` is centred and finite. `weights` has one column, or one per target with 0 in the gaps.
+    The best comes first. `Y` is centred and finite. `weights` has one column, or one per target
+    with 0 where it is missing.
     """
     weighted = weights * Y
     squares = float(np.vdot(weighted, Y))
@@ -167,7 +170,7 @@ def best_splits(
 
 
 def _best_cuts(X: Floats, weighted: Floats, weights: Floats, leaf_size: int) -> Floats:
-    """For each input, the gain of its best cut and the values on both sides; (3, inputs)."""
+    """Return each input's best gain and the values on both sides of that cut, as (3, inputs)."""
     columns = np.arange(X.shape[1])
     order: Ints = np.argsort(X, axis=0)
     ordered = X[order, columns]

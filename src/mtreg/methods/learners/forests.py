@@ -4,6 +4,7 @@
 `leaf_size` is the least number of distinct rows in a leaf.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +21,7 @@ from mtreg.predictors.primitives import Linear, SideBySide
 
 MaxFeatures = int | float | str | None
 
-_ROWS_PER_TASK = 40_000  # over all its trees
+_ROWS_PER_TASK = 40_000  # a parallel task grows trees on about this many rows in all
 _MOST_TREES_PER_TASK = 50
 # Trees that leave a fold out also make the model, if each row trains at least this share of them.
 _LEAST_TRAINING_SHARE = 0.65
@@ -29,8 +30,11 @@ _LEAST_TREES_PER_FOLD = 8
 
 @dataclass(frozen=True)
 class _Bagging:
-    """Best splits go with bootstrap samples. Random splits go with rows drawn without replacement,
-    so that every row is left out equally often, give or take one tree."""
+    """The settings of a bagged ensemble of trees.
+
+    Best splits go with bootstrap samples. Random splits go with rows drawn without replacement, so
+    that every row is left out equally often, give or take one tree.
+    """
 
     splitter: str
     leaf_size: int
@@ -46,10 +50,10 @@ class _Bag(NamedTuple):
 
 
 def forest(problem: Problem, **settings: Any) -> Fit:
-    """Trees with a recipe's settings. Targets share them if they were measured on the same rows.
+    """Fit a forest with the settings of `_Bagging`. Targets measured together share trees.
 
-    Filling the gaps instead would pass a row's own value, through its neighbours' fillings,
-    into its held-out prediction.
+    Imputing the missing targets instead would leak a row's own value, through its neighbours'
+    imputed values, into its held-out prediction.
     """
     recipe = _Bagging(**settings)
     if problem.measured.all():
@@ -58,9 +62,9 @@ def forest(problem: Problem, **settings: Any) -> Fit:
     parts, part_columns = [], []
     for rows, columns in problem.complete_parts():
         part = _grow_all(problem.targets(columns).rows(rows), recipe)
-        gaps = np.flatnonzero(~problem.measured[:, columns[0]])
+        missing = np.flatnonzero(~problem.measured[:, columns[0]])
         held_out[np.ix_(rows, columns)] = part.held_out
-        held_out[np.ix_(gaps, columns)] = part.predictor.predict(problem.X[gaps])
+        held_out[np.ix_(missing, columns)] = part.predictor.predict(problem.X[missing])
         scatter[columns] = part.scatter
         parts.append(part.predictor)
         part_columns.append(columns)
@@ -118,12 +122,12 @@ def _out_of_bag(problem: Problem, recipe: _Bagging) -> Iterator[_Bag]:
 
 
 def _by_folds(problem: Problem, recipe: _Bagging) -> Iterator[_Bag]:
-    """Each tree learns from one fold's training rows, and is tested on its test rows."""
+    """Yield a bag for each tree, drawn from one fold's training rows and tested on the rest."""
     folds, rng = problem.folds, problem.rng()
     trained = np.bincount(np.concatenate([fold.train for fold in folds]), minlength=problem.n_rows)
     # Under time order the newest rows train no fold, so the model needs trees of its own.
     is_even = trained.min() >= _LEAST_TRAINING_SHARE * len(folds)
-    per_fold = -(-recipe.n_trees // len(folds))
+    per_fold = math.ceil(recipe.n_trees / len(folds))
     if not is_even:
         per_fold = max(per_fold, min(recipe.n_trees, _LEAST_TREES_PER_FOLD))
         for counts in _draws(problem, recipe, np.arange(problem.n_rows), recipe.n_trees, rng):
@@ -136,7 +140,7 @@ def _by_folds(problem: Problem, recipe: _Bagging) -> Iterator[_Bag]:
 def _draws(
     problem: Problem, recipe: _Bagging, rows: Ints, n_trees: int, rng: np.random.Generator
 ) -> Iterator[Ints]:
-    """Counts per row for some trees that may use only `rows`. Twins are drawn together."""
+    """Yield each tree's count of each row, drawn from `rows`. Duplicate rows are drawn together."""
     units, unit_of_row = np.unique(problem.duplicates[rows], return_inverse=True)
     n_units = len(units)
     # The share is of all rows, so those that a fold holds out count as left out already.

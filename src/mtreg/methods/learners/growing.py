@@ -19,7 +19,7 @@ _LARGEST_INPUT = 1e30
 
 
 def on_grid(Y: Floats) -> Floats:
-    """Standardised targets, rounded to about 1/256 of their typical spread, for choosing splits.
+    """Round standardised targets to about 1/256 of their typical spread, for choosing splits.
 
     Trees meet many equally good splits. Unrounded, the last digits of a target would choose among
     them, and a change of its units would grow another tree.
@@ -35,13 +35,16 @@ def on_grid(Y: Floats) -> Floats:
 
 
 def short_weights(weights: Floats) -> Floats:
-    """Weights without their last digits, for the same reason as `on_grid`."""
+    """Round off the weights' last digits, for the same reason as `on_grid`."""
     fractions, exponents = np.frexp(weights)
     return np.ldexp(np.round(fractions * 2**_WEIGHT_BITS), exponents - _WEIGHT_BITS)
 
 
 class GrownTree(NamedTuple):
-    """Arrays as in `Forest`. A leaf link below −rows points into `values`; any other, to a row."""
+    """One tree, in arrays as in `Forest`.
+
+    A leaf link below −rows points into `values`, and any other leaf link points to a row.
+    """
 
     root: Ints
     inputs: Ints
@@ -52,7 +55,7 @@ class GrownTree(NamedTuple):
 
 
 class Grower:
-    """Grows trees on a problem without gaps. The settings are `DecisionTreeRegressor`'s."""
+    """A grower of trees on a problem with no missing target, set as `DecisionTreeRegressor` is."""
 
     def __init__(self, problem: Problem, **settings: Any) -> None:
         self._problem, self._settings = problem, settings
@@ -64,7 +67,8 @@ class Grower:
         sample = np.sort(problem.X[:: problem.n_rows // _SPREAD_ROWS + 1], axis=0)
         self._centres = sample[len(sample) // 2].astype(np.float64)
         distances = np.sort(np.abs(sample - self._centres), axis=0)
-        middle = (len(sample) - 1 + (distances == 0).sum(axis=0)) // 2  # of those above zero
+        # The median of the nonzero distances.
+        middle = (len(sample) - 1 + (distances == 0).sum(axis=0)) // 2
         self._scales = np.ldexp(1.0, np.frexp(distances[middle, np.arange(problem.n_inputs)])[1])
         self._X = np.empty(
             problem.X.shape, dtype=np.float32, order="C" if self._grows_together else "F"
@@ -74,7 +78,7 @@ class Grower:
             self._X[:, column] = np.clip(scaled, -_LARGEST_INPUT, _LARGEST_INPUT)
 
     def grow(self, counts: Ints, random_state: np.random.RandomState) -> GrownTree:
-        """One tree that counts each row so many times."""
+        """Grow one tree, in which each row counts as many times as `counts` says."""
         model = DecisionTreeRegressor(random_state=random_state, **self._settings)
         with config_context(assume_finite=True, skip_parameter_validation=True):
             model.fit(self._X, self._Y, sample_weight=counts * self._weights, check_input=False)
@@ -84,7 +88,7 @@ class Grower:
         return self._linked(nodes, counts)
 
     def grow_many(self, samples: Sequence[Ints], seed: int) -> list[GrownTree]:
-        """A tree for each of some counts. Extra trees on all inputs are quicker grown together."""
+        """Grow a tree for each array of counts. Extra trees on all inputs are grown together."""
         if not self._grows_together:
             # Seeding takes longer than growing a small tree, so it is done once.
             random_state = np.random.RandomState(seed)
@@ -104,7 +108,7 @@ class Grower:
         return GrownTree(links[:1], inputs, thresholds, children, values, leaves)
 
     def predict(self, tree: GrownTree, rows: Ints) -> Floats:
-        """What a tree says of some rows of the problem."""
+        """Return a tree's predictions for some rows of the problem."""
         leaves, n_rows = tree.leaves[rows], self._problem.n_rows
         predictions = self._problem.Y.take(leaves, axis=0, mode="clip")
         crowded = leaves >= n_rows
@@ -112,7 +116,7 @@ class Grower:
         return predictions
 
     def forest(self, trees: Sequence[GrownTree]) -> Forest:
-        """The mean of the trees. Leaves that hold one and the same row share its value."""
+        """Return the mean of the trees. Leaves that hold the same single row share its value."""
         n_rows = self._problem.n_rows
         links = []
         n_splits = n_values = 0
@@ -137,7 +141,7 @@ class Grower:
         )
 
     def _leaf_values(self, node_of_row: Ints, counts: Ints, n_nodes: int) -> tuple[Ints, Floats]:
-        """Each leaf's index into [Y; values], and those values: means of the unrounded targets."""
+        """Return each leaf's index into [Y; values], and the values: means of unrounded targets."""
         problem = self._problem
         rows = np.flatnonzero(counts)
         nodes = node_of_row[rows]

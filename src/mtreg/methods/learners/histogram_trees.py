@@ -22,7 +22,7 @@ _RUNNING_SUM = np.tri(_COARSE_BINS, dtype=np.float32)  # far quicker as a produc
 
 
 class Bins(NamedTuple):
-    """A value is ≤ `edges[input, k]` exactly if its code is ≤ k."""
+    """Binned inputs. A value is ≤ `edges[input, k]` exactly if its code is ≤ k."""
 
     edges: Floats  # (inputs, fine bins)
     codes: Ints  # (inputs, rows)
@@ -92,7 +92,7 @@ class BinnedTree:
 
 
 def sums_by_label(labels: Ints, values: Floats, n_labels: int) -> Floats:
-    """Add each row of `values` to every label in its row of `labels`; (labels, columns).
+    """Add each row of `values` to each of its `labels`, and return sums as (labels, columns).
 
     It is `bincount` for all columns at once, in one compiled pass and without a copy.
     """
@@ -161,7 +161,7 @@ def _running_sums(coarse: Ints, moments: Floats, slots: Ints, n_slots: int) -> F
 def _children_sums(
     parents: Floats, coarse: Ints, moments: Floats, rows: Ints, slots: Ints
 ) -> Floats:
-    """Only the smaller child of each parent is summed. Its sibling is the difference."""
+    """Return the children's running sums. The smaller child is summed, and the other subtracted."""
     n_parents = parents.shape[1]
     sizes = np.bincount(slots, minlength=2 * n_parents).reshape(n_parents, 2)
     smaller = 2 * np.arange(n_parents) + sizes.argmin(axis=1)

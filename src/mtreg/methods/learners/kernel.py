@@ -17,7 +17,7 @@ _WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 def fit_best_width(
     problem: Problem, widths: Sequence[float] = _WIDTHS, n_landmarks: int | None = None
 ) -> tuple[float, BasisFit]:
-    """The Gaussian kernel's best width for all targets, searched from 1, and the fit with it."""
+    """Return the Gaussian kernel's best width for all targets, searched from 1, and its fit."""
     centers = problem.X[problem.sample_index(n_landmarks or LANDMARKS)]
 
     def attempt(width: float) -> tuple[float, tuple[float, BasisFit]]:
@@ -30,12 +30,12 @@ def fit_best_width(
 def fit_kernel(
     problem: Problem, kernel: str, metric: Floats, penalties: Floats = PENALTIES
 ) -> BasisFit:
-    """Kernel ridge with a given metric, and every row as a centre."""
+    """Fit kernel ridge with a given metric, and every row as a centre."""
     return Basis(kernel, problem.X, metric, whitened=True).fit(problem, penalties)
 
 
 def kernel_basis(kernel: str, centers: Floats, width: float) -> Basis:
-    """The kernel at `width` times the root mean square distance between two centres."""
+    """Return the basis whose width is `width` times the RMS distance between two centres."""
     spread = np.sqrt(2 * centers.var(axis=0).sum())
     metric = np.full(centers.shape[1], 1 / (width * (spread if spread > 1e-6 else 1)))
     return Basis(kernel, centers, metric, whitened=True)

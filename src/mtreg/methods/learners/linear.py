@@ -10,6 +10,6 @@ PENALTIES = np.logspace(-6, 6, 37)
 
 
 def linear(problem: Problem) -> Fit:
-    """One ridge model per target, on standardised inputs."""
+    """Fit one ridge model per target, on standardised inputs."""
     fit = fit_ridge(problem.X, problem, PENALTIES)
     return Fit(Linear(fit.coef, fit.intercept), fit.held_out)

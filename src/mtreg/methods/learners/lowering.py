@@ -1,7 +1,7 @@
-"""Any fitted regressor as a predictor: primitives where possible, or else a call to it.
+"""Lowering a fitted regressor to primitives where possible, or else wrapping it in `Foreign`.
 
-Of scikit-learn's own, those lower that are affine maps, judged by their public attributes. A
-subclass may predict in any way, so only the very classes count.
+Of scikit-learn's own classes, only affine maps are lowered, by their public attributes. A subclass
+may predict in any way, so only the exact classes count.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ from mtreg.predictors.primitives import Composition, Foreign, Linear, Predictor,
 
 
 def lower(regressor: Any) -> Predictor:
-    """From the regressor's inputs to (rows, targets)."""
+    """Return a fitted regressor as a `Predictor` from its inputs to (rows, targets)."""
     if isinstance(regressor, SideBySide):  # one regressor for each target
         parts = [lower(p.regressor) if isinstance(p, Foreign) else p for p in regressor.parts]
         return regressor if any(map(takes_table, parts)) else SideBySide.in_order(parts)
@@ -30,13 +30,13 @@ def lower(regressor: Any) -> Predictor:
 
 
 def takes_table(predictor: Predictor) -> bool:
-    """Whether what `lower` gave still begins with a regressor, which may want its frame."""
+    """Tell whether a result of `lower` still calls a regressor, which may need its frame."""
     parts = predictor.parts if isinstance(predictor, SideBySide) else [predictor]
     return any(isinstance(part, Foreign) for part in parts)
 
 
 def _steps(model: Any) -> list[Predictor] | None:
-    """None if some step cannot be lowered."""
+    """Return the primitives that a model consists of, or None if a step cannot be lowered."""
     if isinstance(model, PartialTargetRegressor):
         return [model.lowered()]
     if type(model) is Pipeline:

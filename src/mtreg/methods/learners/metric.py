@@ -49,13 +49,13 @@ def _patches(problem: Problem, metric: Floats, count: int) -> list[Problem]:
         remoteness = np.round(half_norms - points @ points[center], 6)
         patch = problem.rows(np.argsort(remoteness, kind="stable")[:_PATCH_ROWS])
         # A target that is flat here has a likelihood without a maximum.
-        lively = [target for target, values in enumerate(patch.Y.T) if _is_lively(values)]
-        if lively:
-            patches.append(patch.targets(lively))
+        varying = [target for target, values in enumerate(patch.Y.T) if _varies_enough(values)]
+        if varying:
+            patches.append(patch.targets(varying))
     return patches
 
 
-def _is_lively(values: Floats) -> bool:
+def _varies_enough(values: Floats) -> bool:
     _, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     return len(counts) > 1 and counts.max() <= _MOST_EQUAL_SHARE * counts.sum()
 

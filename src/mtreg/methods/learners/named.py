@@ -29,7 +29,7 @@ _INNER_FOLDS = 10
 
 
 def check_estimator(estimator: Any) -> None:
-    """A known name, or an instance that can be cloned, fitted and asked to predict."""
+    """Raise `InputError` unless the estimator is a known learner's name or a regressor."""
     if not isinstance(estimator, str):
         check_regressor(estimator)
     elif estimator not in LEARNERS:
@@ -43,7 +43,7 @@ def base_models(estimator: Any, problem: Problem) -> BaseModels:
 
 
 def _foreign(regressor: Any, problem: Problem) -> Fit:
-    """A clone of a user's regressor. Held-out predictions cost a refit for each inner fold."""
+    """Fit a clone of a user's regressor. Held-out predictions cost a refit for each inner fold."""
     fit = partial(_fit_clone, _seeded_clone(regressor, problem.seed))
     if not problem.needs_held_out:
         return Fit(fit(problem), np.full(problem.Y.shape, np.nan))
@@ -66,7 +66,7 @@ def _fit_clone(regressor: Any, problem: Problem) -> Predictor:
 
 
 def _seeded_clone(regressor: Any, seed: int) -> Any:
-    """A clone in which every `random_state` that the user left open is set."""
+    """Return a clone in which every `random_state` that the user left at None is set."""
     unseeded = [
         name
         for name, value in regressor.get_params().items()

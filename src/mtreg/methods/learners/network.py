@@ -19,7 +19,7 @@ _SAMPLE_ROWS = 4000
 
 
 class NetworkTrainer:
-    """Trains on some rows of a problem. Each call of `train` goes on from the one before."""
+    """A trainer of the network on some rows. Each call of `train` goes on from the one before."""
 
     def __init__(self, problem: Problem, rows: Ints, width: int) -> None:
         self._problem, self._rows, self._rng = problem, rows, problem.rng()
@@ -31,7 +31,7 @@ class NetworkTrainer:
         self._squared_errors = np.ones(problem.n_targets, np.float32)
 
     def train(self, n_steps: int) -> Predictor:
-        """Steps whose rate falls to zero, and the network after them."""
+        """Train for some steps, at a rate that falls to zero, and return the network after them."""
         for step in range(n_steps):
             rate = _RATE * min((step + 1) / _WARM_UP_STEPS, 1) * (1 - step / n_steps)
             batch = self._rows[self._rng.integers(len(self._rows), size=BATCH_ROWS)]
@@ -49,7 +49,7 @@ class NetworkTrainer:
         )
 
     def gradients(self, batch: Ints) -> list[Floats]:
-        """Each layer's gradient of the sum of the targets' RMSE, on the measured cells."""
+        """Return each layer's gradient of the sum of the targets' RMSE, on the measured cells."""
         matrices = [layer.matrix for layer in self._layers]
         inputs = [self._problem.X[batch].astype(np.float32) @ self._rotation]
         for matrix in matrices[:-1]:
@@ -70,7 +70,7 @@ class NetworkTrainer:
 
 
 def _capped_components(X: Floats) -> Floats:
-    """The map to the leading principal components, those with a variance over 1 scaled to that."""
+    """Return the map to the leading principal components, with their variances capped at 1."""
     variances, directions = np.linalg.eigh(X.T @ X / len(X))
     scaled = directions / np.sqrt(np.maximum(variances, 1))
     return scaled[:, -_MOST_COMPONENTS:].astype(np.float32)

@@ -12,7 +12,7 @@ import numpy as np
 from mtreg.numerics.arrays import Bools, Floats, Ints, row_blocks
 from mtreg.predictors.forest import Forest
 
-_LEAST_FILL = 0.6  # of a padded node
+_LEAST_FILL = 0.6  # the least share of a padded node that is real rows
 _CACHED_CELLS = 2**18
 _TIE_BREAK = 1e-4
 
@@ -29,7 +29,7 @@ class Nodes(NamedTuple):
 def random_trees(
     X: Floats, Y: Floats, weights: Floats, leaf_size: int, rng: np.random.Generator
 ) -> Iterator[Nodes]:
-    """A tree for each row of `weights` (trees, rows), grown on the rows with a weight."""
+    """Grow a tree for each row of `weights`, (trees, rows), on the rows that have a weight."""
     n_trees, n_rows = weights.shape
     Y, cell_weights = Y.astype(np.float32), weights.astype(np.float32).ravel()
     cells = np.flatnonzero(weights)  # (tree, row) pairs. Each node owns a stretch of them.
@@ -70,7 +70,10 @@ def random_trees(
 def _best_cuts(
     X: Floats, Y: Floats, weights: Floats, leaf_size: int, rng: np.random.Generator
 ) -> tuple[Bools, Ints, Floats]:
-    """Whether each node can be split, and where. The arrays are (rows, nodes, …); X is spent."""
+    """Return whether each node can be split, on which input, and at which threshold.
+
+    The arrays are (rows, nodes, …), and X is overwritten.
+    """
     low, high = X.min(axis=0), X.max(axis=0)
     draws = rng.random(low.shape, dtype=np.float32)
     cuts = low + draws * (high - low)
@@ -97,7 +100,7 @@ def _best_cuts(
 def _one_by_one(
     X: Floats, tree_of_node: Ints, left: Ints, inputs: Ints, thresholds: Floats
 ) -> Iterator[Nodes]:
-    """Each tree of nodes that were numbered together. `left` is 0 at a leaf."""
+    """Yield the separate trees of nodes that were numbered together. `left` is 0 at a leaf."""
     counts, splits = np.bincount(tree_of_node), np.flatnonzero(left)
     children, links = np.column_stack([left, left + 1]), ~np.arange(len(left))
     links[splits] = np.arange(len(splits))

@@ -16,14 +16,14 @@ from mtreg.predictors.primitives import Linear
 _MEAN_DEPTH = 3
 _MOST_DEPTH = 6
 _TREE_ROWS = 2000
-_STEP = 0.2  # of the way to the best weight for the one term that moves
+_STEP = 0.2  # a step takes one term this share of the way to its best weight
 _TINY = 1e-12
 
 
 @storable("rules")
 @dataclass(frozen=True)
 class Rules:
-    """A rule covers the rows that meet all its conditions, which lie one after another."""
+    """Rules with their conditions stored end to end. A rule covers rows that meet them all."""
 
     lengths: Ints  # (rules,) the number of conditions
     inputs: Ints  # (conditions,)
@@ -50,7 +50,7 @@ class Rules:
         return range(start, start + self.lengths[rule])
 
     def cover(self, X: Floats) -> Bools:
-        """(rows, rules)."""
+        """Return a mask, as (rows, rules), of the rows that each rule covers."""
         is_met = (X.T[self.inputs] > self.thresholds[:, None]) == self.is_above[:, None]
         covered = np.ones((len(self), len(X)), dtype=bool)
         starts = self.lengths.cumsum() - self.lengths
@@ -71,7 +71,7 @@ class Rules:
 
 
 def random_rules(problem: Problem, n_trees: int) -> Rules:
-    """The leaves of trees of random depth, on random rows and inputs, less those that repeat."""
+    """Return the distinct leaves of trees of random depth, grown on random rows and inputs."""
     rng = problem.rng()
     n_rows = min(_TREE_ROWS, math.ceil(0.632 * problem.n_rows))  # as many as a bootstrap holds
     found: list[list[tuple[int, bool, float, float]]] = []
@@ -97,7 +97,7 @@ def random_rules(problem: Problem, n_trees: int) -> Rules:
 
 
 def _is_new(covered: Bools) -> Bools:
-    """Which rules are the first to part the rows in their way. A rule's opposite adds nothing."""
+    """Tell which rules split the rows in a new way. A rule's opposite is not new."""
     firsts: dict[bytes, int] = {}
     for rule, rows in enumerate(covered.T):
         firsts.setdefault(np.packbits(rows ^ rows[0]).tobytes(), rule)
@@ -107,7 +107,7 @@ def _is_new(covered: Bools) -> Bools:
 def stagewise_path(
     problem: Problem, n_rules: int, max_terms: int, stops: Sequence[int]
 ) -> Iterator[Linear]:
-    """The model after each number of steps in `stops`. The first inputs are rules, 0 or 1.
+    """Yield the model after each number of steps in `stops`. The first inputs are rules, 0 or 1.
 
     A term is an input times a fixed direction among the targets, with one weight. A rule points
     to the mean of the rows that it covers; any other input has a term for each target. A step

@@ -13,13 +13,14 @@ from mtreg.predictors.primitives import Predictor
 
 MOST_ROWS_FOR_FOLDS = 15_000
 _FOLD_ROWS = 5000
-_REFITTED_SHARE = 0.4  # of a larger table: most of the accuracy, at under half of the time
+# The share of a larger table that is refitted: most of the accuracy, in under half the time.
+_REFITTED_SHARE = 0.4
 
 
 def best_stage(
     problem: Problem, stages: Callable[[Problem], Iterable[Predictor]], n_stages: int, n_folds: int
 ) -> tuple[int, Floats]:
-    """The stage of least held-out loss (of several, the middle one), and its predictions."""
+    """Return the stage of least held-out loss, and its predictions. A tie goes to the middle."""
 
     def predict_fold(fold: Fold) -> list[Floats]:
         X = problem.X[fold.test]
@@ -38,7 +39,7 @@ def best_stage(
 def with_folds(
     model: Predictor, problem: Problem, fit: Callable[[Problem], Predictor], n_folds: int = 3
 ) -> Fit | Predictor:
-    """A model that held no rows out itself. If some are needed, refits on samples give them."""
+    """Return a model with held-out predictions from refits on samples, if they are needed."""
     if not problem.needs_held_out:
         return model
 

@@ -53,7 +53,7 @@ class KernelModels(BaseModels):
         return side_by_side(list(fits), groups)
 
     def _fit(self, columns: Ints, added: Floats, held_out: bool) -> Fit:
-        """Fit targets that have the same setting and the same gaps."""
+        """Fit targets that have the same setting and were measured on the same rows."""
         width, penalty = self._settings[columns[0]]
         problem = self.problem.targets(columns).with_inputs(np.hstack([self.problem.X, added]))
         basis = kernel_basis(_KERNEL, problem.X[self._landmarks], width)

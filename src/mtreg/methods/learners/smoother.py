@@ -26,7 +26,7 @@ _PENALTIES = (1e-10, 1e-8, 1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 10.0)
 
 
 class SmootherRegressor(MultiTargetRegressor):
-    """Kernel ridge for components without gaps, each of which adds its `variances` to a field.
+    """Kernel ridge for a field's complete components, which contribute `variances` to it.
 
     Every row gets a held-out prediction, or in a long table the rows of the last fold.
     """

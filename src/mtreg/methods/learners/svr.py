@@ -46,7 +46,7 @@ _LIBSVM_TOLERANCE = 1e-3
 
 
 def fit_svr(problem: Problem, setting: Setting) -> KernelExpansion:
-    """An SVR of the problem's one target, on the rows where it was measured."""
+    """Fit an SVR to the problem's one target, on the rows where it was measured."""
     problem = _rounded(problem.rows(np.flatnonzero(problem.measured[:, 0])))
     metric = np.full(problem.n_inputs, np.sqrt(2 * setting.gamma))
     kernel = kernel_matrix("gaussian", problem.X * metric, problem.X * metric)
@@ -59,10 +59,10 @@ def fit_svr(problem: Problem, setting: Setting) -> KernelExpansion:
 def tune_chain(
     problem: Problem, filled: Floats, order: Ints, search: str
 ) -> Iterator[tuple[Setting, Floats]]:
-    """Each link's setting in turn, with its held-out predictions of the rows that tuned it.
+    """Yield each link's setting, with its held-out predictions of the rows that tuned it.
 
-    `filled` is Y without gaps, which the links train on.
-    A held-out row is given the earlier links' predictions, as a new row will be.
+    `filled` is Y with its missing values filled in, which the links train on. A held-out row is
+    given the earlier links' predictions, as a new row will be.
     """
     is_published = search == "published"
     index = problem.sample_index(problem.n_rows if is_published else _TUNING_ROWS)
@@ -89,7 +89,7 @@ class _Trials:
 
     def __init__(self, problem: Problem, is_published: bool) -> None:
         self._problem, self._is_published = problem, is_published
-        # The paper's folds part the copies of a row, which favours narrow kernels.
+        # The paper's folds separate duplicate rows, which favours narrow kernels.
         units = np.arange(problem.n_rows) if is_published else problem.duplicates
         self._folds = problem.folds or shuffled_folds(units, _FOLDS, problem.rng())
         self._squares = squared_distances(problem.X, problem.X)
@@ -100,7 +100,7 @@ class _Trials:
         self._best_errors: list[float] | None = None
 
     def challenge(self, setting: Setting, *, race: bool) -> bool:
-        """Make the setting the best if it is. A race ends as soon as it is far behind."""
+        """Test a setting, and keep it if it is the best so far. With `race`, stop once it lags."""
         weights = self._problem.weights
         kernel = gaussian(2 * setting.gamma * self._squares)
         errors, guesses = [], []
@@ -116,14 +116,14 @@ class _Trials:
         return True
 
     def held_out(self) -> Floats:
-        """What the best setting said of each row."""
+        """Return the best setting's held-out prediction of each row."""
         predictions = np.full(self._problem.n_rows, np.nan)
         for fold, guesses in zip(self._folds, self._best_guesses, strict=True):
             predictions[fold.test] = guesses
         return predictions
 
     def add_input(self, values: Floats) -> None:
-        """The finished link's target becomes an input: `values` in training, guesses in tests."""
+        """Add the last link's target as an input: `values` in training, predictions in tests."""
         self._squares += np.subtract.outer(values, values) ** 2
         for squares, guesses in zip(self._test_squares, self._best_guesses, strict=True):
             squares += np.subtract.outer(guesses, values) ** 2
@@ -145,7 +145,7 @@ class _Trials:
         return sum(errors) >= (1 + allowance) * sum(self._best_errors[: len(errors)])
 
     def _allowance(self, folds_done: int) -> float:
-        """How far behind chance alone may leave a setting: less with more rows and folds seen."""
+        """Return how far behind chance alone may leave a setting, given the rows and folds seen."""
         return (len(self._folds) / folds_done - 1) / np.sqrt(self._problem.n_rows)
 
 
@@ -173,7 +173,7 @@ def _walk(trials: _Trials, position: tuple[int, ...], n_inputs: int) -> tuple[in
 
 
 def _rounded(problem: Problem) -> Problem:
-    """The solver stops short of the optimum, at a point that rounding errors must not move."""
+    """Round the targets and weights, so that rounding errors cannot move where the solver stops."""
     return replace(problem, Y=on_grid(problem.Y), weights=short_weights(problem.weights))
 
 

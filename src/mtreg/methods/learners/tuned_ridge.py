@@ -1,4 +1,4 @@
-"""Ridge regression on any design, with gaps in Y and the penalty chosen on held-out rows."""
+"""Ridge regression on any design, with missing targets and the penalty chosen on held-out rows."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -37,7 +37,8 @@ def fit_ridge(
     )
     for rows, columns in problem.complete_parts():
         paths = RidgePaths(design, problem, rows, is_kernel, penalties)
-        n_batches = -(-len(rows) * len(penalties) * len(columns) // _PATH_CELLS)
+        n_cells = len(rows) * len(penalties) * len(columns)
+        n_batches = (n_cells + _PATH_CELLS - 1) // _PATH_CELLS
         for batch in np.array_split(columns, min(n_batches, len(columns))):
             paths.fit_into(fit, batch, penalties)
     return fit
@@ -77,11 +78,13 @@ class RidgePaths:
         fit.intercept[columns] = intercept
         fit.penalties[columns] = penalties[best]
         fit.held_out[np.ix_(self.rows, columns)] = path[:, best, np.arange(len(columns))]
-        gaps = np.flatnonzero(~self.problem.measured[:, columns[0]])
-        fit.held_out[np.ix_(gaps, columns)] = self._against(gaps, self.rows) @ coef + intercept
+        missing = np.flatnonzero(~self.problem.measured[:, columns[0]])
+        fit.held_out[np.ix_(missing, columns)] = (
+            self._against(missing, self.rows) @ coef + intercept
+        )
 
     def held_out(self, Y: Floats, penalties: Floats) -> Floats:
-        """(our rows, penalties, targets), for a Y with all the problem's rows."""
+        """Return held-out predictions as (`self.rows`, penalties, targets). Y has all the rows."""
         if not self.folds:
             duplicates = np.unique(self.problem.duplicates[self.rows], return_inverse=True)[1]
             return self.whole.leave_one_out(Y[self.rows], penalties, duplicates)
