@@ -1,1 +1,1 @@
-"""What every layer uses: the errors, the stated limits, and the tags of storable classes."""
+"""What every layer uses: the errors, the size limits, and the tags of storable classes."""

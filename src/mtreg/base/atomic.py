@@ -67,7 +67,10 @@ def _remove_abandoned(folder: Path, prefix: str) -> None:
 
 
 def _lock(file: BinaryIO) -> None:
-    """Mark a file as in use until it is closed. Windows needs no mark: it removes no open file."""
+    """Mark a file as in use until it is closed.
+
+    Windows needs no lock, because it does not remove an open file.
+    """
     if sys.platform != "win32":
         import fcntl
 

@@ -18,7 +18,10 @@ _SHARED_PACKAGES = ("mtreg", "scikit-learn")
 
 @contextmanager
 def connected(scheduler: Any) -> Iterator[Any]:
-    """A client for a scheduler's address, closed afterwards; or a client itself, left open."""
+    """Yield a client for a scheduler's address, and close it afterwards.
+
+    If `scheduler` is already a client, it is yielded and left open.
+    """
     distributed = import_extra("distributed")
     is_ours = not isinstance(scheduler, distributed.Client)
     client = _connect(distributed, scheduler) if is_ours else scheduler
@@ -31,7 +34,10 @@ def connected(scheduler: Any) -> Iterator[Any]:
 
 
 def _close(client: Any) -> None:
-    """If the scheduler is gone, Dask logs a traceback for the reconnection that this cancels."""
+    """Close a client with its log turned off.
+
+    If the scheduler is gone, Dask logs a traceback for the reconnection that closing cancels.
+    """
     log = logging.getLogger("distributed.client")
     was_disabled, log.disabled = log.disabled, True
     try:
@@ -45,7 +51,8 @@ def _connect(distributed: ModuleType, scheduler: Any) -> Any:
     if not isinstance(address, str) or not address.strip():  # Dask would start a cluster itself
         raise InputError(f"scheduler must be an address such as tcp://HOST:8786, not {address!r}.")
     try:
-        with ThreadPoolExecutor(1) as thread:  # in a notebook, this one has an event loop already
+        # In a notebook, the calling thread already has an event loop.
+        with ThreadPoolExecutor(1) as thread:
             thread.submit(asyncio.run, _shake_hands(distributed, address)).result()
     except Exception as error:  # another kind of server may say anything
         raise InputError(
@@ -56,7 +63,10 @@ def _connect(distributed: ModuleType, scheduler: Any) -> Any:
 
 
 async def _shake_hands(distributed: ModuleType, address: str) -> None:
-    """A client would wait for ever at a port that accepts and is silent, such as a dashboard's."""
+    """Check that a Dask scheduler answers at the address, within a timeout.
+
+    A client would wait for ever at a port that accepts and is silent, such as a dashboard's.
+    """
     security = distributed.Security().get_connection_args("client")
     async with distributed.rpc(address, connection_args=security) as scheduler:
         identity = await asyncio.wait_for(scheduler.identity(), _CONNECT_SECONDS)
@@ -65,7 +75,10 @@ async def _shake_hands(distributed: ModuleType, address: str) -> None:
 
 
 def _check_workers(client: Any) -> None:
-    """Without workers, tasks would wait for ever. With other versions, scores would differ."""
+    """Refuse a cluster that has no workers, or has other package versions than the client.
+
+    Without workers, tasks would wait for ever. With other versions, scores would differ.
+    """
     try:
         client.wait_for_workers(1, timeout=_WORKER_SECONDS)
     except TimeoutError as error:

@@ -20,7 +20,7 @@ class InputError(ValueError):
 
 
 class DataWarning(UserWarning):
-    """Something in the data that may make a result misleading.
+    """A warning about something in the data that may make a result misleading.
 
     `kind` names the cause and `columns` where it lies, so that a program need not read the message.
 
@@ -47,7 +47,7 @@ def quoted(names: Iterable[object], *, most: int = 8) -> str:
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the choice closest to a mistyped name, or else lists the choices."""
+    """Return a sentence that offers the choice closest to a mistyped name, or lists them all."""
     choices = list(choices)
     by_folded = {choice.casefold(): choice for choice in choices}
     close = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)

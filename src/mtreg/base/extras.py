@@ -15,7 +15,7 @@ _EXTRAS = {
 
 
 def import_extra(module: str) -> ModuleType:
-    """A module of an optional package, such as "dask.array"."""
+    """Import a module of an optional package, such as "dask.array", or say how to install it."""
     try:
         return import_module(module)
     except ImportError as error:

@@ -29,7 +29,7 @@ class Finding:
 
 
 def first_of_each(findings: Iterable[Finding]) -> list[Finding]:
-    """Keep the first finding of each kind in each set of columns. Folds repeat them."""
+    """Keep the first finding for each kind and set of columns, since every fold repeats them."""
     firsts: dict[tuple[str, tuple[str, ...]], Finding] = {}
     for finding in findings:
         firsts.setdefault((finding.kind, finding.columns), finding)

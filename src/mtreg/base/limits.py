@@ -64,7 +64,7 @@ def check_separate_target_count(count: int) -> None:
 
 
 def check_expanded_cells(n_rows: int, n_columns: int, limit: int = MAX_EXPANDED_CELLS) -> None:
-    """For formats in which a small file can stand for a vast table."""
+    """Refuse a table with too many cells, for formats in which a small file can expand vastly."""
     if n_rows * n_columns > limit:
         raise InputError(
             f"The table spans {n_rows:,} rows and {n_columns:,} columns, and the limit for this "

@@ -11,7 +11,7 @@ from mtreg.base.errors import InputError
 
 
 def check_int(name: str, value: Any, *, low: int = 1, optional: bool = False) -> None:
-    """A whole number of at least `low`, or None if `optional`."""
+    """Check that the value is a whole number of at least `low`, or None if `optional`."""
     if optional and value is None:
         return
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
@@ -26,7 +26,10 @@ def check_real(
     high: float = math.inf,
     optional: bool = False,
 ) -> None:
-    """A finite number above 0 (or from 0, with `zero`) up to `high`, or None if `optional`."""
+    """Check that the value is a finite number above 0 and at most `high`.
+
+    `zero` also allows 0, and `optional` also allows None.
+    """
     if optional and value is None:
         return
     is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
@@ -37,20 +40,20 @@ def check_real(
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    """One of a few named values."""
+    """Check that the value is one of the choices."""
     if not any(value == choice for choice in choices):
         listed = ", ".join(repr(choice) for choice in choices)
         raise InputError(f"{name} must be one of {listed}, not {value!r}.")
 
 
 def check_n_jobs(n_jobs: Any) -> None:
-    """None, a count, or as in joblib a negative number: -1 is every core."""
+    """Check that `n_jobs` is None, a count, or negative as in joblib, where -1 is every core."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be a count, or -1 for every core, not {n_jobs!r}.")
 
 
 def draw_seed(random_state: Any) -> int:
-    """One seed from any of scikit-learn's forms of `random_state`, or a numpy Generator."""
+    """Draw one seed from any of scikit-learn's forms of `random_state`, or a numpy Generator."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31 - 1))
     if not isinstance(random_state, np.random.Generator):

@@ -16,7 +16,7 @@ def storable(tag: str) -> Callable[[_Class], _Class]:
     A dataclass is saved as its fields and rebuilt through its constructor, so `__post_init__`
     is where it refuses impossible values. An estimator is saved as its parameters and its
     attributes that end in an underscore. Those names are part of the file format.
-    A function takes the fields of a class that is gone, and builds what stands in its place.
+    A function may be registered for a removed class, to build a replacement from its fields.
     """
 
     def register(cls: _Class) -> _Class:
@@ -27,6 +27,6 @@ def storable(tag: str) -> Callable[[_Class], _Class]:
 
 
 def require(condition: object, what: str) -> None:
-    """Refuse fitted state that cannot be right, as a damaged file may hold."""
+    """Refuse an impossible fitted state, such as a damaged file may hold."""
     if not condition:
         raise InputError(f"The model is inconsistent: {what}.")

@@ -11,12 +11,12 @@ _SHORTEST_RUN = 13
 
 
 def printable(text: object) -> str:
-    """One line of text in which each control character is spelled out, as in `\\x1b`."""
+    """Return the text as one line, with each control character spelled out as in `\\x1b`."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    """A figure to `digits` significant digits, with an exponent only if it is extreme."""
+    """Format a number to `digits` significant digits, with an exponent only if it is extreme."""
     if value is None or math.isnan(value):
         return "n/a"
     if value == 0:
@@ -33,14 +33,14 @@ def json_number(value: float) -> float | None:
 
 
 def signed(value: float, largest: float) -> str:
-    """A change, with the decimals that show the `largest` of its kind to three digits."""
+    """Format a change with its sign, and with the decimals that give `largest` three digits."""
     if not 1e-4 <= largest < 1e12:
         return f"{value:+z.3g}"
     return f"{value:+z,.{max(2 - math.floor(math.log10(largest)), 0)}f}"
 
 
 def cell_text(cell: object) -> str:
-    """A cell of a table, as short as it can be read."""
+    """Format a cell of a table as short, readable text."""
     if cell is None or cell == "":
         return "(empty)"
     if isinstance(cell, bool):
@@ -49,19 +49,19 @@ def cell_text(cell: object) -> str:
 
 
 def ratio(value: float | None) -> str:
-    """A figure without a unit, such as R², to three decimals."""
+    """Format a number without a unit, such as R², to three decimals."""
     if value is None or not abs(value) < 1000:
         return number(value, 3)
     return f"{value:z.3f}"
 
 
 def counted(count: int, noun: str) -> str:
-    """As in "1 row" and "1,200 rows"."""
+    """Return a count with its noun, as in "1 row" and "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def abridged(names: Iterable[str]) -> list[str]:
-    """The names, with a long run that differs only in a number as "nm_400 to nm_900 (251)"."""
+    """Shorten each long run of numbered names to the form "nm_400 to nm_900 (251 columns)"."""
     shown = []
     for _, alike in groupby(names, key=lambda name: re.sub(r"[\d.,]+", "0", name)):
         run = list(alike)
@@ -71,7 +71,7 @@ def abridged(names: Iterable[str]) -> list[str]:
 
 
 def aligned(rows: Iterable[Sequence[str]], *, left: Collection[int] = (0,)) -> str:
-    """A table, never cut short. The columns at the positions `left` are text, not figures."""
+    """Format rows as a table, uncut. Columns at the positions `left` are aligned to the left."""
     from rich.cells import cell_len
 
     def padded(place: int, cell: str) -> str:

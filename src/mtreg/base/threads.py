@@ -28,7 +28,7 @@ _limits_lock = threading.Lock()
 
 @contextmanager
 def using_threads(n_jobs: int | None) -> Iterator[None]:
-    """Give `parallel_map` its threads in this block. None takes as many as BLAS was allowed.
+    """Set the threads of `parallel_map` in this block. None takes as many as BLAS was allowed.
 
     Inside another such block, the outer one decides.
     """
@@ -45,7 +45,7 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
 
 
 def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-    """`map` over threads: in order, and only a few items ahead, so memory stays bounded."""
+    """Map over threads, in order and only a few items ahead, so that memory stays bounded."""
     count = _thread_count.get() or 1
     if count == 1 or (isinstance(items, list | tuple | range) and len(items) < 2):
         yield from map(function, items)
@@ -94,7 +94,10 @@ def _blas() -> ThreadpoolController:
 
 @contextmanager
 def _single_threaded_blas() -> Iterator[int]:
-    """Yields how many threads BLAS had. Its limit is process-wide, so the last user restores it."""
+    """Limit BLAS to one thread in this block, and yield how many threads it had.
+
+    The setting is process-wide, so the last block to end restores it.
+    """
     with _limits_lock:
         allowed = [library.num_threads for library in _blas().lib_controllers]
         _limits.append(_blas().limit(limits=1))

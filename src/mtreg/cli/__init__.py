@@ -15,7 +15,8 @@ from collections.abc import Sequence
 def main(args: Sequence[str] | None = None) -> None:
     """Run one command, and exit with its status."""
     if args is None:
-        # Importing the libraries makes a million lasting objects, which need no search for cycles.
+        # Importing the libraries creates a million long-lived objects, which the garbage collector
+        # need not search for cycles.
         gc.set_threshold(100_000, 20, 100)
         atexit.register(gc.freeze)  # a last collection of garbage would only delay the exit
     try:

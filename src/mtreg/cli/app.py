@@ -72,7 +72,7 @@ def _mtreg(
 
 
 class _SectionedCommand(TyperCommand):
-    """Plain help, with the options under their headings."""
+    """A command whose help is plain text, with the options grouped under headings."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [*(str(p.metavar) for p in self.params if _is_argument(p)), "[OPTIONS]"]
@@ -97,14 +97,14 @@ def _is_argument(parameter: Any) -> bool:
 
 
 def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
-    """Spread each parameter that is a dataclass of `options` into one flag per field."""
+    """Wrap a command so that each field of a dataclass parameter becomes an option of its own."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @wraps(command)
     def run(context: typer.Context, **values: Any) -> None:
-        # Inside typer, which would otherwise give its own meaning to a closed pipe and Ctrl-C.
+        # Errors are handled here, before Typer gives its own meaning to a closed pipe or Ctrl-C.
         with ending_cleanly(), reporting(quiet=values.get("quiet", False)):
             if context.args:
                 raise InputError(

@@ -1,4 +1,4 @@
-"""`mtreg explain --row` and `--effect`."""
+"""The work and output of `mtreg explain --row` and `mtreg explain --effect`."""
 
 from collections.abc import Sequence
 
@@ -34,7 +34,8 @@ def explain_row(
     with collecting_warnings() as messages:
         found = attribute(saved.fitted, inputs, random_state=seed)
     warn(*messages)
-    # As the model reads it: under the training names, and empty where a code says so.
+    # Show the cells as the model reads them: under the training names, with missing-value codes
+    # left empty.
     cells = {column.name: cell_text(column[0]) for column in encoding.table(encoding.read(inputs))}
     shown = in_bands(found, saved.fitted.spectrum)
     if plot is not None:

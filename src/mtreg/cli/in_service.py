@@ -27,18 +27,18 @@ from mtreg.model.timeline import checked_times, timing_of
 from mtreg.model.updating import read_results, updated
 from mtreg.numerics.arrays import Floats
 
-_LATEST_ROWS = 20  # at which the correction is shown
+_LATEST_ROWS = 20  # the correction is reported as its mean over this many of the latest rows
 
 
 class Change(NamedTuple):
-    """What `mtreg update` has done."""
+    """The updated model, and a summary of what `mtreg update` changed."""
 
     model: FittedModel
     n_rows: int
-    n_given: int  # measured values
-    n_new: int
-    shifts: Floats  # of each target's prediction, at the latest rows
-    widenings: Floats
+    n_given: int  # how many measured values were given
+    n_new: int  # how many of those the model had not seen
+    shifts: Floats  # the change in each target's prediction, at the latest rows
+    widenings: Floats  # the factor on each target's interval width
 
     def to_dict(self) -> dict[str, Any]:
         figures = zip(self.model.targets.names, self.shifts, self.widenings, strict=True)
@@ -53,7 +53,10 @@ class Change(NamedTuple):
 def with_time_columns(
     model: FittedModel, table: LoadedTable, typed: list[str] | None
 ) -> FittedModel:
-    """Return the model with the columns that --time names. Warn if its history finds no time."""
+    """Return the model with the time columns that --time names.
+
+    Warn if the model uses history and the table has no time column.
+    """
     if typed:
         return replace(model, time_columns=find_columns(typed, table.frame.columns))
     if model.history is not None and not time_columns_in(table.frame.columns, model.time_columns):
@@ -124,9 +127,10 @@ def results_in(table: LoadedTable, model: FittedModel) -> Floats:
 def log_with_results(
     model: FittedModel, table: LoadedTable, lab_source: str | None, reading: Reading
 ) -> tuple[LoadedTable, list[str]]:
-    """Return a log with the lab's results and without held ones, and its columns of time.
+    """Return the log and its time columns, with lab results joined and held values removed.
 
-    There are no such columns unless every row has a time.
+    A held value is a result that the log repeats until the next one arrives. The list of time
+    columns is empty unless every row has a time.
     """
     time_columns = time_columns_in(table.frame.columns, model.time_columns)
     if lab_source is not None:
@@ -149,7 +153,10 @@ def log_with_results(
 
 
 def read_delay(text: str, times: np.ndarray | None) -> tuple[float, str]:
-    """Return the delay of --replay, and the same in words. Among dates, a bare number is rows."""
+    """Return the delay of --replay as a number and as text.
+
+    If the times are dates, a number without a unit counts rows.
+    """
     if times is None:
         raise InputError("--replay needs the time of every row. Add --time COL, or fill it in.")
     length, has_unit = read_duration(text)
@@ -169,7 +176,7 @@ def read_delay(text: str, times: np.ndarray | None) -> tuple[float, str]:
 def _with_samples(
     model: FittedModel, rows: EncodedRows, Y: Floats, lab: LabResults
 ) -> tuple[EncodedRows, Floats]:
-    """Add the lab's samples, each as the row of its time. That row may be a remembered one."""
+    """Append each lab sample as the log's row at its time, which the model may have stored."""
     assert rows.timing is not None
     if model.timeline is None:
         log = Log.of(model.encoding.columns, rows.timing.times, rows.cells)
@@ -177,7 +184,8 @@ def _with_samples(
         log = model.timeline.log.joined(rows.timing.times, rows.cells)
     sampled = checked_times(lab.times, model.timeline)
     places = rows_at(sampled, log.times)
-    # A lab's file may go back for years. What the model is past already is no loss.
+    # A lab file may go back for years, so do not warn of samples that precede both the log and the
+    # model's latest result.
     is_past = sampled < (log.times[0] if model.timeline is not None else -np.inf)
     is_past &= sampled <= _settled_time(model)
     warn_of(lab.left_out((places < 0) & ~is_past))
@@ -193,7 +201,7 @@ def _with_samples(
 
 
 def _settled_time(model: FittedModel) -> float:
-    """The time of the latest result that the model has had."""
+    """Return the time of the latest result that the model has been given."""
     if model.correction is not None and model.correction.tracker.time is not None:
         return model.correction.tracker.time
     return -np.inf if model.timeline is None else float(model.timeline.last_times.max())
@@ -213,7 +221,7 @@ def _effect(model: FittedModel, rows: EncodedRows) -> tuple[Floats, Floats]:
 def streamed_rows(
     model: FittedModel, read: Callable[[], Iterator[LoadedTable]], time: list[str] | None
 ) -> Iterator[tuple[LoadedTable, EncodedRows]]:
-    """Yield each batch of a file with its rows, whose past may lie in the other batches.
+    """Yield each batch of a file with its encoded rows, whose history may lie in other batches.
 
     A log in time order needs only its latest rows. Any other is first read into memory.
     """

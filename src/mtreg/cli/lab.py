@@ -25,7 +25,7 @@ def load_lab(source: str, reading: Reading, missing: Sequence[str] = ()) -> Load
 def with_lab_targets(
     log: LoadedTable, source: str, columns: Columns, time: list[str], reading: Reading
 ) -> tuple[LoadedTable, Columns]:
-    """Join the targets from a lab file. If none is named, they are all its columns of numbers."""
+    """Join the targets from a lab file. If none is named, take all its columns of numbers."""
     if not time:
         raise InputError("--lab joins its results to the log by time. Add --time COL.")
     if columns.last:

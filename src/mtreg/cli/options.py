@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def option(flags: str, text: str, section: str | None = None, **settings: Any) -> Any:
-    """An option, written as its help shows it: "-t --target COL"."""
+    """Return a Typer option from flags that are written as in the help: "-t --target COL"."""
     words = flags.split()
     metavar = None if words[-1].startswith("-") else words.pop()
     return typer.Option(*words, metavar=metavar, help=text, rich_help_panel=section, **settings)
@@ -32,7 +32,7 @@ Methods = Annotated[
     list[str] | None,
     option(
         "-m --method METHOD",
-        "A name from `mtreg models` or MODULE:CLASS, then :KEY=VALUE,... LABEL= in front names "
+        "A name from `mtreg models` or MODULE:CLASS, then :KEY=VALUE,... Prefix LABEL= to name "
         "it. Repeatable.",
     ),
 ]
@@ -54,7 +54,7 @@ Lab = Annotated[
 ]
 Time = Annotated[
     list[str] | None,
-    option("--time COL", "The rows' times, if not in the column of fitting.", "A process log"),
+    option("--time COL", "The time column, if not the one used in fitting.", "A process log"),
 ]
 Seed = Annotated[
     int, option("--seed N", "The same seed gives the same result.", "Running", min=0, max=2**32 - 1)
@@ -105,7 +105,7 @@ class Modelling:
         list[str] | None,
         option(
             "--bounds COL=LOW:HIGH",
-            "Limits of a target; a side may be left out. Repeatable.",
+            "Bounds of a target; a side may be left out. Repeatable.",
             "What is known",
         ),
     ] = None
@@ -133,7 +133,7 @@ class Modelling:
         str | None,
         option(
             "--outliers WHICH",
-            "auto sets aside only proven entry errors; keep, nothing; drop, every far value.",
+            "auto sets aside only proven entry errors; keep, nothing; drop, every outlier.",
             "What is known",
         ),
     ] = None
@@ -219,13 +219,13 @@ def check_coverage(coverage: float | None) -> None:
 
 
 def parse_range(text: str, flag: str, both: str, one: str) -> tuple[str, Any, Any]:
-    """The name, low and high of COL=LOW:HIGH, with None for an open side."""
-    name, _, limits = text.rpartition("=")
+    """Return the name, low and high of COL=LOW:HIGH, with None for an open side."""
+    name, _, ends = text.rpartition("=")
     try:
-        low, high = (float(side) if side.strip() else None for side in limits.split(":"))
+        low, high = (float(side) if side.strip() else None for side in ends.split(":"))
     except ValueError:
         low = high = None
-    if not name or low is high is None:
+    if not name or (low is None and high is None):
         raise InputError(
             f"Cannot read {flag} {text!r}. Write COL=LOW:HIGH, such as {both}, "
             f"or {one} for one side."

@@ -12,7 +12,7 @@ _KINDS = dict.fromkeys(_TABLE_SUFFIXES, "table") | {".mtr": "model", ".html": "r
 
 
 def files_of(sources: Iterable[str]) -> list[Path]:
-    """The files that these tables and models are read from."""
+    """Return the files that these tables and models are read from."""
     return [
         datasets.dataset_path(source) if source.startswith(datasets.PREFIX) else Path(source)
         for source in sources

@@ -1,4 +1,4 @@
-"""What `mtreg suggest` and `mtreg next` share: a plan with options on top, and the answer."""
+"""What `mtreg suggest` and `mtreg next` share: merging options into a plan, and the output."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,7 +21,10 @@ PlanSeed = Annotated[
 
 
 def question_of(planned_arguments: dict[str, Any], **given: Any) -> "Question":
-    """Return the plan's question with the options that were given added, or put in their place."""
+    """Return the plan's question with the given options merged in.
+
+    Lists and mappings add to those of the plan. Any other value replaces the plan's.
+    """
     from mtreg.design.question import Question
 
     arguments = {"random_state": 0, **planned_arguments}

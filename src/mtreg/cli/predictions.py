@@ -25,8 +25,8 @@ def parse_spec(texts: Iterable[str]) -> dict[str, Any]:
     """Read each COL=LOW:HIGH. A pass/fail or graded target may have words, as in stable=true."""
     spec: dict[str, Any] = {}
     for text in texts:
-        name, _, limits = text.rpartition("=")
-        sides = [side.strip() or None for side in limits.split(":")]
+        name, _, value = text.rpartition("=")
+        sides = [side.strip() or None for side in value.split(":")]
         if name and len(sides) <= 2 and any(side and _WORD.search(side) for side in sides):
             wanted = sides[0] if len(sides) == 1 else tuple(sides)
         else:
@@ -47,7 +47,7 @@ def predicted_frames(
     path: str | None,
     **columns: Any,
 ) -> Iterator[pl.DataFrame]:
-    """Yield the predictions of each batch, and count what is amiss in it into `diagnostics`."""
+    """Yield the predictions of each batch, and add the batch's diagnostics to `diagnostics`."""
     has_known = False
     for batch, rows in track(batches, "Batches predicted"):
         check_rows_fit(path, batch.n_rows_in_file)

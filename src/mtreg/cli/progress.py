@@ -20,13 +20,13 @@ def showing_progress() -> AbstractContextManager[None]:
 
 
 class _Stopwatch:
-    """When each unfinished label began, and from that the time it has left."""
+    """A record of when each unfinished task began, for estimating the time that it has left."""
 
     def __init__(self) -> None:
         self._started: dict[str, float] = {}
 
     def time_left(self, label: str, done: int, total: int | None) -> str:
-        """Empty until a step is done, and if the total is unknown."""
+        """Return the time left as text, or "" if no step is done or the total is unknown."""
         if done == 0:
             self._started[label] = monotonic()
         if done == 0 or total is None:
@@ -41,7 +41,7 @@ class _Stopwatch:
 
 
 class _Lines:
-    """Only of work that is under way and has lasted: a short job leaves nothing in a log."""
+    """A listener that prints a line now and then for lasting work, and nothing for a short job."""
 
     def __init__(self) -> None:
         self._stopwatch = _Stopwatch()
@@ -58,7 +58,7 @@ class _Lines:
 
 @contextmanager
 def _bars() -> Iterator[None]:
-    """One bar per unfinished label. The screen is left alone while there is none."""
+    """Show one bar for each unfinished task, and leave the screen alone while there is none."""
     from rich import progress
     from rich.console import Console
 

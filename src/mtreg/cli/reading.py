@@ -1,4 +1,4 @@
-"""Reading a command's table, and showing the doubts about how it was read."""
+"""Reading a command's table, with warnings about anything doubtful in how it was read."""
 
 from collections.abc import Iterator
 from typing import Any

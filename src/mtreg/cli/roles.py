@@ -10,7 +10,7 @@ from mtreg.io.names import find_columns, match_column
 
 
 def text_columns(columns: Columns, folds: Folds) -> list[str]:
-    """The columns of labels, in which 007 and 7 may differ."""
+    """Return the columns to read as text, because labels such as 007 and 7 may differ."""
     uses = (columns.inputs, columns.targets, folds.time, columns.weight)
     other_uses = {name for typed in uses for name in typed or []}
     groups = [name for name in folds.group or [] if not match_column(name, other_uses)]

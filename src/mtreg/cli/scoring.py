@@ -41,15 +41,17 @@ def _evaluation(
     targets: dict[str, str],  # the name to show, and its column in the truth
     predicted: Floats,
     columns: Scored,
-    means: Floats | None = None,  # those of training
-    levels: Mapping[int, Levels] | None = None,  # those that the model knows
+    means: Floats | None = None,  # the targets' means in training
+    levels: Mapping[int, Levels] | None = None,  # the levels that the model knows
     model: FittedModel | None = None,
 ) -> Evaluation:
-    """The rows as the one fold of an evaluation."""
+    """Return an evaluation whose only fold is these rows."""
     names, header = list(targets.values()), truth.frame.columns
     levels = {**find_levels(truth.frame[names]), **(levels or {})}
     measured = measured_values(truth, names, levels)
-    for row, column in np.argwhere(~np.isfinite(predicted) & ~np.isnan(measured))[:1]:
+    unpredicted = np.argwhere(~np.isfinite(predicted) & ~np.isnan(measured))
+    if len(unpredicted):
+        row, column = unpredicted[0]
         raise InputError(
             f"Line {truth.lines[row]} of the truth measures {names[column]!r}, but its "
             "prediction is empty or infinite. Predict every measured cell."
@@ -90,7 +92,7 @@ def _evaluation(
 def measured_values(
     table: LoadedTable, columns: list[str], levels: Mapping[int, Levels] | None = None
 ) -> Floats:
-    """The targets as (rows, targets), NaN in the gaps and past a detection limit."""
+    """Return the targets as (rows, targets), NaN where missing or beyond a detection limit."""
     values = measured_in(table, columns, levels or {})
     if np.isnan(values).all():
         raise InputError(f"No row measures {quoted(columns)}. Give a table with measured values.")
@@ -107,7 +109,7 @@ def score_model(
     lab: str | None = None,
     delay: str | None = None,
 ) -> ServiceCheck:
-    """Check a model on a table. With a `delay`, it is updated by the table's results on the way."""
+    """Check a model on a table. With a `delay`, replay the table's results as updates."""
     saved = SavedModel(model_path)
     truth = saved.load(source, reading)
     fitted = with_time_columns(saved.fitted, truth, columns.time)
@@ -126,14 +128,14 @@ def score_model(
     new = _evaluation(truth, targets, prediction.mean[:, places], columns, means, levels, fitted)
     has_intervals = coverage is not None or fitted.has_errors or fitted.calibration is not None
     coverage = coverage or fitted.coverage or 0.9
-    replayed, limits = None, None
+    replayed, ends = None, None
     if delay is not None:
         length, words = read_delay(delay, times)
-        mean, *limits, _ = replay(fitted, rows, results_in(truth, fitted), length, coverage)
+        mean, *ends, _ = replay(fitted, rows, results_in(truth, fitted), length, coverage)
         replayed = Replayed(words, new.scores)
         new = _evaluation(truth, targets, mean[:, places], columns, means, levels, fitted)
     elif has_intervals:
-        limits = list(prediction.limits(coverage))
+        ends = list(prediction.limits(coverage))
 
     check = ServiceCheck(
         replace(new, inputs=fitted.encoding.columns),
@@ -142,17 +144,15 @@ def score_model(
         replayed=replayed,
     )
     if fitted.training is not None:
-        if isinstance(fitted, FieldModel):  # which keeps no exact results to compare
+        if isinstance(fitted, FieldModel):  # a field model keeps no exact results to compare
             is_seen = fitted.training.contains(rows.cells)
         else:
             is_seen = fitted.training.contains_results(rows.cells, new.truth, places)
         is_scored = ~np.isnan(new.truth).all(axis=1) & (as_weights(new.weights, new.n_rows) > 0)
         check = replace(check, n_training_rows=int((is_seen & is_scored).sum()))
-    return (
-        check
-        if limits is None
-        else check.with_intervals(coverage, *(end[:, places] for end in limits))
-    )
+    if ends is None:
+        return check
+    return check.with_intervals(coverage, *(end[:, places] for end in ends))
 
 
 def _scored_targets(
@@ -186,7 +186,7 @@ def score_table(source: str, other: str, columns: Scored, reading: Reading) -> S
     targets = find_columns(columns.targets or [t for t in truth.targets if t in shared], header)
     if not targets:
         others = find_columns([*(columns.weight or []), *(columns.time or [])], header)
-        candidates = {name: twin for name, twin in shared.items() if name not in others}
+        candidates = {name: partner for name, partner in shared.items() if name not in others}
         targets = _likely_targets(truth, predictions, candidates)
     if not targets:
         raise InputError(
@@ -220,7 +220,7 @@ def _warn_of_unpaired(predictions: LoadedTable, paired: Collection[str], source:
 
 
 def _load_predictions(source: str, reading: Reading, truth: LoadedTable) -> LoadedTable:
-    """The reading options describe the truth. They apply here only if this file needs them."""
+    """Load the predictions, using the truth's reading options only if this file needs them."""
     with suppress(InputError), collecting_warnings() as messages:
         plain = load_table(source)
         if not messages and not plain.ambiguous and _shared_columns(truth, plain):
@@ -229,28 +229,29 @@ def _load_predictions(source: str, reading: Reading, truth: LoadedTable) -> Load
 
 
 def _shared_columns(truth: LoadedTable, predictions: LoadedTable) -> dict[str, str]:
-    """Each column of the truth that the predictions have too, with its name there."""
+    """Map each column of the truth that the predictions also have to its name there."""
     columns = set(predictions.frame.columns)
     spare = sorted(columns - set(truth.frame.columns))
     shared = {}
     for name in truth.frame.columns:
         # A CSV file that we write spells out the control characters of a name.
         spellings = (match_column(spelling, spare) for spelling in (name, printable(name)))
-        if twin := name if name in columns else next(filter(None, spellings), None):
-            shared[name] = twin
-            spare = [column for column in spare if column != twin]
+        partner = name if name in columns else next(filter(None, spellings), None)
+        if partner:
+            shared[name] = partner
+            spare = [column for column in spare if column != partner]
     return shared
 
 
 def _likely_targets(
     truth: LoadedTable, predictions: LoadedTable, shared: dict[str, str]
 ) -> list[str]:
-    """The shared columns of numbers, without the identifiers that `predict --keep` copies."""
+    """Return the shared columns of numbers, without identifiers that `predict --keep` copied."""
     targets, copies = [], []
-    for name, twin in shared.items():
-        measured, predicted = truth.frame[name], predictions.frame[twin]
+    for name, partner in shared.items():
+        measured, predicted = truth.frame[name], predictions.frame[partner]
         if not (measured.dtype.is_numeric() or predicted.dtype.is_numeric()):
-            is_ambiguous = name in truth.ambiguous or twin in predictions.ambiguous
+            is_ambiguous = name in truth.ambiguous or partner in predictions.ambiguous
             if not is_ambiguous or measured.equals(predicted):
                 continue
         elif measured.dtype.is_numeric() and _is_shuffled_or_same(measured, predicted):

@@ -19,7 +19,7 @@ from mtreg.cli.terminal import tell
 
 PARTLY_FAILED = 1
 USER_FAULT = 2
-# As a shell reports a program that the signal ended.
+# These are the statuses that a shell reports for a program that the signal ended.
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 TERMINATED = 143
@@ -48,7 +48,7 @@ _shown: dict[str, Finding | None] = {}  # each warning of this command; None if 
 
 @contextmanager
 def ending_cleanly() -> Iterator[None]:
-    """Turn what is no fault of ours into one message and an exit status."""
+    """Turn an error that is not a bug in mtreg into one message and an exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file or pipe gets UTF-8, and a terminal an escape for whatever it cannot show.
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
@@ -76,7 +76,7 @@ def ending_cleanly() -> Iterator[None]:
 
 @contextmanager
 def reporting(*, quiet: bool) -> Iterator[None]:
-    """Show each warning once, as it comes and without Python's trimmings; and the progress."""
+    """Show the progress, and each warning once, as it comes and without a source location."""
     _shown.clear()
 
     def show_warning(warning: Warning | str, *_: Any) -> None:
@@ -94,7 +94,7 @@ def reporting(*, quiet: bool) -> Iterator[None]:
 
 @contextmanager
 def collecting_warnings() -> Iterator[list[str]]:
-    """Hold back the warnings about the data, and list the first of each kind and columns."""
+    """Hold back the data warnings, and yield a list of the first for each kind and columns."""
     messages: list[str] = []
     seen = set()
     show_others = warnings.showwarning
@@ -123,12 +123,12 @@ def findings_so_far() -> list[Finding]:
 
 
 def warnings_so_far() -> list[str]:
-    """Return the same as text, for the command's JSON."""
+    """Return this command's warnings about the data as text, for its JSON."""
     return list(map(str, findings_so_far()))
 
 
 def with_flags(finding: Finding) -> Finding:
-    """Return the finding with the options of the command line in its remedy."""
+    """Return the finding with its remedy reworded to name command-line options."""
 
     def flag(setting: re.Match[str]) -> str:
         name, value = setting.groups()

@@ -1,4 +1,4 @@
-"""The texts of options such as --bounds and --levels, as the parameters of `TableRegressor`."""
+"""Parsing options such as --bounds and --levels into the parameters of `TableRegressor`."""
 
 import math
 from typing import Any
@@ -44,7 +44,9 @@ def parse_bounds(texts: list[str], targets: list[str]) -> dict[str, tuple[Any, A
     bounds = {}
     for text in texts:
         name, low, high = parse_range(text, "--bounds", "yield=0:100", "yield=0:")
-        if not (-math.inf if low is None else low) < (math.inf if high is None else high):
+        lowest = -math.inf if low is None else low
+        highest = math.inf if high is None else high
+        if not lowest < highest:
             raise InputError(f"In --bounds {text!r}, put the lower bound before the higher one.")
         target = find_target(name, targets, "--bounds is for targets, and {!r} is none.")
         if target in bounds:
@@ -91,7 +93,7 @@ def _parse_total(texts: list[str], targets: list[str]) -> tuple[list[str], float
 
 
 def _targets_meant(typed: str, targets: list[str], flag: str) -> list[str]:
-    """One target, or a range or pattern of them."""
+    """Return the targets that a name, a range or a pattern stands for."""
     if set(typed) & set("*?:"):
         return find_columns([typed], targets)
     return [find_target(typed, targets, f"{flag} is for targets, and {{!r}} is none.")]

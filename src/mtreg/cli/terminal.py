@@ -61,7 +61,7 @@ def _show_field_scores(scores: "Scores") -> None:
 
 
 def tell(message: str) -> None:
-    """A message on standard error. Nobody may be listening there, and that is no failure."""
+    """Write a message to standard error. A closed stream is ignored."""
     try:
         sys.stderr.write("\n".join(map(printable, message.split("\n"))) + "\n")
         sys.stderr.flush()

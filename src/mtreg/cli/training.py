@@ -1,4 +1,4 @@
-"""From a table and the column options to what a model is trained on."""
+"""Turning a table and the column options into the data that a model is trained on."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,23 +28,25 @@ from mtreg.numerics.arrays import Ints
 
 @dataclass(frozen=True)
 class Training:
-    """A file's training rows, and what is needed to speak of them by their places in it."""
+    """A file's training rows, with what is needed to refer to them by their lines in the file."""
 
-    name: str  # of the file, without its folder
+    name: str  # the file's name, without its folder
     roles: Roles
     modelling: Modelling
     dataset: Dataset  # only a sample, if the file is too large to hold
     Y: Any  # the targets as the file has them, with any detection limits
     n_rows: int  # in the whole file
-    lines: Ints  # of each row of the dataset
+    lines: Ints  # the line in the file of each row of the dataset
 
     @property
     def n_measured_rows(self) -> int:
-        """The rows that have a value for some target. Of a sampled file, all rows count."""
+        """The number of rows with a value for some target. In a sampled file, all rows count."""
         if self.dataset.other_rows is not None:
             return self.n_rows
         censored = self.dataset.censored
-        is_empty = np.isnan(self.dataset.Y) & (True if censored is None else censored.sides == 0)
+        is_empty = np.isnan(self.dataset.Y)
+        if censored is not None:
+            is_empty &= censored.sides == 0
         return self.n_rows - int(is_empty.all(axis=1).sum())
 
     def model(self, method: str, **params: Any) -> TableRegressor:
@@ -83,7 +85,7 @@ def load_training(
 def sample_training(
     source: str, columns: Columns, modelling: Modelling, folds: Folds, reading: Reading, seed: int
 ) -> Training:
-    """Do as `load_training`, but hold only a sample of a file that may not fit in memory."""
+    """Read like `load_training`, but hold only a sample of a file that may not fit in memory."""
     read = partial(read_batches, source, reading.options(), as_text=text_columns(columns, folds))
     assign = partial(_training_roles, source, columns, modelling, folds)
     drawn, roles = sample_file(read, assign, seed)
@@ -96,7 +98,7 @@ def sample_training(
 
 
 def _inspected(dataset: Dataset, roles: Roles) -> list[str]:
-    """Return the warnings that `mtreg inspect` gives of these columns."""
+    """Return the warnings that `mtreg inspect` would give about these columns."""
     assert dataset.cells is not None
     Y = pl.DataFrame(dataset.Y, schema=dataset.targets, orient="row")
     return data_warnings(dataset.X, Y, categories=roles.categories, schema=dataset.cells.schema)

@@ -1,1 +1,1 @@
-"""One file per command. Its docstring is its help, and `app` lists it."""
+"""The commands, one to a file. A command's docstring is its help, and `app` lists them."""

@@ -14,7 +14,7 @@ def benchmark(
         list[str] | None,
         argument(
             "[TABLE]...",
-            "Files, or dataset:NAME; LABEL= in front names one. By default the 18 standard sets.",
+            "Files, or dataset:NAME; prefix LABEL= to name one. Default: the 18 standard sets.",
         ),
     ] = None,
     *,

@@ -25,7 +25,7 @@ def compare(
 ) -> None:
     """Score several methods on one table, on the same folds.
 
-    The baseline `mean` always takes part. Without -m, so do the default and a few unlike methods.
+    The baseline `mean` always takes part. Without -m, so do the default and a few diverse methods.
 
     \b
     Example:

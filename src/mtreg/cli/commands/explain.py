@@ -27,7 +27,7 @@ def explain(
         option("--row N", "Explain the prediction for this row of TABLE, from 1.", min=1),
     ] = None,
     effects: Annotated[
-        list[str] | None, option("--effect COL", "Trace what this input does. Repeatable.")
+        list[str] | None, option("--effect COL", "Show this input's effect. Repeatable.")
     ] = None,
     plot: Annotated[
         str | None, option("--plot FILE", "Draw the row or the effects: .svg, .png or .pdf.")

@@ -56,10 +56,10 @@ def export(
     if len(inputs) > _MOST_SHOWN_INPUTS:
         show("… (--json lists them all)")
     show(f"\nThe columns of its output `predictions`: {', '.join(map(printable, targets))}")
-    show(_closeness(distances, exact))
+    show(_describe_distance(distances, exact))
 
 
-def _closeness(distances: dict[str, float], exact: bool) -> str:
+def _describe_distance(distances: dict[str, float], exact: bool) -> str:
     if exact:
         return "It predicts as the model does, and may hold the training rows. Share it with care."
     farthest = max(distances, key=distances.__getitem__)

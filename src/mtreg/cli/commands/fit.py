@@ -100,7 +100,7 @@ def fit(
         from mtreg.report.page import write_report
 
         write_report(evaluation, report, title=training.name, model=model)
-    if model_path is not None:  # last, so that a run that fails keeps the earlier model
+    if model_path is not None:  # last, so that a failed run leaves an existing model file alone
         save(model, model_path, evaluation=evaluation)
 
     unknown = dict.fromkeys(METRICS)
@@ -129,7 +129,7 @@ def fit(
 
 
 def _choices(fitted: "FittedModel") -> dict[str, Any]:
-    """What was asked for, or found in the table."""
+    """Return the transforms, total, spectrum and delays that were given or found in the table."""
     names, total = fitted.targets.names, fitted.targets.total
     transforms = zip(names, fitted.targets.transforms, strict=False)
     return {
@@ -142,7 +142,7 @@ def _choices(fitted: "FittedModel") -> dict[str, Any]:
 
 
 def _dependence(fitted: "FittedModel") -> dict[str, Any] | None:
-    """Return the errors of new lots or later rows, if the fit has found the rows to need them."""
+    """Return the errors for new lots or later rows, if the fit found the rows to be dependent."""
     found = fitted.dependence
     if found is None:
         return None
@@ -178,10 +178,11 @@ def _show_fit(result: dict[str, Any], evaluation: "Evaluation | None") -> None:
     if len(inputs) > _MOST_INPUTS_SHOWN:
         listed += f" and {len(inputs) - _MOST_INPUTS_SHOWN:,} more (--json lists all)"
     fitted = f"Fitted {result['method']} to {counted(result['rows_fitted'], 'row')}"
-    n_others = result["rows"] - result["rows_fitted"]
-    show(
-        f"{fitted}. No target is measured in the other {n_others:,}." if n_others else f"{fitted}."
-    )
+    n_unmeasured = result["rows"] - result["rows_fitted"]
+    if n_unmeasured:
+        show(f"{fitted}. No target is measured in the other {n_unmeasured:,}.")
+    else:
+        show(f"{fitted}.")
     show(f"Inputs: {listed}")
     _show_choices(result)
     if evaluation is None:

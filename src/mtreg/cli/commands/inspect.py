@@ -32,7 +32,7 @@ def inspect_table(
 
     loaded = load_table(table, reading.options(), as_text=columns.categories or [])
     roles = assign_roles(loaded, columns, options.Folds())
-    # Detection limits are no fault in a target. Here each counts as its limit, if it states one.
+    # A target may hold detection limits. In this summary, a cell such as <5 counts as 5.
     censored = loaded.measurements(name for name in roles.targets if name in loaded.censored)
     frame = loaded.frame.with_columns(
         column.alias("").str.strip_chars("<>").cast(pl.Float64, strict=False).alias(column.name)

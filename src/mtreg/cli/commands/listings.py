@@ -5,7 +5,7 @@ from mtreg.cli.terminal import show, show_json, show_paragraph, show_table
 def models(*, output: options.Output) -> None:
     """List the methods that -m accepts.
 
-    With --json, also their parameters and the defaults of those.
+    With --json, it also lists each method's parameters and their defaults.
 
     \b
     Example:

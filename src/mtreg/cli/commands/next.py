@@ -76,7 +76,7 @@ def next_runs(
 
 
 def _refuse_to_lose_results(path: str, targets: list[str], reading: "ReadOptions") -> None:
-    """Refuse to replace a sheet that has been filled in, as repeating an earlier command would."""
+    """Refuse to replace a run sheet that holds results, as repeating an old command would."""
     from mtreg.design.sheets import Sheet
 
     filled = []

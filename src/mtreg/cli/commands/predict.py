@@ -35,13 +35,13 @@ def predict(
     std: Annotated[bool, option("--std", "Add each target's standard deviation.")] = False,
     spec: Annotated[
         list[str] | None,
-        option("--spec NAME=LOW:HIGH", "Add p_pass, the chance of meeting all limits. Repeatable."),
+        option("--spec NAME=LOW:HIGH", "Add p_pass, the chance of meeting the spec. Repeatable."),
     ] = None,
     flag: Annotated[
         bool, option("--flag", "Add whether a row is unlike the training rows.")
     ] = False,
     use_known: Annotated[
-        bool, option("--use-known", "Let the targets measured in a row sharpen the others.")
+        bool, option("--use-known", "Use a row's measured targets to predict the others.")
     ] = False,
     time: options.Time = None,
     reading: options.Reading,
@@ -106,11 +106,13 @@ def predict(
 
 
 def _stream_json(frames: Iterator["pl.DataFrame"]) -> None:
-    """The start of the JSON object, up to its last row."""
-    first = next(frames)  # any fault in the table shows before a word is written
+    """Write the start of the JSON object, up to its last row of predictions."""
+    first = next(frames)  # so that a fault in the table is raised before anything is written
     sys.stdout.write('{"predictions": [')
     separator = "\n"
     for row in chain.from_iterable(f.iter_rows(named=True) for f in chain([first], frames)):
-        row |= {k: None for k, x in row.items() if isinstance(x, float) and not math.isfinite(x)}
+        for name, value in row.items():
+            if isinstance(value, float) and not math.isfinite(value):
+                row[name] = None
         sys.stdout.write(separator + json.dumps(row, default=str))
         separator = ",\n"

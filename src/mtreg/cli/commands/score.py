@@ -24,13 +24,17 @@ def score(
         str | None, option("--model MODEL", "Predict with this model, and check it for drift.")
     ] = None,
     coverage: Annotated[
-        float | None, option("--coverage P", "Of the boxes to check; by default the fit's, or 0.9.")
+        float | None,
+        option(
+            "--coverage P",
+            "Check joint prediction intervals of this coverage; by default the fit's, or 0.9.",
+        ),
     ] = None,
     delay: Annotated[
         str | None,
         option(
             "--replay DELAY",
-            "Update the model by each result, this long after its time: 30, 2h.",
+            "Update the model with each result, this long after its time: 30, 2h.",
             "A process log",
         ),
     ] = None,
@@ -62,7 +66,9 @@ def score(
     elif predictions is None or model_path is not None:
         raise InputError("Give either a table of predictions or --model MODEL, after the truth.")
     elif coverage is not None:
-        raise InputError("--coverage checks a model's boxes. Give --model MODEL, or leave it out.")
+        raise InputError(
+            "--coverage checks a model's prediction intervals. Give --model MODEL, or leave it out."
+        )
     elif delay is not None or lab is not None:
         flag = "--lab" if delay is None else "--replay"
         raise InputError(f"{flag} is for a model in service. Give --model MODEL, or leave it out.")
@@ -115,7 +121,8 @@ def _show_check(check: "ServiceCheck") -> None:
     if inside is not None or unusual is not None:
         show()
     if inside is not None:
-        show(f"Rows inside their {100 * (check.coverage or 0):g}% box: {inside:.1%}")
+        percent = 100 * (check.coverage or 0)
+        show(f"Rows inside their {percent:g}% joint prediction interval: {inside:.1%}")
     if unusual is not None:
         show(f"Unusual rows: {unusual:.1%} (about 1% of ordinary rows are)")
 
@@ -128,13 +135,13 @@ def _show_periods(by_period: dict[str, "Figures"]) -> None:
 
 
 def _cells(figures: "Figures") -> list[tuple[str, str]]:
-    """A period's figures, each with its heading."""
+    """Return a period's figures as text, each with its column heading."""
     scores, inside, unusual, drifted = figures
     cells = [("rows", f"{scores.n_rows:,}"), ("RRMSE", ratio(scores.overall["rrmse"]))]
     if len(scores.targets) <= _MOST_TARGETS_ACROSS:
         for target, rmse, bias in zip(scores.targets, scores.rmse, scores.bias, strict=True):
             cells += [(f"{target} RMSE", number(rmse, 3)), ("bias", number(bias, 2))]
-    shares = {"in box": inside, "unusual": unusual}
+    shares = {"coverage": inside, "unusual": unusual}
     cells += [(heading, f"{share:.0%}") for heading, share in shares.items() if share is not None]
     if drifted is not None:
         cells.append(("drift", f"{len(drifted)} of {len(scores.targets)}" if drifted else "no"))

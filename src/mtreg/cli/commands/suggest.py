@@ -23,13 +23,15 @@ def suggest(
     *,
     spec: Annotated[
         _Texts,
-        option("--spec NAME=LOW:HIGH", "Limits on a target; a side may be left out. Repeatable."),
+        option(
+            "--spec NAME=LOW:HIGH", "A target's specification; a side may be left out. Repeatable."
+        ),
     ] = None,
     maximize: Annotated[
         _Texts, option("--maximize WHAT", "A target, or a formula of inputs. Repeatable.")
     ] = None,
     minimize: Annotated[
-        _Texts, option("--minimize WHAT", 'Likewise, such as "0.11*cement + 0.04*slag".')
+        _Texts, option("--minimize WHAT", 'The same, such as "0.11*cement + 0.04*slag".')
     ] = None,
     match: Annotated[
         _Texts, option("--match NAME=VALUE", "A value for a target to come near. Repeatable.")
@@ -56,7 +58,7 @@ def suggest(
         str | None, option("--from TABLE", "Choose among the rows of this table.")
     ] = None,
     explore: Annotated[
-        bool, option("--explore", "The experiments to run next, not the best guesses.")
+        bool, option("--explore", "Suggest experiments to run, not the best guesses.")
     ] = False,
     pending: Annotated[
         str | None, option("--pending TABLE", "Rows that are already under way.")
@@ -202,7 +204,7 @@ def _parse_values(text: str, name: str, encoding: "Encoding") -> Any:
 
 
 def _range_end(text: str) -> int | str | None:
-    """An int keeps an input whole, and any other number frees it."""
+    """Parse one end of a range. Only an int keeps a whole-numbered input whole."""
     try:
         return int(text)
     except ValueError:

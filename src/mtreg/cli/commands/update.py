@@ -11,13 +11,13 @@ def update(
     model_path: options.Model,
     table: Annotated[str, argument("TABLE", "The rows since the last update, or some standards.")],
     *,
-    path: Annotated[str, option("-o --output MODEL", "Save the model, perhaps in its own place.")],
+    path: Annotated[str, option("-o --output MODEL", "Save the model; it may replace MODEL.")],
     lab: options.Lab = None,
     time: options.Time = None,
     reading: options.Reading,
     output: options.Output,
 ) -> None:
-    """Correct a model by new lab results, without fitting it again.
+    """Correct a model with new lab results, without fitting it again.
 
     The results are in TABLE, in the columns of the targets, or in a file of their own. They may be
     rare, late, or for some targets only, and giving one twice changes nothing. Rows without a time
