@@ -120,7 +120,10 @@ def without_codes(values: np.ndarray, codes: Sequence[str]) -> np.ndarray:
 
 
 def _copy_numbers(table: Any, places: list[int], cells: Floats, columns: list[int]) -> bool:
-    """Copy plain numbers in blocks, so that no second copy is ever whole. False if they are not."""
+    """Copy plain numbers into `cells`, and return False if the columns are not plain numbers.
+
+    The rows are copied in blocks, so that there is never a whole second copy.
+    """
     for rows in row_blocks(len(cells), max(256, _BLOCK_CELLS // max(len(places), 1))):
         part = table if rows.stop - rows.start == len(cells) else frames.take_rows(table, rows)
         numbers = frames.plain_numbers(frames.take_columns(part, places)) if places else None

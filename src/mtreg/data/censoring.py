@@ -1,4 +1,4 @@
-"""Target cells past a detection limit, such as "<0.5". Each is a gap with a bound."""
+"""Target cells past a detection limit, such as "<0.5". Each is a missing value with a bound."""
 
 import re
 from collections.abc import Mapping
@@ -20,18 +20,18 @@ _NOT_DETECTED = re.compile(r"n\.?d\.?|b\.?d\.?l\.?|[<≤] ?(lo[dq]|m?dl)", re.IG
 
 @dataclass(frozen=True)
 class Censored:
-    """Both arrays have the shape of Y, which is NaN in these cells."""
+    """The cells of Y past a detection limit, where Y is NaN. Both arrays have the shape of Y."""
 
     sides: Ints  # −1 where the value lies below its limit, 1 where above, else 0
     limits: Floats  # −inf where the cell only says "not detected"
 
     def edges(self, Y: Floats) -> Floats:
-        """Y with the limits in these cells. One that is not given is the column's least value."""
+        """Return Y with the detection limits filled in, or the column's least value if unstated."""
         limits = np.where(np.isinf(self.limits), np.fmin.reduce(Y, axis=0), self.limits)
         return np.where(self.sides, limits, Y)
 
     def take(self, rows: Ints) -> "Censored | None":
-        """Return the same for some rows, or None if none of their cells is censored."""
+        """Return the censored cells of some rows, or None if those rows have none."""
         return Censored(self.sides[rows], self.limits[rows]) if self.sides[rows].any() else None
 
     def unstated_limits(self, Y: Floats, names: list[str]) -> list[Finding]:
@@ -50,7 +50,7 @@ class Censored:
 
 
 class TargetCells(NamedTuple):
-    Y: Floats  # (rows, targets), NaN in the gaps and past a limit
+    Y: Floats  # (rows, targets), NaN where missing or past a detection limit
     names: list[str]
     censored: Censored | None
 
@@ -84,7 +84,8 @@ def read_targets(
         return as_numbers(np.where(limits[:, 0], np.array(None), values), name)
 
     Y, names = frames.target_matrix(y, n_rows, convert)
-    if not frames.is_frame(columns) and columns.dtype.kind in "fiu":  # which is not converted
+    # `convert` is not called for an array of numbers, so check its grades here.
+    if not frames.is_frame(columns) and columns.dtype.kind in "fiu":
         for name, grades in levels_by_name.items():
             grades.read(Y[:, names.index(name)], name)
     if not limits_by_name:
@@ -104,4 +105,5 @@ def _side_and_limit(cell: Any) -> tuple[int, float]:
     limit = None if match is None else number_of(match[2])
     if limit is None or not np.isfinite(limit):
         return 0, np.nan
-    return -1 if text[0] in "<≤" else 1, limit
+    side = -1 if text[0] in "<≤" else 1
+    return side, limit

@@ -33,18 +33,21 @@ class Dataset:
     has_target_names: bool
     ids: Ints  # each row's position in the user's table; −1 if that is not known
     censored: Censored | None = None  # the cells of Y that lie past a detection limit
-    levels: dict[int, Levels] = field(default_factory=dict)  # of pass/fail and graded targets
+    # The levels of pass/fail and graded targets.
+    levels: dict[int, Levels] = field(default_factory=dict)
     weights: Floats | None = None
     groups: Ints | None = None  # labels from 0; with a time, in the order in which they begin
     time: Ints | None = None  # the rank of each row's time
     times_as_given: np.ndarray | None = None  # numbers or dates
-    time_columns: list[str] = field(default_factory=list)  # where the table holds those, if known
-    held_targets: list[str] = field(default_factory=list)  # whose repeats were taken out of Y
+    # The table's columns of the time, if known.
+    time_columns: list[str] = field(default_factory=list)
+    # The targets whose held values were taken out of Y.
+    held_targets: list[str] = field(default_factory=list)
     cells: Cells | None = None  # the inputs as numbers, once `typed` has read them
     categories: Any = None  # the columns that were declared categories when they were read
-    numbers: Any = None  # and those that were declared numbers
+    numbers: Any = None  # the columns that were declared numbers
     missing: list[str] = field(default_factory=list)  # the codes that a file used for empty cells
-    findings: list[Finding] = field(default_factory=list)  # about how the table was given
+    findings: list[Finding] = field(default_factory=list)  # warnings about how the table was given
     other_rows: OutOfCoreRows | None = None  # the other rows, if the table is too large to hold
 
     @classmethod
@@ -82,9 +85,8 @@ class Dataset:
 
     def typed(self, categories: Any = None, numbers: Any = None) -> Self:
         """Return the dataset with its inputs read as cells, unless they already are."""
-        is_same = np.array_equal(categories, self.categories) and np.array_equal(
-            numbers, self.numbers
-        )
+        has_same_categories = np.array_equal(categories, self.categories)
+        is_same = has_same_categories and np.array_equal(numbers, self.numbers)
         if self.cells is not None and is_same:
             return self
         refuse_predicted_targets(self.X, self.Y, self.targets)
@@ -148,7 +150,7 @@ class Dataset:
 
     @property
     def unit(self) -> str:
-        """The word for what is independent of each other, for messages."""
+        """The word in messages for the independent units: "rows" or "groups"."""
         return "rows" if self.groups is None else "groups"
 
     def weights_of(self, rows: Ints) -> Floats:
@@ -196,7 +198,7 @@ class Dataset:
         dataset = replace(
             self, X=X, groups=groups, time=ranks, times_as_given=times, time_columns=columns
         )
-        if groups is not None:  # a value that a whole batch shares is no held one
+        if groups is not None:  # a value that a whole group shares is not a held value
             return dataset
         Y, is_held = without_held_values(self.Y, ranks)
         return replace(dataset, Y=Y, held_targets=np.compress(is_held, self.targets).tolist())

@@ -24,13 +24,15 @@ _FEWEST_LOTS = 5
 _FEWEST_ROWS_PER_LOT = 2.5  # on average
 _MOST_SINGLES = 0.2  # the share of lots with one row; the tails of a rounded input have more
 _LARGEST_LOT = 0.35  # as a share of the rows; a value that most rows have is a default, such as 0
-_MOST_DIFFERING = 0.5  # of the neighbours that share a value, in a column that goes with it
+# The share of neighbours in a lot that may differ in one of the lot's columns.
+_MOST_DIFFERING = 0.5
 _SEARCHED_ROWS = 3_000
 _MOST_CANDIDATES = 8
 _FEWEST_VALUES_WITHIN = 15  # an input with fewer values may be a factor of a design
-_SPARSE = 5  # measured values fill less than one in so many of the steps of their last digit
+_SPARSE = 5  # measured values fill less than 1 in this many of the steps of their last digit
 
-_FEWEST_ROWS_OF_SERIES = 60  # a model of half as many errs for want of rows, and not by drift
+# With fewer, a model of half the rows errs for lack of data, not from drift.
+_FEWEST_ROWS_OF_SERIES = 60
 _LEAST_AUTOCORRELATION = 0.6
 _TIME_NAME = re.compile(r"(?i)^t$|time|date|year|month|week|day|hour|step|cycle|index")
 
@@ -38,7 +40,7 @@ _TIME_NAME = re.compile(r"(?i)^t$|time|date|year|month|week|day|hour|step|cycle|
 class Lots(NamedTuple):
     """Sets of rows that share the values of some inputs, as samples of one batch or patient do."""
 
-    labels: Ints  # of each row, from 0 in the order in which the lots first appear
+    labels: Ints  # each row's lot, from 0 in the order in which the lots first appear
     columns: list[int]  # the places among the cells of the inputs that belong to the lot
     is_certain: bool  # False if a single input of few values could explain it as well
 
@@ -84,7 +86,7 @@ def find_lots(cells: Cells, Y: Floats) -> Lots | None:
 def series_order(cells: Cells, Y: Floats) -> Ints | None:
     """Return the order in which the rows seem to follow each other in time, if there is one.
 
-    It is that of a date among the inputs, or the table's own. A target must follow its own past.
+    It is that of a date among the inputs, or the table's own. A target must be autocorrelated.
     """
     if len(Y) < _FEWEST_ROWS_OF_SERIES:
         return None

@@ -52,13 +52,13 @@ class ColumnSummary:
     high: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """One of the columns that `mtreg inspect --json` prints."""
+        """Return the entry for this column that `mtreg inspect --json` prints."""
         absent = () if self.kind == "number" else ("mean", "low", "high")
         return {key: value for key, value in asdict(self).items() if key not in absent}
 
 
 def summarise(frame: pl.DataFrame, *, categories: Collection[str] = ()) -> list[ColumnSummary]:
-    """Each column, of the kind that a model would take it for."""
+    """Summarise each column as the kind that a model would take it for."""
     return [_summary(column, column.name in categories) for column in _with_nulls(frame)]
 
 
@@ -69,7 +69,7 @@ def data_warnings(
     categories: Collection[str] = (),
     schema: Schema | None = None,
 ) -> list[str]:
-    """Warnings about the inputs X and the targets Y, each with its remedy.
+    """Return warnings about the inputs X and the targets Y, each with its remedy.
 
     `schema` is that of X, if its columns have been typed already.
     """
@@ -102,7 +102,7 @@ def data_warnings(
 
 
 def targets_among_inputs(table: Any, Y: Floats, targets: list[str]) -> list[Finding]:
-    """The warning of `data_warnings`, for inputs that have a target's name and its values."""
+    """Return the finding of `data_warnings` for inputs with a target's name and its values."""
     names = frames.column_names(table) or []
     shared = set(names).intersection(targets)
     columns = {n: frames.column_values(table, at) for at, n in enumerate(names) if n in shared}
@@ -116,7 +116,7 @@ def targets_among_inputs(table: Any, Y: Floats, targets: list[str]) -> list[Find
 def _column_faults(
     columns: list[pl.Series], faults_of: Callable[[pl.Series], Iterator[str]]
 ) -> list[str]:
-    """Each message once, with the columns that have its fault in the place of its {}."""
+    """Return each fault's message once, with the columns that have the fault in place of {}."""
     names_by_fault = defaultdict(list)
     for column in columns:
         for fault in faults_of(column):
@@ -133,11 +133,11 @@ def _as_floats(column: pl.Series) -> Floats:
 
 
 def _count_distinct(column: pl.Series) -> int:
-    return column.n_unique() - column.has_nulls()
+    return column.n_unique() - int(column.has_nulls())  # null is not a value
 
 
 def _kind(column: pl.Series, is_category: bool) -> str | None:
-    """None for a column that `fit` refuses, with a message of its own."""
+    """Return the kind of a column, or None if `fit` refuses it with a message of its own."""
     try:
         return kind_of(column.to_frame(), 0, column.name, is_category=is_category)
     except InputError:
@@ -189,12 +189,12 @@ def _day_numbers(column: pl.Series) -> Iterator[str]:
 
 
 def numbers_the_rows(column: pl.Series) -> bool:
-    """Whether a column of numbers looks like a row counter or an identifier."""
+    """Tell whether a column of numbers looks like a row counter or an identifier."""
     return counts_rows(_as_floats(column), column.name)
 
 
 def _totals(measures: list[pl.Series], strings: list[pl.Series]) -> Iterator[str]:
-    """Those that the reader cannot know by a label in the last rows."""
+    """Yield warnings about totals and subtotals that the reader did not drop as a footer."""
     ends = [(np.nansum(_as_floats(column)), last) for column in measures if (last := column[-1])]
     n_sums = sum(math.isclose(total, 2 * float(last), rel_tol=5e-4) for total, last in ends)
     if n_sums >= max(2, len(ends) / 2) and len(measures[0]) >= FEWEST_ROWS_TO_JUDGE:
@@ -231,14 +231,16 @@ def _without_information(column: pl.Series) -> Iterator[str]:
     if column.null_count() >= _ALMOST_EMPTY_SHARE * len(column):
         fault = "almost empty" if column.count() else "empty"
         yield f"Little can be learned from {fault} {{}}. Check the data."
-    elif _count_distinct(column.slice(0, 100)) <= 1 == _count_distinct(column):
+    elif _count_distinct(column.slice(0, 100)) <= 1 and _count_distinct(column) == 1:
         yield "Little can be learned from constant {}. Check the data."
 
 
 def _missing_codes(column: pl.Series) -> Iterator[str]:
     values = _as_floats(column)
     values = values[np.isfinite(values)]
-    for extreme in (values.min(), values.max()) if len(values) else ():
+    if not len(values):
+        return
+    for extreme in (values.min(), values.max()):
         if _is_missing_code(float(extreme), values):
             yield (
                 f"{extreme:.12g} stands far from the other values in {{}}. If it is a code for a "
@@ -247,7 +249,7 @@ def _missing_codes(column: pl.Series) -> Iterator[str]:
 
 
 def _is_missing_code(extreme: float, values: Floats) -> bool:
-    """Whether a column's least or greatest value looks like a code, and stands apart."""
+    """Tell whether a column's least or greatest value looks like a code, and stands apart."""
     is_nines = _NINES.fullmatch(f"{extreme:.12g}") is not None
     if not is_nines and not (extreme < 0 and (extreme == -1 or extreme % 100 == 0)):
         return False
@@ -255,11 +257,11 @@ def _is_missing_code(extreme: float, values: Floats) -> bool:
     is_repeated = np.count_nonzero(values == extreme) > 1
     if len(others) < 2 or not (is_nines or is_repeated):
         return False
-    gap = np.abs(others - extreme).min()
+    distance = np.abs(others - extreme).min()
     is_the_only_negative = extreme < 0 <= others[0] and is_repeated
-    if gap <= 10 * np.median(np.diff(others)):
+    if distance <= 10 * np.median(np.diff(others)):
         return False
-    return bool(is_the_only_negative or gap > np.ptp(others))
+    return bool(is_the_only_negative or distance > np.ptp(others))
 
 
 def _copies_of_targets(inputs: list[pl.Series], targets: list[pl.Series]) -> Iterator[str]:
@@ -279,7 +281,7 @@ def _copies_of_targets(inputs: list[pl.Series], targets: list[pl.Series]) -> Ite
 def _collinear_pairs(
     inputs: list[pl.Series], targets: list[pl.Series]
 ) -> Iterator[tuple[pl.Series, pl.Series]]:
-    """Found in a sample of the rows, and confirmed on all."""
+    """Yield the collinear inputs and targets, found in a sample of rows and confirmed on all."""
     for block in row_blocks(len(inputs) if targets else 0, _COPY_BLOCK_COLUMNS):
         step = 1 + len(inputs[0]) // _COPY_SAMPLE_ROWS
         for i, j in np.argwhere(_are_collinear(inputs[block], targets, step)):

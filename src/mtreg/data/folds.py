@@ -13,7 +13,7 @@ class Fold(NamedTuple):
 
 
 def shuffled_folds(labels: Ints, n_folds: int, rng: np.random.Generator) -> list[Fold]:
-    """Random folds of nearly equal size in which rows that share a label stay together.
+    """Return random folds of nearly equal size in which rows that share a label stay together.
 
     There are fewer folds if there are fewer labels, and none if there is only one.
     """

@@ -11,7 +11,7 @@ from mtreg.base.findings import Finding
 from mtreg.numerics.arrays import Bools, Floats
 
 _FEWEST_RUNS = 8
-_SHORTEST_RUN = 3  # the median, in rows
+_SHORTEST_RUN = 3  # the least median length of a run, in rows
 _LEAST_DISTINCT = 7  # fewer values are grades or states, which do last for many rows
 _REGULAR_SHARE = 0.6
 
@@ -63,7 +63,8 @@ def _is_held(values: Floats) -> bool:
     usual = np.median(lengths)
     if usual < _SHORTEST_RUN or len(levels) < _LEAST_DISTINCT:
         return False
-    # A slow signal that is rounded has runs too, but moves by one digit at a time and at no pace.
+    # A slow signal that is rounded has runs too, but it moves by one digit at a time, and at
+    # irregular intervals.
     moves_by_leaps = np.median(np.abs(changes[starts])) > 1.5 * np.median(np.diff(levels))
     is_regular = np.mean(np.abs(lengths - usual) <= usual / 10) >= _REGULAR_SHARE
     return bool(moves_by_leaps or is_regular)

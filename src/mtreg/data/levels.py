@@ -40,7 +40,7 @@ class Levels:
         """Number words 1, 2, 3 in the given order. Grades that are numbers keep their values."""
         is_list = isinstance(grades, Sequence | np.ndarray) and not isinstance(grades, str)
         labels = [level_of(grade) for grade in grades if not is_empty(grade)] if is_list else []
-        if not is_list or not 2 <= len(set(labels)) == len(grades):
+        if not is_list or len(grades) < 2 or len(set(labels)) != len(grades):
             raise InputError(
                 f"The levels of {name!r} are {grades!r}. Give two or more different grades, "
                 "from the lowest to the highest."

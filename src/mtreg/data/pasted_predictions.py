@@ -15,7 +15,7 @@ _VERDICTS = ("p_pass", "unusual")
 def refuse_predicted_targets(table: Any, Y: Floats, targets: list[str]) -> None:
     """Refuse rows that `suggest` wrote, in which a target's own column holds a prediction.
 
-    Such a row has an interval and a verdict. A lab's own limits have no verdict beside them, and a
+    Such a row has an interval and a verdict. A lab's own bounds have no verdict beside them, and a
     row from `next_runs` has its prediction in a column of its own.
     """
     names = frames.column_names(table) or []

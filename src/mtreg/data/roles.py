@@ -1,4 +1,4 @@
-"""From the columns that a user names in a file to the dataset that a model is fitted to."""
+"""Turning the columns that a user names in a file into the dataset that a model is fitted to."""
 
 from dataclasses import replace
 
@@ -23,14 +23,15 @@ def dataset_of_file(table: LoadedTable, roles: Roles) -> Dataset:
         time=times_of(table, roles.time),
         levels=roles.levels,
     )
-    refuse_predicted_targets(table.frame, dataset.Y, dataset.targets)  # also if they are no inputs
+    # The whole frame is checked, since the columns of a suggestion need not be inputs.
+    refuse_predicted_targets(table.frame, dataset.Y, dataset.targets)
     return replace(dataset, time_columns=roles.time).typed(
         roles.categories or None, roles.numbers or None
     )
 
 
 def dataset_of_sample(drawn: SampledTable, roles: Roles) -> Dataset:
-    """Return the typed dataset of a large file's sample, with the way to its other rows."""
+    """Return the typed dataset of a large file's sample, with access to its other rows."""
     sample = drawn.sample
     assert sample.origins is not None
     Y = pl.DataFrame(sample.Y, schema=roles.targets, orient="row")

@@ -30,11 +30,11 @@ USED_KINDS = ("number", "flag", "date", "category", "codes")
 UNUSED_KINDS = ("text", "empty")
 
 FEWEST_ROWS_TO_JUDGE = 10
-_IDENTIFIER_SHARE = 0.9  # of the cells are distinct
-_FREE_TEXT_SHARE = 0.5  # of the cells are distinct, and they run to _FREE_TEXT_WORDS on average
+_IDENTIFIER_SHARE = 0.9  # in an identifier, more than this share of the cells are distinct
+_FREE_TEXT_SHARE = 0.5  # the same for free text, whose cells also average _FREE_TEXT_WORDS words
 _FREE_TEXT_WORDS = 4
 _MOSTLY_NUMBERS_SHARE = 0.8
-_FIRST_ROWS = 50  # which show at once that most columns are no counters
+_FIRST_ROWS = 50  # enough to show at once that most columns are not counters
 _DENSE_COUNTER, _FIRST_COUNT = 0.7, 5
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])id$)|[a-z]I[Dd]$")
 _COUNTER_NAME = re.compile(
@@ -43,7 +43,7 @@ _COUNTER_NAME = re.compile(
 _TIME_NAME = re.compile(
     r"(?i)(^|[\W_])(t|time|age|(second|minute|min|hour|day|week|month|year|cycle|step)s?)($|[\W_])"
 )
-_EMPTY_SHARE_OF_A_MARK = 0.1  # with fewer empty cells, a constant was just not written down
+_EMPTY_SHARE_OF_A_MARK = 0.1  # with fewer empty cells, the column is a constant with missing values
 
 
 @storable("schema")
@@ -54,7 +54,8 @@ class Schema:
     is_named: bool  # False for an array, whose names we made up
     zoned: list[str] | None = None  # the dates that came with a time zone, if that was noted
     clocks: list[str] = field(default_factory=list)  # the numbers that were times of day
-    zones: dict[str, str] = field(default_factory=dict)  # of the dates whose zone is a place
+    # The named zone, such as Europe/Berlin, of each date that has one.
+    zones: dict[str, str] = field(default_factory=dict)
     counters: list[str] = field(default_factory=list)  # the "text" that only numbers the rows
 
     def __post_init__(self) -> None:
@@ -98,7 +99,7 @@ class Schema:
 
     @classmethod
     def of_numeric_columns(cls, table: Any) -> Self:
-        """For a model that reads the table itself: only its finite numbers are ours to look at."""
+        """Return a schema of the finite numeric columns, for a model that reads tables itself."""
         kinds = []
         for position in range(table.shape[1]):
             values = frames.column_values(table, position)
@@ -123,7 +124,10 @@ class Schema:
         return self.names_of("category")
 
     def zone_findings(self, table: Any) -> list[Finding]:
-        """Times without a zone count as UTC, which is wrong if only one side has one."""
+        """Warn of times that have a zone here but had none in training, or the reverse.
+
+        Times without a zone count as UTC, so the two may be hours apart.
+        """
         if self.zoned is None or "date" not in self.kinds:
             return []
         places, findings = self.locate(table), []
@@ -143,7 +147,7 @@ class Schema:
         return findings
 
     def left_out(self) -> list[Finding]:
-        """Name the columns that are no inputs."""
+        """Return findings that name the columns which are left out of the inputs."""
         findings = []
         if texts := tuple(name for name in self.names_of("text") if name not in self.counters):
             findings.append(Finding("free text", left_out_message(texts), columns=texts))
@@ -157,7 +161,7 @@ class Schema:
         return findings
 
     def locate(self, table: Any) -> Sequence[int]:
-        """Where each of our columns is in `table`: by name if both have names, else by position."""
+        """Return each column's position in `table`, by name if both have names, else by order."""
         names = frames.column_names(table) if self.is_named else None
         if names is None and table.shape[1] != len(self.names):
             raise InputError(
@@ -171,7 +175,7 @@ class Schema:
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
-    """Where each wanted column is among `names`. Letter case and padding may differ."""
+    """Return the position of each wanted column in `names`. Case and padding may differ."""
     place_of = {name: place for place, name in enumerate(names)}
     spare = place_of.keys() - set(wanted)  # one column never stands in for two
     found, missing = [], []
@@ -192,7 +196,7 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
 
 
 def positions_of(keys: Collection[Any], names: list[str], parameter: str) -> list[int]:
-    """The columns that a parameter refers to, by name or by position from 0."""
+    """Return the positions of the columns that a parameter names, or numbers from 0."""
     positions = []
     for key in keys:
         if not isinstance(key, Integral) or (str(key) in names):
@@ -207,7 +211,7 @@ def positions_of(keys: Collection[Any], names: list[str], parameter: str) -> lis
 
 
 def kind_of(table: Any, position: int, name: str, *, is_category: bool = False) -> str:
-    """The kind of one column, judged on all its rows."""
+    """Return the kind of one column, judged on all its rows."""
     values = frames.column_values(table, position)
     letter = values.dtype.kind
     if letter in "fmM" and np.isnan(values[0]) and np.isnan(values).all():
@@ -292,7 +296,7 @@ def _is_mark(values: np.ndarray) -> bool:
 
 
 def _are_numbers(cells: Cells, name: str, *, keeps_digits: bool) -> bool:
-    """Whether a column of Python objects holds measurements. A few stray words are refused."""
+    """Tell whether a column of Python objects holds measurements. Refuse a few stray words."""
     if all(is_time_of_day(cell) or isinstance(cell, timedelta) for cell in cells.distinct):
         return True
     is_number = np.array([number_of(cell) is not None for cell in cells.distinct])
@@ -313,7 +317,7 @@ def _are_numbers(cells: Cells, name: str, *, keeps_digits: bool) -> bool:
 
 
 def _are_labels(numbers: list[float]) -> bool:
-    """A few whole numbers beside a word are labels, as in 1, 2, 3 and "more"."""
+    """Tell whether numbers beside a word are few and whole, and so labels as in 1, 2, "more"."""
     return len(numbers) < FEWEST_ROWS_TO_JUDGE and all(map(float.is_integer, numbers))
 
 

@@ -19,7 +19,7 @@ from mtreg.numerics.arrays import Bools, Ints
 _MOST_ROWS_FOR_10_FOLDS = 1_000
 _MOST_ROWS_FOR_5_FOLDS = 20_000
 _FEWEST_ROWS_TO_TUNE_ON = 4
-_PARTS = 5  # a single hold-out is one of these
+_PARTS = 5  # a single hold-out is one of this many parts
 
 
 class Plan(NamedTuple):
@@ -71,7 +71,7 @@ def plan_folds(
     Y: Any = None,
     allow_single: bool = True,
 ) -> Plan:
-    """The folds for `cv`: None for the default by size, a count, a splitter, or pairs of rows.
+    """Return the folds for `cv`: None for the default, a count, a splitter, or pairs of rows.
 
     `groups` and `time` are labels from 0. With both, groups are numbered as they begin.
     Only a splitter looks at X and Y.
@@ -99,18 +99,19 @@ def plan_folds(
         kind = "time-ordered" if groups is None else "grouped, time-ordered"
     if is_single:
         return Plan(folds[-1:], f"one {kind} hold-out of {len(folds[-1].test):,} rows")
-    return Plan(folds, f"{len(folds)} {kind} fold{'s' * (len(folds) > 1)}")
+    noun = "folds" if len(folds) > 1 else "fold"
+    return Plan(folds, f"{len(folds)} {kind} {noun}")
 
 
 def random_part(labels: Ints, share: float, rng: np.random.Generator) -> Bools:
-    """Marks the rows of about `share` of the labels: at least one, and never all."""
+    """Mark the rows of about `share` of the labels: at least one label, and never all."""
     distinct, labels = np.unique(labels, return_inverse=True)
     count = min(max(round(share * len(distinct)), 1), len(distinct) - 1)
     return (rng.permutation(len(distinct)) < count)[labels]
 
 
 def in_order_of_start(groups: Ints, time: Ints) -> Ints:
-    """The same groups, numbered in the order of their first moments."""
+    """Return the same groups, numbered in the order in which they begin."""
     starts = np.full(groups.max() + 1, time.max())
     np.minimum.at(starts, groups, time)
     return np.argsort(np.argsort(starts, kind="stable"))[groups]
@@ -124,7 +125,8 @@ def _forward_folds(moments: Ints, n_blocks: int) -> list[Fold]:
     starts: list[int] = []
     for block in range(1, n_blocks):
         even = int(np.abs(ends - len(moments) * block / n_blocks).argmin()) + 1
-        earliest, latest = starts[-1] + 1 if starts else 1, len(distinct) - (n_blocks - block)
+        earliest = starts[-1] + 1 if starts else 1
+        latest = len(distinct) - (n_blocks - block)
         starts.append(min(max(even, earliest), latest))
     blocks = np.searchsorted(distinct[starts], moments, side="right")
     return [
@@ -145,7 +147,7 @@ def _without_future(folds: list[Fold], time: Ints) -> list[Fold]:
 
 
 def splitter_folds(cv: Any, n_rows: int, X: Any, Y: Any, groups: Ints | None) -> list[Fold]:
-    """The folds of a splitter, or of pairs of rows."""
+    """Return the folds of a splitter, or of pairs of training and test rows."""
     rows = np.arange(n_rows)
     try:
         with warnings.catch_warnings():
@@ -162,4 +164,5 @@ def _prescribed(cv: Any, folds: list[Fold]) -> Plan:
     if any(np.isin(test, train).any() for train, test in folds):
         raise InputError("cv puts a row in both parts of a fold. Test on rows not trained on.")
     source = f"of {type(cv).__name__}" if hasattr(cv, "split") else "as given"
-    return Plan(folds, f"{len(folds)} fold{'s' * (len(folds) > 1)} {source}")
+    noun = "folds" if len(folds) > 1 else "fold"
+    return Plan(folds, f"{len(folds)} {noun} {source}")

@@ -1,1 +1,1 @@
-"""Files and frames to tables and back, the data sets, and tables too large to hold."""
+"""Reading and writing tables, the standard data sets, and tables too large for memory."""

@@ -46,7 +46,7 @@ STANDARD_SETS = {name: dataset for name, dataset in DATASETS.items() if dataset.
 
 
 def find_dataset(name: str) -> Dataset:
-    """The entry for "enb" or "dataset:enb"."""
+    """Return the entry for a name such as "enb" or "dataset:enb"."""
     key = name.lower().removeprefix(PREFIX).strip()
     if key not in DATASETS:
         raise InputError(f"There is no data set {key!r}. {suggestion(key, DATASETS)}")
@@ -54,13 +54,13 @@ def find_dataset(name: str) -> Dataset:
 
 
 def dataset_path(name: str) -> Path:
-    """The set's file: from the folder $MTREG_DATA, else from the cache, else downloaded."""
+    """Return a data set's file, from the folder $MTREG_DATA, the cache, or else a download."""
     dataset = find_dataset(name)
     return _own_copy(dataset) or _fetch(dataset)
 
 
 def is_available(name: str) -> bool:
-    """Whether the set is on this machine."""
+    """Tell whether the data set is on this machine."""
     dataset = find_dataset(name)
     return _own_copy(dataset) is not None or (cache_folder() / dataset.file_name).is_file()
 
@@ -72,7 +72,10 @@ def cache_folder() -> Path:
 
 
 def _own_copy(dataset: Dataset) -> Path | None:
-    """A file in $MTREG_DATA is the user's own, so it is not held to the checksum."""
+    """Return the packaged demo or the set's file in $MTREG_DATA, or None if there is neither.
+
+    A file in $MTREG_DATA is the user's own, so its checksum is not verified.
+    """
     if not dataset.url:
         return _PACKAGED / "demo.csv"
     folder = os.environ.get("MTREG_DATA")
@@ -83,7 +86,7 @@ def _own_copy(dataset: Dataset) -> Path | None:
 
 
 def _fetch(dataset: Dataset) -> Path:
-    """The cached file, downloaded first unless it is there with the right checksum."""
+    """Return the cached file, downloading it unless it is there with the right checksum."""
     import pooch
 
     def download(url: str, scratch: str, _: object) -> None:

@@ -17,7 +17,7 @@ from mtreg.io.validation import check_paired
 from mtreg.io.values import as_numbers, containers_error, has_offset, is_empty, is_time_of_day
 from mtreg.numerics.arrays import Floats, Ints
 
-_WIDE_INTEGERS = (pl.Int128(), pl.UInt128())  # numpy has none
+_WIDE_INTEGERS = (pl.Int128(), pl.UInt128())  # numpy has no such types
 
 
 def is_frame(table: Any) -> bool:
@@ -29,7 +29,7 @@ def is_dask(data: Any) -> bool:
 
 
 def as_table(X: Any) -> Any:
-    """A pandas or polars frame, or a two-dimensional array. Those are not copied.
+    """Return X as a pandas or polars frame or a two-dimensional array, without copying those.
 
     A dict of cells is one row. A list of such, and a dict of columns, are tables too.
     """
@@ -50,7 +50,7 @@ def as_table(X: Any) -> Any:
 
 
 def column_names(table: Any) -> list[str] | None:
-    """The names of a frame's columns, or of a series. None for anything without names."""
+    """Return the names of a frame's columns or of a series, or None if there are no names."""
     if is_frame(table):
         return [str(name) for name in table.columns]
     if is_into_series(table) and getattr(table, "name", None) not in (None, ""):
@@ -59,7 +59,7 @@ def column_names(table: Any) -> list[str] | None:
 
 
 def input_names(table: Any) -> list[str]:
-    """The names of the inputs: x0, x1, ... for an array."""
+    """Return the names of the inputs, which for an array are x0, x1 and so on."""
     return check_distinct(column_names(table) or [f"x{column}" for column in range(table.shape[1])])
 
 
@@ -84,7 +84,7 @@ def target_columns(y: Any) -> tuple[Any, list[str]]:
 def target_matrix(
     y: Any, n_rows: int | None = None, convert: Callable[[np.ndarray, str], Floats] = as_numbers
 ) -> tuple[Floats, list[str]]:
-    """Targets as float64 (rows, targets) with NaN in the gaps, and their names (or y0, y1, ...)."""
+    """Return the targets as float64 (rows, targets) with NaN where missing, and their names."""
     columns, names = target_columns(y)
     if is_frame(columns) or columns.dtype.kind not in "fiub":
         Y = np.empty(columns.shape)
@@ -109,23 +109,22 @@ def is_one_dimensional(y: Any) -> bool:
 
 
 def take_rows(data: Any, rows: Ints | slice) -> Any:
-    """Rows of any X, Y, weights or groups, by position. Frames and series keep their type."""
+    """Return rows of any X, Y, weights or groups by position. Frames and series keep their type."""
     if data is None:
         return None
-    data = (
-        data if isinstance(data, pl.Series) or is_pandas_series(data) else _as_frame_or_array(data)
-    )
+    if not (isinstance(data, pl.Series) or is_pandas_series(data)):
+        data = _as_frame_or_array(data)
     return getattr(data, "iloc", data)[rows]
 
 
 def take_columns(table: Any, positions: Sequence[int]) -> Any:
-    """Some columns of a table; the table itself if those are all its columns in order."""
+    """Return some columns of a table, or the table itself if they are all its columns in order."""
     is_all = list(positions) == list(range(table.shape[1]))
     return table if is_all else getattr(table, "iloc", table)[:, list(positions)]
 
 
 def with_column_rows(table: Any, position: int, rows: Ints) -> Any:
-    """A table in which one column is replaced by its own cells at `rows`, as in a shuffle."""
+    """Return a table with one column replaced by its own cells at `rows`, as in a shuffle."""
     if isinstance(table, pl.DataFrame):
         return table.with_columns(table.to_series(position).gather(rows))
     if is_pandas_dataframe(table):
@@ -138,7 +137,7 @@ def with_column_rows(table: Any, position: int, rows: Ints) -> Any:
 
 
 def column_values(table: Any, position: int) -> np.ndarray:
-    """One column as an array: numbers, datetime64 (UTC if zoned), timedelta64 or Python objects."""
+    """Return a column as numbers, datetime64 (UTC if zoned), timedelta64 or Python objects."""
     if isinstance(table, pl.DataFrame):
         series = table.to_series(position)
         if series.dtype.is_nested():
@@ -165,7 +164,7 @@ def nan_as_null(column: pl.Series) -> pl.Series:
 
 
 def is_declared_category(table: Any, position: int) -> bool:
-    """Whether the column's own type says that it holds categories."""
+    """Tell whether the column's own type says that it holds categories."""
     if isinstance(table, pl.DataFrame):
         return table.to_series(position).dtype in (pl.Categorical, pl.Enum)
     return is_pandas_dataframe(table) and table.iloc[:, position].dtype.name == "category"
@@ -193,7 +192,7 @@ def named_time_zone(table: Any, position: int) -> str | None:
 
 
 def has_time_zone(table: Any, position: int) -> bool:
-    """Whether a column of times says in which zone they are."""
+    """Tell whether a column of times has a time zone."""
     if is_frame(table):
         (dtype,) = nw.from_native(take_columns(table, [position])).collect_schema().dtypes()
         if isinstance(dtype, nw.Datetime):
@@ -221,7 +220,7 @@ def index_order_findings(X: Any, y: Any) -> list[Finding]:
 
 
 def plain_numbers(table: Any) -> np.ndarray | None:
-    """The whole table as one numeric array, or None if some column needs a closer look."""
+    """Return the whole table as one numeric array, or None if some column is not numeric."""
     if is_pandas_dataframe(table):
         is_plain = all(dtype.kind in "fiub" for dtype in table.dtypes.tolist())
         return table.to_numpy(dtype=np.float64, na_value=np.nan) if is_plain else None
@@ -234,7 +233,7 @@ def plain_numbers(table: Any) -> np.ndarray | None:
 
 
 def table_like(X: Any, values: Floats, names: Sequence[str]) -> Any:
-    """Named columns: pandas with X's index if X is pandas, otherwise polars."""
+    """Return the values as a frame: pandas with X's index if X is pandas, otherwise polars."""
     values = values.reshape(len(values), -1)
     if is_pandas_dataframe(X):
         return get_pandas().DataFrame(values, index=X.index, columns=list(names))
@@ -271,13 +270,15 @@ def _as_frame_or_array(data: Any) -> Any:
     try:
         array = np.asarray(data)
     except ValueError as error:
-        raise InputError("The rows differ in length. Fill each gap with None or NaN.") from error
+        raise InputError(
+            "The rows differ in length. Write None or NaN for each missing value."
+        ) from error
     # Beside text, numpy would turn the numbers and the NaN of a list into text too.
     return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
 
 
 def _without_string_views(frame: Any) -> Any:
-    """pandas can hold these Arrow columns, but can neither convert them nor select their rows."""
+    """Convert Arrow string views, which pandas can hold but neither convert nor index by row."""
     for position, dtype in enumerate(frame.dtypes.tolist()):
         if dtype.kind not in "fiub" and dtype.name == "string_view[pyarrow]":
             frame = frame.copy(deep=False)
@@ -293,13 +294,13 @@ def _from_rows(rows: Sequence[Any]) -> pl.DataFrame:
 
 
 def _from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:
-    """A single value holds for every row."""
+    """Build a frame from a mapping of columns, in which a single value holds for every row."""
     lengths = {name: len(cells) for name, cells in columns.items() if _is_column(cells)}
     if len(set(lengths.values())) > 1:
         shortest, *_, longest = sorted(lengths, key=lengths.__getitem__)
         raise InputError(
             f"Column {shortest!r} has length {lengths[shortest]:,}, but {longest!r} has "
-            f"{lengths[longest]:,}. Fill each gap with None."
+            f"{lengths[longest]:,}. Write None for each missing value."
         )
     height = max(lengths.values(), default=1)
     names = check_distinct(list(map(str, columns)))
@@ -328,5 +329,5 @@ def _as_series(cells: Any, name: str) -> pl.Series:
     types = set(map(type, cells)) - {type(None)}
     if types <= {int, float} and all(abs(cell) < 2**53 for cell in filter(None, cells)):
         return pl.Series(cells, dtype=pl.Int64 if types == {int} else pl.Float64)
-    # Polars would make mixed cells alike, whereas each has to keep its meaning.
+    # Polars would cast mixed cells to one type, but each has to keep its own.
     return pl.Series(cells, dtype=None if types in ({float}, {str}, {bool}) else pl.Object)

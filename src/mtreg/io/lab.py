@@ -16,7 +16,7 @@ from mtreg.io.text.censored import is_censored
 from mtreg.io.times import time_columns_in, time_numbers, times_of
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
-_OLDEST_ROW = 3  # in usual steps of the log; an older row says nothing of the sample
+_OLDEST_ROW = 3  # in usual steps of the log; an older row is not matched to a sample
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,11 @@ class LabResults:
 
     table: LoadedTable
     times: np.ndarray
-    columns: list[str]  # all but those of the time
+    columns: list[str]  # all columns but those of the time
 
     @classmethod
     def of(cls, table: LoadedTable, time_columns: list[str]) -> Self:
-        """Find the time under the log's name for it, or else in the only column of dates."""
+        """Read a lab's table. The time has the log's name for it, or is the only date column."""
         header = table.frame.columns
         found = time_columns_in(header, time_columns)
         if not found:
@@ -73,7 +73,7 @@ class LabResults:
     def by_row(self, names: list[str], rows: Ints, n_rows: int) -> pl.DataFrame:
         """Return some columns spread over a log's rows.
 
-        Several results for one row are averaged. In a column with words, the last counts.
+        Several results for one row are averaged. In a column with words, the last one counts.
         """
         columns = {}
         for column in self.table.measurements(names, graded=self._words(names)):
@@ -86,7 +86,7 @@ class LabResults:
         return pl.DataFrame(columns)
 
     def _words(self, names: list[str]) -> list[str]:
-        """The columns of words, which whoever reads the joined log will judge."""
+        """Return the columns of words, which are checked only when the joined log is read."""
         plain = [name for name in names if name not in self.table.ambiguous]
         return [name for name in plain if not self.has_numbers(name)]
 
@@ -100,7 +100,7 @@ def rows_at(samples: Floats, log_times: Floats) -> Ints:
     steps = np.diff(np.unique(times))
     step = np.quantile(steps, 0.75, method="lower") if len(steps) else 0.0
     before = np.searchsorted(times, samples, side="right") - 1
-    # Where the log's next row is due, it is the right one, and a later call will bring it.
+    # If the log's next row is already due, the sample belongs to it, and a later call brings it.
     has_begun = (samples <= times[-1]) | (samples < times[-1] + step)
     is_covered = (before >= 0) & has_begun & (samples - times[before] <= _OLDEST_ROW * step)
     return np.where(is_covered, order[before], -1)

@@ -1,4 +1,4 @@
-"""What a reader is told, and what it returns."""
+"""The options that a reader takes, and the table that it returns."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -82,7 +82,8 @@ class Roles:
     group: str | None
     time: list[str]  # none, one, or a date and a time of day
     spectrum: list[str] = field(default_factory=list)  # among the inputs
-    numbers: list[str] = field(default_factory=list)  # inputs by name, even if they count the rows
+    # Inputs that were named, and so are used even if they look like a row counter.
+    numbers: list[str] = field(default_factory=list)
     levels: dict[str, list[str]] = field(default_factory=dict)  # the grades of some targets
 
 
@@ -103,7 +104,7 @@ class LoadedTable:
     n_rows_in_file: int | None = None  # of all batches, where the reader knows it
     separator: str | None = None  # of a text file
     decimal: str = "."  # "," if any column of numbers has decimal commas
-    findings: tuple[Finding, ...] = ()  # doubts about how the file was read, up to this batch
+    findings: tuple[Finding, ...] = ()  # warnings about how the file was read, up to this batch
 
     @staticmethod
     def joined(batches: Sequence["LoadedTable"]) -> "LoadedTable":
@@ -124,7 +125,7 @@ class LoadedTable:
             raise InputError(fault)
 
     def faults(self, columns: Iterable[str]) -> Iterator[str]:
-        """Why some of these columns cannot be used, each with its remedy."""
+        """Yield the reasons why some of these columns cannot be used, each with its remedy."""
         for name in columns:
             if name in self.ambiguous:
                 yield self.ambiguous[name]
@@ -136,13 +137,13 @@ class LoadedTable:
                 )
 
     def numbers(self, columns: Iterable[str]) -> pl.DataFrame:
-        """These columns as Float64, or an error that names a cell which is no number."""
+        """Return these columns as Float64, or raise an error that names a cell with no number."""
         columns = list(columns)
         self.check(columns)
         return pl.DataFrame([self._as_numbers(self.frame[column]) for column in columns])
 
     def measurements(self, columns: Iterable[str], graded: Collection[str] = ()) -> pl.DataFrame:
-        """Return columns of targets as numbers, but those that are more than numbers as they are.
+        """Return columns of targets as numbers, except those that numbers cannot represent.
 
         Those are pass/fail results, the `graded` columns, and columns with detection limits, which
         become text such as "1.25", "<0.5" or "<LOD".
@@ -158,9 +159,11 @@ class LoadedTable:
         return self.numbers([name]).to_series()
 
     def weights(self, column: str) -> Floats:
-        """A column of row weights, or an error that names a line with an unusable one."""
+        """Return a column of row weights, or raise an error that names an unusable one's line."""
         weights = self.numbers([column]).to_series().to_numpy()
-        for row in np.flatnonzero(~(weights >= 0))[:1]:
+        unusable = np.flatnonzero(~(weights >= 0))
+        if len(unusable):
+            row = unusable[0]
             raise InputError(
                 f"The weight in {column!r} is empty or negative on line {self.lines[row]}. "
                 "Use 0 to leave a row out."
@@ -175,7 +178,9 @@ class LoadedTable:
             flags = {word: flag_of(word) for word in text.drop_nulls().unique()}
             return text.replace_strict(flags, return_dtype=pl.Float64)
         numbers = text.cast(pl.Float64, strict=False)
-        for row in (numbers.is_null() & text.is_not_null()).arg_true().head(1):
+        is_misfit = numbers.is_null() & text.is_not_null()
+        if is_misfit.any():
+            row = is_misfit.arg_true()[0]
             remedy = "Choose another column, or mark such cells missing with --na."
             if not numbers.count():
                 remedy = "Choose another column or, for grades, give their order with --levels."

@@ -17,7 +17,7 @@ _ESCAPING = str.maketrans(ESCAPES)
 
 
 def find_column(name: str, columns: Iterable[str]) -> str:
-    """The column that `name` means, whatever its letter case or padding."""
+    """Return the column that `name` means, whatever its letter case or padding."""
     columns = list(columns)
     found = match_column(name, columns)
     if found is None:
@@ -26,7 +26,7 @@ def find_column(name: str, columns: Iterable[str]) -> str:
 
 
 def match_column(name: str, columns: Iterable[str]) -> str | None:
-    """As `find_column`, but None if there is no such column."""
+    """Return the column that `name` means, like `find_column`, or None if there is none."""
     columns = list(columns)
     if name in columns:
         return name
@@ -41,7 +41,7 @@ def match_column(name: str, columns: Iterable[str]) -> str | None:
 
 
 def find_columns(typed: Iterable[str], names: list[str], but: Collection[Any] = ()) -> list[str]:
-    """The columns that the values of a repeated option mean, each once.
+    """Return the columns that the values of a repeated option mean, each once.
 
     A value that is no column's name may be a range FIRST:LAST or a pattern with * and ?. Those
     pass over the columns in `but`.
@@ -75,12 +75,13 @@ def _several(text: str, names: list[str]) -> list[str]:
             f"There is no column {text!r}. Repeat the option for each of {quoted(text.split(','))}."
         )
     if len(halves) == 1 and all(halves[0]):
-        return [find_column(end, names) for end in halves[0]]  # which names the end at fault
+        # This raises an error for the end that is no column.
+        return [find_column(end, names) for end in halves[0]]
     return [find_column(text, names)]
 
 
 def tidy(name: str) -> str:
-    """A name without padding, line breaks or invisible marks."""
+    """Return a name without padding, line breaks or invisible marks."""
     return " ".join(unicodedata.normalize("NFC", name).translate(_INVISIBLE).split())
 
 
@@ -99,6 +100,9 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def _folded(name: str) -> str:
-    """Also the same for a name and what `write_table` makes of it, as '=y of =y."""
+    """Return a name in a form that ignores letter case and the escapes of `write_table`.
+
+    For example, =y is written as '=y, and both have the same form.
+    """
     name = name.translate(_ESCAPING)
     return unicodedata.normalize("NFKC", tidy(name)).casefold().removeprefix("'")

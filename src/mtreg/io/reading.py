@@ -105,9 +105,9 @@ def read_xy(
     table = load_table(source, ReadOptions(**options))
     warn_of(table.findings)
     columns = table.frame.columns
-    wanted = (
-        [targets] if isinstance(targets, str) else table.targets if targets is None else targets
-    )
+    wanted = table.targets if targets is None else targets
+    if isinstance(wanted, str):
+        wanted = [wanted]
     names = list(dict.fromkeys(find_column(str(name), columns) for name in wanted))
     if not names:
         raise InputError(
@@ -148,7 +148,7 @@ def read_batches(
     keep: Iterable[str] = (),
     is_whole: bool = False,
 ) -> Iterator[LoadedTable]:
-    """What `load_table` returns, in pieces and in bounded memory (a workbook is read whole).
+    """Yield what `load_table` returns, in batches and bounded memory. A workbook is read whole.
 
     A text file is read twice, since a column's type comes from all its rows, unless `is_whole`
     says that all the pieces are going to be held anyway.
@@ -188,12 +188,12 @@ def _file_of(source: _Path | Upload) -> Path | Upload:
 
 @lru_cache(maxsize=1)
 def _read_once(stream: BinaryIO) -> bytes:
-    """A command may read its table twice."""
+    """Read a stream and cache its bytes, since a command may read its table twice."""
     return stream.read()
 
 
 def _read_file(source: Source, suffix: str, request: Request) -> Iterator[LoadedTable]:
-    """The contents tell the format, since extensions are often wrong."""
+    """Read a file in the format that its contents show, since extensions are often wrong."""
     if is_parquet(source):
         return read_parquet(source, request)
     if is_npz(source):

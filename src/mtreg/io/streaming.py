@@ -28,7 +28,7 @@ _Result = TypeVar("_Result")
 
 
 class NeedsWholeTable(InputError):
-    """A target has cells that only a fit in memory can learn from."""
+    """The error for a target with detection limits, which only a fit in memory can learn from."""
 
 
 def is_worth_streaming(source: str) -> bool:

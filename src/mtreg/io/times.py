@@ -30,8 +30,9 @@ def times_of(
         return None
     table.check(names)
     columns = [table.frame[name] for name in names]
-    for column in [] if allows_gaps else columns:
-        for row in column.is_null().arg_true().head(1):
+    for column in columns:
+        if not allows_gaps and column.has_nulls():
+            row = column.is_null().arg_true()[0]
             raise InputError(
                 f"The time is empty on line {table.lines[row]}. Fill it in, or drop that row."
             )
@@ -122,7 +123,9 @@ def _since_midnight(column: pl.Series, lines: np.ndarray) -> np.ndarray:
         return column.to_numpy()
     text = column.cast(pl.String)
     parts = text.str.extract_groups(_TIME_OF_DAY).struct.unnest().cast(pl.Float64)
-    for row in (parts.to_series().is_null() & text.is_not_null()).arg_true().head(1):
+    is_misfit = parts.to_series().is_null() & text.is_not_null()
+    if is_misfit.any():
+        row = is_misfit.arg_true()[0]
         raise InputError(
             f"Beside a date, the time is a time of day such as 18:30, but line {lines[row]} has "
             f"{text[row][:40]!r} in {column.name!r}. Give the date alone."

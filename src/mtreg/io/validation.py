@@ -1,4 +1,4 @@
-"""Checks of what users hand to `fit`, beside the inputs."""
+"""Checks of the targets, weights, groups and times that users hand to `fit`."""
 
 import warnings
 from typing import Any
@@ -10,7 +10,7 @@ from mtreg.numerics.arrays import Floats, Ints
 
 
 def as_targets(y: Any, n_rows: int) -> Floats:
-    """Targets as float64 in the shape given, (rows,) or (rows, targets), with NaN in the gaps."""
+    """Return the targets as float64, (rows,) or (rows, targets) as given, NaN where missing."""
     from sklearn.utils import check_array  # reading tables and predicting must not wait for it
 
     if y is None:
@@ -36,7 +36,7 @@ def check_measured(Y: Floats, weights: Floats, names: Any = None) -> None:
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Floats:
-    """One weight per row: finite, not negative, and not all zero."""
+    """Return one weight per row, checked to be finite, not negative, and not all zero."""
     if sample_weight is None:
         return np.ones(n_rows)
     if isinstance(sample_weight, str):
@@ -54,7 +54,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 
 def as_group_labels(groups: Any, n_rows: int) -> Ints:
-    """Groups of any type as numbers from 0. Rows with an empty group form one group."""
+    """Number groups of any type from 0. The rows with an empty group form one group."""
     values = np.asarray(groups)
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(f"groups has shape {values.shape}. Give one group for each of the rows.")
@@ -63,7 +63,8 @@ def as_group_labels(groups: Any, n_rows: int) -> Ints:
     distinct, labels = np.unique(values.ravel(), return_inverse=True)
     if distinct.dtype.kind != "U":
         return labels
-    # A file's groups are read as text. Numbers among them must get the folds that numbers get.
+    # A file's groups are read as text. If they are numbers, order them as numbers, so that they get
+    # the same folds as in an array.
     try:
         order = np.argsort(distinct.astype(np.float64), kind="stable")
     except ValueError:
@@ -72,7 +73,10 @@ def as_group_labels(groups: Any, n_rows: int) -> Ints:
 
 
 def typed_times(cells: list[Any]) -> np.ndarray:
-    """Text must not be sorted as text, where "10" comes before "9" and "1 May" before "2 April"."""
+    """Convert times to numbers or dates, so that they sort in the order of time.
+
+    As text, "10" would come before "9", and "1 May" before "2 April".
+    """
     for dtype in ("float64", "datetime64[us]"):
         try:
             with warnings.catch_warnings():

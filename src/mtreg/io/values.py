@@ -26,7 +26,7 @@ _SECOND = np.timedelta64(1, "s")
 
 
 class CellTypeError(InputError, TypeError):
-    """A cell that holds a list or the like. scikit-learn's users expect a TypeError for it."""
+    """The error for a cell that holds a list or the like. scikit-learn expects a TypeError."""
 
 
 def containers_error(name: str) -> CellTypeError:
@@ -48,14 +48,14 @@ class Cells(NamedTuple):
     """A column as its distinct cells, so that each is looked at only once."""
 
     distinct: list[Any]  # without the empty ones
-    codes: Ints  # for each row its place in `distinct`, or GAP
+    codes: Ints  # for each row its place in `distinct`, or MISSING
 
     def counts(self) -> Ints:
         return np.bincount(self.codes[self.codes != MISSING], minlength=len(self.distinct))
 
-    def spread(self, values: Any, gap: Any) -> np.ndarray:
-        """One value per distinct cell becomes one per row."""
-        return np.array([*values, gap])[self.codes]
+    def spread(self, values: Any, missing: Any) -> np.ndarray:
+        """Expand one value per distinct cell to one per row, with `missing` in the empty rows."""
+        return np.array([*values, missing])[self.codes]
 
 
 def distinct_cells(values: np.ndarray, name: str) -> Cells:
@@ -70,7 +70,7 @@ def distinct_cells(values: np.ndarray, name: str) -> Cells:
 
 
 def as_numbers(values: np.ndarray, name: str) -> Floats:
-    """NaN in the gaps. A duration or a time of day counts in seconds."""
+    """Return a column as numbers, NaN where missing. Durations and times of day are in seconds."""
     if values.dtype.kind in "fiub":
         return values.astype(np.float64, copy=False)
     if values.dtype.kind == "m":
@@ -94,14 +94,14 @@ def is_time_of_day(cell: Any) -> bool:
 
 
 def as_flags(values: np.ndarray, name: str) -> Floats:
-    """1 for true, 0 for false, NaN in the gaps."""
+    """Return a column as 1 for true, 0 for false, and NaN where a value is missing."""
     if values.dtype.kind == "b":
         return values.astype(np.float64)
     return _convert(values, name, flag_of, "true or false")
 
 
 def as_seconds(values: np.ndarray, name: str) -> Floats:
-    """Dates as seconds since 1970, NaN in the gaps."""
+    """Return dates as seconds since 1970, with NaN where a value is missing."""
     if values.dtype.kind == "M":
         return (values.astype("datetime64[us]") - np.datetime64(0, "us")) / _SECOND
     return _convert(values, name, seconds_of, "dates such as 2024-12-31")
@@ -118,7 +118,7 @@ def number_of(cell: Any) -> float | None:
 
 
 def seconds_of(cell: Any) -> float | None:
-    """A time without a zone counts as UTC."""
+    """Return a date as seconds since 1970, or None for another cell. UTC is the default zone."""
     moment = _moment_of(cell)
     if moment is None:
         return None
@@ -143,7 +143,7 @@ def _moment_of(cell: Any) -> datetime | None:
 
 
 def level_of(cell: Any) -> str:
-    """A cell's name as a category: 1, 1.0 and "1" share one."""
+    """Return a cell's name as a category, which is the same for 1, 1.0 and "1"."""
     if isinstance(cell, bool | np.bool_):
         return str(cell).lower()
     if isinstance(cell, Real | Decimal) and not isinstance(cell, Integral):
@@ -156,7 +156,10 @@ def level_of(cell: Any) -> str:
 
 
 def plain_spelling(level: str) -> str:
-    """What "north", "NORTH" and "North." share. In short labels, such as Co and CO, case counts."""
+    """Return the spelling that "north", "NORTH" and "North." share.
+
+    In short labels, such as Co and CO, letter case counts.
+    """
     plain = " ".join(unicodedata.normalize("NFKC", level).removesuffix(".").split())
     return plain.casefold() if len(plain) > 2 else plain
 

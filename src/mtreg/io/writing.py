@@ -27,7 +27,7 @@ _CSV_PIECE_CELLS = 1_000_000
 _NOT_WRITTEN = {
     *(".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json"),
     *(".gz", ".bz2", ".xz", ".zip"),
-    *(".mtr", ".html"),  # a slip that would replace a model or a report
+    *(".mtr", ".html"),  # a mistake that would replace a model or a report
 }
 _FORMULA = r"^\s*[=+\-@]"
 _HARMLESS = r"^\s*[+\-][\d.,\s]*([eE][+\-]?\d+)?%?$"  # a signed number, or a lone dash
@@ -95,7 +95,7 @@ def _write_csv(frames: Iterator[pl.DataFrame], path: Path, separator: str = ",")
 def as_csv(
     frames: Iterable[pl.DataFrame], separator: str = ",", *, decimal: str = "."
 ) -> Iterator[str]:
-    """The text of a table that comes in pieces."""
+    """Yield the CSV text of a table that comes in pieces."""
     for number, frame in enumerate(frames):
         if number == 0:
             names = _inert(pl.Series(frame.columns, dtype=pl.String))
@@ -121,7 +121,7 @@ def _check_flat(column: pl.Series) -> None:
 
 
 def _inert(text: pl.Series) -> pl.Series:
-    """Text that neither a terminal nor a spreadsheet will act on."""
+    """Escape text so that neither a terminal nor a spreadsheet will act on it."""
     text = text.str.replace_many(ESCAPES)
     is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
     return ("'" + text).zip_with(is_formula, text).alias(text.name)

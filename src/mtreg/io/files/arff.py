@@ -1,4 +1,4 @@
-"""ARFF, the format of Weka, Mulan and MEKA."""
+"""Reading ARFF, the format of Weka, Mulan and MEKA."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -122,7 +122,10 @@ def _date_format(pattern: str, line: int) -> str | None:
 
 
 def _meka_targets(relation: str, names: list[str]) -> tuple[str, ...]:
-    """`-C 3` makes the first three attributes the targets, and `-C -3` the last three."""
+    """Return the targets that MEKA's option -C declares in the relation.
+
+    `-C 3` makes the first three attributes the targets, and `-C -3` the last three.
+    """
     found = _TARGET_COUNT.search(relation.partition(":")[2])
     count = int(found[1]) if found else 0
     if abs(count) > len(names):
@@ -145,7 +148,10 @@ def _tokens(text: str, line: int) -> list[str]:
 
 
 def _values(tokens: list[str], width: int | None) -> list[str]:
-    """Commas or spaces part the values. Between commas, a value may hold unquoted spaces."""
+    """Group tokens into values, at commas or spaces.
+
+    Between commas, a value may hold unquoted spaces.
+    """
     words = [token for token in tokens if token != ","]
     if len(words) == width or "," not in tokens:
         return words
@@ -195,7 +201,7 @@ def _blocks(
 
 
 def _rows(lines: Lines, attributes: list[_Attribute], weighted: list[int]) -> Iterator[Row]:
-    """The lines of rows that have a weight are added to `weighted`."""
+    """Yield the dense or sparse rows, and append the line of each weighted row to `weighted`."""
     width = len(attributes)
     # What a sparse row means by leaving an attribute out.
     omitted = ["0" if a.kind == "numeric" else next(iter(a.labels), "") for a in attributes]
@@ -214,7 +220,10 @@ def _rows(lines: Lines, attributes: list[_Attribute], weighted: list[int]) -> It
 
 
 def _plain_block(lines: Lines, width: int) -> CellBlock | None:
-    """Dense rows with no quotes, comments or inner spaces are CSV, which splits much faster."""
+    """Split dense rows as CSV, which is much faster.
+
+    Return None if the rows have quotes, comments, braces or inner spaces.
+    """
     if any(character in lines.data for character in (b"'", b'"', b"%", b"{", b"}")):
         return None
     first = lines.first + lines.data.count(b"\n", 0, len(lines.data) - len(lines.data.lstrip()))
@@ -258,7 +267,7 @@ def _typed(
 
 
 def _parse(text: pl.Series, attribute: _Attribute, is_target: bool) -> pl.Series:
-    """Null where the text does not fit."""
+    """Parse text as the attribute's type, with null where the text does not fit."""
     if attribute.kind == "numeric":
         return text.cast(pl.Float64, strict=False)
     if attribute.kind == "date":
@@ -284,7 +293,7 @@ def _parse_dates(text: pl.Series, date_format: str | None) -> pl.Series:
 def _moment(text: str, date_format: str) -> datetime | None:
     if "%z" in date_format:  # other names, such as CST, stand for several zones
         text = re.sub(r"(UTC|GMT)([+-]?)", lambda found: found[2] or "Z", text)
-    if "%y" not in date_format.lower():  # the year that Java takes
+    if "%y" not in date_format.lower():  # Java takes 1970 if the format has no year
         text, date_format = f"{text} 1970", f"{date_format} %Y"
     try:
         moment = datetime.strptime(text, date_format)

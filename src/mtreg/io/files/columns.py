@@ -1,4 +1,4 @@
-"""From a grid of cells to typed columns: one pass to decide the types, and one to convert."""
+"""Turning a grid of cells into typed columns: one pass to decide types, and one to convert."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ from mtreg.io.text import dates
 from mtreg.io.text.cells import FALSE, NO_LABEL, TRUE, Form
 from mtreg.io.text.numbers import parse_numbers
 
-_FEWEST_ROWS = 5_000  # to convert at a time
+_FEWEST_ROWS = 5_000  # the fewest rows to convert at a time
 
 
 def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
@@ -36,7 +36,8 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
 
     while True:
         held.clear()
-        survey = head.of_only(plain)  # these may never come as text, so the head speaks for them
+        # Plain columns may never arrive as text, so their counts come from the first rows.
+        survey = head.of_only(plain)
         n_rows = 0
         for block in blocks():
             survey.add(block)
@@ -82,7 +83,7 @@ def read_grid(grid: Grid, request: Request) -> Iterator[LoadedTable]:
 
 
 def _survey_head(grid: Grid, first_line: int, width: int, request: Request) -> Survey:
-    """A first look, to find the columns that are likely to hold only plain numbers."""
+    """Survey the first rows, to find the columns that are likely to hold only plain numbers."""
     rows = [row for row in grid.head if row.line >= first_line and not row.is_comment]
     n_above_footer = max(len(rows) - MOST_FOOTER_ROWS, len(rows) // 3)
     rows = [row for row in rows[:n_above_footer] if len(row.cells) >= width]
@@ -92,7 +93,7 @@ def _survey_head(grid: Grid, first_line: int, width: int, request: Request) -> S
 
 
 def _drained(blocks: deque[CellBlock]) -> Iterator[CellBlock]:
-    """Short blocks are joined, since much of the work on a wide one is per column."""
+    """Empty the queue, joining short blocks, since much of the work on a block is per column."""
     while blocks:
         cells, lines, _ = blocks.popleft()
         while blocks and len(lines) < _FEWEST_ROWS and blocks[0].cells.dtypes == cells.dtypes:
@@ -102,7 +103,10 @@ def _drained(blocks: deque[CellBlock]) -> Iterator[CellBlock]:
 
 
 def _type_as_written(forms: int, found: ColumnType, grid: Grid) -> ColumnType:
-    """Text, unless the type loses nothing: 7 is written back as 7, but 007 and 1.50 are not."""
+    """Return the type for a column that is copied to the output: text, unless nothing is lost.
+
+    As a number, 7 is written back as 7, but 007 and 1.50 are not written back as they were.
+    """
     is_stored = grid.separator is None and found.dtype in (
         pl.Date,
         pl.Datetime,
@@ -115,7 +119,7 @@ def _type_as_written(forms: int, found: ColumnType, grid: Grid) -> ColumnType:
 def _converted(
     block: CellBlock, types: Mapping[int, ColumnType], names: list[str], codes: Sequence[str] | None
 ) -> pl.DataFrame:
-    """The columns in their types. With None for `codes`, text is left exactly as it is."""
+    """Convert the columns to their types. If `codes` is None, text is left exactly as it is."""
     dtypes = block.cells.dtypes if types else []
     texts = {
         position: column_type
@@ -128,15 +132,18 @@ def _converted(
 
 
 def _as(column: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """One block may hold only integers, in a column that has decimals elsewhere."""
+    """Cast a column to the type, as a block may hold only integers where others have decimals."""
     return column if column.dtype == dtype else column.cast(dtype)
 
 
 def _parse(text: pl.Series, column_type: ColumnType, codes: Sequence[str]) -> pl.Series:
-    """The survey found nothing here but values of this type and gaps, which come out null."""
+    """Parse text in which the survey found only values of this type and missing values.
+
+    The missing values come out as null.
+    """
     dtype = column_type.dtype
-    gaps = [*codes, *NO_LABEL] if column_type == TEXT else codes
-    if gaps and (is_missing_cell := text.is_in(gaps).fill_null(False)).any():
+    missing = [*codes, *NO_LABEL] if column_type == TEXT else codes
+    if missing and (is_missing_cell := text.is_in(missing).fill_null(False)).any():
         text = text.set(is_missing_cell, None)
     if dtype == pl.Int64:
         return text.cast(dtype, strict=False)
@@ -153,5 +160,5 @@ def _parse(text: pl.Series, column_type: ColumnType, codes: Sequence[str]) -> pl
         return text.str.to_lowercase().replace_strict(truths, default=None, return_dtype=dtype)
     if not text.str.contains(r"[^\x00-\x7f]").any():
         return text
-    # An accent apart from its letter, as on macOS, or a no-break space would split a category.
+    # A decomposed accent, as on macOS, or a no-break space would split one category in two.
     return text.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")

@@ -1,4 +1,4 @@
-"""A file as blocks of whole lines in UTF-8, whatever its encoding and line ends."""
+"""Decoding a file into blocks of whole lines in UTF-8, whatever its encoding and line ends."""
 
 import io
 import re
@@ -47,9 +47,9 @@ class TextFile:
         self.encoding = encoding or _detected_encoding(sample)
 
     def lines(self, start: int = 1) -> Iterator[Lines]:
-        """The text from line `start` on, in blocks of about BLOCK_BYTES."""
+        """Yield the text from line `start` on, in blocks of about BLOCK_BYTES."""
         first = 1
-        # A byte that is no text is escaped, so that it fails at `encode`, where its line is known.
+        # An undecodable byte is escaped, so that it fails at `encode`, where its line is known.
         with (
             self.source.unpacked() as file,
             io.TextIOWrapper(file, self.encoding, "surrogateescape") as text,
@@ -83,9 +83,10 @@ def _as_lines(data: bytes, first: int) -> Lines:
         if padding in data:  # far quicker than a `replace` that finds nothing
             data = data.replace(padding, b"")
     lines = Lines(data if data.endswith(b"\n") else data + b"\n", first)
-    for line in lines.numbers[np.diff(lines.starts) > MAX_LINE_BYTES + 1][:1]:
+    too_long = lines.numbers[np.diff(lines.starts) > MAX_LINE_BYTES + 1]
+    if len(too_long):
         raise InputError(
-            f"Line {line} is longer than {MAX_LINE_BYTES >> 20} MB, which is the limit. "
+            f"Line {too_long[0]} is longer than {MAX_LINE_BYTES >> 20} MB, which is the limit. "
             "A table has one row a line; keep fewer columns or shorter cells."
         )
     return lines

@@ -40,10 +40,8 @@ class TextGrid:
         separator, unfinished = self.dialect.separator, Lines(b"", 0)
         for lines in self.file.lines(layout.first_line):
             if unfinished.data:
-                lines, unfinished = (
-                    Lines(unfinished.data + lines.data, unfinished.first),
-                    Lines(b"", 0),
-                )
+                lines = Lines(unfinished.data + lines.data, unfinished.first)
+                unfinished = Lines(b"", 0)
             is_padded = self.dialect.padding != ""
             cells = None if is_padded else split_regular(lines, separator, length, plain)
             if cells is not None and all(extra.is_null().all() for extra in cells[:, width:]):
@@ -59,7 +57,7 @@ class TextGrid:
             raise open_quote_error(unfinished.first)
 
     def _trimmed(self, rows: Iterable[Row], lengths: set[int]) -> Iterator[Row]:
-        """Drop the spare cells of each row that has just so many more than an earlier row."""
+        """Drop the spare cells of each row that is longer than an earlier row by just that many."""
         for row in rows:
             length = len(row.cells) - self._spare_cells
             if self._spare_cells and length > 1 and length in lengths:
@@ -71,7 +69,9 @@ class TextGrid:
 def _block_of(rows: Iterable[Row], names: list[str]) -> CellBlock:
     width = len(names)
     n_named = max((i + 1 for i, name in enumerate(names) if name), default=width)
-    n_needed = n_named - (n_named > 2 and grid.is_optional(names[n_named - 1]))
+    n_needed = n_named
+    if n_named > 2 and grid.is_optional(names[n_named - 1]):
+        n_needed -= 1
     kept, short_row = [], None
     for row in rows:
         cells = row.cells

@@ -1,4 +1,4 @@
-"""What lies among and below the data but is none: empty rows, the header again, totals, notes."""
+"""Removing the rows that are not data: empty rows, repeated headers, totals and notes."""
 
 import re
 from collections import deque
@@ -26,7 +26,7 @@ _LETTERS = re.compile(r"[^\W\d]{3}")
 def data_blocks(
     blocks: Iterable[CellBlock], layout: TableLayout, head: list[Row], request: Request
 ) -> Iterator[CellBlock]:
-    """Yield the blocks with only their data. Rows that are left out and may be data are noted."""
+    """Yield the blocks with only their data, and warn of any dropped rows that may be data."""
     held: deque[CellBlock] = deque()
     for block in blocks:
         block = _without_header(block.without(grid.empty_rows(block.cells)), layout, head)
@@ -50,7 +50,7 @@ def data_blocks(
 
 
 def _without_header(block: CellBlock, layout: TableLayout, head: list[Row]) -> CellBlock:
-    """Joined files and restarted loggers repeat the header and its units."""
+    """Drop repeats of the header and its units, which joined files and restarted loggers have."""
     for row in (row for row in head if layout.header_line <= row.line < layout.first_line):
         typed = zip(row.cells, block.cells.dtypes, strict=False)
         if block.cells.width < 2 or any(cell and dtype != pl.String for cell, dtype in typed):
@@ -81,7 +81,7 @@ def _rows_upward(blocks: Reversible[CellBlock]) -> Iterator[Row]:
 
 
 class _Tail:
-    """The last rows of a table, judged against its first ones."""
+    """A finder of footers, which judges the last rows of a table against its first rows."""
 
     def __init__(self, first_rows: list[Row]) -> None:
         self.first_rows = first_rows
@@ -119,7 +119,7 @@ class _Tail:
         return any(self._holds_values(row, column) for column in words)
 
     def _is_note(self, row: Row, is_apart: bool) -> bool:
-        """As against a sample whose values are missing."""
+        """Tell whether a sparse row is a note, and not a sample whose values are missing."""
         label = _label(row)
         if sum(map(bool, row.cells)) > 1:
             return is_apart and self._has_word_among_values(row)
@@ -135,7 +135,8 @@ class _Tail:
         others = self._column_above(row, column)
         if label in others:
             return False
-        # "Average" may be a grade. It is a summary below a gap, identifiers or numbers.
+        # "Average" may be a grade. It is a summary only below an empty line, another summary,
+        # identifiers or numbers.
         is_below_summary = bool(others and _STATISTIC.fullmatch(others[-1].rstrip(": ")))
         are_identifiers = len(set(others)) == len(others) > 5
         is_sure = is_apart or is_below_summary or are_identifiers or bool(_TOTAL.fullmatch(word))

@@ -28,7 +28,7 @@ class Row(NamedTuple):
     line: int
     cells: list[str]  # without padding; "" if empty
     n_breaks: int = 0  # line breaks within its cells
-    is_quoted: bool = False  # its first cell
+    is_quoted: bool = False  # whether its first cell is quoted
 
     @property
     def end(self) -> int:
@@ -40,25 +40,26 @@ class Row(NamedTuple):
 
     @property
     def is_rule(self) -> bool:
-        """A line drawn across the table, as databases print one."""
+        """Whether the row is a line drawn across the table, as databases print one."""
         return len(self.cells) == 1 and bool(_RULE.fullmatch(self.cells[0]))
 
 
 class TableLayout(NamedTuple):
-    """Where the table is."""
+    """The names of a table's columns, and the lines at which its header and its data start."""
 
     names: list[str]  # as written: some may be empty or repeated
     header_line: int  # the same as `first_line` if there is no header
-    first_line: int  # of the data
+    first_line: int  # the first line of data
     warning: str | None = None
 
 
 class CellBlock(NamedTuple):
-    """Consecutive rows. Columns are named by position; text has no padding, and gaps are null."""
+    """A run of rows. Columns are named by position, text is stripped, and empty cells are null."""
 
     cells: pl.DataFrame
     lines: Ints
-    short_row: Row | None = None  # the first: a fault, unless it is a note below the table
+    # The first row with too few cells. It is an error, unless it is a note below the table.
+    short_row: Row | None = None
 
     def without(self, rows: pl.Series) -> "CellBlock":
         if not rows.any():
@@ -70,7 +71,7 @@ class Plain(NamedTuple):
     """A column that is expected to hold plainly written values of one type."""
 
     dtype: pl.DataType
-    gap: str | None = None  # how it spells a missing value, if not by an empty cell
+    missing_code: str | None = None  # how it spells a missing value, if not by an empty cell
     decimal: str = "."
 
 
@@ -79,11 +80,11 @@ class Grid(Protocol):
     separator: str | None  # None for a sheet
 
     def blocks(self, layout: TableLayout, plain: Mapping[int, Plain]) -> Iterator[CellBlock]:
-        """The data rows as text. A `plain` column may come in its type, where all its cells fit."""
+        """Yield the data rows as text. A `plain` column may come typed, if all its cells fit."""
 
 
 def head_of(rows: Iterable[Row]) -> list[Row]:
-    """The first rows that are not empty, as many as are searched for a header."""
+    """Return the first rows that are not empty, as many as are searched for a header."""
     head: list[Row] = []
     n_cells = 0
     for row in rows:
@@ -101,18 +102,18 @@ def is_comment(text: str) -> bool:
 
 
 def is_optional(last_name: str) -> bool:
-    """Loggers name a last column of comments, and leave out its cell where there is none."""
+    """Tell whether a last column is for comments, whose cell loggers leave out if it is empty."""
     return last_name.lower().removesuffix("s") in ("comment", "note", "remark")
 
 
 def usual_length(rows: list[list[str]]) -> int:
-    """The length of the rows that hold the most cells between them."""
+    """Return the row length that accounts for the most cells."""
     counts = Counter(map(len, rows))
     return max(counts, key=lambda length: length * counts[length], default=0)
 
 
 class NoRowsError(InputError):
-    """A table with at most a header. To a list of runs under way, that is no fault."""
+    """The error for a table with at most a header, which a table of pending runs may well be."""
 
 
 def no_rows_error() -> InputError:
@@ -145,7 +146,10 @@ def text_schema(width: int) -> dict[str, pl.DataType]:
 def parse_alike(
     cells: pl.DataFrame, keys: Mapping[int, _Key], parse: Callable[[pl.Series, _Key], pl.Series]
 ) -> list[pl.Series]:
-    """All columns, those with a key parsed. One call serves all of a key, laid end to end."""
+    """Return all columns, with those that have a key parsed.
+
+    The columns that share a key are laid end to end and parsed in one call.
+    """
     columns, alike = cells.get_columns(), defaultdict(list)
     for position, key in keys.items():
         alike[key].append(position)

@@ -1,4 +1,4 @@
-"""Where the table starts, below titles, comments and settings, and what its columns are named."""
+"""Finding where a table starts, below titles, comments and settings, and its column names."""
 
 import re
 from collections import Counter
@@ -86,7 +86,8 @@ class Head:
         if comments and comments[-1]:
             names = max(reversed(comments), key=lambda names: len(set(names)))
             return self.below(first - 1, names)
-        if 0 < self.n_words[first] >= self.n_values[first] or self._is_numbered_header(first):
+        n_words, n_values = self.n_words[first], self.n_values[first]
+        if (n_words > 0 and n_words >= n_values) or self._is_numbered_header(first):
             return self.below(first, self.names_in(first))
         is_sparse_data = ~self.is_comment & (self.n_values > 0) & (self.n_words == 0)
         while first > 0 and is_sparse_data[first - 1]:
@@ -113,7 +114,7 @@ class Head:
         return ["", *names] if lacks_first and is_marked and (is_counted or is_named) else names
 
     def below(self, header: int, names: list[str]) -> TableLayout:
-        """The layout whose data follows this row, and any rows of units or descriptions."""
+        """Return the layout whose data follows this header row and any rows of units or notes."""
         check_column_count(len(names))
         last, warning = header, None
         for i in range(header + 1, len(self.rows)):
@@ -129,7 +130,7 @@ class Head:
         return TableLayout(names, self.rows[header].line, self.rows[last].end + 1, warning)
 
     def _later_rows(self) -> Ints:
-        """The later half of the rows, not counting comments and a list of settings on top."""
+        """Return the later half of the rows, not counting comments or settings on top."""
         rows = np.flatnonzero(~self.is_comment) if not self.is_comment.all() else np.array([0])
         is_wide = np.array([len(list(filter(None, self.rows[i].cells))) > 2 for i in rows])
         start = int(is_wide.argmax())
@@ -152,8 +153,8 @@ class Head:
         return row.is_comment and not names_a_column
 
     def _is_aside(self, i: int) -> bool:
-        """Whether the row is a comment or a title."""
-        is_lone = self.n_filled[i] == 1 < self.usual_fill
+        """Tell whether the row is a comment or a title."""
+        is_lone = self.n_filled[i] == 1 and self.usual_fill > 1
         return bool(self.is_comment[i] or (is_lone and self.is_filled[i, self.is_used.argmax()]))
 
     def _fits(self, i: int) -> bool:
@@ -168,12 +169,15 @@ class Head:
         return bool(is_full and self.n_values[i] > self.n_words[i] and not self._is_setting(i))
 
     def _is_setting(self, i: int) -> bool:
-        """A name and its values, such as "Gain, 2, 5", where the data starts with a value."""
+        """Tell whether the row is a setting like "Gain, 2, 5", where data starts with a value."""
         first = self.is_used.argmax()
         return bool(self.holds_values[first] and self.is_word[i, first] and self.n_values[i])
 
     def _is_late_header(self, i: int) -> bool:
-        """Names for all the values, after an empty line that ends rows which look like data."""
+        """Tell whether the row names every column of values and follows an empty line.
+
+        Such a row is a header even if the rows above the empty line look like data.
+        """
         is_named = self.n_words[i] == self.holds_values.sum() > 1
         is_new = all(row.cells != self.rows[i].cells for row in self.rows[:i])
         return bool(is_named and is_new and self._fits(i) and not self._follows(i))
@@ -182,7 +186,7 @@ class Head:
         return 0 < i < len(self.rows) and self.rows[i].line == self.rows[i - 1].end + 1
 
     def _best_of(self, labels: list[int]) -> int:
-        """The row with the most names. A tie goes to the first row after the last settings."""
+        """Return the row with the most names. A tie goes to the first after the last settings."""
         paragraph = np.cumsum(
             [not self._follows(i) or self._is_setting(i - 1) for i in range(labels[-1] + 1)]
         )
@@ -194,7 +198,7 @@ class Head:
         return max(labels, key=merit)
 
     def _with_second_row(self, header: int) -> TableLayout:
-        """Names that are missing or repeated are completed from the row below or above."""
+        """Return the layout, with missing or repeated names completed from an adjacent row."""
         names = self.names_in(header)
         counts = Counter(names)
         lacking = [
@@ -219,7 +223,7 @@ class Head:
         return bool(self.is_labels[i])
 
     def _subdivides(self, i: int, lacking: list[int]) -> bool:
-        """Whether cells such as 7, 14, 28 or C, N lie under group names, and nowhere else."""
+        """Tell whether cells such as 7, 14, 28 or C, N lie under group names, and only there."""
         is_named = self.is_filled[i - 1]
         is_grouped = np.isin(np.arange(self.width), lacking) & ~is_named
         is_grouped[: is_named.argmax()] = False  # row labels have no name either
@@ -229,7 +233,7 @@ class Head:
         return bool(is_whole and others.any() and not self.is_filled[i, others].any())
 
     def _names_in_comment(self, i: int) -> list[str]:
-        """As `numpy.savetxt` writes a header."""
+        """Return the names in a commented header, as `numpy.savetxt` writes one, if any."""
         names = [tidy(cell) for cell in self.rows[i].cells]
         if self.separator == " " and names[0] in ("#", "%"):
             del names[0]
@@ -238,7 +242,7 @@ class Head:
         return names if self.is_comment[i] and len(names) == self.width else []
 
     def _is_numbered_header(self, i: int) -> bool:
-        """Whether a row of numbers names the columns: 0, 1, 2, or years, or wavelengths."""
+        """Tell whether a row of numbers names the columns: 0, 1, 2, or years, or wavelengths."""
         columns = np.flatnonzero(self.holds_values & self.is_value[i])
         later = [j for j in self.body if j > i]
         if len(columns) < 2 or not later:
@@ -277,7 +281,10 @@ class Head:
         return self._holds_units(i) and bool(is_named.all())
 
     def _describes_columns(self, i: int) -> bool:
-        """Words over all the values, unlike a first sample that says "failed" for each."""
+        """Tell whether the row describes the columns in words.
+
+        A first sample that says "failed" in every column does not count.
+        """
         words = {self.rows[i].cells[j] for j in np.flatnonzero(self.holds_values & self.is_word[i])}
         is_varied = len(words) > max(1, self.n_words[i] // 2)
         has_label = self.is_filled[i, ~self.holds_values].any()
@@ -287,7 +294,7 @@ class Head:
 
 
 def _joined(upper: list[str], lower: list[str]) -> list[str]:
-    """The lower names, with their group's name in front where they are not enough alone."""
+    """Return the lower names, each with its group's name in front if it is not enough alone."""
     counts, group, names = Counter(lower), "", []
     for above, name in zip(upper + [""] * len(lower), lower, strict=False):
         group = above or (group if name else "")  # a merged cell is written once, on its left

@@ -50,7 +50,10 @@ def read_npz(source: Source, request: Request) -> Iterator[LoadedTable]:
     names: dict[str, list[str]] = {"Y": []}
     columns: dict[str, np.ndarray] = {}
     for name, array in arrays.items():
-        (limits.check_column_count if name == "X" else limits.check_target_count)(array[0].size)
+        if name == "X":
+            limits.check_column_count(array[0].size)
+        else:
+            limits.check_target_count(array[0].size)
         source.check_span(len(array), array[0].size)
         names[name] = [f"{name.lower()}{place}" for place in range(array[0].size)]
         by_column = np.ascontiguousarray(array.reshape(len(array), -1).T)

@@ -1,4 +1,4 @@
-"""Parquet, whose columns keep the types that the file gives them."""
+"""Reading Parquet, whose columns keep the types that the file gives them."""
 
 import binascii
 import json
@@ -21,7 +21,7 @@ from mtreg.io.names import distinct_names, tidy
 _BATCH_CELLS = 4_000_000
 _MOST_CELLS_PER_BYTE = 100
 _READS_PER_BATCH = 8
-_PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # one without a name
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # an index without a name
 _ODD_OFFSET = re.compile(rb"\x06\0\0\0([+-]\d\d:(?!00)\d\d)\0")  # as Arrow's schema stores it
 _MOST_DECIMAL_DIGITS = 38
 # pandas counts periods from 1970, as numpy does in these units.
@@ -80,7 +80,7 @@ def _batches(source: Source, request: Request) -> Iterator[LoadedTable]:
 
 
 def _check_zones(file: Path | bytes) -> None:
-    """Polars panics at an offset that is not a whole number of hours."""
+    """Refuse a time zone offset that is not a whole number of hours, at which Polars panics."""
     metadata = pl.read_parquet_metadata(file)
     if found := _ODD_OFFSET.search(b64decode(metadata.get("ARROW:schema", ""))):
         raise InputError(

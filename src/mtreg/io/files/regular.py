@@ -22,7 +22,7 @@ _UNEVEN_SPACES = (b"\t", b"  ", b" \n", b"\n ")
 def split_regular(
     lines: Lines, separator: str, width: int, plain: Mapping[int, Plain]
 ) -> pl.DataFrame | None:
-    """The cells, if each line is one full row and each quotation mark wraps a whole cell."""
+    """Return the cells, or None unless each line is one full row and quotes wrap whole cells."""
     data = lines.data
     if not separator.isascii():
         return None
@@ -35,7 +35,7 @@ def split_regular(
     cells = _read(data, separator, grid.text_schema(width)) if cells is None else cells
     if cells is None or cells.height != len(lines.numbers):
         return None
-    # Polars refuses a long row, but fills a short one with gaps.
+    # Polars refuses a long row, but fills a short one with nulls.
     may_be_short = cells.to_series(-1).has_nulls()
     if may_be_short and _count_separators(data, quotes, separator) != cells.height * (width - 1):
         return None
@@ -52,11 +52,11 @@ def _read_plain(
     schema = grid.text_schema(width)
     dated = {str(i): column.dtype for i, column in plain.items() if column.dtype.is_temporal()}
     schema |= {str(i): column.dtype for i, column in plain.items() if str(i) not in dated}
-    gaps = {str(i): column.gap for i, column in plain.items() if column.gap}
-    cells = _read(data, separator, schema, null_values=gaps or None, decimal_comma="," in marks)
+    codes = {str(i): column.missing_code for i, column in plain.items() if column.missing_code}
+    cells = _read(data, separator, schema, null_values=codes or None, decimal_comma="," in marks)
     if cells is None:
         return None
-    if gaps and grid.empty_rows(cells).any():  # a row of NA is a row, unlike a row of nothing
+    if codes and grid.empty_rows(cells).any():  # a row of NA is kept, but an empty row is not
         return None
     for name, dtype in dated.items():  # left to itself, Polars would guess at 01/02/2024
         dates = parse_iso_dates(cells[name])
@@ -79,13 +79,13 @@ def _wrap_whole_cells(data: bytes, quotes: Ints, separator: str) -> bool:
     characters = np.frombuffer(data, np.uint8)
     is_edge = np.zeros(256, dtype=bool)
     is_edge[list(f'{separator}"\n'.encode())] = True
-    # Before the first byte comes, at index -1, the last line feed.
+    # For a quote in the first byte, index -1 wraps round to the last line feed.
     before, after = characters[quotes[::2] - 1], characters[quotes[1::2] + 1]
     return len(before) == len(after) and bool(is_edge[before].all() and is_edge[after].all())
 
 
 def _count_separators(data: bytes, quotes: Ints, separator: str) -> int:
-    """Those outside quotations."""
+    """Count the separators that lie outside quotations."""
     separators = places(data, separator)
     before = np.searchsorted(separators, quotes)
     return len(separators) - int((before[1::2] - before[::2]).sum())

@@ -25,7 +25,7 @@ class Request:
     findings: list[Finding] = field(default_factory=list)
 
     def note(self, kind: str, message: str, *columns: str) -> None:
-        """Record a doubt about how the file was read, unless it has been recorded already."""
+        """Record a finding about how the file was read, unless it has been recorded already."""
         finding = Finding(kind, message, columns=columns)
         if finding not in self.findings:
             self.findings.append(finding)
@@ -38,7 +38,7 @@ class Request:
 
 
 def declared_table(frame: pl.DataFrame, lines: Ints, request: Request) -> LoadedTable:
-    """The request applied to rows of a format that declares the types of its columns."""
+    """Apply the request to rows from a format that declares the types of its columns."""
     kept = pl.DataFrame([frame[name] for name in request.kept_columns(frame.columns)])
     codes = request.options.missing_codes
     frame = without_codes(frame, codes)
@@ -56,7 +56,7 @@ def _as_labels(column: pl.Series) -> pl.Series:
 
 
 def without_codes(frame: pl.DataFrame, codes: Sequence[str]) -> pl.DataFrame:
-    """Null in place of NaN and of the user's codes for missing. -200 also finds -200.0."""
+    """Replace NaN and the user's missing-value codes by null. The code -200 also finds -200.0."""
     values = parse_numbers(pl.Series(codes, dtype=pl.String)).drop_nulls()
 
     def cleared(column: pl.Series) -> pl.Series:
@@ -68,5 +68,5 @@ def without_codes(frame: pl.DataFrame, codes: Sequence[str]) -> pl.DataFrame:
             return column.set(column.cast(pl.String).is_in(codes), None)
         return column
 
-    # Without its name, since Polars takes ^a$ and * for patterns.
+    # Each column is cleared without its name, since Polars takes ^a$ and * for patterns.
     return pl.DataFrame({column.name: cleared(column.alias("")) for column in frame.get_columns()})

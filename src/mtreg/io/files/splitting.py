@@ -1,4 +1,4 @@
-"""Which separator a text table uses, and its lines as rows. `csv` says what quotations mean."""
+"""Finding a text table's separator, and splitting its lines into rows by the rules of `csv`."""
 
 import csv
 import re
@@ -18,7 +18,7 @@ _ALIGNED_CELLS = re.compile(r"[^ \t\n]+(?: [^ \t\n]+)*")  # one space does not p
 _WORDS_WITH_UNITS = re.compile(r"[^ \t\n]+(?: \([^()]*\)| \[[^][]*\])?")
 _ONE_QUOTATION = re.compile(r'"(?:[^"]|"")*+"\n')
 _SEPARATORS = "\t;|,"  # a tie goes to the first, which is the rarest within a cell
-_SPACE_MERIT = 0.9  # at best, since spaces also lie between words
+_SPACE_MERIT = 0.9  # the highest merit of a space, since spaces also lie between words
 _SAMPLE_CHARACTERS = 2**17
 _SAMPLE_ROWS = _SAMPLE_COLUMNS = 50
 _UNSPLIT = re.compile(r'[\t;|]|,(?! \D)|\d +[-+\d]|" +"')
@@ -34,7 +34,7 @@ class Dialect(NamedTuple):
 
 
 class Splitter:
-    """The rows of some lines. It stops before a row whose quotation runs on beyond them."""
+    """An iterator over the rows of some lines. It stops before a quotation that runs past them."""
 
     def __init__(self, texts: list[str], first: int, dialect: Dialect) -> None:
         if dialect.padding:
@@ -65,7 +65,7 @@ class Splitter:
                 return None
             if "field limit" in str(error):
                 raise long_cell_error(self.next_line) from None
-        # Text after a closing mark, as in "Big" pipe, does no harm if the line keeps to itself.
+        # Text after a closing quote, as in "Big" pipe, is harmless if all quotes close on the line.
         text = self.texts[start]
         if text.count('"') % 2 or len(text) > MAX_CELL_CHARACTERS:
             raise open_quote_error(self.next_line)
@@ -86,7 +86,10 @@ def open_quote_error(line: int) -> InputError:
 
 
 def _at_spaces(text: str, width: int) -> list[str]:
-    """Cells may hold spaces, as "dry weight" and "Time (s)" do, if that gives the right number."""
+    """Split a line at spaces.
+
+    Cells may hold spaces, as "dry weight" and "Time (s)" do, if that gives `width` cells.
+    """
     words = _WORDS.findall(text)
     if len(words) > width:
         for pattern in (_ALIGNED_CELLS, _WORDS_WITH_UNITS):
@@ -96,7 +99,7 @@ def _at_spaces(text: str, width: int) -> list[str]:
 
 
 def _with_plain_blanks(lines: Iterable[str]) -> Iterator[str]:
-    """Outside quotations, tabs become spaces and lines do not end in spaces."""
+    """Yield the lines with tabs turned to spaces and trailing spaces cut, outside quotations."""
     is_quoted = False
     for text in lines:
         parts = text.split('"')
@@ -121,7 +124,7 @@ def find_dialect(texts: list[str], separator: str | None) -> Dialect:
 
 
 def _best_separator(texts: list[str]) -> str:
-    """The one that gives the most even rows, and leaves the least unsplit within cells."""
+    """Return the separator that gives the most even rows and leaves the fewest cells unsplit."""
     merits = {separator: _merit(texts, separator) for separator in _SEPARATORS}
     if max(merits.values()) < _SPACE_MERIT:
         merits[" "] = _merit(texts, " ")
@@ -132,17 +135,21 @@ def _best_separator(texts: list[str]) -> str:
 
 
 def _later(rows: list[Any]) -> list[Any]:
-    """Those that are likely to be data."""
+    """Return the later rows, which are likely to be data."""
     return rows[min(len(rows) // 2, max(len(rows) - 4, 0)) :][-_SAMPLE_ROWS:]
 
 
 def _are_names(cells: list[str]) -> bool:
     cells = cells[:_SAMPLE_COLUMNS]
-    return 2 * sum(bool(_LIKE_A_NUMBER.match(cell)) for cell in cells) < len(cells) > 1
+    n_numbers = sum(bool(_LIKE_A_NUMBER.match(cell)) for cell in cells)
+    return len(cells) > 1 and 2 * n_numbers < len(cells)
 
 
 def _width_between_spaces(texts: list[str]) -> int:
-    """Any space parts cells, unless only the wider gaps give even rows under a header."""
+    """Return the number of columns in a table that is separated by spaces.
+
+    Any space separates cells, unless only runs of spaces give even rows under a header.
+    """
     for pattern in (_WORDS, _ALIGNED_CELLS):
         rows = [pattern.findall(text) for text in texts]
         lengths = {len(row) for row in _later(rows[1:])}
@@ -152,7 +159,7 @@ def _width_between_spaces(texts: list[str]) -> int:
 
 
 def _is_one_column(texts: list[str], separator: str) -> bool:
-    """Whether the separator is only part of cells such as 1,5 or of a name such as "dry weight"."""
+    """Tell whether the separator is only part of cells such as 1,5 or a name like "dry weight"."""
     name, *cells = map(str.strip, texts)
     if not cells or (separator in name) == any(separator in cell for cell in cells):
         return False

@@ -48,7 +48,8 @@ class FormCounts:
     """How many cells of each form a column has, and the first few distinct ones, by text."""
 
     counts: dict[int, int] = field(default_factory=lambda: defaultdict(int))
-    examples: dict[int, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))  # lines
+    # For each form, the text of each example and its line in the file.
+    examples: dict[int, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
 
     @property
     def forms(self) -> int:
@@ -59,7 +60,7 @@ class FormCounts:
         return sum(n for form, n in self.counts.items() if form & wanted and not form & but)
 
     def cells(self, wanted: int, but: int = 0) -> list[tuple[int, str]]:
-        """Examples with their lines, in the file's order."""
+        """Return example cells of the wanted forms with their lines, in the file's order."""
         forms = [form for form in self.examples if form & wanted and not form & but]
         return sorted((line, text) for form in forms for text, line in self.examples[form].items())
 
@@ -74,7 +75,7 @@ class Survey:
         self.options, self.separator = options, separator
 
     def of_only(self, positions: Collection[int]) -> "Survey":
-        """A new survey, which starts from what this one has counted in some columns."""
+        """Return a new survey that starts from this one's counts in the given columns."""
         survey = Survey(len(self.columns), self.options, self.separator)
         for position in positions:
             survey.columns[position].counts.update(self.columns[position].counts)
@@ -110,7 +111,10 @@ class Survey:
                 examples.setdefault(text, int(block.lines[place % height]))
 
     def _add_more_words(self, column: pl.Series) -> bool:
-        """A column of words gains nothing from a closer look at cells that start with letters."""
+        """Count a column as words without a closer look if that is safe, and tell if it was.
+
+        It is safe if the column has held only words, and these cells all start with letters.
+        """
         seen = self.columns[int(column.name)]
         is_words = seen.forms & ~Form.MISSING.value == Form.WORD and str(column.min()) >= "A"
         if is_words:
@@ -118,19 +122,19 @@ class Survey:
         return is_words
 
     def plain_columns(self, excluded: Collection[int]) -> dict[int, Plain]:
-        """The columns that so far hold only what Polars reads as we do."""
+        """Return the columns that so far hold only values that Polars parses as mtreg does."""
         plain = {}
         for position, seen in enumerate(self.columns):
             kind = _PLAIN_TYPES.get(seen.forms & ~_MISSING_OR_PADDED)
             if kind is None or position in excluded:
                 continue
             if kind.dtype != pl.Float64 or self.options.decimal in (None, kind.decimal):
-                gap = next(iter(seen.examples.get(Form.MISSING, {})), None)
-                plain[position] = kind._replace(gap=gap)
+                code = next(iter(seen.examples.get(Form.MISSING, {})), None)
+                plain[position] = kind._replace(missing_code=code)
         return plain
 
     def spoiled(self, plain: Collection[int], inferred: list[Inference]) -> set[int]:
-        """The plain columns whose cells, as written, could change a type or a value."""
+        """Return the plain columns to read again as text, as their spelling may matter."""
         has_commas = any(seen.forms & _ANY_COMMA for seen in self.columns)
         return {
             position
@@ -153,7 +157,7 @@ class Survey:
         return self._blaming_lines(inferred)
 
     def _blaming_lines(self, inferred: list[Inference]) -> list[Inference]:
-        """Where one line has the only word of several columns, that line is the cause."""
+        """Reword the ambiguities to blame a line, if it holds the only word of several columns."""
         lone_words = {
             position: seen.cells(Form.WORD)[0]
             for position, seen in enumerate(self.columns)
@@ -196,14 +200,14 @@ class Survey:
         return Inference(_time_type(seen))
 
     def _marks(self, seen: FormCounts) -> int:
-        """The decimal marks that a column of numbers is sure to use."""
+        """Return the decimal marks that a column of numbers is sure to use."""
         marks = seen.forms & (Form.POINT | Form.COMMA)
         if self.separator is None and not seen.forms & Form.GROUPED:
             return marks & ~Form.POINT  # a sheet's stored numbers have points in every country
         return marks
 
     def _infer_censored(self, name: str, seen: FormCounts, file_marks: int) -> Inference:
-        """Numbers and detection limits, which only a target may hold."""
+        """Infer the type of a column with detection limits, which only a target may hold."""
         number = self._infer_number(name, seen, file_marks)
         if not seen.forms & Form.NUMBER:  # <18 and >65 may be labels
             decimal = None if number.ambiguity else number.type.decimal
@@ -267,7 +271,7 @@ class Survey:
         return Inference(_date_type(seen, "mdy" if order == Form.MONTH_FIRST else "dmy"))
 
     def _infer_unordered_date(self, name: str, seen: FormCounts) -> Inference:
-        """Dates such as 24-01-15 are read in the order that the user gives, and never guessed."""
+        """Infer the type of dates such as 24-01-15, whose order is given and never guessed."""
         order = self.options.date_order
         if order is None and not seen.forms & Form.DATE:
             return Inference(TEXT)
@@ -300,7 +304,7 @@ def _time_type(seen: FormCounts) -> ColumnType:
 
 
 def _holds_dotted_times(seen: FormCounts) -> bool:
-    """Whether every cell can be a time such as 18.00.00, and most cannot be dates."""
+    """Tell whether every cell can be a time such as 18.00.00, and most cannot be dates."""
     n_cells = seen.count(_ANY_CELL)
     return seen.count(Form.DOTTED_TIME) == n_cells and 2 * seen.count(Form.DATE) < n_cells
 
@@ -331,7 +335,7 @@ _CUSTOMS: dict[tuple[str | None, int], tuple[str, str]] = {
 
 
 def _main_kind(seen: FormCounts) -> Form:
-    """What at least half of the cells are, or else WORD."""
+    """Return the kind of at least half of the cells, or else WORD."""
     forms = seen.forms
     kinds = [kind for kind in _KIND_NAMES if forms & kind]
     if not kinds:
@@ -341,7 +345,7 @@ def _main_kind(seen: FormCounts) -> Form:
     kind = max(kinds, key=seen.count)
     alike = kind | NEAR_NUMBER if kind == Form.NUMBER else kind
     others = seen.count(_ANY_CELL & ~alike)
-    # Many measurements among more cells that say "n.d." are still no categories.
+    # A column with many measurements holds numbers, even if more of its cells say "n.d.".
     has_measurements = kind == Form.NUMBER and seen.count(Form.POINT | Form.COMMA) >= _MANY_CELLS
     return kind if seen.count(alike) >= others or has_measurements else Form.WORD
 
@@ -355,7 +359,7 @@ def _misfits_message(name: str, kind: Form, count: int, cited: str) -> str:
 
 
 def _words_warning(name: str, seen: FormCounts) -> str | None:
-    """For numbers that one or two words outnumber, such as PENDING in the rows not yet run."""
+    """Return a warning if one or two words, such as PENDING, outnumber a column's numbers."""
     words = [text for _, text in seen.cells(Form.WORD)]
     if not 0 < len(words) < _EXAMPLES or len(seen.cells(Form.NUMBER)) < 2:
         return None
@@ -363,9 +367,10 @@ def _words_warning(name: str, seen: FormCounts) -> str | None:
 
 
 def _units_warning(name: str, seen: FormCounts) -> str | None:
-    """For a column in which no cell is a bare number, but most are close: 12 mg or ~5."""
+    """Return a warning if no cell is a bare number but most are close, such as 12 mg or ~5."""
     examples = {text for _, text in seen.cells(NEAR_NUMBER)}
-    are_labels = not seen.forms & Form.ROUGH_NUMBER and all(map(str.isalnum, examples))  # 2nd
+    # Labels such as 2nd.
+    are_labels = not seen.forms & Form.ROUGH_NUMBER and all(map(str.isalnum, examples))
     if are_labels or seen.count(NEAR_NUMBER) <= seen.count(Form.WORD):
         return None
     return (

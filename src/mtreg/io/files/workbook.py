@@ -1,4 +1,4 @@
-"""Workbooks: choosing the sheet, and its cells as text that loses nothing."""
+"""Reading workbooks: choosing the sheet, and turning its cells into text without loss."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,7 +34,7 @@ def is_workbook(source: Source) -> bool:
 def open_sheet(source: Source, request: Request) -> "SheetGrid":
     options, is_zip = request.options, source.start.startswith(ZIP)
     try:
-        # Not by its path, so that the extension does not matter.
+        # The file is passed open, and not by its path, so that its extension does not matter.
         with checked_workbook(source, request) if is_zip else source.open() as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
         sheet = _named_sheet(book, options.sheet) if options.sheet else _table_sheet(book)
@@ -52,7 +52,7 @@ def open_sheet(source: Source, request: Request) -> "SheetGrid":
 
 
 class SheetGrid:
-    """A sheet from its first row and its first filled column on."""
+    """The cells of a sheet, from its first row and its first filled column on."""
 
     separator: str | None = None
 
@@ -70,7 +70,7 @@ class SheetGrid:
             yield Row(line, list(map(_as_text, cells)))
 
     def _filled_down(self, rows: Iterator[Row]) -> Iterator[Row]:
-        """A cell that is merged down several rows is stored in the first, but belongs to each."""
+        """Copy a cell that is merged down several rows, and stored in the first, into each."""
         _, left = self.sheet.start or (0, 0)
         merges = defaultdict(list)
         for (top, column), (bottom, _) in self.merges:
@@ -95,7 +95,7 @@ def _named_sheet(book: calamine.CalamineWorkbook, wanted: str) -> calamine.Calam
 
 
 def _table_sheet(book: calamine.CalamineWorkbook) -> calamine.CalamineSheet:
-    """The one sheet that is most like a table, as against notes, charts and empty sheets."""
+    """Return the one sheet that is most like a table, and not notes, a chart or empty."""
     best, merits = None, {}
     for entry in book.sheets_metadata:
         sheet = book.get_sheet_by_name(entry.name)
@@ -111,7 +111,7 @@ def _table_sheet(book: calamine.CalamineWorkbook) -> calamine.CalamineSheet:
 
 
 def _has_table(rows: SheetGrid) -> bool:
-    """A table has a column of numbers, whereas settings mix them with dates and words."""
+    """Tell whether the sheet has a column of numbers. Settings mix numbers, dates and words."""
     head = Head(rows)
     data = head.forms[len(head.rows) // 4 + 1 :]
     n_numbers = (data & Form.NUMBER > 0).sum(0)
@@ -122,12 +122,13 @@ def _has_table(rows: SheetGrid) -> bool:
 def _as_text(cell: Any) -> str:
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")
-        # A stored 1.234 has no thousands, and 1.2340 says so.
+        # A stored 1.234 is written as 1.2340, so that its point is not read as thousands.
         return text + "0" if text[-4:-3] == "." and 1 <= abs(cell) < 1000 else text
     if isinstance(cell, date) and (cell.year, cell.month) == (1900, 1):  # a time past 24:00
         cell = datetime(*cell.timetuple()[:6]) - _DAY_ZERO
     if isinstance(cell, datetime):
         return str(cell).removesuffix(" 00:00:00")
     if isinstance(cell, timedelta):
-        return f"{'-' * (cell.days < 0)}PT{abs(cell).total_seconds():.3f}S"
+        sign = "-" if cell.days < 0 else ""
+        return f"{sign}PT{abs(cell).total_seconds():.3f}S"
     return str(cell).lower() if isinstance(cell, bool) else str(cell).strip()

@@ -1,4 +1,4 @@
-"""What the library that reads workbooks does not tell, found in the parts of its archive."""
+"""Reading from a workbook's archive what calamine does not tell: sizes, formulas and merges."""
 
 import io
 import re
@@ -26,7 +26,10 @@ Merge = tuple[tuple[int, int], tuple[int, int]]  # the first and last (row, colu
 
 
 def checked_workbook(source: Source, request: Request) -> IO[bytes]:
-    """Refuse what would exhaust memory: the library lays out every cell up to the farthest one."""
+    """Open a workbook, unless it would exhaust memory, and warn of uncalculated formulas.
+
+    calamine lays out every cell up to the farthest one, so a small file can be too large.
+    """
     n_empty = n_zeros = 0
     with source.archive() as archive:
         text_sizes = np.zeros(1, dtype=np.intp)
@@ -35,7 +38,8 @@ def checked_workbook(source: Source, request: Request) -> IO[bytes]:
                 with archive.open(name) as part:
                     text_sizes = _shared_text_sizes(part)
         for name in archive.namelist():
-            with archive.open(name) as part:  # to its end, which shows a false size too
+            # Each part is read to its end, which also reveals a false size.
+            with archive.open(name) as part:
                 if name == "content.xml":
                     _check_ods_span(part, source)
                 elif re.search(r"sheets/sheet[^/]*\.bin$", name.lower()):
@@ -44,9 +48,12 @@ def checked_workbook(source: Source, request: Request) -> IO[bytes]:
                     for piece in _checked_rows(part, text_sizes, source):
                         n_empty += _count_formulas_without_value(piece)
                         n_zeros += piece.count(_FORMULA_WITH_ZERO)
-        # A program that cannot calculate stores 0, and asks the next one to do so.
+        # A program that cannot calculate formulas stores 0, and flags them for recalculation.
         has_stand_ins = n_zeros > 0 and _asks_to_be_calculated(archive)
-        if n_uncalculated := n_empty + has_stand_ins * n_zeros:
+        n_uncalculated = n_empty
+        if has_stand_ins:
+            n_uncalculated += n_zeros
+        if n_uncalculated:
             request.note(
                 "formulas",
                 f"The workbook has {n_uncalculated:,} formulas without a stored value, which read "
@@ -76,7 +83,7 @@ def _without_stored_zeros(archive: zipfile.ZipFile) -> IO[bytes]:
 
 
 def _pieces(part: IO[bytes], end: bytes) -> Iterator[bytes]:
-    """The XML in pieces that each stop after `end`, where there is one."""
+    """Yield the XML in pieces that each stop after `end`, where there is one."""
     rest = b""
     while chunk := part.read(2**22):
         piece, found, rest = (rest + chunk).rpartition(end)
@@ -92,7 +99,7 @@ def _shared_text_sizes(part: IO[bytes]) -> np.ndarray:
 
 
 def _checked_rows(part: IO[bytes], text_sizes: np.ndarray, source: Source) -> Iterator[bytes]:
-    """A sheet's XML in pieces, with its span and the size of its text held to the limits."""
+    """Yield a sheet's XML in pieces, checking its span and its text against the size limits."""
     n_rows = n_columns = n_text_bytes = 0
     for piece in _pieces(part, b"row>"):
         xml = pl.Series([piece.decode(errors="replace")])
@@ -118,7 +125,7 @@ def _check_ods_span(part: IO[bytes], source: Source) -> None:
 
 
 def ods_merges(source: Source, sheet: int) -> list[Merge]:
-    """The cells that are merged down in one sheet. There are none in another kind of workbook."""
+    """Return the cells that are merged down in an ODS sheet, or none for another format."""
     with source.archive() as archive:
         if "content.xml" not in archive.namelist():
             return []
@@ -131,7 +138,10 @@ def ods_merges(source: Source, sheet: int) -> list[Merge]:
 
 
 def _filled_ods_cells(part: IO[bytes]) -> Iterator[tuple[int, int, int, bytes]]:
-    """Sheet, last row, last column and attributes: a cell has no address, and may repeat."""
+    """Yield the sheet, last row, last column and attributes of each filled cell.
+
+    An ODS cell has no address and may be repeated, so its place has to be counted.
+    """
     sheet, row, column = -1, 0, 0
     for piece in _pieces(part, b">"):
         for tag, attributes in _ODS_TAG.findall(piece):
@@ -147,7 +157,10 @@ def _filled_ods_cells(part: IO[bytes]) -> Iterator[tuple[int, int, int, bytes]]:
 
 
 def _check_xlsb_span(data: bytes, source: Source) -> None:
-    """A row's record starts with its number, and a cell's with its column."""
+    """Check the span of an XLSB sheet against the size limit.
+
+    A row's record starts with its number, and a cell's record with its column.
+    """
     row = n_rows = n_columns = end = 0
     while end < len(data):
         kind, start = _varint(data, end)
@@ -161,7 +174,7 @@ def _check_xlsb_span(data: bytes, source: Source) -> None:
 
 
 def _varint(data: bytes, start: int) -> tuple[int, int]:
-    """A number of up to four bytes, seven bits to each, and where it ends."""
+    """Return a number of up to four bytes, with seven bits in each, and where it ends."""
     value = length = 0
     for length, byte in enumerate(data[start : start + 4], start=1):
         value |= (byte & 0x7F) << 7 * (length - 1)

@@ -1,4 +1,4 @@
-"""Dask arrays and frames as parts to fit on, and as things to predict lazily.
+"""Fitting on the parts of Dask arrays and frames, and predicting for them lazily.
 
 The work runs on Dask's current scheduler: threads, or the cluster of the default `Client`.
 """
@@ -40,7 +40,7 @@ def sample_dask(X: Any, y: Any, sample_weight: Any, groups: Any, random_state: A
 def predict_lazily(model: Any, X: Any, shape: tuple[int, ...]) -> Any:
     """Return a Dask array of the model's predictions for X, each of the given shape."""
     X = _whole_rows(X)
-    # A copy, since the model may be fitted again before the result is computed.
+    # The model is copied, since it may be fitted again before the result is computed.
     predict = partial(_predict_part, copy(model), shape)
     meta = np.empty((0, *shape))
     if _is_frame(X):
@@ -110,7 +110,7 @@ def _is_frame(data: Any) -> bool:
 
 
 def _whole_rows(data: Any, name: str = "X") -> Any:
-    """Return the same data, cut between rows only."""
+    """Return the same data, with chunks that hold whole rows."""
     if not hasattr(type(data), "ndim") or data.ndim not in ((2,) if name == "X" else (1, 2)):
         raise InputError(f"{name} must be a Dask array or frame of shape (rows, columns).")
     return data if _is_frame(data) or data.ndim == 1 else data.rechunk({1: -1})
@@ -145,7 +145,8 @@ def _run_part(
     if not len(X):
         return None
     if weights is not None and (weights := np.asarray(weights, dtype=np.float64)).any():
-        weights = as_weights(weights, len(X))  # unlike a whole table's, they may all be 0
+        # Unlike a whole table's, a part's weights may all be 0.
+        weights = as_weights(weights, len(X))
     labels = None if groups is None else np.asarray(groups).ravel().astype(str)
     rows = Rows(X, as_targets(y, len(X)).reshape(len(X), -1), weights, labels)
     return _on_one_thread(function, number, rows)
@@ -165,7 +166,10 @@ def _predict_frame_part(model: Any, names: list[str], X: Any) -> Any:
 
 
 def _on_one_thread(function: Callable[..., _Result], *arguments: Any) -> _Result:
-    """Dask runs tasks side by side. A fresh context sheds the threads that the caller allowed."""
+    """Call the function on one thread, since Dask already runs its tasks side by side.
+
+    A fresh context discards the thread count that the caller has set.
+    """
     return Context().run(using_threads(1)(function), *arguments)
 
 

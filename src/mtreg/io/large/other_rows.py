@@ -32,7 +32,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class _HoldOut:
-    """The rows that go with held-out rows of the sample: those of their groups, or as late."""
+    """The rows to hold out with those of the sample: the rows of their groups, or just as late."""
 
     groups: np.ndarray | None = None
     start: Any = None
@@ -58,15 +58,17 @@ class _HoldOut:
 
 @dataclass(frozen=True)
 class _Sieve:
-    """Finds the cells of a part that the sample lacks. It is small, to be sent to workers."""
+    """A filter for the cells of a part that the sample lacks, small enough to send to workers."""
 
     seed: int
-    limits: Floats  # about what share of each target is in the sample; exactly 1 if all of it
+    # For each target, the key below which cells are in the sample; exactly 1 if all are.
+    limits: Floats
     encode: Callable[[Any], Any] = _finite_numbers
-    transform: Callable[[Floats], Floats] = np.asarray  # of the targets
-    growth: float = np.inf  # the cells that are let through, and the sample, over the sample
-    barred: _HoldOut = _HoldOut()  # from the whole fit
-    held_out: _HoldOut = _HoldOut()  # from its tuning
+    transform: Callable[[Floats], Floats] = np.asarray  # applied to the targets
+    # The size of the sample and the cells let through, as a multiple of the sample's.
+    growth: float = np.inf
+    barred: _HoldOut = _HoldOut()  # the rows that the whole fit must not see
+    held_out: _HoldOut = _HoldOut()  # the rows that are held out while the fit tunes itself
     mean_weight: float = 1.0
 
     def apply(self, function: Callable[[Batch], _Result], number: int, rows: Rows) -> _Result:
@@ -84,14 +86,14 @@ class _Sieve:
 
 @dataclass(frozen=True)
 class OutOfCoreRows:
-    """The rest of a table. A fit takes it together with the rows of `sample`, in their order."""
+    """The rows of a table beyond its sample. A fit uses them with `sample`, in its order."""
 
     parts: Parts
     sample: Rows
     sieve: _Sieve
 
     def for_rows(self, training: Ints) -> Self:
-        """Prepare a fit on these rows of the sample, without what would give the others away."""
+        """Prepare a fit on these rows of the sample, barring rows that would leak the others."""
         sieve = self.sieve
         if len(training) < len(self.sample.Y):
             sieve = replace(sieve, barred=_HoldOut.beside(self.sample, training))
@@ -139,7 +141,7 @@ def split(parts: Parts, random_state: Any) -> SampledTable:
     """Draw the sample, in one pass."""
     seed = draw_seed(random_state)
     drawn = parts.map_reduce(partial(draw, seed), merge, "Sampling parts")
-    # Without the cells that only came along with those of a rarer target.
+    # Blank the cells that are in the sample only because their row has a rarer target.
     is_sampled = drawn.keys[:, None] < drawn.limits
     sample = drawn.rows._replace(Y=np.where(is_sampled, drawn.rows.Y, np.nan))
     if not len(sample.Y):

@@ -15,7 +15,7 @@ from mtreg.numerics.arrays import Bools, Floats, Ints
 
 _CELLS = 10**7
 _LEAST_ROWS, _MOST_ROWS = 25_000, 100_000
-_LEAST_CELLS_PER_TARGET = 8000  # enough to place its centres
+_LEAST_CELLS_PER_TARGET = 8000  # enough to place the target's cluster centres
 
 _Result = TypeVar("_Result")
 
@@ -24,7 +24,7 @@ class Rows(NamedTuple):
     """Some rows of a table, with all that is known of them."""
 
     X: Any  # as it came: a frame or an array
-    Y: Floats  # (rows, targets), NaN in the gaps
+    Y: Floats  # (rows, targets), NaN where a value is missing
     weights: Floats | None = None
     groups: np.ndarray | None = None  # as text, so that labels compare across parts
     time: np.ndarray | None = None  # numbers or dates
@@ -39,7 +39,7 @@ class Rows(NamedTuple):
 
 
 class Parts(Protocol):
-    """Where the rows are kept. Every pass meets the same parts, each with at least one row."""
+    """A table in parts. Every pass meets the same parts, each with at least one row."""
 
     def map_reduce(
         self,
@@ -47,7 +47,7 @@ class Parts(Protocol):
         combine: Callable[[_Result, _Result], _Result],
         label: str,
     ) -> _Result:
-        """`function` of each part's number and rows, with the results combined in order.
+        """Apply `function` to each part's number and rows, and combine the results in order.
 
         Both functions may run on another machine. `label` names the pass in reports of progress.
         """
@@ -72,7 +72,7 @@ def draw(seed: int, number: int, rows: Rows) -> Drawn:
 
 
 def merge(first: Drawn, second: Drawn) -> Drawn:
-    """The sample of two stretches of a table, from the sample of each."""
+    """Return the sample of two stretches of a table, given the sample of each."""
     return _thin(
         Rows.concatenate([first.rows, second.rows]),
         np.concatenate([first.keys, second.keys]),
@@ -82,7 +82,7 @@ def merge(first: Drawn, second: Drawn) -> Drawn:
 
 
 def counted_cells(rows: Rows) -> Bools:
-    """The measured cells of rows that have any weight."""
+    """Return which cells are measured and lie in rows of positive weight."""
     measured = ~np.isnan(rows.Y)
     return measured if rows.weights is None else measured & (rows.weights > 0)[:, None]
 
@@ -98,7 +98,7 @@ def _thin(rows: Rows, keys: Floats, limits: Floats, n_rows_seen: int) -> Drawn:
 
 
 def _limit_for(count: int, keys: Floats) -> float:
-    """The number that `count` of the keys are below; 1 if there are no more."""
+    """Return the threshold that `count` of the keys are below, or 1 if there are no more keys."""
     return float(np.partition(keys, count)[count]) if len(keys) > count else 1.0
 
 

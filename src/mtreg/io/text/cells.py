@@ -34,7 +34,7 @@ class Form(IntFlag):
     EURO = auto()
     POUND = auto()
     YEN = auto()
-    LIMIT = auto()  # of detection: <0.05 or n.d.
+    LIMIT = auto()  # a detection limit: <0.05 or n.d.
     WITH_TIME = auto()
     WITH_ZONE = auto()
     DAY_FIRST = auto()
@@ -51,13 +51,13 @@ NEAR_NUMBER = Form.ROUGH_NUMBER | Form.QUANTITY
 CURRENCIES = Form.DOLLAR | Form.EURO | Form.POUND | Form.YEN
 ORDERS = {"dmy": Form.DAY_FIRST, "mdy": Form.MONTH_FIRST, "ymd": Form.YEAR_FIRST}
 
-# These are gaps in any column.
+# These are missing values in any column.
 NO_LABEL = [
     *("N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "\\N", "?"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
     *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
 ]
-# These, in any letter case, are gaps except among words: NA may be North America.
+# These, in any letter case, are missing values except among words: NA may be North America.
 _MISSING_WORDS = [
     *{spelling.lower() for spelling in NO_LABEL},
     *("na", "n.a.", "n.a", "none", "nil", "missing", "(null)", "(blank)", "#na"),
@@ -99,7 +99,7 @@ _MAY_HOLD_A_VALUE = rf"^(?:[^\p{{L}}]|ca|ap|ab).*\d|^\d|^PT?\d|{_NAMED_DATE}"
 
 
 def forms_of(text: pl.Series) -> Ints:
-    """The `Form` of each cell. The text has no padding, and an empty cell is null."""
+    """Return the `Form` of each cell. The text must have no padding, and null for empty cells."""
     forms = np.full(len(text), Form.MISSING.value, dtype=np.int32)
     rows = np.flatnonzero(text.is_not_null().to_numpy())
     for recognise in _RECOGNISERS:
@@ -216,7 +216,7 @@ def _times(text: pl.Series) -> Ints:
 
 
 def _limits(text: pl.Series) -> Ints:
-    """The number after the sign tells of the column's decimal mark, like any other."""
+    """Recognise detection limits. The number after the sign also shows the decimal mark."""
     forms = forms_of(text.str.extract(rf"{LIMIT_SIGN}([^<>≤≥＜＞].*)"))
     return np.where(forms & Form.NUMBER, forms ^ (Form.NUMBER | Form.ROUGH_NUMBER | Form.LIMIT), 0)
 
@@ -227,7 +227,8 @@ def _the_rest(text: pl.Series) -> Ints:
     return np.where(forms > 0, forms, Form.WORD.value)
 
 
-# Each sees only the cells that those before it left at 0, so common forms cost little.
+# Each recogniser sees only the cells that the ones before it left at 0, so common forms cost
+# little.
 _RECOGNISERS: tuple[Callable[[pl.Series], Ints], ...] = (
     _integers,
     lambda text: _decimals(text, ".", Form.POINT, Form.POINT_OR_THOUSANDS),
@@ -242,7 +243,7 @@ _RECOGNISERS: tuple[Callable[[pl.Series], Ints], ...] = (
 
 
 def form_matrix(rows: list[list[str]], width: int) -> Ints:
-    """The forms of some rows, cut or filled to one width. An empty cell has none, not even GAP."""
+    """Return the forms of some rows, cut or filled to one width. An empty cell has the form 0."""
     cells = [cell or None for row in rows for cell in (row + [""] * width)[:width]]
     text = pl.Series(cells, dtype=pl.String)
     return (forms_of(text) * text.is_not_null().to_numpy()).reshape(len(rows), width)

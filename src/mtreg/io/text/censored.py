@@ -11,7 +11,7 @@ _SIGNS = {"<": "<", "≤": "<", "＜": "<", ">": ">", "≥": ">", "＞": ">"}
 
 
 def is_censored(column: pl.Series) -> bool:
-    """Whether this is text of numbers and limits, with no mark that could mean two things."""
+    """Tell whether a column is text of numbers and detection limits, with no ambiguous comma."""
     if column.dtype != pl.String:
         return False
     forms = forms_of(column.alias("").str.strip_chars())
@@ -21,7 +21,7 @@ def is_censored(column: pl.Series) -> bool:
 
 
 def respelled(column: pl.Series, decimal: str, missing_codes: Sequence[str]) -> pl.Series:
-    """Each cell as "1.25", "<0.5", ">200.0", "<LOD" or null, however the file spells it."""
+    """Return each cell as "1.25", "<0.5", ">200.0", "<LOD" or null, however the file spells it."""
     text = column.alias("").str.strip_chars()
     values = parse_numbers(text.str.replace(LIMIT_SIGN, ""), decimal).fill_nan(None)
     signs = text.str.head(1).replace_strict(_SIGNS, default="")

@@ -82,7 +82,7 @@ def with_colons(text: pl.Series) -> pl.Series:
 
 
 def parse_iso_dates(text: pl.Series) -> pl.Series | None:
-    """Dates or datetimes, quickly, if all cells follow one of the ISO formats."""
+    """Parse dates or datetimes quickly if all cells follow one ISO format, or else return None."""
     for pattern, iso_format in _ISO_FORMATS.items():
         if text.head(10).str.contains(pattern).all() and text.str.contains(pattern).all():
             if "%H" not in iso_format:
@@ -92,7 +92,7 @@ def parse_iso_dates(text: pl.Series) -> pl.Series | None:
 
 
 def parse_clocks(text: pl.Series) -> pl.Series:
-    """Times such as 7:05, 7:05:30.5 PM or 36:00, as durations."""
+    """Parse times such as 7:05, 7:05:30.5 PM or 36:00 as durations."""
     hours, minutes, seconds, half = text.str.extract_groups(HOURS_AND_MINUTES).struct.unnest()
     hours, is_afternoon = hours.cast(pl.Int64), half.str.to_lowercase() == "pm"
     hours = hours.zip_with(half.is_null(), hours % 12 + 12 * is_afternoon.cast(pl.Int64))
@@ -103,7 +103,7 @@ def parse_clocks(text: pl.Series) -> pl.Series:
 
 
 def parse_durations(text: pl.Series) -> pl.Series:
-    """As ISO 8601 writes them (P1DT12H), or as `parse_clocks` reads them."""
+    """Parse durations as ISO 8601 writes them (P1DT12H), or as `parse_clocks` reads them."""
     clocks = parse_clocks(text)
     if not (is_iso := text.str.contains(ISO_DURATION) & text.str.contains("[0-9]")).any():
         return clocks

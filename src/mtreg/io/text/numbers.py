@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 UNIT_SIGN = r"[%$€£¥]"
-# Each of these is a small number, or a thousand times that.
+# A number that matches may have a decimal mark or a thousands separator, as 1.234 does.
 DECIMAL_OR_THOUSANDS = {mark: rf"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$" for mark in ".,"}
 THOUSANDS_COMMAS = r"^[+-]?[1-9][0-9]{0,2}(,[0-9]{2})*(,[0-9]{3})+(\.[0-9]*)?$"  # or lakhs
 THOUSANDS_POINTS = r"^[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]*)?$"
@@ -36,14 +36,14 @@ _REWRITES = (
 
 
 def parse_numbers(text: pl.Series, decimal: str = ".") -> pl.Series:
-    """Null where there is no number. `decimal` settles the cells that can be read both ways."""
+    """Parse numbers, with null where there is none. `decimal` settles the ambiguous cells."""
     values = parse_plain(text, decimal)
     rest = (values.is_null() & text.is_not_null()).arg_true()
     return values.scatter(rest, _parse_spelled(text.gather(rest), decimal)) if len(rest) else values
 
 
 def parse_plain(text: pl.Series, decimal: str) -> pl.Series:
-    """Only digits with a sign, this decimal mark and an exponent."""
+    """Parse the cells that hold only digits, a sign, this decimal mark and an exponent."""
     if decimal == ",":
         text = text.str.replace_many({",": ".", ".": "?"})
     return text.cast(pl.Float64, strict=False)
@@ -61,7 +61,7 @@ def _parse_spelled(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def bare_digits(text: pl.Series) -> pl.Series:
-    """Numbers with nothing left but a sign, digits, points, commas and an exponent."""
+    """Strip numbers of everything but a sign, digits, points, commas and an exponent."""
     return _changed(text, text.str.contains(r"[^0-9.,eE+-]|-$"), _without_signs_and_spaces)
 
 
@@ -74,7 +74,10 @@ def _without_signs_and_spaces(text: pl.Series) -> pl.Series:
 
 
 def _hundredths(digits: pl.Series) -> pl.Series:
-    """Dividing would round twice, so that 12.3% would differ from 0.123."""
+    """Divide numbers by 100 in their text, by lowering the exponent.
+
+    Dividing the floats would round twice, so that 12.3% would differ from 0.123.
+    """
     exponent = digits.str.extract(r"[eE]([+-]?[0-9]+)$").cast(pl.Int32, strict=False).fill_null(0)
     return digits.str.replace(r"[eE][+-]?[0-9]+$", "") + "e" + (exponent - 2).cast(pl.String)
 
