@@ -25,7 +25,7 @@ def mae(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """Mean absolute error.
+    """Return the mean absolute error.
 
     Examples
     --------
@@ -43,7 +43,7 @@ def mse(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """Mean squared error.
+    """Return the mean squared error.
 
     Examples
     --------
@@ -61,7 +61,10 @@ def rmse(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """Root mean squared error: the mean of the roots, or with "root_of_mean" the reverse.
+    """Return the root mean squared error.
+
+    Several targets are averaged after taking the roots, or before if `multioutput` is
+    "root_of_mean".
 
     Examples
     --------
@@ -81,7 +84,9 @@ def r2(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """R². As in scikit-learn, a constant truth scores 1 if predicted exactly and otherwise 0.
+    """Return the coefficient of determination, R².
+
+    As in scikit-learn, a constant truth scores 1 if it is predicted exactly, and otherwise 0.
 
     Examples
     --------
@@ -99,7 +104,7 @@ def evs(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """Explained variance score: R² that forgives a constant offset.
+    """Return the explained variance score, which is R² without the penalty for a constant offset.
 
     Examples
     --------
@@ -118,7 +123,7 @@ def rrmse(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """RMSE over that of always guessing the mean; averaged over targets, the aRRMSE.
+    """Return the RMSE over that of always guessing the mean. Its mean over targets is the aRRMSE.
 
     `train_mean` is that guess: one number per target, or one row per row of the truth to pool
     several folds. None takes the mean of `y_true`. Undefined where the guess is never wrong.
@@ -145,7 +150,7 @@ def bias(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """Mean of prediction minus truth: positive if the predictions are too high.
+    """Return the mean of prediction minus truth, which is positive if predictions are too high.
 
     Examples
     --------
@@ -163,7 +168,7 @@ def rpd(
     sample_weight: ArrayLike | None = None,
     multioutput: _Multioutput = "uniform_average",
 ) -> Any:
-    """Ratio of performance to deviation: the truth's standard deviation over the RMSE.
+    """Return the ratio of performance to deviation: the truth's standard deviation over the RMSE.
 
     It equals 1 / √(1 − R²), and is undefined for a constant truth and for exact predictions.
 
@@ -184,7 +189,7 @@ def crps(
     multioutput: _Multioutput = "uniform_average",
     fair: bool = False,
 ) -> Any:
-    """Continuous ranked probability score of each target, in its own unit. Lower is better.
+    """Return the continuous ranked probability score, in each target's own unit. Lower is better.
 
     It is E|X − y| − ½ E|X − X′| for draws X and X′. `draws` has the shape (draws, rows, targets),
     as `Prediction.sample` gives. This scores the draws themselves, so a single draw scores its
@@ -213,7 +218,7 @@ def energy_score(
     sample_weight: ArrayLike | None = None,
     fair: bool = False,
 ) -> float:
-    """Energy score: the CRPS of all targets together, which also rewards their dependence.
+    """Return the energy score: the CRPS of all targets together, which rewards their dependence.
 
     It is E‖X − y‖ − ½ E‖X − X′‖, averaged over the rows, and takes the arguments of `crps`. The
     norm mixes the targets' units, so divide each target by its spread first if they differ.
@@ -272,7 +277,7 @@ class _Cells(NamedTuple):
         return self.spread_around(values, rough_mean + self.mean(values - rough_mean))
 
     def spread_around(self, values: Floats, center: Floats) -> Floats:
-        """Mean squared distance from `center`; exactly 0 where it is only rounding error."""
+        """Return the mean squared distance from `center`, or 0 where it is only rounding error."""
         spread = self.mean((values - center) ** 2)
         rounding = (32 * np.finfo(float).eps * self.mean(np.abs(values))) ** 2
         return np.where(spread <= rounding, 0.0, spread)

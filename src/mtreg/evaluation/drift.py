@@ -15,10 +15,11 @@ from mtreg.io.validation import as_weights
 from mtreg.model.fitted import FittedModel
 from mtreg.numerics.arrays import Bools, Floats, Ints, autocorrelation, measured_mean
 
-_FALSE_ALARMS = 0.005  # of each of the two tests, over all targets and periods together
+_FALSE_ALARMS = 0.005  # the false alarm rate of each of the two tests, over all targets and periods
 _LEAST_GROWTH = 1.25
-_LEAST_SHIFT = 0.5  # this and the next are in RMSEs at fitting
-_MOST_COUNTED = 3.0  # so that a wild measurement or two are no drift
+_LEAST_SHIFT = 0.5  # in units of the RMSE at fitting
+# Errors are clipped to this many RMSEs, so that an outlier or two are not drift.
+_MOST_COUNTED = 3.0
 _DEGREES_PER_ROW = 0.6  # real errors have longer tails than normal ones
 _MOST_TARGETS_DESCRIBED = 3
 
@@ -27,29 +28,30 @@ class Reference(NamedTuple):
     """The held-out errors at fitting."""
 
     rmse: Floats
-    residuals: Floats  # (rows, targets), NaN in the gaps; in time order, if that is known
+    residuals: Floats  # (rows, targets), NaN where missing; in time order, if that is known
 
     @classmethod
     def of(cls, model: FittedModel, folds: Evaluation | None, targets: list[int]) -> Self | None:
-        """Those that `mtreg fit` showed, or else the model's own, if it has any."""
+        """Return the errors that `mtreg fit` showed, or else the model's own, if it has any."""
         if folds is not None:
             order = slice(None) if folds.moments is None else np.argsort(folds.moments, stable=True)
             return cls(folds.scores.rmse[targets], folds.residuals[order][:, targets])
         if model.errors is None:
             return None
         rmse, residuals = model.errors.rmse[targets], model.errors.residuals[:, targets]
-        size = np.sqrt(measured_mean(residuals**2, np.ones(len(residuals))))  # maybe of logarithms
+        # The model's residuals may be on a transformed scale, so rescale them to the RMSE.
+        size = np.sqrt(measured_mean(residuals**2, np.ones(len(residuals))))
         return cls(rmse, residuals * rmse / np.where(size > 0, size, 1))
 
     def drifted(self, residuals: Floats, weights: Floats, n_looks: int = 1) -> Bools:
-        """Which targets' new errors are larger or more one-sided, by much and beyond chance."""
+        """Return which targets' new errors are larger or more biased, by much and beyond chance."""
         unit = np.maximum(self.rmse, np.finfo(float).tiny)
         with np.errstate(over="ignore"):
             new, old = (
                 (errors / unit).clip(-_MOST_COUNTED, _MOST_COUNTED)
                 for errors in (residuals, self.residuals)
             )
-        # Errors that persisted from row to row at fitting will do so again, and count as fewer.
+        # Errors that were autocorrelated at fitting will be so again, and count as fewer rows.
         persistence = autocorrelation(old).clip(0, 0.95)
         n_new, n_old = (
             np.maximum(count * (1 - persistence) / (1 + persistence), 1)
@@ -65,16 +67,17 @@ class Reference(NamedTuple):
 
 
 def _effective_rows(values: Floats, weights: Floats) -> Floats:
-    """Kish's count of each column's measured rows."""
+    """Return Kish's effective sample size of each column's measured rows."""
     is_measured, weights = ~np.isnan(values), weights / weights.max()
     return (weights @ is_measured) ** 2 / np.maximum(weights**2 @ is_measured, 1e-300)
 
 
 class Figures(NamedTuple):
-    """Of all the new rows, or of one period. None stands for what the model cannot tell."""
+    """The figures of all the new rows, or of one period. None means that they are not known."""
 
     scores: Scores
-    inside: float | None  # the share of rows with every measured target inside its box
+    # The share of rows whose measured targets lie in the joint prediction interval.
+    inside: float | None
     unusual: float | None
     drifted: list[str] | None
 
@@ -83,7 +86,7 @@ class Figures(NamedTuple):
 
 
 class Replayed(NamedTuple):
-    """How the predictions came about, if the model was updated on the way."""
+    """The delay of a replay, and the scores that the model would have had without updates."""
 
     delay: str  # from a sample to its result, in words
     without_updates: Scores
@@ -93,7 +96,7 @@ class Replayed(NamedTuple):
 class ServiceCheck:
     """New rows with their predictions, and whatever else the model says of them."""
 
-    evaluation: Evaluation  # of the new rows
+    evaluation: Evaluation  # the evaluation of the new rows
     reference: Reference | None = None
     coverage: float | None = None
     is_inside: Bools | None = None  # for each row
@@ -112,7 +115,7 @@ class ServiceCheck:
 
     @cached_property
     def by_period(self) -> dict[str, Figures]:
-        """Empty if the rows have no time."""
+        """The figures of each period, which are none if the rows have no time."""
         return {name: self._of(self._scored[rows]) for name, rows in self._periods.items()}
 
     def warnings(self) -> list[str]:
@@ -129,22 +132,28 @@ class ServiceCheck:
         """Warn of drift in all the rows, or else in the last period, which the rest dilute."""
         if self.overall.drifted:
             return [self._message(f"these {counted(len(self._scored), 'row')}", self.overall)]
-        last = list(self.by_period.items())[-1:]
-        return [self._message(f"the last period, {n}", each) for n, each in last if each.drifted]
+        if not self.by_period:
+            return []
+        name, figures = list(self.by_period.items())[-1]
+        if not figures.drifted:
+            return []
+        return [self._message(f"the last period, {name}", figures)]
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures that `mtreg score --json` prints."""
+        """Return the figures that `mtreg score --json` prints."""
         answer = self.overall.to_dict()
         for column, figures in enumerate(answer["targets"].values()):
             figures["rmse_at_fitting"] = self.reference and json_number(self.reference.rmse[column])
+        replay = None
+        if self.replayed is not None:
+            replay = {
+                "delay": self.replayed.delay,
+                "without_updates": self.replayed.without_updates.to_dict(),
+            }
         return answer | {
             "rows": self.evaluation.n_rows,
             "rows_scored": len(self._scored),
-            "replay": self.replayed
-            and {
-                "delay": self.replayed.delay,
-                "without_updates": self.replayed.without_updates.to_dict(),
-            },
+            "replay": replay,
             "training_rows": self.n_training_rows,
             "coverage": self.coverage,
             "periods": [{"period": name} | each.to_dict() for name, each in self.by_period.items()],
@@ -200,7 +209,10 @@ class ServiceCheck:
         if others := [scores.targets[j] for j in columns[_MOST_TARGETS_DESCRIBED:]]:
             facts.append(f"likewise {quoted(others)}")
         if figures.inside is not None:
-            facts.append(f"the {self.coverage:.0%} boxes hold {figures.inside:.0%} of the rows")
+            facts.append(
+                f"the {self.coverage:.0%} joint prediction intervals hold "
+                f"{figures.inside:.0%} of the rows"
+            )
         return (
             f"The errors show drift in {where}: {'; '.join(facts)}. Check the instruments and "
             "the units, then update the model with the results, or fit it again with recent rows."

@@ -9,7 +9,7 @@ from mtreg.base.storable import storable
 from mtreg.base.text import number
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
 
-_NEIGHBOURHOOD = 0.02  # of the targets, on either side of a place that is listed already
+_NEIGHBOURHOOD = 0.02  # the share of the targets skipped on either side of a listed place
 
 
 @storable("field-scores")

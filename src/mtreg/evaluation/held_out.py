@@ -1,4 +1,4 @@
-"""Honest errors: every row is predicted by a model that never saw it."""
+"""Held-out errors, for which every row is predicted by a model that never saw it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -77,7 +77,7 @@ def evaluate(
 
 
 def evaluate_dataset(model: Any, dataset: Dataset, plan: Plan, n_jobs: int | None) -> Evaluation:
-    """Do what `evaluate` does, for rows that are read and folds that are cut already."""
+    """Do what `evaluate` does, for a dataset that is already read and cut into folds."""
     started = process_time()
     fits = [fit.without_model() for fit in fit_folds(model, dataset, plan.folds, n_jobs)]
     seconds = process_time() - started
@@ -88,11 +88,11 @@ def evaluate_dataset(model: Any, dataset: Dataset, plan: Plan, n_jobs: int | Non
 def findings_of_folds(
     fits: Sequence[FoldFit], dataset: Dataset, folds: Sequence[Fold]
 ) -> list[Finding]:
-    """Return once what the folds' models found in their rows. Most must agree on an outlier."""
+    """Return the findings of the folds' models, each once. Most must agree on an outlier."""
     trained = dataset.ids[np.concatenate([fold.train for fold in folds])]
     outliers = agreed_on([fit.outliers for fit in fits], trained[trained >= 0])
     others = [finding for fit in fits for finding in fit.findings if not finding.rows]
-    # Counted on the whole table, this one takes the place of the folds' own.
+    # This finding is counted on the whole table, and replaces those of the folds.
     censored = dataset.censored
     of_limits = [] if censored is None else censored.unstated_limits(dataset.Y, dataset.targets)
     return [
@@ -132,7 +132,8 @@ def summarise(
     folds = np.full(dataset.n_rows, -1)
     predictions = np.full(dataset.Y.shape, np.nan)
     folds[rows], predictions[rows] = fold_of[first], pooled[first]
-    # Other folds were chosen on purpose, and a model that has found a series has said so.
+    # Only shuffled folds can hide a series, and a model that has found one has already warned of
+    # it.
     is_shuffled = "shuffled" in plan.scheme
     may_hide_series = is_shuffled and not any(each.kind in ("series", "lots") for each in findings)
     found = [

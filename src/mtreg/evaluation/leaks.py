@@ -20,11 +20,11 @@ _SHARE_OF_NEAR_COPIES = 0.15
 _FEWEST_NEAR_COPIES = 12
 _MOST_COPIES = 8  # of one row
 _NEIGHBOURS = 24
-_LEAST_GAP = 2.5  # between a row's copies and its other neighbours, as a ratio of distances
+_LEAST_GAP = 2.5  # the least ratio of the distances to a row's other neighbours and to its copies
 _CHANCE_OF_GAP = 0.005
 _SEARCHED_ROWS = 1_000
 _SEARCHED_COLUMNS = 60
-_FEWEST_VALUES = 15  # a column with fewer has gaps between its rows anyway
+_FEWEST_VALUES = 15  # a column with fewer values leaves wide spaces between rows anyway
 
 
 def leak_findings(dataset: Dataset, folds: Sequence[Fold]) -> list[Finding]:
@@ -54,7 +54,7 @@ def _count_seen(labels: Ints, folds: Sequence[Fold]) -> int:
 
 
 def _repeat_keys(dataset: Dataset) -> Ints | None:
-    """A key that repeated rows share, or None if rows could well be alike by chance or by design.
+    """Return a label that duplicate rows share, or None if rows may match by chance or design.
 
     Equal inputs are no chance if some column is fine enough to tell most cases apart. Where the
     inputs are coarser, the targets must agree too, and one of them be that fine.
@@ -102,7 +102,9 @@ def _share_of_near_copies(dataset: Dataset, folds: Sequence[Fold]) -> float:
 
 
 def _nearest_and_copies(Z: Floats) -> tuple[Ints, Ints]:
-    """Each row's neighbours, nearest first, and how many stand before a gap too wide for chance.
+    """Return each row's neighbours, nearest first, and how many of them are near-copies.
+
+    The near-copies are those before a jump in distance that is too large for chance.
 
     Among rows scattered in D dimensions, the distance of the j-th neighbour over that of the
     next, to the power D j, is uniform.
@@ -114,13 +116,16 @@ def _nearest_and_copies(Z: Floats) -> tuple[Ints, Ints]:
         # Twice as many neighbours lie 2^(1/D) times as far.
         growth = np.log2(near[:, -1] / near[:, _NEIGHBOURS // 2 - 1])
         powers = np.arange(1, _MOST_COPIES + 1) / np.median(np.nan_to_num(growth))
-        gaps = near[:, 1 : _MOST_COPIES + 1] / near[:, :_MOST_COPIES]
-        is_missing_cell = np.isfinite(gaps) & (gaps > _LEAST_GAP) & (gaps**-powers < _CHANCE_OF_GAP)
-    return nearest, np.where(is_missing_cell.any(axis=1), is_missing_cell.argmax(axis=1) + 1, 0)
+        ratios = near[:, 1 : _MOST_COPIES + 1] / near[:, :_MOST_COPIES]
+        is_jump = np.isfinite(ratios) & (ratios > _LEAST_GAP) & (ratios**-powers < _CHANCE_OF_GAP)
+    return nearest, np.where(is_jump.any(axis=1), is_jump.argmax(axis=1) + 1, 0)
 
 
 def _searched_rows(dataset: Dataset) -> tuple[Ints, Floats]:
-    """Some rows with their standardised measurements: a slab, in which copies stay together."""
+    """Return some rows and their standardised measurements, to be searched for near-copies.
+
+    The rows form a slab of the input space, so that copies stay together.
+    """
     width = dataset.X.shape[1]
     places = np.linspace(0, width - 1, min(width, _SEARCHED_COLUMNS)).astype(int).tolist()
     columns = [frames.column_values(dataset.X, place) for place in places]
@@ -144,7 +149,7 @@ def _is_measure(values: np.ndarray) -> bool:
 
 
 def _standardised(values: np.ndarray) -> Floats:
-    """With 0 in the gaps, and in a constant column."""
+    """Standardise the columns, with 0 for missing values and in a constant column."""
     masked = np.ma.masked_invalid(values.astype(np.float64))
     with np.errstate(all="ignore"):
         return np.ma.filled((masked - masked.mean(axis=0)) / masked.std(axis=0), 0.0)

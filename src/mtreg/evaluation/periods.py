@@ -21,7 +21,7 @@ _CALENDAR = {
 
 
 def periods(times: np.ndarray) -> dict[str, Ints]:
-    """The rows of each period, under its name, in order.
+    """Return the rows of each period, under its name, in order.
 
     Dates go by the finest unit of the calendar that gives few periods. Numbers are cut into
     periods of about equal rows.

@@ -23,7 +23,7 @@ from mtreg.model.time_steps import shuffled_with_lags
 from mtreg.numerics.arrays import Floats, Ints, measured_mean, row_blocks
 from mtreg.predictors.scaling import Scaler
 
-_PREDICTIONS = 30_000  # shared among the columns, within the limits below
+_PREDICTIONS = 30_000  # the predictions to share among the columns, within the two bounds below
 _FEWEST_ROWS_PER_COLUMN = 250
 _MOST_ROWS_PER_COLUMN = 5_000
 _MOST_REPEATS = 10
@@ -43,7 +43,7 @@ def importance(
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Importance:
-    """How much each target's held-out RRMSE rises when one of X's own columns is shuffled.
+    """Return how much each target's held-out RRMSE rises when one of X's columns is shuffled.
 
     The model is cloned and fitted on each fold; the options are those of `evaluate`. Columns that
     can stand in for each other share their importance, and may each look unimportant.
@@ -71,7 +71,7 @@ def importance(
 def importance_of_fitted(
     model: Any, X: Any, Y: Any, *, time: Any = None, random_state: Any = 0
 ) -> Importance:
-    """As `importance`, for a fitted model on rows that it has not seen. Y is in its order."""
+    """Return the importances of a fitted model on new rows. Y has the model's order of targets."""
     dataset = Dataset.of(X, Y, time=time, levels=declared_levels(model))
     rows = np.arange(dataset.n_rows)
     mean = measured_mean(dataset.Y, dataset.weights_of(rows))
@@ -82,7 +82,7 @@ def importance_of_fitted(
 
 
 class Shuffler:
-    """Sums squared errors fold by fold, so that no fold's model has to be kept."""
+    """A running sum of squared errors over the folds, so that no fold's model has to be kept."""
 
     def __init__(self, dataset: Dataset, n_tested: int, seed: int) -> None:
         self._dataset = dataset
@@ -122,7 +122,8 @@ class Shuffler:
         others = np.delete(np.arange(len(places)), channels)
         width = max(len(places), len(dataset.targets))
         batches = list(row_blocks(len(others), max(_BATCH_CELLS // (n_draws * width), 1)))
-        for batch in track(batches, "Importance", len(batches)) if shows_progress else batches:
+        progress = track(batches, "Importance", len(batches)) if shows_progress else batches
+        for batch in progress:
             columns = others[batch].tolist()
             if has_history:
                 predictions = shuffled_with_lags(fit.model.points, dataset, rows, shuffled, columns)
@@ -144,7 +145,7 @@ class Shuffler:
 def _along_spectrum(
     fitted: FittedModel, X: Any, shuffled: Any, loss: Callable[[Floats], Floats]
 ) -> Floats:
-    """For each channel, the loss when the band around it takes its shape from the donors.
+    """Return each channel's loss when the band around it takes its shape from shuffled rows.
 
     The band's ends stay in place. One shuffled channel would be a spike as high as the scatter
     between rows, which upsets a model wherever it is put.
@@ -165,7 +166,7 @@ def _along_spectrum(
 
 
 def _stacked(X: Any, rows: Ints, shuffled: Ints, columns: list[int]) -> Any:
-    """One copy of `rows` for each column, in which that column holds the donors' cells."""
+    """Stack one copy of `rows` for each column, with that column taken from the shuffled rows."""
     n_rows, end = len(rows), len(rows) * len(columns)
     table = frames.take_rows(X, np.concatenate([np.tile(rows, len(columns)), shuffled]))
     for copy, column in enumerate(columns):

@@ -15,7 +15,7 @@ from mtreg.numerics.arrays import Floats, Ints
 
 
 class Replay(NamedTuple):
-    """Each array is (rows, targets), in the order of the log."""
+    """The predictions and intervals of a replay, each (rows, targets) in the order of the log."""
 
     mean: Floats
     lower: Floats

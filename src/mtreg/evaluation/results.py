@@ -50,8 +50,10 @@ class Scores:
     baseline_rmse: Floats
     counts: Ints  # the measured cells behind each target's figures
     bias: Floats = field(default_factory=lambda: np.empty(0))  # prediction minus truth
-    brier: Floats = field(default_factory=lambda: np.empty(0))  # of a pass/fail target's chance
-    accuracy: Floats = field(default_factory=lambda: np.empty(0))  # of the nearest level
+    # The Brier score of a pass/fail target's predicted probability.
+    brier: Floats = field(default_factory=lambda: np.empty(0))
+    # The share of rows whose nearest predicted level is right.
+    accuracy: Floats = field(default_factory=lambda: np.empty(0))
     as_field: FieldScores | None = None  # if the targets are one curve or field
 
     def __post_init__(self) -> None:
@@ -126,7 +128,7 @@ class Scores:
         return {name: defined_mean(getattr(self, name)) for name in self.names}
 
     def to_dict(self) -> dict[str, Any]:
-        """The object that `mtreg fit --json` prints, with None for what is undefined."""
+        """Return the object that `mtreg fit --json` prints, with None for what is undefined."""
         figures = {name: getattr(self, name) for name in self.names}
         return self._field_dict() | {
             "rows": self.n_rows,
@@ -139,7 +141,7 @@ class Scores:
         }
 
     def to_frame(self) -> pl.DataFrame:
-        """One row per target, one column per metric."""
+        """Return a frame with one row per target and one column per metric."""
         columns = {name: getattr(self, name) for name in self.names}
         return pl.DataFrame({"target": self.targets, **columns}, nan_to_null=True)
 
@@ -188,14 +190,14 @@ class Importance:
         require(set(self.spectrum) <= set(self.columns), "a spectrum without importances")
 
     def to_dict(self) -> dict[str, dict[str, float | None]]:
-        """{target: {column: value}}, with None for what is undefined."""
+        """Return {target: {column: value}}, with None for what is undefined."""
         return {
             target: dict(zip(self.columns, map(json_number, row), strict=True))
             for target, row in zip(self.targets, self.values, strict=True)
         }
 
     def to_frame(self) -> pl.DataFrame:
-        """One row per target: its name, then one column per input."""
+        """Return a frame with one row per target: its name, then one column per input."""
         heading = "target"
         while heading in self.columns:
             heading += "_"
@@ -239,7 +241,7 @@ class Evaluation:
     fold_means: Floats  # (folds, targets): the training means
     rows: Ints  # the position of each entry in the table, from 0
     folds: Ints  # the fold that tested it
-    truth: Floats  # (entries, targets), NaN in the gaps
+    truth: Floats  # (entries, targets), NaN where a value is missing
     predictions: Floats
     cpu_seconds: float  # spent on fitting and predicting the folds
     weights: Floats | None = None
@@ -248,7 +250,8 @@ class Evaluation:
     findings: list[Finding] = field(default_factory=list)  # what may make the scores mislead
     moments: Floats | None = None  # each entry's time, if one was given
     has_dates: bool = False  # whether those are seconds since 1970
-    levels: dict[int, Levels] = field(default_factory=dict)  # of pass/fail and graded targets
+    # The levels of pass/fail and graded targets.
+    levels: dict[int, Levels] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         n_targets = len(self.scores.targets)
@@ -283,7 +286,7 @@ class Evaluation:
 
     @property
     def rrmse_per_fold(self) -> float:
-        """aRRMSE as papers print it: one ratio per fold and target, then the mean."""
+        """The aRRMSE as papers print it: one ratio per fold and target, then the mean."""
         return defined_mean(measured_mean(self.fold_rrmse, np.ones(self.n_folds)))
 
     @property
@@ -293,7 +296,7 @@ class Evaluation:
 
     @property
     def residuals(self) -> Floats:
-        """Truth minus prediction; NaN where either is missing."""
+        """The truth minus the prediction, or NaN where either is missing."""
         return self.truth - self.predictions
 
     @property
@@ -319,21 +322,23 @@ class Evaluation:
         return np.nan_to_num(np.abs(self.residuals) / np.where(has_unit, self.scores.rmse, np.nan))
 
     def worst(self, count: int) -> Ints:
-        """The entries with the largest of the `misses`, worst first."""
+        """Return the entries with the largest of the `misses`, worst first."""
         errors = self.misses.max(axis=1)
         order = np.argsort(-errors, kind="stable")[:count]
         return order[errors[order] > 0]
 
     def sampled(self) -> Ints:
-        """A bounded number of the entries that were scored, in random order."""
-        is_scored = (self.folds >= 0) & (True if self.weights is None else self.weights > 0)
+        """Return a bounded number of the entries that were scored, in random order."""
+        is_scored = self.folds >= 0
+        if self.weights is not None:
+            is_scored &= self.weights > 0
         size = min(_KEPT_ROWS, max(_KEPT_CELLS // len(self.targets), 500))
         if self.scores.as_field is not None:
             size = max(_KEPT_FIELD_CELLS // len(self.targets), _KEPT_FIELD_ROWS)
         return np.random.default_rng(0).permutation(np.flatnonzero(is_scored))[:size]
 
     def compact(self) -> Self:
-        """The same scores, with a bounded random sample of the entries plus the worst ones."""
+        """Return the evaluation with only a bounded sample of its entries and the worst ones."""
         if self.truth.size <= _KEPT_CELLS and len(self.rows) <= _KEPT_ROWS + _KEPT_WORST_ROWS:
             return self
         n_worst = _KEPT_WORST_ROWS if self.scores.as_field is None else 0
@@ -348,7 +353,7 @@ class Evaluation:
 
 
 def defined_mean(values: Floats) -> float:
-    """The mean of the figures that are not NaN; NaN if there are none."""
+    """Return the mean of the values that are not NaN, or NaN if there are none."""
     return float(measured_mean(values[:, None], np.ones(len(values)))[0])
 
 

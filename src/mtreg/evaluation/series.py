@@ -1,4 +1,4 @@
-"""Signs that the rows are a series in time, whose gaps shuffled folds merely fill in."""
+"""Signs that the rows are a time series, in which shuffled folds only test interpolation."""
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -21,7 +21,10 @@ _SIGNS_BY_PLACE = (0.6, 0.85)
 
 
 def series_findings(dataset: Dataset, folds: Ints, predictions: Floats) -> list[Finding]:
-    """`folds` and `predictions` have an entry per row: -1 and NaN if no fold tested it."""
+    """Return a finding if the held-out errors suggest that the rows are a time series.
+
+    `folds` and `predictions` have an entry per row, which is -1 and NaN if no fold tested it.
+    """
     if dataset.time is not None or dataset.n_rows < _FEWEST_ROWS:
         return []
     names = frames.input_names(dataset.X)
@@ -59,15 +62,15 @@ def _is_series(
     errors = Y[order] - predictions[order]
     least_correlation, least_explained = signs
     n_pairs = (~np.isnan(errors[1:] + errors[:-1])).sum(axis=0)
-    are_tied = autocorrelation(errors) > np.maximum(least_correlation, 4 / np.sqrt(n_pairs + 1))
-    are_filled_in = _are_filled_in(Y[order], errors, least_explained) & (
-        n_pairs >= _FEWEST_ROWS - 1
-    )
-    return bool(np.mean(are_tied | are_filled_in) >= _SHARE_OF_TARGETS)
+    by_chance = 4 / np.sqrt(n_pairs + 1)
+    are_dependent = autocorrelation(errors) > np.maximum(least_correlation, by_chance)
+    has_enough_pairs = n_pairs >= _FEWEST_ROWS - 1
+    are_filled_in = _are_filled_in(Y[order], errors, least_explained) & has_enough_pairs
+    return bool(np.mean(are_dependent | are_filled_in) >= _SHARE_OF_TARGETS)
 
 
 def _are_filled_in(Y: Floats, errors: Floats, least_explained: float) -> Bools:
-    """Whether the mean of a row's neighbours predicts a target well, and as well as the model.
+    """Return which targets the mean of a row's neighbours predicts well, and as the model does.
 
     A model that follows a series closely leaves errors that alternate, not ones that persist.
     """

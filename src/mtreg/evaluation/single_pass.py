@@ -90,7 +90,7 @@ def fit_and_evaluate_dataset(
     seed: int,
     n_jobs: int | None,
 ) -> tuple[TableRegressor, Evaluation | None]:
-    """Do what `fit_and_evaluate` does, for rows that are read already, and without its warnings."""
+    """Do what `fit_and_evaluate` does for a dataset that is already read, without warning."""
     dataset = model.typed(dataset)
     if cv == 0:
         if coverage is not None:
@@ -106,7 +106,7 @@ def fit_and_evaluate_dataset(
     shuffler = Shuffler(dataset, sum(len(fold.test) for fold in plan.folds), seed)
     fits: list[FoldFit] = []
     started, shuffling_seconds = process_time(), 0.0
-    with using_threads(n_jobs):  # whole folds share cores best
+    with using_threads(n_jobs):  # cores are best shared by running whole folds in parallel
         for fit in fit_folds(model, dataset, plan.folds, n_jobs or -1):
             if with_importance:
                 shuffling_seconds -= thread_time()
@@ -133,7 +133,8 @@ def fit_and_evaluate_dataset(
     if coverage is not None:
         kept = [fit for fit in fits if fit.model is not None]
         calibration = _calibrate(fitted, truth, kept, np.random.default_rng(seed))
-        calibration.scores(coverage, joint=True)  # refuses now what prediction would refuse
+        # This raises at once any error that prediction would raise.
+        calibration.scores(coverage, joint=True)
         calibration = replace(calibration, coverage=coverage)
         fitted = fitted.with_fitted(replace(whole, calibration=calibration))
     return fitted, evaluation
@@ -142,7 +143,7 @@ def fit_and_evaluate_dataset(
 def _errors_without_outliers(
     model: TableRegressor, evaluation: Evaluation, sound: Dataset
 ) -> list[Finding]:
-    """Say what the cells that were set aside add to the scores, which count every cell."""
+    """Return a finding with the RMSE without the outliers set aside, if it is notably lower."""
     if not any(cells.is_set_aside for cells in model.points.outliers):
         return []
     errors = np.where(np.isnan(sound.Y), np.nan, evaluation.residuals)
@@ -156,7 +157,10 @@ def _errors_without_outliers(
 
 
 def _calibrating_folds(dataset: Dataset, folds: Sequence[Fold]) -> Sequence[Fold]:
-    """Take the last fold alone where that is plenty: the file stays small, and prediction quick."""
+    """Return the folds to calibrate on: only the last, if it has enough rows.
+
+    One fold keeps the model file small and prediction quick.
+    """
     is_plenty = default_method(dataset) == "split" and len(folds[-1].test) >= _FEWEST_ROWS_TO_SPLIT
     return folds[-1:] if is_plenty else folds
 
@@ -165,7 +169,8 @@ def _calibrate(
     fitted: TableRegressor, dataset: Dataset, fits: list[FoldFit], rng: np.random.Generator
 ) -> Calibration:
     if dataset.time is not None:
-        # Models of the distant past must not place the box, and no guarantee would come of it.
+        # Models of the distant past must not centre the prediction intervals, and they would give
+        # no guarantee anyway.
         fits = [fit._replace(model=fitted) for fit in fits]
     if len(fits) == 1:
         calibration = calibrate_split(fitted.fitted_, dataset, fits[0], adaptive=True, rng=rng)

@@ -32,7 +32,7 @@ class _Progress(NamedTuple):
 
     objective: Objective
     values: Floats  # in the user's units; NaN where there is none
-    gains: Floats  # the same, turned so that more is better; NaN also if the run misses the spec
+    gains: Floats  # the values, signed so that more is better; NaN also if a run fails the spec
 
     @property
     def best(self) -> int | None:
@@ -124,7 +124,7 @@ def _leaders(progress: list[_Progress], passes: Bools) -> list[int]:
 
 
 def _recipe(campaign: Campaign, row: Floats) -> list[tuple[str, str]]:
-    """Return a run's inputs with their values, but for the ingredients that it leaves out."""
+    """Return a run's inputs with their values, except for the ingredients that it leaves out."""
     space = campaign.space
     is_shown = ~(space.named_in(space.counts) & (row == 0))
     return [
@@ -201,7 +201,7 @@ def _firsts(campaign: Campaign, row: Floats, earlier: Floats) -> list[str]:
 
 
 def _picture(draw: Callable[[Path], None]) -> str:
-    """Return a figure as the address of an image that needs no file."""
+    """Return a figure as a data URL, so that the image needs no file."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "figure.svg")
         draw(path)
@@ -213,7 +213,9 @@ def _draw_progress(
 ) -> None:
     runs = campaign.runs
     numbers = np.arange(1, len(passes) + 1)
-    n_panels = len(progress) + bool(campaign.goal.spec)
+    n_panels = len(progress)
+    if campaign.goal.spec:
+        n_panels += 1
     with drawing(path, size=(8, 0.7 + 2.3 * n_panels)) as figure:
         figure.set_layout_engine("constrained")
         panels = figure.subplots(n_panels, squeeze=False, sharex=True)[:, 0]

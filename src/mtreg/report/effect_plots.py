@@ -16,7 +16,7 @@ _MOST_INPUTS = 8
 
 class EffectPlot(NamedTuple):
     title: str
-    labels: list[str]  # of the two ends
+    labels: list[str]  # the labels of the two ends
     curve: str  # each is an SVG path
     points: str
 
@@ -40,7 +40,7 @@ def effect_rows(model: Any, evaluation: Evaluation, targets: list[int]) -> list[
         raise InputError("model must predict the same targets as the one that was evaluated.")
     is_filled = ~np.isnan(fitted.require_training("effect curves").cells).all(axis=0)
     filled = set(np.array(fitted.encoding.columns, dtype=object)[is_filled])
-    filled -= set(fitted.spectrum)  # it has a plot of its own, and no channel moves alone
+    filled -= set(fitted.spectrum)  # a spectrum has a plot of its own, and no channel moves alone
     columns = [name for name in columns_by_importance(fitted, importance) if name in filled]
     effects = [effect_of(fitted, name) for name in columns[:_MOST_INPUTS]]
     return [_row(effects, target) for target in targets] if effects else []
@@ -59,7 +59,8 @@ def _plot(effect: Effect, target: int, y: Axis, zero: int) -> EffectPlot:
     if effect.is_continuous and len(curve) > 1:
         across = Axis(effect.grid[0], effect.grid[-1], []).place(effect.grid)
     else:
-        # Levels have no order of their own. In that of their effects, the ends name the extremes.
+        # Levels have no order of their own. They are sorted by effect, so that the labels at the
+        # ends name the extremes.
         order = np.argsort(curve, kind="stable")
         curve, values = curve[order], values[order]
         across = Axis(-0.5, len(curve) - 0.5, []).place(np.arange(len(curve), dtype=float))

@@ -25,7 +25,7 @@ _RULE = "#e0e4ea"
 def write_waterfall(
     found: Attribution, cells: dict[str, str], path: str | os.PathLike[str], *, title: str
 ) -> None:
-    """For each target, the steps from the average prediction to that for the first row."""
+    """Draw, for each target, the steps from the average prediction to that for the first row."""
     labels = [
         f"{_short(name)} = {_short(cells[name])}" if name in cells else _short(name)
         for name in found.columns
@@ -45,7 +45,7 @@ def write_waterfall(
 
 
 def write_effects(effects: Sequence[Effect], path: str | os.PathLike[str]) -> None:
-    """A row of curves for each target on one scale, so that the inputs can be compared."""
+    """Draw a row of curves for each target on one scale, so that the inputs can be compared."""
     targets = effects[0].targets[:MOST_TARGETS]
     size = (1 + 2.9 * len(effects), 0.9 + 1.9 * len(targets))
     with drawing(path, size=size) as figure:

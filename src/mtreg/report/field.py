@@ -1,4 +1,4 @@
-"""What a report draws of a field: its error along the way, and a few runs as curves."""
+"""What a report draws of a field: its error at each place, and a few rows as curves."""
 
 from typing import NamedTuple, Self
 
@@ -11,7 +11,7 @@ from mtreg.report import summary
 from mtreg.report.plots import SIDE, Axis, axis_for, grid_lines
 
 _MOST_POINTS = 1000
-_HALF_WIDTH = 1.645  # in RMSEs, which hold 90% of normal errors
+_HALF_WIDTH = 1.645  # the half-width of the band in RMSEs, which holds 90% of normal errors
 
 
 class Curves(NamedTuple):

@@ -16,8 +16,8 @@ _MOST_LEVELS = 8  # a table with more would not fit beside the plot
 
 class LevelCard(NamedTuple):
     levels: Levels
-    counts: Ints  # of rows, as (actual level, predicted level)
-    reliability: plots.Scatter | None  # of a pass/fail target
+    counts: Ints  # the numbers of rows, as (actual level, predicted level)
+    reliability: plots.Scatter | None  # the reliability diagram of a pass/fail target
 
 
 def level_card(evaluation: Evaluation, column: int) -> LevelCard | None:

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from mtreg.numerics.arrays import Floats
 from mtreg.report.drawing import ACCENT, CONTRAST
 
-SIDE = 500  # of a plot, in its own whole-number coordinates
+SIDE = 500  # the side of a plot, in its own whole-number coordinates
 
 _STRETCHES = 24
 _HEAT = LinearSegmentedColormap.from_list("heat", [CONTRAST, "white", ACCENT]).with_extremes(
@@ -30,9 +30,11 @@ class Axis(NamedTuple):
 
     @property
     def crowding(self) -> str:
-        """Say how much room the labels need. Where it is lacking, the page shows only the ends."""
+        """How much room the labels need. Where room is lacking, the page shows only the ends."""
         characters = max(map(len, self.labels)) * len(self.labels)
-        return "loose" if characters <= 12 else "tight" if characters <= 20 else "crowded"
+        if characters <= 12:
+            return "loose"
+        return "tight" if characters <= 20 else "crowded"
 
     def place(self, values: Floats) -> list[int]:
         return np.rint((values - self.low) / (self.high - self.low) * SIDE).astype(int).tolist()
@@ -154,7 +156,12 @@ def _scatter(x: Axis, xs: Floats, y: Axis, ys: Floats, *, ideal: str) -> Scatter
     # A line of no length with round ends is a dot, in ten bytes.
     spots = sorted(set(zip(x.place(xs), y.place(ys), strict=True)))
     points = "".join(f"M{across} {SIDE - up}h0" for across, up in spots)
-    density = "sparse" if len(spots) <= 200 else "medium" if len(spots) <= 800 else "dense"
+    if len(spots) <= 200:
+        density = "sparse"
+    elif len(spots) <= 800:
+        density = "medium"
+    else:
+        density = "dense"
     return Scatter(x, y, points, grid_lines(len(x.labels), len(y.labels)), ideal, density)
 
 

@@ -59,19 +59,19 @@ def _draw_scale(axes: Axes, n_methods: int) -> None:
 
 
 def _draw_critical_difference(axes: Axes, ranking: Ranking) -> None:
-    if ranking.pairs:  # no single gap in mean rank decides
+    if ranking.pairs:  # Wilcoxon's test has no single critical difference
         label = f"Wilcoxon signed ranks with Holm's correction, α = {ranking.alpha:g}"
         axes.text(1, -1.95, label, va="bottom", size=9)
         return
-    gap = ranking.critical_difference
+    difference = ranking.critical_difference
     test = "Nemenyi" if ranking.control is None else "Bonferroni-Dunn"
-    axes.plot([1, 1 + gap], [-1.6, -1.6], color=INK, linewidth=1.2, marker="|", markersize=7)
-    label = f"Critical difference {gap:.3f} ({test}, α = {ranking.alpha:g})"
+    axes.plot([1, 1 + difference], [-1.6, -1.6], color=INK, linewidth=1.2, marker="|", markersize=7)
+    label = f"Critical difference {difference:.3f} ({test}, α = {ranking.alpha:g})"
     axes.text(1, -1.95, label, va="bottom", size=9)
 
 
 def _draw_methods(axes: Axes, ranking: Ranking, first_row: float, margin: float) -> None:
-    """The better half is named on the left, the rest on the right, so that no lines cross."""
+    """Label the better half on the left and the rest on the right, so that no lines cross."""
     n_methods = len(ranking.ranks)
     for place, (name, rank) in enumerate(ranking.ranks.items()):
         is_left = place < n_methods / 2

@@ -11,7 +11,7 @@ import xlsxwriter
 from mtreg.base.atomic import replacing
 from mtreg.design.answer import Answer
 
-_NARROWEST, _WIDEST = 9, 40  # columns, in characters
+_NARROWEST, _WIDEST = 9, 40  # the widths of columns, in characters
 _MOST_DECIMALS = 8
 _BORDER = {"border": 1, "border_color": "#C8CDD4"}
 _TO_FILL_IN = {"bg_color": "#FFF8DC"}
@@ -42,7 +42,12 @@ def _add_runs(workbook: Any, answer: Answer) -> None:
     for place, column in enumerate(answer.rows):
         is_target = column.name in answer.targets
         is_past_targets |= is_target
-        look = _TO_FILL_IN if is_target else _PREDICTED if is_past_targets else {}
+        if is_target:
+            look = _TO_FILL_IN
+        elif is_past_targets:
+            look = _PREDICTED
+        else:
+            look = {}
         style = workbook.add_format({"num_format": _number_format(column), **_BORDER, **look})
         longest = max(len(str(cell)) for cell in [column.name, *column])
         sheet.set_column(place, place, min(max(longest + 2, _NARROWEST), _WIDEST))

@@ -13,7 +13,7 @@ from mtreg.report import summary
 from mtreg.report.page import write_page
 
 _FEWEST_RESULTS = 10  # with fewer, finding no drift says next to nothing
-_SUSPECT_GROWTH = 1.5  # of the RMSE, even where chance or one wild result could explain it
+_SUSPECT_GROWTH = 1.5  # a factor on the RMSE, even where chance or one outlier could explain it
 _MOST_CARDS = 60
 # The outcomes of a verdict, from the most urgent on, named as the style sheet colours them.
 _URGENCY = ["worse", "undefined", "level", "better"]

@@ -8,7 +8,7 @@ from mtreg.evaluation.results import Importance
 from mtreg.numerics.arrays import Floats
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
-_PEAKS, _LEAST_PEAK = 3, 0.25  # of the highest
+_PEAKS, _LEAST_PEAK = 3, 0.25  # how many peaks, and their least share of the highest
 
 
 class AlongSpectrum(NamedTuple):

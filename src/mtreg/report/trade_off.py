@@ -29,7 +29,7 @@ class Axis(NamedTuple):
     """A target, a summary of targets or a formula of inputs, in the earlier and the new rows."""
 
     label: str
-    limits: Floats  # of the spec, infinite where open
+    limits: Floats  # the ends of the specification, infinite where open
     earlier: Floats
     suggested: Floats
     interval: Floats  # (2, suggested rows)
@@ -38,7 +38,7 @@ class Axis(NamedTuple):
 def draw_trade_off(
     answer: Answer, path: str | os.PathLike[str], earlier: str = "training rows"
 ) -> None:
-    """Draw a panel for each pair among the first four objectives and limited targets."""
+    """Draw a panel for each pair among the first four objectives and targets with a spec."""
     pairs = list(combinations(_axes(answer)[:_MOST_AXES], 2))
     across = min(len(pairs), 3)
     down = math.ceil(len(pairs) / across)
@@ -62,7 +62,7 @@ def add_legend(figure: Figure) -> None:
 
 
 def _axes(answer: Answer) -> list[Axis]:
-    """Return at least two. Other targets make up the number, or else the order of the rows."""
+    """Return at least two axes, making up the number with other targets or the rows' order."""
     goal = answer.goal
     aims = {objective.name: _AIMS.get(objective.sign, "") for objective in goal.objectives}
 

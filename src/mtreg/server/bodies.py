@@ -66,7 +66,7 @@ class PredictOptions(Body):
     spec: Spec | None = Field(None, description="Adds p_pass.")
     std: bool = Field(False, description="Adds NAME_std.")
     flag: bool = Field(False, description="Adds unusual.")
-    use_known: bool = Field(False, description="Targets given in a row sharpen the others.")
+    use_known: bool = Field(False, description="Use a row's known targets to predict the others.")
 
     @property
     def needs_spread(self) -> bool:
@@ -106,7 +106,7 @@ class PageSuggestBody(SuggestBody):
 
 
 class ExplainBody(Body):
-    """One row to explain, as by mtreg.attribute, or inputs to trace, as by mtreg.effects."""
+    """A row to explain, as by mtreg.attribute, or inputs for mtreg.effects."""
 
     rows: Rows | None = None
     effect: Texts | None = None

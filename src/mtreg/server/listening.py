@@ -20,7 +20,8 @@ _SECONDS_TO_FINISH = 2  # for requests that are under way at Ctrl-C
 
 class _QuietlyStoppingServer(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        # Uvicorn logs a traceback for each request that it cuts short, though the user asked it to.
+        # Uvicorn would log a traceback for each request that it cuts short, though the user asked
+        # for the shutdown.
         logging.getLogger("uvicorn.error").disabled = True
         await super().shutdown(sockets)
 
@@ -48,7 +49,7 @@ class Listener:
 
     @property
     def findings(self) -> list[Finding]:
-        """Say so if other machines can reach the server."""
+        """The findings to show at start-up: a warning if other machines can reach the server."""
         if _is_loopback(self.host):
             return []
         message = (

@@ -90,12 +90,12 @@ def _own_schemas(served: ServedModel) -> dict[str, Any]:
         name + suffix: _NUMBER for name in targets for suffix in ("", "_lower", "_upper", "_std")
     }
     predicted |= {"p_pass": _NUMBER, "unusual": {"type": "boolean"}}
-    limits = {"type": "array", "items": _NUMBER, "minItems": 2, "maxItems": 2}
+    ends = {"type": "array", "items": _NUMBER, "minItems": 2, "maxItems": 2}
     time = {"type": ["string", "number", "null"], "description": "Without it, a steady state."}
     times = dict.fromkeys(served.fitted.time_columns if served.fitted.uses_time else [], time)
     own: dict[str, dict[str, Any]] = {
         "Row": _object(dict.fromkeys(targets, _NUMBER) | times | inputs, required=list(inputs)),
-        "Spec": _object(dict.fromkeys(targets, limits), additionalProperties=False),
+        "Spec": _object(dict.fromkeys(targets, ends), additionalProperties=False),
         "Prediction": _object(predicted, required=targets),
         "Suggestion": _object(inputs | predicted, required=[*inputs, *targets]),
     }
@@ -105,7 +105,7 @@ def _own_schemas(served: ServedModel) -> dict[str, Any]:
 
 
 def _input(entry: dict[str, Any]) -> dict[str, Any]:
-    """Ranges and levels are hints: a value beyond them is predicted, with a warning."""
+    """Return an input's schema. Ranges and levels are hints: other values get only a warning."""
     schema: dict[str, Any] = {"type": [_TYPES[entry["kind"]], "null"]}
     if entry["kind"] == "category":
         return schema | {"examples": entry["levels"]}

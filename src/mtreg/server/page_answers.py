@@ -19,7 +19,7 @@ from mtreg.server import fields
 from mtreg.server.answers import search
 from mtreg.server.bodies import PageSuggestBody, ProfileBody, SettingBody
 
-_WHY_EFFORT = 0.25  # of that of `mtreg explain`, so that the waterfalls keep up
+_WHY_EFFORT = 0.25  # as a share of the effort of `mtreg explain`, so that the waterfalls keep up
 
 
 def profile(fitted: FittedModel, body: ProfileBody) -> dict[str, Any]:
@@ -71,7 +71,7 @@ def _target(
     curves: dict[str, Floats],
     spec: dict[str, Any] | None,
 ) -> dict[str, Any]:
-    """Describe one target: its curves, its chance of lying within its limits, and of each grade."""
+    """Describe one target: its curves, its chance of meeting its spec, and that of each grade."""
     shown = _shown_targets(fitted)
     column = shown.index(find_column(name, shown))
     levels = fitted.targets.levels.get(column)

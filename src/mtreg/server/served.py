@@ -25,11 +25,11 @@ class ServedModel:
     name: str
     fitted: FittedModel
     evaluation: Evaluation | None = None
-    revision: str = field(default_factory=lambda: uuid4().hex)  # by which a page notices a new file
+    revision: str = field(default_factory=lambda: uuid4().hex)  # a page notices a new file by this
 
     @cached_property
     def description(self) -> dict[str, Any]:
-        """Describe the model, as GET /model does."""
+        """The description of the model that GET /model returns."""
         fitted, evaluation = self.fitted, self.evaluation
         has_rows, has_errors = fitted.training is not None, fitted.has_errors
         return {

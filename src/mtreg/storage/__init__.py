@@ -1,1 +1,1 @@
-"""Model files."""
+"""Saving and loading model files, and exporting models to ONNX."""

@@ -1,4 +1,4 @@
-"""Holding what a file contains to the type annotations of the class that it is meant for."""
+"""Checking what a file contains against the type annotations of the class that it is for."""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ _ARRAY_KINDS = {Floats: "fiu", Ints: "iu", Bools: "b"}
 
 
 def built(cls: Any, *arguments: Any, **keywords: Any) -> Any:
-    """`cls(...)`, once the arguments are found to be of the types that it declares."""
+    """Call `cls` with these arguments, after checking that they have the types it declares."""
     check_attributes(cls, dict(zip(_annotations(cls), arguments, strict=False)) | keywords)
     return cls(*arguments, **keywords)
 

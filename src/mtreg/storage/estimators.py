@@ -1,4 +1,4 @@
-"""Importing this registers every storable class, those that need scikit-learn too."""
+"""Importing this module registers every storable class, even those that need scikit-learn."""
 
 from typing import Any, NoReturn
 
@@ -13,7 +13,7 @@ from mtreg.storage.migrations import version1  # noqa: F401
 
 @storable("not-stored")
 class NotStored(RegressorMixin, BaseEstimator):
-    """Stands in for a parameter that only fitting needs, such as a splitter in `cv`."""
+    """A placeholder for a parameter that only fitting needs, such as a splitter in `cv`."""
 
     def __init__(self, description: str) -> None:
         self.description = description

@@ -52,7 +52,7 @@ def save(model: Any, path: str | os.PathLike[str], *, evaluation: Evaluation | N
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The model in a file from `save` or `mtreg fit`. A damaged file raises `InputError`.
+    """Return the model in a file from `save` or `mtreg fit`. A damaged file raises `InputError`.
 
     Examples
     --------
@@ -66,7 +66,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def load_evaluation(path: str | os.PathLike[str]) -> Evaluation | None:
-    """The evaluation that was saved with a model, if there was one.
+    """Return the evaluation that was saved with a model, or None if there was none.
 
     Examples
     --------
@@ -85,7 +85,10 @@ def load_fitted(path: str | os.PathLike[str]) -> FittedModel:
 
 
 class ModelFile:
-    """Each part is rebuilt when first asked for, so that predicting needs no scikit-learn."""
+    """An opened model file.
+
+    Each part is rebuilt when it is first asked for, so that predicting needs no scikit-learn.
+    """
 
     def __init__(self, path: Any, document: dict[str, Any], arrays: list[np.ndarray]) -> None:
         self._path, self._document = path, document
@@ -100,7 +103,7 @@ class ModelFile:
             return cls(path, *read_archive(file))
 
     def checked(self) -> "ModelFile":
-        """With every part rebuilt, so that damage to any is found now."""
+        """Rebuild every part, so that any damage is found at once, and return the file."""
         _ = self.model, self.fitted, self.evaluation
         return self
 
@@ -148,7 +151,10 @@ def _refusing(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def _try_out(fitted: FittedModel) -> None:
-    """Each part has checked itself. Whether the parts fit together shows in predictions."""
+    """Check that a model's parts fit together, by making trial predictions.
+
+    Each part has already checked itself.
+    """
     cells = _empty_rows(fitted)
     prediction = fitted.distribution(cells)
     mean = prediction.mean

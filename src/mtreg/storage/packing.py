@@ -24,18 +24,18 @@ _MOST_SHARING = 100  # the objects that a walk of the model visits, per referenc
 
 
 class Unstorable(InputError):
-    """A model holds something that a model file cannot."""
+    """The error for a model that holds something which a model file cannot store."""
 
 
 class Packer:
-    """Turns values into JSON, and collects the objects and arrays that they refer to."""
+    """A converter of values to JSON, which collects the objects and arrays that they refer to."""
 
     def __init__(self) -> None:
         import_module(_ESTIMATORS)
         self.objects: list[dict[str, Any]] = []
         self.arrays: list[np.ndarray] = []
         self._tags = {cls: tag for tag, cls in STORABLE.items()}
-        # By id. Each value is held too, or a later one could be given its id.
+        # References are stored by id. Each value is held too, or a later one could be given its id.
         self._references: dict[int, tuple[Any, dict[str, int]]] = {}
 
     def pack(self, value: Any) -> Any:
@@ -92,7 +92,7 @@ class Packer:
         }
 
     def _pack_param(self, param: Any) -> Any:
-        """Predicting needs only the fitted state, so no parameter keeps a model from a file."""
+        """Pack a parameter, or a placeholder if it cannot be stored. Predicting needs none."""
         if isinstance(param, np.random.RandomState | np.random.Generator):
             return None  # like the generator, None gives other numbers at each fit
         try:
@@ -102,13 +102,14 @@ class Packer:
 
 
 class Unpacker:
-    """Rebuilds what a `Packer` listed, when asked. It calls no constructors but storable ones."""
+    """A builder of what a `Packer` listed, on demand. It calls only storable constructors."""
 
     def __init__(self, objects: list[dict[str, Any]], arrays: list[np.ndarray]) -> None:
         self._entries, self._arrays = objects, arrays
         self._objects: dict[int, Any] = {}
-        # Forty blends, each of the one before taken twice, would never finish a prediction.
-        sizes: list[int] = []  # of each object, counting shared parts at every use
+        # Limit the sharing of parts. Forty blends, each of two references to the one before, would
+        # never finish a prediction.
+        sizes: list[int] = []  # the size of each object, counting shared parts at every use
         parts = [list(_references(entry)) for entry in objects]
         most = _MOST_SHARING * (sum(map(len, parts)) + 1)
         for numbers in parts:
@@ -159,7 +160,7 @@ class Unpacker:
 
 
 def _references(value: Any) -> Iterator[int]:
-    """The numbers of the objects that a piece of the document refers to."""
+    """Yield the numbers of the objects that a piece of the document refers to."""
     match value:
         case {"object": int(number)}:
             yield number
@@ -169,7 +170,7 @@ def _references(value: Any) -> Iterator[int]:
 
 
 def as_stand_in(value: Any) -> Any:
-    """What a file keeps of another library's model that lowers to primitives; else None."""
+    """Return a stand-in for another library's model, or None unless it lowers to primitives."""
     import_module(_ESTIMATORS)
     return STORABLE["stand-in"].of(value)
 

@@ -17,7 +17,7 @@ from mtreg.storage.packing import described
 
 @storable("stand-in")
 class StandIn(MultiTargetRegressor):
-    """Predicts as the pipeline or `PLSRegression` that was saved, under any scikit-learn."""
+    """A stand-in that predicts as a saved pipeline or `PLSRegression`, under any scikit-learn."""
 
     _standardises_inputs = False
     n_jobs = None
@@ -27,7 +27,7 @@ class StandIn(MultiTargetRegressor):
 
     @classmethod
     def of(cls, model: Any) -> Self | None:
-        """None unless the model is a fitted regressor that lowers."""
+        """Return a stand-in, or None unless the model is a fitted regressor that lowers."""
         is_fitted = hasattr(model, "predict") and hasattr(model, "n_features_in_")
         if not is_fitted or isinstance(model, PartialTargetRegressor):
             return None

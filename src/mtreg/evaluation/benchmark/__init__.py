@@ -1,1 +1,1 @@
-"""Many fits, kept on disk, and their ranks."""
+"""Benchmarks of many fits, kept on disk, and the tests that rank their methods."""

@@ -15,7 +15,7 @@ from mtreg.evaluation.benchmark.significance import p_values_behind
 from mtreg.evaluation.results import METRICS, Evaluation, defined_mean
 
 NAME_COLUMN = "dataset"
-SCORE_FIGURES = ("scores", "scores_per_fold", "scores_std")  # of whichever metric is shown
+SCORE_FIGURES = ("scores", "scores_per_fold", "scores_std")  # for whichever metric is shown
 FIGURES = (*SCORE_FIGURES, "cpu_seconds")
 
 
@@ -27,7 +27,7 @@ class Failure(NamedTuple):
 
 @dataclass(frozen=True)
 class CellScores:
-    """One method on one data set, as plain values. A failure has no figures."""
+    """The scores of one method on one data set, as plain values. A failure has no figures."""
 
     dataset: str
     model: str
@@ -139,7 +139,7 @@ def target_table(cells: Sequence[CellScores], metric: str) -> pl.DataFrame:
 def merged(
     earlier: Sequence[CellScores], latest: Sequence[CellScores], metric: str
 ) -> tuple[list[CellScores], list[Finding]]:
-    """Return the latest cells, and those of the earlier that they neither replace nor outdate."""
+    """Return the latest cells, and the earlier ones that they neither replace nor outdate."""
     replaced = {(cell.dataset, cell.model) for cell in latest}
     kept = [cell for cell in earlier if (cell.dataset, cell.model) not in replaced]
     messages = []

@@ -53,7 +53,7 @@ class Comparison:
 
     evaluations: dict[str, Evaluation]  # by label, in the order given
     failures: dict[str, str] = field(default_factory=dict)  # why each other method has none
-    metric: str = "rrmse"  # that orders the methods
+    metric: str = "rrmse"  # the metric that orders the methods
     distributions: dict[str, list[DistributionScores]] = field(default_factory=dict)  # per fold
     held_out_ratio: float = 0.0  # the test rows for each training row
 
@@ -67,7 +67,7 @@ class Comparison:
 
     @property
     def p_values(self) -> dict[str, float]:
-        """For each other method, the p-value of its being as good as the best.
+        """For each other method, the p-value of the hypothesis that it is as good as the best.
 
         This is Nadeau and Bengio's corrected t-test on the folds' scores, with Holm's correction.
         """
@@ -82,7 +82,7 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        """Whether the best method is really ahead, in plain words."""
+        """A statement in plain words of whether the best method is significantly ahead."""
         best, p_values = self.best, self.p_values
         lead = f"{best!r} has the least {METRIC_NAMES[self.metric]}"
         if not p_values:
@@ -106,7 +106,7 @@ class Comparison:
 
     @property
     def warnings(self) -> list[str]:
-        """What may mislead in the data, each once."""
+        """The warnings about the data from all methods, each once."""
         return list(dict.fromkeys(w for each in self.evaluations.values() for w in each.warnings))
 
     def to_dict(self) -> dict[str, Any]:
@@ -205,7 +205,7 @@ def compare(
     models : list, {label: model} or None
         Each is a name, a text such as "sst:inputs=train" or "sklearn.svm:SVR", or any regressor.
         A text may begin with its label, as in "Ours=lab.models:Net". None takes the default method
-        and a few unlike ones.
+        and a few diverse ones.
     repeats : int
         How often the cross-validation is repeated, each time with another shuffle.
     metric : "rrmse", "crps" or "energy"
@@ -244,7 +244,7 @@ def compare_dataset(
     random_state: Any,
     n_jobs: int | None,
 ) -> Comparison:
-    """Do what `compare` does, for rows that are read already."""
+    """Do what `compare` does, for a dataset that has already been read."""
     check_n_jobs(n_jobs)
     asked = labelled_models(DEFAULT_MODELS if models is None else models, random_state)
     check_metric(metric)

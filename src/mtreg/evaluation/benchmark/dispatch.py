@@ -91,9 +91,8 @@ def run_in_processes(tasks: Sequence[Task], n_processes: int) -> Outcomes:
                 running[pool.submit(task.work, task.dataset)] = task, pool
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 task, pool = running.pop(future)
-                idle.append(
-                    _pool_of_one() if isinstance(future.exception(), BrokenExecutor) else pool
-                )
+                has_crashed = isinstance(future.exception(), BrokenExecutor)
+                idle.append(_pool_of_one() if has_crashed else pool)
                 yield task, _outcome(future, BrokenExecutor)
     finally:
         for pool in [*idle, *(pool for _, pool in running.values())]:
@@ -106,10 +105,11 @@ def run_on_cluster(tasks: Sequence[Task], client: Any) -> Outcomes:
     datasets = {id(task.dataset): task.dataset for task in tasks}
 
     def submit(work: partial, *tables: Any) -> Any:
-        """Dask would search plain arguments for tasks. It leaves those of a `partial` alone."""
+        """Submit a `partial`, whose arguments Dask does not search for tasks as it would others."""
         return client.submit(work, *tables, pure=False)
 
-    # A table is a task, which the scheduler can repeat; scattered data would die with its worker.
+    # Each table is sent as a task, which the scheduler can repeat. Scattered data would be lost
+    # with its worker.
     with import_extra("dask").config.set({_LARGE_GRAPH: "1TB"}):
         tables = {key: submit(partial(copy, dataset)) for key, dataset in datasets.items()}
         running = {submit(task.work, tables[id(task.dataset)]): task for task in tasks}
@@ -149,5 +149,5 @@ def _follow_parent(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":  # elsewhere an orphan keeps its parent's number
+    if os.name == "posix":  # elsewhere an orphan keeps its parent's process id
         threading.Thread(target=watch, daemon=True).start()

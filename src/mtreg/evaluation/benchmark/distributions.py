@@ -92,12 +92,12 @@ def score_distribution(fit: FoldFit, dataset: Dataset) -> DistributionScores:
         if not weights.any():
             continue
         is_measured = ~np.isnan(truth)
-        is_held = np.where(is_measured, (lower <= truth) & (truth <= upper), np.nan)
+        is_covered = np.where(is_measured, (lower <= truth) & (truth <= upper), np.nan)
         scaled = truth / spread, draws / spread
         crps = metrics.crps(*scaled, sample_weight=weights, multioutput="raw_values", fair=True)
         energy = metrics.energy_score(*scaled, sample_weight=weights, fair=True)
         per_target, of_rows = weights @ is_measured, weights @ is_measured.any(axis=1)
-        means = np.r_[crps, measured_mean(is_held, weights), energy]
+        means = np.r_[crps, measured_mean(is_covered, weights), energy]
         parts.append(DistributionScores(means, np.r_[per_target, per_target, of_rows]))
     return DistributionScores.pooled(parts)
 

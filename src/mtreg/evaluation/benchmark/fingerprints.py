@@ -94,7 +94,7 @@ def _parts_of(value: Any) -> Any:
 
 
 def _definition(value: Any) -> Any:
-    """A library's class or function is known by its release, and the user's own by its source."""
+    """Identify a library's class or function by its release, and the user's own by its source."""
     release = _release(value.__module__)
     if release is not None and "<locals>" not in value.__qualname__:
         return value.__module__, value.__qualname__, release
@@ -115,7 +115,10 @@ def _source(value: Any) -> Any:
 
 
 def _text(file: str) -> str:
-    """A notebook keeps its cells in `linecache`, where a file may be out of date."""
+    """Return a digest of a source file, or the text of a notebook's cell.
+
+    A notebook keeps its cells in `linecache`, but a file's copy there may be out of date.
+    """
     return _digest(Path(file).read_bytes()) if Path(file).is_file() else "".join(getlines(file))
 
 

@@ -74,7 +74,7 @@ def last_call(path: str | os.PathLike[str]) -> LastCall | None:
 
 
 class BenchmarkFolder:
-    """Results are written whole or not at all, so a run may be killed at any moment."""
+    """A benchmark's folder. Each file is written atomically, so a run may be killed at any time."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         """Refuse a folder in which one of the `OUTPUTS` is not a benchmark's own."""
@@ -137,11 +137,9 @@ class BenchmarkFolder:
 
         def rows(name: str) -> list[dict[str, str]]:
             file = self.path / f"{name}.csv"
-            return (
-                pl.read_csv(file.read_bytes(), infer_schema=False).to_dicts()
-                if file.exists()
-                else []
-            )
+            if not file.exists():
+                return []
+            return pl.read_csv(file.read_bytes(), infer_schema=False).to_dicts()
 
         figures: dict[tuple[str, str], dict[str, float | None]] = defaultdict(dict)
         for name in FIGURES:

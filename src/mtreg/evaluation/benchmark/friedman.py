@@ -1,6 +1,6 @@
-"""The chance that equal methods spread their rank sums as widely as a table's do.
+"""The p-value of Friedman's test, by exact counting or by random permutations.
 
-If the methods are equal, each data set deals its own ranks, ties included, in any order alike.
+If the methods are equal, every order of a data set's ranks, ties included, is equally likely.
 """
 
 import math
@@ -12,9 +12,9 @@ import numpy as np
 
 from mtreg.numerics.arrays import Floats, Ints
 
-MOST_CELLS = 600  # a second's work; past it the F distribution is close
+MOST_CELLS = 600  # about a second's work; for larger tables the F distribution is close
 _DRAWS = 100_000
-_MOST_SUMS = 500_000  # that an exact count may form
+_MOST_SUMS = 500_000  # the most rank sums that an exact count may form
 
 
 class _NullDistribution(NamedTuple):
@@ -41,7 +41,10 @@ def _null_distribution(rows: tuple[tuple[int, ...], ...]) -> _NullDistribution:
 
 
 def _counted(rows: tuple[tuple[int, ...], ...]) -> _NullDistribution | None:
-    """Add one data set at a time. Methods are interchangeable, so sorted sums are merged."""
+    """Count the exact null distribution, or return None if that is too much work.
+
+    Data sets are added one at a time. Methods are interchangeable, so sorted sums are merged.
+    """
     n_methods = len(rows[0])
     n_orders = math.factorial(n_methods)
     sums, work = np.array(rows[:1]), 0

@@ -42,7 +42,7 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Ranking:
-    """Mean ranks, the test of whether any methods differ, and the gaps that tell which do.
+    """Mean ranks, the test of whether any methods differ, and the tests that tell which do.
 
     Examples
     --------
@@ -61,22 +61,22 @@ class Ranking:
     p: float  # the chance that equal methods would differ this much
     p_method: str  # "exact", "permutation", or for a large table "F distribution"
     p_iman_davenport: float  # by the F distribution, as papers print it; too small on small tables
-    cd_nemenyi: float  # the least gap in mean rank that counts between any two methods
+    cd_nemenyi: float  # the least difference in mean rank that counts between any two methods
     cd_bonferroni_dunn: float  # the same against one method that was chosen beforehand
     control: str | None
     left_out: list[str]  # the data sets that `complete_only` dropped
-    test: str = "nemenyi"  # that tells which methods differ
+    test: str = "nemenyi"  # the test that tells which methods differ
     pairs: list[Pair] = field(default_factory=list)  # with test="wilcoxon"
     scores: str | None = None  # which of a benchmark's tables was ranked
 
     @property
     def significant(self) -> bool:
-        """Whether Friedman's test finds any difference. Gaps in mean rank count only then."""
+        """Whether Friedman's test finds any difference. Only then do mean ranks count."""
         return self.p < self.alpha
 
     @property
     def critical_difference(self) -> float:
-        """The gap that applies: Bonferroni-Dunn's with a control, else Nemenyi's."""
+        """The critical difference that applies: Bonferroni-Dunn's with a control, or Nemenyi's."""
         return self.cd_nemenyi if self.control is None else self.cd_bonferroni_dunn
 
     @property
@@ -111,7 +111,7 @@ class Ranking:
 
     @property
     def verdict(self) -> str:
-        """What the tests show, in plain words."""
+        """A statement in plain words of what the tests show."""
         if self.test == "wilcoxon":
             sentences = self._describe_differences()
         elif self.significant:
@@ -211,7 +211,7 @@ def rank(
     scores : path, frame, mapping, array or the result of `benchmark`
         One row per data set, its name first, and one column per method.
     test : "nemenyi" or "wilcoxon"
-        How pairs are told apart: by their gap in mean rank, or by Wilcoxon's signed ranks with
+        How pairs are told apart: by their mean ranks, or by Wilcoxon's signed ranks with
         Holm's correction, in which a pair's own p does not depend on the other methods.
     control : str, optional
         A method, chosen before seeing the scores, to which the others are compared.

@@ -1,4 +1,4 @@
-"""Data sets × methods × folds, each result stored as it finishes."""
+"""Running every fold of every method on every data set, and storing each result as it ends."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -145,7 +145,7 @@ def benchmark(
     Parameters
     ----------
     models : list, {label: model} or None
-        As in `compare`. None takes FCA-MTR and the four rivals of its paper.
+        As in `compare`. None takes FCA-MTR and the four methods that its paper compares it with.
     datasets : list, {name: table} or None
         Each is a name such as "dataset:enb", a file that declares its targets, a
         `BenchmarkTable`, or under a name a pair (X, Y). None takes the 18 standard sets.
@@ -230,7 +230,7 @@ def benchmark(
 def _plan_cells(
     sources: dict[str, Source], models: dict[str, Any], settings: _Settings
 ) -> list[_CellPlan]:
-    """A data set that cannot be used is a row of failures. If none can, that is an error."""
+    """Plan every cell. An unusable data set gives a row of failures, unless all are unusable."""
     cells: list[_CellPlan] = []
     for name, source in track(sources.items(), "Data sets", len(sources)):
         try:
@@ -282,7 +282,7 @@ def _evaluate(cell: _CellPlan, outcomes: dict[str, Any]) -> Evaluation | str:
             return result
         fits.append(FoldFit(None, task.fold.test, result.predictions, result.train_mean))
         cpu_seconds += result.cpu_seconds
-        warned = warned or result.warnings  # the other folds' differ in their counts
+        warned = warned or result.warnings  # the other folds' warnings differ only in their counts
     try:
         findings = [Finding("warning", text) for text in warned]
         return summarise(cell.label, task.dataset, cell.plan, fits, cpu_seconds, findings)

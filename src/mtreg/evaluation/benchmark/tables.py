@@ -87,7 +87,7 @@ def _as_source(given: Any, name: str | None = None) -> Source:
 
 
 def _names_a_dataset(text: str) -> bool:
-    """A bare word is a set's name, perhaps mistyped, unless it is a file's."""
+    """Tell whether the text names a data set. A bare word does, unless it names a file."""
     if text.lower().startswith(PREFIX) or text.lower() in DATASETS:
         return True
     return text.isalnum() and not Path(text).is_file()

@@ -14,11 +14,12 @@ from mtreg.evaluation.benchmark.significance import ALPHA
 from mtreg.numerics.arrays import Floats
 
 _DECIMALS = 4
-# Markup; and what makes a link of a bare address, or an emoji of :smile:.
+# Matches markup, and what would turn a bare address into a link or :smile: into an emoji.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&$~@^{}]|:(?=//|\w+:)|(?<=www)\.", re.IGNORECASE)
 _LATEX_SPECIAL = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
-    | {character: "{" + character + "}" for character in "[]*`"}  # or `\\` would take them
+    # Unbraced, these would be read as part of a preceding `\\`.
+    | {character: "{" + character + "}" for character in "[]*`"}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -31,7 +32,7 @@ _LATEX_SPECIAL = str.maketrans(
 
 
 class Remarks(NamedTuple):
-    """What stands beside one score."""
+    """The spread, significance and coverage that are printed beside one score."""
 
     spread: float | None = None  # its standard deviation over the folds
     is_behind: bool = False  # whether it is significantly worse than the best in its row
@@ -81,7 +82,7 @@ def as_markdown(table: ScoreTable, remarks: _Remarks | None = None) -> str:
 
 
 def as_latex(table: ScoreTable, remarks: _Remarks | None = None) -> str:
-    """Write the same with spreads and marks of significance, as a `tabular` without packages."""
+    """Write the table as a `tabular` that needs no packages, with spreads and significance."""
 
     def beside(remark: Remarks) -> str:
         text = "" if remark.spread is None else rf" $\pm$ {remark.spread:.{_DECIMALS}f}"

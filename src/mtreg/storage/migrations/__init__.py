@@ -1,1 +1,1 @@
-"""The parts of older model files, converted to today's as a file is opened."""
+"""The parts of older model files, converted to the current classes as a file is opened."""

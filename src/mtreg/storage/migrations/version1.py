@@ -1,4 +1,4 @@
-"""The models of file format 1, rebuilt as today's when such a file is opened."""
+"""The models of file format 1, rebuilt as current ones when such a file is opened."""
 
 from dataclasses import replace
 from types import SimpleNamespace as Record
@@ -33,7 +33,7 @@ def _encoding(extent: Extent, **fields: Any) -> tuple[Encoding, Extent]:
 @storable("table")
 @storable("calibrated-table")
 def _table(**state: Any) -> TableRegressor:
-    if "regressor_" not in state:  # the unfitted parameter of a shell
+    if "regressor_" not in state:  # the unfitted parameter of a meta-estimator
         return TableRegressor(**state)
     encoding, extent = state["encoding_"]
     predictor = lower(state["regressor_"])
@@ -43,15 +43,15 @@ def _table(**state: Any) -> TableRegressor:
 
 @storable("joint-intervals")
 def _joint_intervals(**state: Any) -> JointIntervals:
-    return _shell(JointIntervals, state)
+    return _meta_estimator(JointIntervals, state)
 
 
 @storable("known-targets")
 def _known_targets(**state: Any) -> KnownTargets:
-    return _shell(KnownTargets, state)
+    return _meta_estimator(KnownTargets, state)
 
 
-def _shell(cls: type, state: dict[str, Any]) -> Any:
+def _meta_estimator(cls: type, state: dict[str, Any]) -> Any:
     if "estimator_" not in state:
         return cls(**state)
     return _estimator(cls, _wrapped(state["estimator_"], state), state)
@@ -91,7 +91,8 @@ def _fold(member: Any, whole: FittedModel, state: dict[str, Any]) -> Calibration
         numeric = fields.pop("clues").numeric
         profile = built(NoiseProfile, **fields)
         if isinstance(state.get("estimator_"), JointIntervals | KnownTargets):
-            # Inside another shell the profile saw the numeric columns alone, with 0 in the gaps.
+            # Inside another meta-estimator, the profile saw only the numeric columns, with 0 for
+            # missing values.
             places = range(state["n_features_in_"])
             kinds = ["number" if at in numeric else "text" for at in places]
             encoding = Encoding(replace(encoding.schema, kinds=kinds), np.zeros(len(numeric)), [])

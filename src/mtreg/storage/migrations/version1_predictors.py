@@ -1,4 +1,4 @@
-"""Predictors that only the first release wrote, rebuilt from primitives as a file is opened."""
+"""The predictors of file format 1, rebuilt from primitives as a file is opened."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ def _per_target(regressors: list[Predictor]) -> SideBySide:
 
 @storable("fca-network")
 def _network(scaler: Scaler, counts: Ints, widths: Floats, **fields: Any) -> BasisNetwork:
-    """The centres and coefficients of all targets stood in one array each."""
+    """Rebuild an FCA network whose centres and coefficients are each in one array."""
     require(counts.sum() == len(fields["centers"]) and (widths > 0).all(), "the centres")
     centers, coefs = (np.split(fields[name], counts.cumsum()[:-1]) for name in ("centers", "coef"))
     bases = [

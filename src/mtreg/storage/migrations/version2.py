@@ -1,4 +1,4 @@
-"""The parts of file format 2 that have changed since, rebuilt as today's when a file is opened."""
+"""The parts of file format 2 that have changed, rebuilt as current ones when a file is opened."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ def _fitted_model(learned_domain: Any, learned_errors: Any, **fields: Any) -> Fi
 
 @storable("wild-cells")
 def _wild_cells(column: Any, target: Any, rows: Any, values: Any, is_mispredicted: Any) -> Outliers:
-    """They were kept out of the model's errors for their distance alone."""
+    """Rebuild format 2's outliers, which were dropped from the errors for distance alone."""
     return built(Outliers, column, target, "dropped", rows, values)
 
 

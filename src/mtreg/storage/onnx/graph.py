@@ -16,19 +16,21 @@ _MOST_BYTES = 2_000_000_000  # a protocol buffer holds 2 GiB
 
 
 class Graph:
-    """Values are known by their names. Anything else given to an operator becomes a constant."""
+    """A builder of an ONNX graph. Values go by name, and any other operand becomes a constant."""
 
     def __init__(self, taken_names: Collection[str]) -> None:
         self._names = (name for n in count() if (name := f"_{n}") not in taken_names)
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
-        # By id, so that shared arrays are stored once. Each is held, or its id could be reused.
+        # Constants are stored by id, so that a shared array is stored once. Each value is held too,
+        # or its id could be reused.
         self._stored: dict[int, tuple[Any, str]] = {}
         self._n_bytes = 0
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         if kind in _ARITHMETIC and isinstance(inputs[0], str) and _seems_neutral(inputs[1]):
-            # onnxruntime would drop the operation. It keeps it if the number is no constant.
+            # onnxruntime would drop the operation as a no-op, but keeps it if the number is not a
+            # constant.
             inputs = (inputs[0], self.op("Expand", inputs[1], self.op("Shape", inputs[0])))
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
         output = next(self._names)
@@ -36,7 +38,7 @@ class Graph:
         return output
 
     def constant(self, value: Any) -> str:
-        """Real numbers become doubles. Whole numbers and flags keep their type."""
+        """Add a constant and return its name. Floats become doubles; other types are kept."""
         if id(value) not in self._stored:
             array = np.asarray(value)
             array = array.astype(np.float64, copy=False) if array.dtype.kind == "f" else array
@@ -57,11 +59,11 @@ class Graph:
         return self.op("ReduceSum", matrix, [1])
 
     def for_each_row(self, values: Any, matrix: str) -> str:
-        """A row of values, once for each row of the matrix."""
+        """Repeat a row of values once for each row of the matrix."""
         return self.op("Expand", values, self.op("Shape", self.columns(matrix, [0])))
 
     def loop(self, times: int, start: str, dtype: int, step: Callable[[str, str], str]) -> str:
-        """The value after so many rounds of `step(number of the round, value)`."""
+        """Add a loop that applies `step(number of the round, value)` so many times to `start`."""
         outer, self._nodes = self._nodes, []
         number, goes_on, value = (next(self._names) for _ in range(3))
         result = step(number, value)
@@ -73,7 +75,7 @@ class Graph:
         return self.op("Loop", times, True, start, body=body)
 
     def model(self, inputs: Sequence[tuple], output: tuple, result: str) -> ModelProto:
-        """The whole, with `result` as its output. An input or output is (name, type, shape)."""
+        """Return the model that outputs `result`. An input or output is (name, type, shape)."""
         last = helper.make_node("Identity", [result], [output[0]])
         graph = _graph([*self._nodes, last], inputs, [output])
         graph.initializer.extend(self._constants)

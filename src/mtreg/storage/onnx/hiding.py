@@ -26,12 +26,12 @@ from mtreg.predictors.primitives import (
     Readable,
 )
 
-_SCATTER = 0.4  # of the new centres about the old, in standard deviations of the old
+_SCATTER = 0.4  # the noise of the new centres about the old, in standard deviations of the old
 _POINTS_PER_MEDOID = 30
 _MOST_ADDED_CENTERS = 1200  # the refit costs the cube of the number of centres
 _FEWEST_FOR_A_COVARIANCE = 5
-_LONGEST_DIFFERENCE = 2.0  # times the median
-_FIT_SCATTERS = (0.15, 0.4, 0.7)  # of the points at which the new kernel is fitted to the old
+_LONGEST_DIFFERENCE = 2.0  # as a multiple of the median difference between rows
+_FIT_SCATTERS = (0.15, 0.4, 0.7)  # the scatters of the points at which the new kernel is fitted
 _RIDGE = 1e-13
 _BLOCK_ROWS = 1024
 _FEWEST_ROWS_PER_LEAF = 3
@@ -138,7 +138,7 @@ def _moved_kernel(old: KernelExpansion, inputs: Floats, per_row: int, seed: int)
 
 
 def _moved_medoids(old: Distances, inputs: Floats, per_row: int, seed: int) -> Composition:
-    """Each distance becomes a weighted sum of the distances to points scattered about the rows."""
+    """Replace each distance by a weighted sum of distances to points scattered about the rows."""
     rows = inputs[:, : len(old.metric)]
     centers = _new_centers(rows, old.metric, per_row, seed)[: _POINTS_PER_MEDOID * len(old.medoids)]
 
@@ -152,7 +152,10 @@ def _moved_medoids(old: Distances, inputs: Floats, per_row: int, seed: int) -> C
 
 
 def _new_centers(old: Floats, metric: Floats, per_row: int, seed: int) -> Floats:
-    """Kernels on the same rows get the same points, so that their noise cannot be averaged away."""
+    """Return new centres, scattered about the old ones.
+
+    Kernels on the same rows get the same points, so that their noise cannot be averaged away.
+    """
     count = min(per_row * len(old), len(old) + _MOST_ADDED_CENTERS)
     return _scattered(old, metric, count, _SCATTER, np.random.default_rng([seed, len(old)]))
 

@@ -1,4 +1,4 @@
-"""Each primitive in ONNX operators, in doubles.
+"""The translation of each primitive into ONNX operators, in doubles.
 
 Whatever can come before a tree's threshold is computed by the very steps of `predict`, since a
 last digit may decide the branch.
@@ -113,14 +113,14 @@ def _distances(model: Distances, graph: Graph, x: Matrix) -> Matrix:
     inputs = graph.columns(x.name, range(len(model.metric)))
     distances = []
     for medoid in model.medoids:
-        gaps = graph.op("Mul", graph.op("Sub", inputs, medoid), model.metric)
-        distances.append(graph.op("Sqrt", graph.row_sums(graph.op("Mul", gaps, gaps))))
+        offsets = graph.op("Mul", graph.op("Sub", inputs, medoid), model.metric)
+        distances.append(graph.op("Sqrt", graph.row_sums(graph.op("Mul", offsets, offsets))))
     return Matrix(graph.side_by_side(distances), len(distances))
 
 
 @emit.register
 def _forest(forest: Forest, graph: Graph, x: Matrix) -> Matrix:
-    """Rows walk down the trees a level at a time.
+    """Add the operators of a forest, in which rows walk down the trees a level at a time.
 
     ONNX's tree operators will not do: they give float32, or a single output for each leaf.
     """
@@ -128,7 +128,7 @@ def _forest(forest: Forest, graph: Graph, x: Matrix) -> Matrix:
     values = np.vstack([forest.values, np.zeros(n_outputs)])  # a last leaf, for padding
 
     def nodes(links: Ints) -> Ints:
-        """The splits come first. Each leaf follows as a split that leads to itself."""
+        """Number the nodes: the splits first, then each leaf as a split that leads to itself."""
         return np.where(links >= 0, links, n_splits + ~links).astype(np.int32)
 
     leaves = ~np.arange(len(values))

@@ -1,4 +1,4 @@
-"""The graph of a whole model: its columns as they come, the predictor, and the targets' limits."""
+"""The graph of a whole model: its columns as they come, the predictor, and the targets' bounds."""
 
 import json
 
@@ -62,22 +62,23 @@ def _point_model(model: PointModel, graph: Graph, inputs: Matrix) -> Matrix:
     return values if targets.total is None else _total(graph, values, targets.total, targets.limits)
 
 
-def _total(graph: Graph, values: Matrix, total: Total, limits: Floats) -> Matrix:
+def _total(graph: Graph, values: Matrix, total: Total, bounds: Floats) -> Matrix:
     """Add the operators of `Total.impose`. A target outside the total has no share in it."""
     is_part, shares = np.zeros((2, values.width))
     is_part[total.parts], shares[total.parts] = 1, total.shares
-    low, high = limits
+    low, high = bounds
 
-    def impute(_: str, current: str) -> str:
-        gap = graph.op("Sub", float(total.value), graph.row_sums(graph.op("Mul", current, is_part)))
+    def redistribute(_: str, current: str) -> str:
+        current_total = graph.row_sums(graph.op("Mul", current, is_part))
+        shortfall = graph.op("Sub", float(total.value), current_total)
         to_rise = graph.op("Where", graph.op("Less", current, high), shares, 0.0)
         to_fall = graph.op("Where", graph.op("Greater", current, low), shares, 0.0)
-        free = graph.op("Where", graph.op("Greater", gap, 0.0), to_rise, to_fall)
+        free = graph.op("Where", graph.op("Greater", shortfall, 0.0), to_rise, to_fall)
         portions = graph.op("Div", free, graph.op("Max", graph.row_sums(free), 1e-300))
-        moved = graph.op("Add", current, graph.op("Mul", gap, portions))
+        moved = graph.op("Add", current, graph.op("Mul", shortfall, portions))
         return emit(Clip(low, high), graph, values._replace(name=moved)).name
 
-    name = graph.loop(len(total.parts), values.name, TensorProto.DOUBLE, impute)
+    name = graph.loop(len(total.parts), values.name, TensorProto.DOUBLE, redistribute)
     return values._replace(name=name)
 
 
@@ -151,6 +152,6 @@ def _spellings(text: str) -> list[str]:
 
 
 def _numerals(text: str) -> list[str]:
-    """The text, and if it is a number, as programs print that: "3" and "3.0"."""
+    """Return the text and, if it is a number, the ways that programs print it: "3" and "3.0"."""
     number = number_of(text)
     return [text] if number is None else [text, repr(number), repr(number).removesuffix(".0")]
