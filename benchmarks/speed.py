@@ -5,8 +5,8 @@
     python benchmarks/speed.py --again 'fit auto *'
 
 Each trial is added to results/speed.csv as it finishes, so the script may be stopped and run again.
-It then rewrites the page's tables and picture. It needs Linux, the dependency groups `test` and
-`peers`, the extra `dask`, and 3 GB of temporary files.
+It then rewrites the page's tables and picture, and the table of docs/explaining.md. It needs Linux,
+the dependency groups `test` and `peers`, the extra `dask`, and 3 GB of temporary files.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from functools import partial
 
 import polars as pl
 import speed_trials as trials
-from speed_commands import commands
+from speed_commands import EXPLAINED, explain
 from speed_pages import MODELS, RECORD, TABLES, fit_name, recorded, write_page
 
 from mtreg.io.writing import write_table
@@ -27,7 +27,7 @@ TRIALS = {
     "threads": trials.threads,
     "one-row": trials.one_row,
     "start-up": trials.start_up,
-    "commands": commands,
+    **{f"explain {case}": partial(explain, case) for case in EXPLAINED},
     "out-of-memory": trials.out_of_memory,
     **{
         f"file {command} {kind}": partial(trials.large_file, command, kind)

@@ -1,4 +1,4 @@
-"""The tables and the picture of docs/large-data.md, from results/speed.csv."""
+"""The tables and the picture of docs/large-data.md and explaining.md, from results/speed.csv."""
 
 from collections import defaultdict
 from math import isnan, nan
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 from pages import DOCS, fill_tables, markdown
+from speed_commands import EXPLAINED
 
 from mtreg.report.drawing import ACCENT, CONTRAST, INK, MUTED, drawing
 
@@ -54,9 +55,6 @@ def ratio_table(results: Results) -> str:
             start["sklearn_seconds"],
         ),
     ]
-    for command in ("fit", "predict", "inspect"):
-        times = results["commands"][command], results["commands"][f"{command}_before"]
-        ratios.append((f"`mtreg {command}`, over the first release's", *times))
     for problem in PROBLEMS:
         fits = (results[fit_name(name, (problem, 100_000, 50, 4))] for name in ("auto", "lightgbm"))
         text = f"Predicting 100,000 rows of {problem}: `auto` over LightGBM"
@@ -107,6 +105,16 @@ def agreement_table(results: Results) -> str:
     return markdown(["", "in memory", "streamed", "Dask"], [["aRRMSE", *errors]])
 
 
+def explanation_table(results: Results) -> str:
+    rows = []
+    for case, (text, _) in EXPLAINED.items():
+        trial = results[f"explain {case}"]
+        times = [cell("{:.2f} s", trial[figure]) for figure in ("fit_seconds", "seconds")]
+        rows.append([text, *times, cell("{:.1%}", trial["error"])])
+    heading = ["Model, rows × inputs × targets", "Fit", "Explaining one row", "Largest error"]
+    return markdown(heading, rows)
+
+
 def draw_fits(results: Results) -> None:
     with drawing(DOCS / "images" / "speed.png", size=(8, 5.5)) as figure:
         grid = figure.subplots(2, len(PROBLEMS), sharex=True, sharey="row")
@@ -134,4 +142,5 @@ def write_page() -> None:
         "agreement": agreement_table(results),
     }
     fill_tables(DOCS / "large-data.md", tables)
+    fill_tables(DOCS / "explaining.md", {"explain": explanation_table(results)})
     draw_fits(results)
