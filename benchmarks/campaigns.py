@@ -13,13 +13,27 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from campaign_problems import ARYLATION_BATCHES, CONDITIONS, best_yields, record, table_path
+from campaign_problems import (
+    ARYLATION_BATCHES,
+    CONDITIONS,
+    RESULTS,
+    best_yields,
+    record,
+    table_path,
+)
+from pages import DOCS, fill_tables, markdown
 from real_tables import GRADES
 
 import mtreg
 
 SHAMPOO_BATCHES = [20, 6, 6, 6, 6, 6]
 SHAMPOO_SPEC = {"Stability_Test": True, "Viscosity": "MEDIUM", "Turbidity_NTU": (None, 50)}
+LABELS = {
+    "random": "Random order",
+    "BayBE": "BayBE",
+    "mtreg": "`next_runs`",
+    "descriptors": "`next_runs`, with descriptors",
+}
 
 
 @cache
@@ -76,9 +90,72 @@ SCREENS: dict[str, tuple[Callable[[str, int], dict[str, float]], list[str]]] = {
     "shampoo": (shampoo, ["random", "mtreg"]),
 }
 
+
+def loops_of(screen: str) -> dict[str, pl.DataFrame]:
+    """Return each method's loops, with a row for each seed and a column for each figure."""
+    figures = pl.read_csv(RESULTS).filter(screen=screen)
+    loops = figures.pivot("figure", index=["method", "seed"], values="value")
+    return {method: loops.filter(method=method) for method in LABELS if method in loops["method"]}
+
+
+def seconds(loops: pl.DataFrame) -> str:
+    return "" if loops["method"][0] == "random" else f"{loops['cpu_seconds'].mean():.1f}"
+
+
+def arylation_table() -> str:
+    rows = [
+        [
+            LABELS[method],
+            *(f"{loops[f'best_of_{count}'].mean():.1f}" for count in (8, 20, 32)),
+            f"{loops['best_of_32'].min():.1f}",
+            seconds(loops),
+        ]
+        for method, loops in loops_of("arylation").items()
+    ]
+    heading = ["Method", "Best of 8 runs", "Of 20", "Of 32", "Of 32, worst seed", "CPU seconds"]
+    return markdown(heading, rows)
+
+
+def table_against_baybe() -> str:
+    loops, rows = loops_of("arylation"), []
+    for method in ("mtreg", "descriptors"):
+        pairs = loops[method].join(loops["BayBE"], on="seed", suffix="_baybe")
+        lead = pairs["best_of_32"] - pairs["best_of_32_baybe"]
+        outcomes = (lead > 0, lead == 0, lead < 0, lead < -1)
+        rows.append([LABELS[method], *(str(seeds.sum()) for seeds in outcomes)])
+    heading = ["Seeds in which", "Wins", "Ties", "Loses", "Loses by over one point"]
+    return markdown(heading, rows)
+
+
+def shampoo_table() -> str:
+    rows = [
+        [
+            LABELS[method],
+            f"{loops['good'].mean():.1f}",
+            str((loops["good"] == 0).sum()),
+            f"{loops['failed'].mean():.0%}",
+            seconds(loops),
+        ]
+        for method, loops in loops_of("shampoo").items()
+    ]
+    heading = ["Method", "Good recipes", "Seeds with none", "Unstable in the last 18 runs"]
+    return markdown([*heading, "CPU seconds"], rows)
+
+
+def write_page() -> None:
+    tables = {
+        "arylation": arylation_table(),
+        "against BayBE": table_against_baybe(),
+        "shampoo": shampoo_table(),
+    }
+    fill_tables(DOCS / "campaign.md", tables)
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         loop, methods = SCREENS[name]
         loop("mtreg", 99)  # so that no timing includes the imports
         for method in methods:
             record(name, method, partial(loop, method), n_seeds=20)
+    if not sys.argv[1:]:
+        write_page()
