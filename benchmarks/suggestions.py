@@ -26,9 +26,9 @@ import mtreg
 RECORD = RESULTS / "suggestions.csv"
 METHODS = ("gp", "auto")
 SIZES, NOISE = (30, 150), 0.03
-# The hypervolume lacking with BoTorch 0.18 by the same protocol, as means of 5 seeds in an earlier
-# trial. Loops that botorch_loops.py has recorded take their place.
-BOTORCH_EARLIER = {"Branin-Currin": 0.059, "DTLZ2": 0.721, "vehicle safety": 0.017}
+# The hypervolume lacking with BoTorch 0.18, measured separately by the same protocol, as means of 5
+# seeds. Loops that botorch_loops.py has recorded take their place.
+BOTORCH_MEANS = {"Branin-Currin": 0.059, "DTLZ2": 0.721, "vehicle safety": 0.017}
 Figures = dict[str, float]
 Trials = Iterator[tuple[str, str, Callable[[], Figures]]]
 
@@ -187,7 +187,7 @@ def loops_table() -> str:
         groups = pl.read_csv(RESULTS / file).group_by("problem", "method").agg(pl.mean(figure))
         return {(name, method): mean for name, method, mean in groups.rows()}
 
-    lacking = {(name, "botorch"): share for name, share in BOTORCH_EARLIER.items()}
+    lacking = {(name, "botorch"): share for name, share in BOTORCH_MEANS.items()}
     lacking |= means("closed_loops.csv", "lacking")
     seconds = means("closed_loops.csv", "cpu_seconds") | means("single_rounds.csv", "cpu_seconds")
     figures = np.array(
