@@ -14,22 +14,22 @@ from records import HERE, SMALL_SETS, score
 import mtreg
 from mtreg.methods.contract.problem import Problem
 from mtreg.methods.fca.centers import default_center_count
-from mtreg.methods.fca.hidden import Recipe
+from mtreg.methods.fca.hidden import BasisSettings
 from mtreg.methods.learners.basis import BasisFit
 from mtreg.models import FCARegressor
 
 RECORD = HERE / "results" / "choices.csv"
 MEMORY = Memory(HERE / "runs" / "candidates", verbose=0)
 
-Candidate = Callable[[Recipe, Problem], BasisFit]
+Candidate = Callable[[BasisSettings, Problem], BasisFit]
 
 
 @MEMORY.cache
-def _fit(recipe: Recipe, problem: Problem) -> BasisFit:
+def _fit(recipe: BasisSettings, problem: Problem) -> BasisFit:
     return recipe.fit(problem)
 
 
-def fitted(recipe: Recipe, problem: Problem, **changes: float) -> BasisFit:
+def fitted(recipe: BasisSettings, problem: Problem, **changes: float) -> BasisFit:
     """A copy of the problem is hashed, which has none of its cached properties."""
     changes.setdefault("n_centers", default_center_count(problem.n_rows))
     return _fit(replace(recipe, **changes), replace(problem))
@@ -44,14 +44,14 @@ def target_weight(of_inputs: Callable[[int], float]) -> Candidate:
 
 
 def wider(factor: float) -> Candidate:
-    def fit(recipe: Recipe, problem: Problem) -> BasisFit:
+    def fit(recipe: BasisSettings, problem: Problem) -> BasisFit:
         basis = fitted(recipe, problem).basis
         return replace(basis, metric=basis.metric / factor).fit(problem)
 
     return fit
 
 
-def with_linear_term(recipe: Recipe, problem: Problem) -> BasisFit:
+def with_linear_term(recipe: BasisSettings, problem: Problem) -> BasisFit:
     return replace(fitted(recipe, problem).basis, linear=problem.n_inputs**-0.5).fit(problem)
 
 

@@ -19,7 +19,7 @@ from mtreg.methods.learners.settled_kernel import KernelModels
 from mtreg.models import MultiLayerRegressor, SingleTargetRegressor, SVRChainRegressor
 from mtreg.numerics.multilayer import Penalties, RotatedTargets
 from mtreg.numerics.nuclear import solve_low_rank
-from mtreg.numerics.ridge import Spectrum
+from mtreg.numerics.ridge import RidgeEigenbasis
 
 
 def smooth(n_rows, n_targets=3, noise=0.2):
@@ -152,7 +152,7 @@ def test_mmr_with_the_identity_for_s_is_kernel_ridge():
 def test_mmr_stops_where_neither_exact_step_moves():
     X, Y, _, _ = smooth(30, n_targets=5, noise=0.5)
     K = KernelCenterer().fit_transform(rbf_kernel(X, gamma=0.2))
-    spectrum = Spectrum.of_kernel(K, np.ones(30))
+    spectrum = RidgeEigenbasis.of_kernel(K, np.ones(30))
     penalties = Penalties(kernel=1.0, rank=4.0, ridge=0.3)
     mixing = RotatedTargets.of(spectrum, Y).alternate(penalties, 5000, tolerance=1e-15)
     S = mixing.S

@@ -141,3 +141,13 @@ def test_the_score_of_a_weighted_law_is_that_of_its_definition():
         weights @ np.abs(values.T - 0.3) - weights @ np.abs(values - values.T) @ weights.T / 2
     )
     assert_allclose(WeightedMarginal(values, weights).crps(np.array([0.3])), expected[0])
+
+
+def test_rows_that_were_held_out_for_only_some_targets_give_a_distribution():
+    rng = np.random.default_rng(0)
+    X = rng.random((160, 4))
+    Y = X[:, :2] + 0.1 * rng.random((160, 2))
+    Y[:5, 0] = np.nan
+    model = make_model("morf", n_trees=7, random_state=0).fit(X, Y)
+    assert 0.02 < model.predict_distribution(X).std.mean() < 0.2
+    assert "99.9% of the time" in model.guarantee(0.999)

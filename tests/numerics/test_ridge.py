@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
-from mtreg.numerics.ridge import Spectrum
+from mtreg.numerics.ridge import RidgeEigenbasis
 
 PENALTIES = np.array([0.01, 1, 30])
 
@@ -16,14 +16,14 @@ def table(n_rows, n_columns):
 
 def decompose(form, X, weights):
     if form == "kernel":
-        return Spectrum.of_kernel(X @ X.T, weights)
-    return Spectrum.of_features(X, weights)
+        return RidgeEigenbasis.of_kernel(X @ X.T, weights)
+    return RidgeEigenbasis.of_features(X, weights)
 
 
 @pytest.mark.parametrize("shape", [(20, 4), (12, 30)])
 def test_the_solution_is_scikit_learns(shape):
     X, Y, weights = table(*shape)
-    coef, intercept = Spectrum.of_features(X, weights).solve(Y, PENALTIES[:2])
+    coef, intercept = RidgeEigenbasis.of_features(X, weights).solve(Y, PENALTIES[:2])
     expected = Ridge(PENALTIES[:2]).fit(X, Y, sample_weight=weights)
     assert_allclose(coef, expected.coef_.T, atol=1e-9)
     assert_allclose(intercept, expected.intercept_, atol=1e-9)

@@ -31,7 +31,7 @@ from mtreg.design.question import Question, under_key
 from mtreg.design.space import Space
 from mtreg.design.success import SuccessModel, are_spoilt
 from mtreg.design.task import Task
-from mtreg.design.training_space import History, by_model_input, model_inputs
+from mtreg.design.training_space import PastRuns, by_model_input, model_inputs
 from mtreg.features.encoders import NEW
 from mtreg.io import frames
 from mtreg.io.names import distinct_names, match_column
@@ -169,7 +169,7 @@ def answer(model: FittedModel, question: Question, *, private: bool = False) -> 
         check_feasible(space)
         space = keep_patterns(space, training.cells, private=private)
 
-    history = History.of(training, None if table is None or private else listed[:, :n_inputs])
+    history = PastRuns.of(training, None if table is None or private else listed[:, :n_inputs])
     kind = FieldPosterior if isinstance(model, FieldModel) else ModelPosterior
     posterior = kind(model, goal, lambda cells: cells[:, :n_inputs])
     task = Task(space, goal, posterior, with_figures(history.measured, listed))
@@ -259,7 +259,7 @@ def _among_usual_rows(task: Task, model: FittedModel) -> Task:
     return task if model.domain is None else replace(task, domain_distance=domain_distance)
 
 
-def _avoiding_failures(task: Task, model: FittedModel, history: History, *, explore: bool) -> Task:
+def _avoiding_failures(task: Task, model: FittedModel, history: PastRuns, *, explore: bool) -> Task:
     """Steer the search away from the training rows that gave no result.
 
     Best guesses avoid them only if they follow a pattern, since a result may be missing by chance.

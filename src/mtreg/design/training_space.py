@@ -54,7 +54,7 @@ def _as_in_training(model: FittedModel, column: int) -> Input:
 
 
 @dataclass(frozen=True)
-class History:
+class PastRuns:
     """The training rows, told apart by whether they have a result."""
 
     training: TrainingRows

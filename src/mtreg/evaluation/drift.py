@@ -210,7 +210,7 @@ class ServiceCheck:
             facts.append(f"likewise {quoted(others)}")
         if figures.inside is not None:
             facts.append(
-                f"the {self.coverage:.0%} joint prediction intervals hold "
+                f"the {100 * self.coverage:g}% joint prediction intervals hold "
                 f"{figures.inside:.0%} of the rows"
             )
         return (

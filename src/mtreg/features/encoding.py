@@ -98,8 +98,8 @@ class Encoding:
     def expand(self, cells: Floats) -> Floats:
         """Return the inputs for these cells. Plain numbers with no missing value are not copied."""
         direct = cells[:, self._direct] if self.encoders else cells
-        if (is_missing_cell := np.isnan(direct)).any():
-            direct = np.where(is_missing_cell, self.fill, direct)
+        if (is_empty := np.isnan(direct)).any():
+            direct = np.where(is_empty, self.fill, direct)
         if not self.encoders:
             return direct
         inputs = np.empty((len(cells), len(self.labels)))

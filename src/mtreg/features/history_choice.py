@@ -14,7 +14,7 @@ import numpy as np
 
 from mtreg.features.history import History, Log
 from mtreg.numerics.arrays import Bools, Floats, Ints, measured_mean, spaced_rows
-from mtreg.numerics.ridge import Spectrum
+from mtreg.numerics.ridge import RidgeEigenbasis
 
 # The ages that are tried, in steps of the log: every one up to 64, and then 16 to each doubling, up
 # to 1,024.
@@ -163,7 +163,7 @@ class _Search:
         path = np.zeros((len(later), len(_PENALTIES), self.Y.shape[1]))
         for rows, targets in self._complete_parts():
             Y = self.Y[rows][:, targets]
-            spectrum = Spectrum.of_features(X[rows], np.ones(len(Y)))
+            spectrum = RidgeEigenbasis.of_features(X[rows], np.ones(len(Y)))
             path[:, :, targets] = spectrum.predict_path(later, Y, len(Y) * _PENALTIES)
         return path
 
@@ -173,7 +173,7 @@ class _Search:
         sizes = np.zeros((n_columns, 1 + len(self.ages)))
         for rows, targets in self._complete_parts():
             Y = self.Y[rows][:, targets]
-            coef, _ = Spectrum.of_features(X[rows], np.ones(len(Y))).solve(Y, 1e-3 * len(Y))
+            coef, _ = RidgeEigenbasis.of_features(X[rows], np.ones(len(Y))).solve(Y, 1e-3 * len(Y))
             impulse = np.zeros((*sizes.shape, len(targets)))
             impulse[:, 0] = coef[:n_columns]
             for (response, column), effects in zip(lags, coef[n_columns:], strict=True):

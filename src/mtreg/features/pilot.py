@@ -15,7 +15,7 @@ from mtreg.numerics.arrays import (
     spaced_rows,
 )
 from mtreg.numerics.kernels import kernel_matrix, whitener
-from mtreg.numerics.ridge import Spectrum
+from mtreg.numerics.ridge import RidgeEigenbasis
 from mtreg.predictors.scaling import Scaler
 
 _FEWEST_ROWS, _MOST_ROWS = 400, 2000  # the sample is a fifth of the table, within these sizes
@@ -37,7 +37,7 @@ class RidgeTrials:
 
     def __init__(self, designs: list[Floats], weights: Floats, duplicates: Ints) -> None:
         self.designs, self.weights, self._duplicates = designs, weights / weights.mean(), duplicates
-        self._decomposed: dict[bytes, list[Spectrum]] = {}
+        self._decomposed: dict[bytes, list[RidgeEigenbasis]] = {}
 
     def leave_one_out(self, Y: Floats) -> Floats:
         """Return the leave-one-out prediction of each measured cell, and NaN for a missing one."""
@@ -76,10 +76,12 @@ class RidgeTrials:
                 best = errors.argmin(axis=0)
                 yield rows, columns, best, paths[:, best, np.arange(len(columns))]
 
-    def _of(self, rows: Bools) -> list[Spectrum]:
+    def _of(self, rows: Bools) -> list[RidgeEigenbasis]:
         if (key := rows.tobytes()) not in self._decomposed:
             weights = self.weights[rows]
-            self._decomposed[key] = [Spectrum.of_features(d[rows], weights) for d in self.designs]
+            self._decomposed[key] = [
+                RidgeEigenbasis.of_features(d[rows], weights) for d in self.designs
+            ]
         return self._decomposed[key]
 
 

@@ -18,7 +18,7 @@ from mtreg.methods.wrapping import filled_targets
 from mtreg.numerics.arrays import Floats, row_blocks
 from mtreg.numerics.moments import NormalEquations
 from mtreg.numerics.multilayer import Mixing, Penalties, RotatedTargets
-from mtreg.numerics.ridge import Spectrum
+from mtreg.numerics.ridge import RidgeEigenbasis
 from mtreg.numerics.search import descend
 from mtreg.predictors.primitives import Predictor
 
@@ -159,7 +159,7 @@ class _KernelLayer:
         self.problem = problem
         design, self._to_coef = basis.design(problem.X)
         self._paths = RidgePaths(design, problem, np.arange(problem.n_rows), self._to_coef is None)
-        self.targets = RotatedTargets.of(cast(Spectrum, self._paths.whole), problem.Y)
+        self.targets = RotatedTargets.of(cast(RidgeEigenbasis, self._paths.whole), problem.Y)
 
     def held_out(self, mixing: Mixing) -> Floats:
         """Return the held-out predictions with S fixed."""

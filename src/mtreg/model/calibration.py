@@ -24,7 +24,7 @@ _GUARANTEES = {
     "cv+": "CV+: a joint interval covers all of a new row's targets with probability near "
     "{coverage:g} in practice; theory promises only about {floor:g}. Both assume that the new "
     "{unit} are exchangeable with the training {unit}.",
-    "forward": "Joint intervals are sized to cover all of a row's targets {coverage:.0%} of the "
+    "forward": "Joint intervals are sized to cover all of a row's targets {percent:g}% of the "
     "time, by the errors on later rows. Rows in time order are not exchangeable, so that is no "
     "guarantee.",
 }
@@ -73,7 +73,9 @@ class Calibration:
     def guarantee(self, coverage: float) -> str:
         """Return a sentence that states what the intervals promise at this coverage."""
         floor = round(max(2 * coverage - 1, 0), 10)
-        return _GUARANTEES[self.method].format(coverage=coverage, floor=floor, unit=self.unit)
+        return _GUARANTEES[self.method].format(
+            coverage=coverage, percent=100 * coverage, floor=floor, unit=self.unit
+        )
 
     def scores(self, coverage: float, *, joint: bool) -> list[ConformalScores]:
         scores = np.concatenate([fold.scores for fold in self.folds])

@@ -177,7 +177,7 @@ class TableModel(PartialTargetRegressor, ABC):
             return calibration.guarantee(coverage)
         unit = self.fitted_.leading.require_errors().unit
         return (
-            f"Joint intervals are sized to cover all of a row's targets {coverage:.0%} of the "
+            f"Joint intervals are sized to cover all of a row's targets {100 * coverage:g}% of the "
             f"time, by the errors on held-out {unit}. That is no guarantee."
         )
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mtreg.numerics.arrays import Floats
-from mtreg.numerics.ridge import Spectrum
+from mtreg.numerics.ridge import RidgeEigenbasis
 
 _VANISHED = 1e-9  # a singular value of S this small is zero
 _LARGEST_PENALTY = 1e10
@@ -35,7 +35,7 @@ class RotatedTargets:
     total: float  # their sum of squares, with the part that K cannot reach
 
     @classmethod
-    def of(cls, spectrum: Spectrum, Y: Floats) -> Self:
+    def of(cls, spectrum: RidgeEigenbasis, Y: Floats) -> Self:
         weights = spectrum.weights
         centred = (Y - np.average(Y, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
         return cls(spectrum.values[:, None], spectrum.basis.T @ centred, (centred**2).sum())

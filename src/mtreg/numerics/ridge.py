@@ -15,7 +15,7 @@ from mtreg.numerics.cholesky import inverse_of_factor, lower_factor
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class RidgeEigenbasis:
     """The eigendecomposition D Dᵀ = basis · diag(values) · basisᵀ of a centred, weighted design."""
 
     basis: Floats  # (rows, rank), orthonormal columns
@@ -78,7 +78,7 @@ class Spectrum:
 
 
 class KernelFactors:
-    """A kernel ridge solver like `Spectrum`, with a Cholesky factor for each of a few penalties."""
+    """A kernel ridge solver like `RidgeEigenbasis`, with a Cholesky factor for each of a few penalties."""
 
     def __init__(self, kernel: Floats, weights: Floats, penalties: Floats) -> None:
         self._weights, self._factors = weights, {}

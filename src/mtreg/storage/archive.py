@@ -17,7 +17,7 @@ from mtreg import __version__
 from mtreg.base.errors import InputError
 
 FORMAT = "mtreg model"
-VERSION = 2
+VERSION = 3
 DOCUMENT = "model.json"
 CHECKSUMS = "SHA256SUMS"
 

@@ -118,7 +118,8 @@ def with_shapes(
     neighbours, helped = None, []
     has_many_rows = len(np.unique(rows.units)) >= _FEWEST_ROWS_FOR_NEIGHBOURS
     if has_many_rows and not is_forward and n_targets <= _MOST_TARGETS_FOR_NEIGHBOURS:
-        features = np.column_stack([inputs, blurred_predictions(rows, model.rmse)])
+        # A small forest may have held a row out for only some of its targets.
+        features = np.nan_to_num(np.column_stack([inputs, blurred_predictions(rows, model.rmse)]))
         neighbours, unseen = _grow_neighbours(features, truth, scale, rows.units)
         tested = spaced_rows(len(truth), _TESTED_ROWS)
         gains = np.zeros((len(tested), n_targets))
@@ -179,7 +180,8 @@ def _grow_neighbours(
 ) -> tuple[Neighbours, Ints]:
     """Grow the forest, and list each held-out row's neighbours in the trees that never saw it."""
     rng = np.random.default_rng(0)
-    ranks = rankdata(np.where(np.isnan(truth), scale.prediction, truth), axis=0) / len(truth)
+    filled = np.nan_to_num(np.where(np.isnan(truth), scale.prediction, truth))
+    ranks = rankdata(filled, axis=0) / len(truth)
     problem = Problem(features, 3 * ranks, np.ones(len(truth)), [], 0)
     tried = min(max(features.shape[1] // 3, 1), _TRIED_FEATURES)
     grower = Grower(problem, splitter="best", max_features=tried, min_samples_leaf=_LEAF_ROWS)

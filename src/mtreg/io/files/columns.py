@@ -143,8 +143,8 @@ def _parse(text: pl.Series, column_type: ColumnType, codes: Sequence[str]) -> pl
     """
     dtype = column_type.dtype
     missing = [*codes, *NO_LABEL] if column_type == TEXT else codes
-    if missing and (is_missing_cell := text.is_in(missing).fill_null(False)).any():
-        text = text.set(is_missing_cell, None)
+    if missing and (is_empty := text.is_in(missing).fill_null(False)).any():
+        text = text.set(is_empty, None)
     if dtype == pl.Int64:
         return text.cast(dtype, strict=False)
     if dtype == pl.Float64:

@@ -121,8 +121,8 @@ class MultiTargetRegressor(PartialTargetRegressor, ABC):
 
         # No method learns from a missing target, so its ordinary prediction there is a held-out
         # one.
-        is_missing_cell = np.isnan(as_targets(y, len(places))).reshape(predictions.shape)
-        is_open = is_missing_cell & np.isnan(predictions)
+        is_empty = np.isnan(as_targets(y, len(places))).reshape(predictions.shape)
+        is_open = is_empty & np.isnan(predictions)
         is_open[as_weights(sample_weight, len(places)) == 0] = False
         if (rows := np.flatnonzero(is_open.any(axis=1))).size:
             predictions[is_open] = self._predict(self._check_new_inputs(X)[rows])[is_open[rows]]

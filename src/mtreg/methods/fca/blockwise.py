@@ -11,7 +11,7 @@ from mtreg.base.progress import track
 from mtreg.base.threads import parallel_map
 from mtreg.io.large.other_rows import Batch, OutOfCoreRows
 from mtreg.methods.contract.problem import Problem
-from mtreg.methods.fca.hidden import Recipe
+from mtreg.methods.fca.hidden import BasisSettings
 from mtreg.methods.learners.basis import BLOCK_ROWS, Basis, BasisFit, precision_for
 from mtreg.numerics.arrays import Bools, Ints, fingerprints, row_blocks
 from mtreg.numerics.moments import Moments, NormalEquations
@@ -56,7 +56,7 @@ class BlockwiseLayer:
         self,
         problem: Problem,
         scaler: Scaler,
-        recipe: Recipe,
+        recipe: BasisSettings,
         other_rows: OutOfCoreRows | None,
         target_scaler: Scaler,
     ) -> None:

@@ -28,7 +28,7 @@ _Attempt = Callable[[Basis], tuple[float, BasisFit]]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BasisSettings:
     """How a target's basis is built. None stands for a setting that the data decide."""
 
     metric: Floats  # relative relevance of the standardised inputs

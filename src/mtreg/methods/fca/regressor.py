@@ -13,7 +13,7 @@ from mtreg.methods.contract.out_of_core import OutOfCoreRegressor
 from mtreg.methods.contract.problem import Fit, Problem
 from mtreg.methods.fca.blockwise import SAMPLE_ROWS, BlockwiseLayer
 from mtreg.methods.fca.centers import check_clusterer
-from mtreg.methods.fca.hidden import Recipe
+from mtreg.methods.fca.hidden import BasisSettings
 from mtreg.methods.fca.low_rank import fit_low_rank
 from mtreg.methods.learners.basis import BLOCK_ROWS, BasisFit
 from mtreg.methods.learners.metric import learned_metric
@@ -201,7 +201,7 @@ class FCARegressor(OutOfCoreRegressor):
         fit = self._join(scaler, layer.fit(), layer.scored)
         return Fit.of_rows(fit.predictor, problem, layer.scored_rows, fit.held_out)
 
-    def _settle(self, sample: Problem) -> tuple[Scaler, Problem, Recipe]:
+    def _settle(self, sample: Problem) -> tuple[Scaler, Problem, BasisSettings]:
         """Return the scaling of the inputs, the scaled sample, and the recipe with its metric."""
         scaler = Scaler.fit(sample.X, sample.weights)
         sample = sample.with_inputs(scaler.transform(sample.X))
@@ -209,7 +209,7 @@ class FCARegressor(OutOfCoreRegressor):
         if self.learn_metric:
             # The likelihood is Gaussian, and would bend the metric to isolate a few extreme values.
             metric = learned_metric(sample.with_targets(sample.Y.clip(-_EXTREME, _EXTREME))).scales
-        recipe = Recipe(
+        recipe = BasisSettings(
             metric / np.sqrt(np.mean(metric**2)),
             self.basis,
             self.n_centers,

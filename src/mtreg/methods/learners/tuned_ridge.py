@@ -7,7 +7,7 @@ import numpy as np
 
 from mtreg.methods.contract.problem import Problem
 from mtreg.numerics.arrays import Floats, Ints, measured_mean
-from mtreg.numerics.ridge import KernelFactors, Spectrum
+from mtreg.numerics.ridge import KernelFactors, RidgeEigenbasis
 
 _PATH_CELLS = 2**22  # bounds rows × penalties × targets held at once
 _MOST_FACTORS = 4  # more Cholesky factors than this cost as much as one eigendecomposition
@@ -93,15 +93,15 @@ class RidgePaths:
             path[test] = solver.predict_path(self._against(test, train), Y[train], penalties)
         return path[self.rows]
 
-    def _decompose(self, rows: Ints) -> Spectrum | KernelFactors:
+    def _decompose(self, rows: Ints) -> RidgeEigenbasis | KernelFactors:
         design = self.design if len(rows) == len(self.design) else self._against(rows, rows)
         weights = self.problem.weights[rows]
         if not self.is_kernel:
-            return Spectrum.of_features(design, weights)
+            return RidgeEigenbasis.of_features(design, weights)
         if self._penalties is not None and len(self._penalties) <= _MOST_FACTORS:
             with suppress(np.linalg.LinAlgError):  # a penalty lost in the kernel's rounding
                 return KernelFactors(design, weights, self._penalties)
-        return Spectrum.of_kernel(design, weights)
+        return RidgeEigenbasis.of_kernel(design, weights)
 
     def _against(self, rows: Ints, training_rows: Ints) -> Floats:
         return self.design[np.ix_(rows, training_rows)] if self.is_kernel else self.design[rows]
