@@ -9,6 +9,7 @@ again, since it stands for the files that users hold; `--replace` is for unrelea
 import argparse
 import json
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ SMALL |= {"effort": 0.1}
 
 
 def table(n_rows, seed=0):
-    """Every kind of column, and gaps. Whole-number arithmetic keeps it the same for ever."""
+    """Every kind of column, and missing values. Whole numbers keep it the same for ever."""
     row = np.arange(n_rows) + 1000 * seed
     heat, load, noise = ((row * prime) % 101 / 101 for prime in (37, 59, 83))
     X = pl.DataFrame(
@@ -52,7 +53,7 @@ def with_spectrum(X):
 
 
 def untidy():
-    """A wild cell, a detection limit, a transform, a total and a spectrum."""
+    """An entry error, a detection limit, a transform, a total and a spectrum."""
     X, Y = table(40)
     X = with_spectrum(X).with_columns(X["load"].clone().scatter(3, 90.0))
     Y = Y.with_columns(gain=10 - Y["ph"].fill_nan(0))
@@ -61,6 +62,42 @@ def untidy():
     model = small_model("auto", members="linear", spectrum=X.columns[-6:], **options)
     with ignoring_warnings():
         return model.fit(X, Y), None
+
+
+def sensor():
+    """A history, and a correction from lab results."""
+    X, Y = table(200)
+    Y = Y.with_columns(ph=X["load"].shift(3))
+    times = np.arange(200)
+    with ignoring_warnings():
+        model = small_model("br", history=True).fit(X[:150], Y[:150], time=times[:150])
+        return model.update(X[150:], Y[150:] + 0.2, time=times[150:]), None
+
+
+def dependent(*, in_lots):
+    """Rows that come in lots or in a series, with one far value, and with a graded target."""
+    X, Y = table(96)
+    lot = np.arange(96) // 12
+    if in_lots:
+        X = X.select("heat", "load", nm_1=np.sin(7.0 * lot) + 2, nm_2=np.cos(5.0 * lot) + 2)
+    else:
+        X = X.select("heat", "load", nm_1=np.sin(np.arange(96) / 9), nm_2=np.cos(np.arange(96) / 7))
+    offsets = 9 * np.sin(lot**2) if in_lots else 9 * np.sin(np.arange(96) / 14)
+    gain = pl.Series(np.digitize(X["load"], [0.3, 0.7]) + 1)
+    Y = Y.with_columns(ph=Y["ph"] + offsets + 77 * in_lots * (np.arange(96) == 5), gain=gain)
+    options = {"members": "linear+kernel", "levels": {"gain": [1, 2, 3]}}
+    with ignoring_warnings():
+        return mtreg.make_model("auto", random_state=0, **options).fit(X, Y), None
+
+
+def field():
+    X, Y = table(30)
+    curves = {f"p{at}": X["load"] ** 2 * np.sin(at / 9) + at for at in range(600)}
+    Y = Y.with_columns(ph=X["load"], gain=40 * X["load"] ** 2, **curves)
+    with ignoring_warnings():
+        return fit_and_evaluate(
+            mtreg.make_model("auto", effort=0.1, random_state=0), X["load", "night"], Y, cv=2
+        )
 
 
 def small_model(name, **params):
@@ -86,6 +123,10 @@ def recipes():
         "intervals-split": fitted(mtreg.JointIntervals(br, method="split", random_state=0), 2000),
         "known-targets": fitted(mtreg.KnownTargets(br, cv=3, random_state=0)),
         "untidy": untidy,
+        "sensor": sensor,
+        "lots": partial(dependent, in_lots=True),
+        "series": partial(dependent, in_lots=False),
+        "field": field,
         "command-line": lambda: fit_and_evaluate(br, *table(40), cv=2, coverage=0.8),
     }
 
@@ -108,7 +149,7 @@ def _outputs(model):
     if fitted.has_errors or fitted.calibration is not None:
         results["interval"] = np.array(model.predict_interval(X, coverage=0.8))
     if fitted.has_errors or fitted.correlation is not None:
-        results["known"] = model.predict(X, known=Y.with_columns(gain=None).to_numpy())
+        results["known"] = model.predict(X, known=Y.select("ph"))
     return {name: values.tolist() for name, values in results.items()}
 
 

@@ -78,7 +78,7 @@ class RidgeEigenbasis:
 
 
 class KernelFactors:
-    """A kernel ridge solver like `RidgeEigenbasis`, with a Cholesky factor for each of a few penalties."""
+    """A kernel ridge solver with a Cholesky factor for each of a few penalties."""
 
     def __init__(self, kernel: Floats, weights: Floats, penalties: Floats) -> None:
         self._weights, self._factors = weights, {}

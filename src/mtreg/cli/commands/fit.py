@@ -43,7 +43,7 @@ def fit(
     """Fit a model, and show its errors on held-out rows.
 
     The saved model is fitted on all rows. --folds 0 skips the estimate of its errors.
-    With -m fca, CSV and Parquet files may be larger than memory.
+    With auto and fca, CSV and Parquet files may be larger than memory.
 
     \b
     Example:
