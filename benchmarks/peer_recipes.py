@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mtreg.numerics.kernels import whitener
-from mtreg.numerics.ridge import Spectrum
+from mtreg.numerics.ridge import RidgeEigenbasis
 
 LANDMARKS = 1000
 PENALTIES = np.logspace(-6, 2, 17)
@@ -60,10 +60,10 @@ class TunedKernelRidge(RegressorMixin, BaseEstimator):
     def _fit_width(self, X: np.ndarray, Y: np.ndarray, gamma: float) -> tuple:
         kernel, weights = rbf_kernel(X, self.landmarks_, gamma), np.ones(len(X))
         if len(X) <= LANDMARKS:
-            to_coef, spectrum = np.eye(len(X)), Spectrum.of_kernel(kernel, weights)
+            to_coef, spectrum = np.eye(len(X)), RidgeEigenbasis.of_kernel(kernel, weights)
         else:
             to_coef = whitener(rbf_kernel(self.landmarks_, gamma=gamma))
-            spectrum = Spectrum.of_features(kernel @ to_coef, weights)
+            spectrum = RidgeEigenbasis.of_features(kernel @ to_coef, weights)
         errors = ((spectrum.leave_one_out(Y, PENALTIES) - Y[:, None]) ** 2).mean(axis=0)
         coef, intercept = spectrum.solve(Y, PENALTIES[errors.argmin(axis=0)])
         return errors.min(axis=0).mean(), gamma, to_coef @ coef, intercept
