@@ -119,3 +119,20 @@ def test_a_fault_is_named_and_changes_no_model(sensor, line, words):
     before = Path("m.mtr").read_bytes()
     assert words in refusal(line)
     assert Path("m.mtr").read_bytes() == before
+
+
+def test_a_word_among_a_labs_results_is_named_and_does_not_drop_its_column():
+    lab = mtreg.read_table("lab.csv")
+    lab.with_columns(lab["u"].cast(pl.String).scatter(3, "PENDING")).write_csv("lab.csv")
+    assert "PENDING" in refusal(FIT)
+
+
+def test_few_results_get_few_folds_so_that_each_can_find_the_history():
+    answer = run("fit past.csv --lab lab.csv --time when -m br --history --json").json()
+    assert answer["folds"] == "2 time-ordered folds"
+    assert "check the data" not in " ".join(answer["warnings"]).lower()
+
+
+def test_an_update_names_an_input_that_is_wholly_empty(sensor, log):
+    log[400:550].with_columns(a=None).write_csv("monday.csv")
+    assert "'a' is empty in all 150 rows" in run("update m.mtr monday.csv -o m.mtr").err

@@ -4,6 +4,7 @@ The pieces of work are cut, and their results summed, in a fixed order, so the n
 does not change a result.
 """
 
+import os
 import sys
 import threading
 from collections import deque
@@ -87,6 +88,13 @@ def _cores(n_jobs: int) -> int:
     return effective_n_jobs(n_jobs)
 
 
+def _threads_asked_for() -> int:
+    """Read the environment for a BLAS that cannot be asked, such as macOS's Accelerate."""
+    values = (os.environ.get(name, "") for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"))
+    counts = [int(value) for value in values if value.isdecimal() and int(value) > 0]
+    return min(counts, default=_cores(-1))
+
+
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
@@ -102,7 +110,7 @@ def _single_threaded_blas() -> Iterator[int]:
         allowed = [library.num_threads for library in _blas().lib_controllers]
         _limits.append(_blas().limit(limits=1))
     try:
-        yield min(allowed) if allowed else _cores(-1)
+        yield min(allowed) if allowed else _threads_asked_for()
     finally:
         with _limits_lock:
             _limits.pop().restore_original_limits()

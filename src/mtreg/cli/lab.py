@@ -33,10 +33,12 @@ def with_lab_targets(
     time_columns = find_columns(time, log.frame.columns)
     lab = LabResults.of(load_lab(source, reading), time_columns)
     header = list(dict.fromkeys([*lab.columns, *log.frame.columns]))
-    measures = [name for name in lab.columns if lab.has_numbers(name)]
+    measures = [name for name in lab.columns if lab.is_result(name)]
     dropped = find_columns(columns.drop or [], header)
     targets = find_columns(columns.targets or [], header)
     targets = targets or [name for name in measures if name not in dropped]
+    if not targets:
+        raise InputError(f"{source!r} has no column of numbers. Name the targets with -t.")
     drop = [name for name in dropped if name in log.frame.columns]
     joined = with_lab(log, lab, targets, time_columns)
     return joined, replace(columns, targets=targets, drop=drop or None)

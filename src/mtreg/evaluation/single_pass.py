@@ -35,6 +35,7 @@ from mtreg.model.time_steps import history_hint
 from mtreg.numerics.arrays import measured_mean
 
 _FEWEST_ROWS_TO_SPLIT = 400
+_RESULTS_FOR_HISTORY, _MOST_DEFAULT_FOLDS = 40, 10
 _NOTABLY_LOWER = 0.9
 _MOST_TARGETS_SHOWN = 8
 
@@ -97,6 +98,8 @@ def fit_and_evaluate_dataset(
             raise InputError("A guarantee needs folds. Leave out either cv=0 or the coverage.")
         return fit_clone(model, dataset), None
 
+    if cv is None and model.history:
+        cv = _folds_for_history(dataset)
     plan = dataset.plan(cv, seed)
     calibrating = [] if coverage is None else _calibrating_folds(dataset, plan.folds)
     if coverage is not None:
@@ -138,6 +141,13 @@ def fit_and_evaluate_dataset(
         calibration = replace(calibration, coverage=coverage)
         fitted = fitted.with_fitted(replace(whole, calibration=calibration))
     return fitted, evaluation
+
+
+def _folds_for_history(dataset: Dataset) -> int | None:
+    """Return fewer folds than usual, if the first would have too few results to find the lags."""
+    n_results = int((~np.isnan(dataset.Y)).sum(axis=0).max())
+    count = max(n_results // _RESULTS_FOR_HISTORY - 1, 2)
+    return count if count < _MOST_DEFAULT_FOLDS else None
 
 
 def _errors_without_outliers(

@@ -13,6 +13,7 @@ from mtreg.base.text import counted
 from mtreg.io.loaded import LoadedTable
 from mtreg.io.names import match_column
 from mtreg.io.text.censored import is_censored
+from mtreg.io.text.numbers import parse_numbers
 from mtreg.io.times import time_columns_in, time_numbers, times_of
 from mtreg.numerics.arrays import Bools, Floats, Ints
 
@@ -49,6 +50,14 @@ class LabResults:
     def has_numbers(self, name: str) -> bool:
         column = self.table.frame[name]
         return column.dtype.is_numeric() or name in self.table.censored or is_censored(column)
+
+    def is_result(self, name: str) -> bool:
+        """Tell whether a column is meant as a result, even if a few of its cells are words."""
+        column = self.table.frame[name]
+        if self.has_numbers(name) or column.dtype == pl.Boolean or name in self.table.ambiguous:
+            return True
+        is_text = column.dtype == pl.String
+        return is_text and 2 * parse_numbers(column).count() > column.count()
 
     def rows_in(self, log_times: np.ndarray) -> tuple[Ints, list[Finding]]:
         """Return each sample's row in a log, or −1, and a finding if some have none."""

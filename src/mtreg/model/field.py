@@ -86,6 +86,13 @@ class FieldModel(FittedModel):
     def target_spreads(self) -> Floats:
         return self.spreads
 
+    def error_sizes(self) -> Floats:
+        """Return each target's RMSE, but at least that of the field, which is judged as one."""
+        errors = self.require_field_errors()
+        evenly = np.full((1, len(errors.units)), 1 / len(errors.units))
+        variances = errors.variance(evenly)[0] * self.spreads**2
+        return np.sqrt(np.maximum(variances, variances.mean()))
+
     def require_field_errors(self) -> FieldErrors:
         self.leading.require_errors()  # if it fails, its message says how to get the errors
         assert self.field_errors is not None

@@ -45,6 +45,8 @@ _MARGIN_IN_DOUBT, _MARGIN_IF_CLEAR = 0.02, 0.15
 # component does not show.
 _CLEARLY_LOWER = 0.95
 _MOST_HELD_OUT_ROWS = 400
+# Errors that have also chosen the kernel and the rank understate by about this over their number.
+_TUNING_RUNS = 8
 _MOST_ERROR_COMPONENTS, _ERROR_SHARE = 100, 0.998
 
 
@@ -265,7 +267,7 @@ def fit_field_errors(model: FieldModel, sample: ErrorSample, leading: ErrorSampl
     remainder = np.sqrt(np.sum(errors**2, axis=0) / np.maximum(is_measured.sum(axis=0), 1))
     return FieldErrors(
         basis=(basis * target_sizes).astype(np.float32),
-        loadings=vectors[:, :count] * run_sizes,
+        loadings=vectors[:, :count] * run_sizes * (1 + _TUNING_RUNS / len(runs)),
         remainder=remainder * target_sizes,
         places=model.places(leading.rows.predictions[runs]),
         units=sample.rows.units[runs],

@@ -144,6 +144,10 @@ class FittedModel(PointModel):
         """Return each target's standard deviation in the kept rows, or 0 if it is unmeasured."""
         return np.ma.masked_invalid(self.training_targets()).std(axis=0).filled(0)
 
+    def error_sizes(self) -> Floats:
+        """Return the held-out RMSE by which each target is judged."""
+        return self.require_errors().rmse
+
     def point_model(self) -> PointModel:
         return PointModel(**{each.name: getattr(self, each.name) for each in fields(PointModel)})
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtreg.base import limits
-from mtreg.base.errors import InputError
+from mtreg.base.errors import InputError, quoted
 from mtreg.base.findings import Finding
 from mtreg.data.held_values import are_held, are_repeats
 from mtreg.features.encoding import EncodedRows
@@ -23,6 +23,7 @@ from mtreg.uncertainty.tracking import COVERAGE, Result, Tracker
 
 _MOST_COMPONENTS = 8
 _MOST_TARGETS_WITH_COMPONENTS = 32  # more targets have only their bias and slope corrected
+_FEWEST_ROWS_TO_MISS = 10
 _MOST_ROWS = 1000  # the components are found from at most this many rows
 
 
@@ -47,6 +48,7 @@ def updated(model: FittedModel, rows: EncodedRows, Y: Floats) -> Updated:
     if np.isnan(Y).all():
         return Updated(model, findings)
 
+    findings += _empty_inputs(model, rows.cells)
     correction = model.correction or _first_correction(model)
     if timing is None:
         results = _results(model, correction, rows.cells, Y, None)
@@ -185,6 +187,20 @@ def _components(inputs: Floats, count: int) -> Linear:
     factors = np.sqrt(len(inputs) / (sizes * sizes.sum()))
     coef = scaler.factor[:, None] * directions[: len(sizes)].T * factors
     return Linear(coef, -scaler.mean @ coef)
+
+
+def _empty_inputs(model: FittedModel, cells: Floats) -> list[Finding]:
+    """Name the inputs that are empty in all these rows, as after a failed sensor or export."""
+    is_missing = np.isnan(cells)
+    is_missing = is_missing[~is_missing.all(axis=1)]
+    if len(is_missing) < _FEWEST_ROWS_TO_MISS or not is_missing.all(axis=0).any():
+        return []
+    names = [model.encoding.columns[place] for place in np.flatnonzero(is_missing.all(axis=0))]
+    message = (
+        f"{quoted(names)} is empty in all {len(is_missing):,} rows, so the correction also makes "
+        "up for its absence."
+    )
+    return [Finding("empty input", message, "Fill it in if it was measured.", tuple(names))]
 
 
 def _too_old() -> Finding:

@@ -86,6 +86,8 @@ def _explain_model(
     seed: int,
     output: options.Output,
 ) -> None:
+    from mtreg.model.field import FieldModel
+
     description = saved.file.model.describe() if hasattr(saved.file.model, "fitted_") else None
     importance = None if saved.file.evaluation is None else saved.file.evaluation.importance
     if table is not None:
@@ -104,7 +106,7 @@ def _explain_model(
         )
     else:
         show(f"Rise in RRMSE when a column is shuffled, on {table or 'held-out rows'}:")
-        _show_importance(importance)
+        _show_importance(importance, is_field=isinstance(saved.fitted, FieldModel))
         if description is not None:
             show(f"\n{description}")
 
@@ -132,12 +134,16 @@ def _measure(saved: "SavedModel", source: str, reading: options.Reading, seed: i
     return importance_of_fitted(saved.file.model, X, Y, time=times, random_state=seed)
 
 
-def _show_importance(importance: "Importance") -> None:
+def _show_importance(importance: "Importance", *, is_field: bool) -> None:
     import numpy as np
 
     from mtreg.report.spectrum import AlongSpectrum, without_spectrum
     from mtreg.report.summary import drivers
 
+    if is_field:
+        leading = drivers(importance, _MOST_INPUTS_DOWN).items()
+        show_table(["input", "over the field"], [[name, ratio(rise)] for name, rise in leading])
+        return
     if channels := importance.spectrum:
         curves = [AlongSpectrum.of(importance, at) for at in range(len(importance.targets))]
         rows = [

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from mtreg.base.text import counted, printable
+from mtreg.base.text import abridged, counted, printable
 from mtreg.cli import options
 from mtreg.cli.terminal import show, show_json, show_table
 
@@ -55,7 +55,8 @@ def export(
     show_table(["input", "type"], list(inputs.items())[:_MOST_SHOWN_INPUTS], left=(0, 1))
     if len(inputs) > _MOST_SHOWN_INPUTS:
         show("… (--json lists them all)")
-    show(f"\nThe columns of its output `predictions`: {', '.join(map(printable, targets))}")
+    outputs = ", ".join(map(printable, abridged(targets)))
+    show(f"\nThe columns of its output `predictions`: {outputs}")
     show(_describe_distance(distances, exact))
 
 

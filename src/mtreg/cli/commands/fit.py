@@ -201,4 +201,5 @@ def _show_fit(result: dict[str, Any], evaluation: "Evaluation | None") -> None:
         show("The model was not saved. Add -o FILE.mtr to keep it.")
     else:
         show(f"Saved the model to {result['model']}")
-        show("The file holds rows of this table. `mtreg export` writes a graph without them.")
+        way = "`mtreg serve` hides" if result["delays"] else "`mtreg export` writes a graph without"
+        show(f"The file holds rows of this table. {way} them.")

@@ -82,12 +82,12 @@ def export(fitted: FittedModel, *, exact: bool) -> Export:
 
 def _without_rows(fitted: FittedModel) -> tuple[Predictor, Floats]:
     """Return a predictor that holds no training row, and its distance from the model's."""
-    if fitted.training is None or fitted.errors is None:
+    if fitted.training is None or not fitted.has_errors:
         raise InputError(
             "This model may contain its training rows, and has no held-out errors by which to "
             f"judge a graph without them. Fit it again with mtreg.make_model. {_EXACT}"
         )
-    original, rmse = fitted.predictor, fitted.errors.rmse
+    original, rmse = fitted.predictor, fitted.error_sizes()
     inputs = fitted.encoding.expand(fitted.training.cells)
     probes = [inputs, _between_neighbours(inputs)]
     expected = [fitted.targets.constrain(original.predict(rows)) for rows in probes]
