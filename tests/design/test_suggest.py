@@ -75,7 +75,9 @@ def test_the_nearest_row_is_not_the_least_certain():
 
 
 @pytest.mark.parametrize("top", [np.inf, 2])
-def test_a_transformed_target_is_explored_as_its_logarithm_would_be(top):
+def test_a_transformed_target_is_explored_as_its_logarithm_would_be(top, monkeypatch):
+    # A doubtful fit is drawn to its target's mean, which differs between the two scales.
+    monkeypatch.setattr("mtreg.targets.skill._MOST_ROWS", 0)
     model, of_logs = growth(np.exp(LOGS), "log"), growth(LOGS, "none")
     # The log of a mean lies above the mean of the logs.
     shift = (np.log(model.predict({"x": 0.5})) - of_logs.predict({"x": 0.5})).item()

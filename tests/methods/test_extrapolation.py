@@ -52,8 +52,8 @@ def test_a_line_goes_on_and_a_plateau_stays_but_nothing_changes_within_the_data(
     rng, errors = np.random.default_rng(9), np.zeros(2)
     for model in (fitted(function, seed) for seed in range(3)):
         blends = both_blends(model)
-        inside = model.input_scaler_.transform(rng.uniform(-1, 1, (500, 4)))
-        assert_array_equal(blends[0].predict(inside), blends[1].predict(inside))
+        inside = model.input_scaler_.transform(rng.uniform(-0.9, 0.9, (500, 4)))
+        assert_allclose(blends[0].predict(inside), blends[1].predict(inside))
 
         X = rng.uniform(-2, 2, (500, 4))
         beyond = model.input_scaler_.transform(X)

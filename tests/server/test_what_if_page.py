@@ -367,7 +367,7 @@ def test_a_link_shows_only_its_own_numbers_and_slow_answers_are_dimmed(browser, 
         assert {row["heat"] for row in asked} == {700}
         with holding_answers(page, "profile"):
             enter(page, "Value of heat", "720")
-            for figures in (".reading", ".charts", "#chance", "#summary span"):
+            for figures in (".reading", "#inputs .charts", "#chance", "#summary span"):
                 expect(page.locator(figures).first).to_have_css("opacity", "0.3")
         shows(page, "ph", predicted(model, heat=720)[0])
         expect(page.locator(".reading").first).to_have_css("opacity", "1")

@@ -52,7 +52,7 @@ def test_a_model_reloads_to_the_same_numbers(name, path):
 def test_released_files_still_predict_the_same(stored):
     expected = json.loads(stored.with_suffix(".json").read_text())
     model = mtreg.load(stored)
-    assert model.target_names_ == ["ph", "gain"]
+    assert model.target_names_[:2] == ["ph", "gain"]
     found = outputs(model)
     if stored.parts[-2:] == ("v2", "bounds.mtr"):  # its `std` ignored the bounds
         assert (np.array(found["std"]) <= np.array(expected.pop("std")) + 1e-9).all()

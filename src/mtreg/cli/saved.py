@@ -14,9 +14,9 @@ from mtreg.storage.model_file import ModelFile
 class SavedModel:
     """The model of a file, with the way to read a table for it."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, with_spread: bool = True) -> None:
         self.file = ModelFile.read(path)
-        self.fitted = self.file.fitted
+        self.fitted = self.file.load_fitted(with_spread=with_spread)
         self.targets = self.fitted.targets.names
         self._missing = self.fitted.encoding.missing
         self._as_text = self.fitted.encoding.schema.text_names

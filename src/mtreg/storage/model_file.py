@@ -109,11 +109,15 @@ class ModelFile:
 
     @cached_property
     def fitted(self) -> FittedModel:
+        return self.load_fitted(with_spread=True)
+
+    def load_fitted(self, *, with_spread: bool) -> FittedModel:
+        """Return the part that predicts. A trial of its spread takes longer than a prediction."""
         if "fitted" not in self._document:  # format 1
             return fitted_model(self.model)
         with _refusing(self._path):
             fitted = self._unpack(self._document["fitted"])
-            _try_out(fitted)
+            _try_out(fitted, with_spread=with_spread)
             return fitted
 
     @cached_property
@@ -150,7 +154,7 @@ def _refusing(path: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"{name} {damaged(_fault(error))}") from error
 
 
-def _try_out(fitted: FittedModel) -> None:
+def _try_out(fitted: FittedModel, *, with_spread: bool = True) -> None:
     """Check that a model's parts fit together, by making trial predictions.
 
     Each part has already checked itself.
@@ -161,6 +165,8 @@ def _try_out(fitted: FittedModel) -> None:
     require(np.isfinite(mean).all(), "it predicts no numbers")
     if fitted.domain is not None:
         fitted.domain.distance(fitted.encoding.expand(cells))
+    if not with_spread:
+        return
     if fitted.correlation is not None:
         fitted.distribution(cells, known=np.where(np.eye(*mean.shape), 0.0, np.nan))
     if fitted.has_errors:

@@ -35,7 +35,8 @@ class StandIn(MultiTargetRegressor):
         if isinstance(predictor, Foreign):
             return None
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            # The trial row has no names, and may be unusual. No other warning is touched.
+            warnings.filterwarnings("ignore", "X does not have valid feature names|1 of 1 rows lie")
             trial = model.predict(np.zeros((1, model.n_features_in_)))
         stand_in = cls(described(model))
         stand_in.predictor_, stand_in.y_ndim_ = predictor, trial.ndim

@@ -45,6 +45,10 @@ def assert_same(model, X, proto=None):
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda file: f"{file.parent.name}-{file.stem}")
 def test_every_stored_model_exports(stored):
+    if load_fitted(stored).history is not None:
+        with pytest.raises(mtreg.InputError, match="from earlier rows"):
+            mtreg.to_onnx(load_fitted(stored), exact=True)
+        return
     assert_same(mtreg.load(stored), untidy_rows(), mtreg.to_onnx(load_fitted(stored), exact=True))
 
 

@@ -71,7 +71,7 @@ def predict(
     options.check_coverage(coverage)
     if path is not None:
         check_table_output(path, inputs=files_of([model_path, table]))
-    saved = SavedModel(model_path)
+    saved = SavedModel(model_path, with_spread=bool(coverage or std or spec or use_known))
     asked = {"coverage": coverage, "std": std, "spec": parse_spec(spec or []), "flag": flag}
 
     diagnostics = Diagnostics()
