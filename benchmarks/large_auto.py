@@ -1,10 +1,11 @@
 """`auto` on a Parquet file of 2 GB: streamed, on a cluster of two workers, and in memory.
 
-    python benchmarks/large_auto.py
+    python benchmarks/large_auto.py [streamed] [on_cluster] [in_memory]
 
 It prints the figures of docs/large-data.md. It needs Linux, the extra `dask`, and 12 GB of memory.
 """
 
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -56,7 +57,8 @@ if __name__ == "__main__":
     with TemporaryDirectory() as name:
         isolated(write, Path(name))
         print(f"{Path(name, 'table.parquet').stat().st_size / 1e9:.2f} GB")
-        for way in (streamed, on_cluster, in_memory):
+        ways = {way.__name__: way for way in (streamed, on_cluster, in_memory)}
+        for way in map(ways.get, sys.argv[1:] or ways):
             figures = isolated(way, Path(name))
             print(
                 way.__name__, {key: np.round(x, 4).item() for key, x in figures.items()}, flush=True

@@ -48,7 +48,7 @@ class Task:
         return replace(
             self,
             success_chance=lambda cells: success.chance(encode(cells)),
-            least_success=success.least_chance * (0.75 if is_tested else 1),
+            least_success=success.least_chance,
             failure_aversion=self.failure_aversion / (2 if is_tested else 1),
         )
 
