@@ -208,7 +208,7 @@ class ServiceCheck:
         ]
         if others := [scores.targets[j] for j in columns[_MOST_TARGETS_DESCRIBED:]]:
             facts.append(f"likewise {quoted(others)}")
-        if figures.inside is not None:
+        if self.coverage is not None and figures.inside is not None:
             facts.append(
                 f"the {100 * self.coverage:g}% joint prediction intervals hold "
                 f"{figures.inside:.0%} of the rows"
