@@ -111,14 +111,21 @@ class FieldPrediction(Prediction):
         wanted = read_spec(spec, self._targets.names)
         return share_within(self.draw_quantities(wanted.quantities), wanted.limits)
 
-    def summarise(self, quantities: Sequence[Quantity], coverage: float) -> Floats:
+    def summarise(
+        self,
+        quantities: Sequence[Quantity],
+        coverage: float,
+        n_draws: int = N_DRAWS,
+        most_peaks: int | None = None,
+    ) -> Floats:
         """Return the predictions of some quantities, and the ends of their central intervals.
 
-        The result is (3, rows, quantities).
+        The result is (3, rows, quantities). The last two arguments are those of `draw_quantities`.
         """
         mean = np.column_stack([quantity.of(self._mean) for quantity in quantities])
         shares = (1 - coverage) / 2, (1 + coverage) / 2
-        return np.array([mean, *np.quantile(self.draw_quantities(quantities), shares, axis=0)])
+        draws = self.draw_quantities(quantities, n_draws, most_peaks)
+        return np.array([mean, *np.quantile(draws, shares, axis=0)])
 
     def draw_quantities(
         self, quantities: Sequence[Quantity], n_draws: int = N_DRAWS, most_peaks: int | None = None

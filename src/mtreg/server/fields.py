@@ -41,12 +41,10 @@ def describe(model: FieldModel) -> dict[str, Any]:
 def summarised(prediction: FieldPrediction, coverage: float | None) -> dict[str, Floats]:
     """Return the summaries' predictions, and the ends of their intervals, as (rows, summaries)."""
     quantities = _quantities(prediction.mean.shape[1])
-    figures = {"mean": np.column_stack([each.of(prediction.mean) for each in quantities])}
-    if coverage is not None:
-        draws = prediction.draw_quantities(quantities, _DRAWS, _MOST_PEAKS)
-        shares = (1 - coverage) / 2, (1 + coverage) / 2
-        figures["lower"], figures["upper"] = np.quantile(draws, shares, axis=0)
-    return figures
+    if coverage is None:
+        return {"mean": np.column_stack([each.of(prediction.mean) for each in quantities])}
+    mean, lower, upper = prediction.summarise(quantities, coverage, _DRAWS, _MOST_PEAKS)
+    return {"mean": mean, "lower": lower, "upper": upper}
 
 
 def curve(setting: Prediction, coverage: float | None) -> dict[str, list[float | None]]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from mtreg.base.storable import require, storable
 from mtreg.numerics.arrays import Floats, Ints, row_blocks, spaced_rows
+from mtreg.numerics.kernels import squared_distances
 from mtreg.predictors.primitives import Linear, Predictor
 
 _MOST_LANDMARKS, _MOST_COMPONENTS = 10_000, 12
@@ -75,7 +76,7 @@ class LaterPeriod:
         projection = Linear(coef, -mean @ coef)
         landmarks = projection.predict(inputs)
 
-        between = _distances(landmarks[probes], landmarks)
+        between = np.sqrt(squared_distances(landmarks[probes], landmarks))
         between[np.arange(len(probes)), probes] = np.inf
         within = np.sort(between.min(axis=1))
         outside = np.sort(np.where(periods[probes, None] == periods, np.inf, between).min(axis=1))
@@ -90,10 +91,5 @@ class LaterPeriod:
         projected = self.projection.predict(X)
         nearest = np.empty(len(X))
         for rows in row_blocks(len(X), _BLOCK_ROWS):
-            nearest[rows] = _distances(projected[rows], self.landmarks).min(axis=1)
+            nearest[rows] = np.sqrt(squared_distances(projected[rows], self.landmarks).min(axis=1))
         return np.interp(nearest, self.distances, self.chances, right=1)[:, None]
-
-
-def _distances(rows: Floats, others: Floats) -> Floats:
-    squares = (rows**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * rows @ others.T
-    return np.sqrt(np.maximum(squares, 0))

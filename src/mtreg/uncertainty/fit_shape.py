@@ -12,6 +12,7 @@ from mtreg.targets.outcome import Outcome
 from mtreg.targets.targets import Targets
 from mtreg.uncertainty.error_model import ErrorModel
 from mtreg.uncertainty.fit_error_model import HeldOutRows, blurred_predictions
+from mtreg.uncertainty.scale import profile_features
 from mtreg.uncertainty.shape import (
     Evidence,
     Neighbours,
@@ -119,7 +120,7 @@ def with_shapes(
     has_many_rows = len(np.unique(rows.units)) >= _FEWEST_ROWS_FOR_NEIGHBOURS
     if has_many_rows and not is_forward and n_targets <= _MOST_TARGETS_FOR_NEIGHBOURS:
         # A small forest may have held a row out for only some of its targets.
-        features = np.nan_to_num(np.column_stack([inputs, blurred_predictions(rows, model.rmse)]))
+        features = profile_features(inputs, blurred_predictions(rows, model.rmse))
         neighbours, unseen = _grow_neighbours(features, truth, scale, rows.units)
         tested = spaced_rows(len(truth), _TESTED_ROWS)
         gains = np.zeros((len(tested), n_targets))
